@@ -1,0 +1,25 @@
+//! What the lab does besides scenarios. `cargo xtask` runs it, with the tools that it needs.
+
+mod demo;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Runs Bailiff against a real Kubernetes control plane on loopback.
+#[derive(Parser)]
+#[command(name = "lab")]
+enum Command {
+    /// Drain a node of a small cluster
+    Demo {
+        /// Leave the cluster up afterwards, until Ctrl-C
+        #[arg(long)]
+        keep: bool,
+    },
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    match Command::parse() {
+        Command::Demo { keep } => demo::run(keep).await,
+    }
+}
