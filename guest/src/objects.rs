@@ -1,0 +1,115 @@
+//! Kubernetes objects, cut down to what decisions depend on.
+
+use std::fmt;
+
+pub use crate::bindings::objects::{
+    Attachment, Budget, Controller, Meta, Node, Object, Pod, Taint, Termination, Timestamp, Toleration,
+    Volume, VolumeClaim, VolumeSource,
+};
+
+/// A number of seconds, as a difference between two [`Timestamp`]s.
+pub const fn seconds(seconds: u32) -> i64 {
+    seconds as i64 * 1000
+}
+
+fn value<'a>(pairs: &'a [(String, String)], key: &str) -> Option<&'a str> {
+    pairs.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
+}
+
+impl Meta {
+    /// The value of a label.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        value(&self.labels, key)
+    }
+
+    /// The value of an annotation.
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        value(&self.annotations, key)
+    }
+
+    /// Whether its deletion has begun.
+    pub fn is_terminating(&self) -> bool {
+        self.termination.is_some()
+    }
+}
+
+/// `NAMESPACE/NAME`, or the name alone for an object in no namespace.
+impl fmt::Display for Meta {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => f.write_str(&self.name),
+            namespace => write!(f, "{namespace}/{}", self.name),
+        }
+    }
+}
+
+/// `KIND NAMESPACE/NAME`.
+impl fmt::Display for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.meta)
+    }
+}
+
+impl Termination {
+    /// When the deletion was first asked for.
+    pub fn began(&self) -> Timestamp {
+        self.deadline - seconds(self.grace_seconds)
+    }
+}
+
+impl Controller {
+    /// Whether it is this kind of `apps/v1`, and not a namesake from another group.
+    pub fn is_apps(&self, kind: &str) -> bool {
+        self.api_version == "apps/v1" && self.kind == kind
+    }
+}
+
+impl Pod {
+    /// Whether its `Ready` condition is true. A terminating pod can still be Ready.
+    pub fn is_ready(&self) -> bool {
+        self.ready_since.is_some()
+    }
+
+    /// Whether it is Ready and not on its way out.
+    pub fn is_healthy(&self) -> bool {
+        self.is_ready() && !self.meta.is_terminating()
+    }
+
+    /// Whether its phase is `Succeeded` or `Failed`.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.phase.as_str(), "Succeeded" | "Failed")
+    }
+
+    /// Whether it only mirrors a static pod that the kubelet runs from a file.
+    pub fn is_mirror(&self) -> bool {
+        self.meta.annotation("kubernetes.io/config.mirror").is_some()
+    }
+
+    /// Whether its controller is this kind of `apps/v1`, such as `DaemonSet`.
+    pub fn is_controlled_by(&self, kind: &str) -> bool {
+        self.meta.controller.as_ref().is_some_and(|controller| controller.is_apps(kind))
+    }
+
+    /// Whether the scheduler may still place it on a cordoned node.
+    pub fn tolerates_cordon(&self) -> bool {
+        self.tolerations.iter().any(|toleration| {
+            matches!(toleration.key.as_str(), "" | "node.kubernetes.io/unschedulable")
+                && matches!(toleration.effect.as_str(), "" | "NoSchedule")
+                && toleration.value.as_deref().is_none_or(str::is_empty)
+        })
+    }
+}
+
+impl Node {
+    /// Whether it is not Ready and someone has declared it off, so that nothing runs there.
+    pub fn is_out_of_service(&self) -> bool {
+        !self.ready && self.taints.iter().any(|taint| taint.key == "node.kubernetes.io/out-of-service")
+    }
+}
+
+impl Budget {
+    /// Whether its counts were made for its present spec.
+    pub fn is_counted(&self) -> bool {
+        self.observed_generation >= self.meta.generation
+    }
+}

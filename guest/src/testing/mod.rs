@@ -1,0 +1,28 @@
+//! Builders for testing a policy with plain `cargo test`.
+//!
+//! A [`Scene`] is a request and some pods. Each pod brings what the host would look up for it. As on the
+//! host, a policy sees only the lookups that it asks for in its needs.
+//!
+//! ```
+//! use bailiff_guest::testing::{Scene, budget, pod, workload};
+//!
+//! let web = workload("ReplicaSet", "web").replicas(2);
+//! let scene = Scene::drain()
+//!     .options(|options| options.force = true)
+//!     .pod(pod("web-1").owned_by(web.clone()).under(budget("web").healthy(2, 1)))
+//!     .pod(pod("web-2").owned_by(web).unready());
+//! ```
+
+mod builders;
+mod scene;
+mod tables;
+
+pub use builders::{
+    BudgetBuilder, NodeBuilder, PodBuilder, WorkloadBuilder, budget, node, object, pod, workload,
+};
+pub use scene::{Scene, Verdicts};
+
+use crate::objects::Timestamp;
+
+/// The time in a scene unless it sets another: Wednesday 2026-01-14, 12:00 UTC.
+pub const NOW: Timestamp = 1_768_392_000_000;
