@@ -1,0 +1,164 @@
+//! The writes that the engine asks for, and what can become of them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::Reason;
+use crate::guard::budgets::Charge;
+use crate::guard::grace::Terms;
+use crate::view::marks::{Cordoned, Scaled};
+use crate::view::{Budget, Pod, Target};
+use crate::wit::deletion::Propagation;
+
+/// A write. Each is pinned to its target's UID.
+#[derive(Debug)]
+pub enum Action {
+    /// Post an Eviction.
+    Evict(Removal),
+    /// Reserve in the budgets for all these pods at once, then mark and delete each.
+    EvictDirectly(Vec<Reservation>),
+    Delete(Removal),
+    /// Only if the node is still at its target's version.
+    Cordon(Cordoning),
+    Scale(Scaling),
+    /// Leave only these finalizers, if the object is still at its target's version.
+    KeepFinalizers(Target, Vec<String>),
+    /// Have the disruption controller count a budget again.
+    Recount(Target),
+    /// Record an Event.
+    Note(Note),
+}
+
+#[derive(Clone, Debug)]
+pub struct Removal {
+    pub target: Target,
+    /// None means the object's own.
+    pub grace: Option<u32>,
+    /// Only if the object is still at its target's version.
+    pub is_pinned: bool,
+    /// Only if a live read shows that this node is gone or out of service.
+    pub lost_node: Option<String>,
+    pub propagation: Option<Propagation>,
+    pub mark_failed: bool,
+    /// The reason and message of a `DisruptionTarget` condition to set first.
+    pub mark_disrupted: Option<(&'static str, String)>,
+}
+
+impl Removal {
+    pub fn new(target: Target, grace: Option<u32>, terms: Terms) -> Self {
+        let is_pinned = terms == Terms::Unchanged;
+        let lost_node = if let Terms::NodeLost(node) = terms { Some(node) } else { None };
+        Self { target, grace, is_pinned, lost_node, propagation: None, mark_failed: false, mark_disrupted: None }
+    }
+}
+
+/// A pod to evict by the direct route, with every budget that matched it when that was decided.
+#[derive(Debug)]
+pub struct Reservation {
+    pub pod: Arc<Pod>,
+    pub removal: Removal,
+    pub budgets: Vec<(Arc<Budget>, Charge)>,
+}
+
+/// The state that a node is to have.
+#[derive(Debug)]
+pub struct Cordoning {
+    pub target: Target,
+    pub unschedulable: bool,
+    /// None takes the mark off.
+    pub mark: Option<Cordoned>,
+    /// None leaves the label alone.
+    pub exclude_from_load_balancers: Option<bool>,
+}
+
+/// A new size, if the workload still has the old one.
+#[derive(Debug)]
+pub struct Scaling {
+    pub target: Target,
+    pub from: u32,
+    pub to: u32,
+    pub purpose: ScalingPurpose,
+}
+
+#[derive(Debug)]
+pub enum ScalingPurpose {
+    /// For a while: the mark goes on in the same write.
+    Surge(Scaled),
+    /// Back again: this mark comes off in the same write.
+    Restore(Scaled),
+    /// For good. It has succeeded only once the workload's controller has acted on it.
+    Reap,
+}
+
+#[derive(Debug)]
+pub struct Note {
+    pub target: Target,
+    pub is_warning: bool,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+/// Names a write across its attempts: what it is for, and the UID that it is aimed at.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Ticket(pub Purpose, pub String);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    Remove,
+    Cordon,
+    Uncordon,
+    Scale,
+    Restore,
+    Finalizers,
+    Recount,
+    Note(&'static str),
+}
+
+impl Purpose {
+    pub fn of(self, uid: &str) -> Ticket {
+        Ticket(self, uid.to_owned())
+    }
+}
+
+impl Action {
+    /// One for each outcome that the action will have, in order.
+    pub fn tickets(&self) -> Vec<Ticket> {
+        let (purpose, target) = match self {
+            Self::EvictDirectly(pods) => return pods.iter().map(|each| Purpose::Remove.of(&each.pod.meta.uid)).collect(),
+            Self::Evict(removal) | Self::Delete(removal) => (Purpose::Remove, &removal.target),
+            Self::Cordon(node) if node.mark.is_some() => (Purpose::Cordon, &node.target),
+            Self::Cordon(node) => (Purpose::Uncordon, &node.target),
+            Self::Scale(Scaling { target, purpose: ScalingPurpose::Restore(_), .. }) => (Purpose::Restore, target),
+            Self::Scale(scaling) => (Purpose::Scale, &scaling.target),
+            Self::KeepFinalizers(target, _) => (Purpose::Finalizers, target),
+            Self::Recount(target) => (Purpose::Recount, target),
+            Self::Note(note) => (Purpose::Note(note.reason), &note.target),
+        };
+        vec![purpose.of(&target.uid)]
+    }
+}
+
+/// What became of a write.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// It was stored. For a delete, with this much grace.
+    Accepted { grace: u32 },
+    /// It was decided on a view that is out of date: something has changed or gone.
+    Stale(String),
+    /// It may or may not have been stored.
+    Unknown(String),
+    /// The server is busy, and asks for this long a pause.
+    Throttled(Duration),
+    /// The server says no, for now.
+    Refused(Refusal, Reason),
+    /// Trying again would not help.
+    Failed(Reason),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    Budget,
+    SeveralBudgets,
+    Admission,
+    NamespaceTerminating,
+}

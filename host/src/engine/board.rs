@@ -1,0 +1,115 @@
+//! Where everything stands, told to the caller only when it changes.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::event::{Change, Conclusion, NodeStatus, Reason, Report, State, Status, Subject};
+use crate::view::{Item, Pod, Target};
+
+/// A budget passes through several states within milliseconds of an eviction. A reason for waiting is
+/// only told once it has lasted this long.
+const STEADY: Duration = Duration::from_millis(200);
+
+struct Line {
+    status: Status,
+    since: Timestamp,
+    told: Option<Status>,
+}
+
+#[derive(Default)]
+pub struct Board {
+    /// By namespace, name, kind and UID.
+    objects: BTreeMap<(Option<String>, String, String, String), Line>,
+    nodes: BTreeMap<String, NodeStatus>,
+    warnings: HashSet<String>,
+    changes: Vec<Change>,
+}
+
+impl Board {
+    pub fn object(&mut self, status: Status, now: Timestamp) {
+        let Subject { namespace, name, kind, uid, .. } = status.object.clone();
+        let new = || Line { status: status.clone(), since: now, told: None };
+        let line = self.objects.entry((namespace, name, kind, uid)).or_insert_with(new);
+        if line.status != status {
+            (line.status, line.since) = (status, now);
+        }
+        let is_shifting = line.told.as_ref().is_some_and(|told| told.state == line.status.state);
+        if line.status.state != State::Waiting && !is_shifting {
+            line.tell(&mut self.changes);
+        }
+    }
+
+    pub fn node(&mut self, status: NodeStatus) {
+        if self.nodes.insert(status.node.clone(), status.clone()).as_ref() != Some(&status) {
+            self.changes.push(Change::Node(status));
+        }
+    }
+
+    pub fn warn(&mut self, reason: &Reason) {
+        if self.warnings.insert(reason.message.clone()) {
+            self.changes.push(Change::Warning { reason: reason.clone() });
+        }
+    }
+
+    pub fn tell(&mut self, change: Change) {
+        self.changes.push(change);
+    }
+
+    /// Tells at once all that has not been told, so that it comes before an ending.
+    pub fn flush(&mut self) {
+        self.objects.values_mut().for_each(|line| line.tell(&mut self.changes));
+    }
+
+    /// What there is to tell now, and when there will be more.
+    pub fn take(&mut self, now: Timestamp) -> (Vec<Change>, Option<Timestamp>) {
+        let mut next = None;
+        for line in self.objects.values_mut().filter(|line| line.told.as_ref() != Some(&line.status)) {
+            match line.since + STEADY {
+                steady if steady <= now => line.tell(&mut self.changes),
+                steady => next = Some(steady.min(next.unwrap_or(steady))),
+            }
+        }
+        (std::mem::take(&mut self.changes), next)
+    }
+
+    pub fn report(&self, conclusion: Conclusion) -> Report {
+        let statuses = self.objects.values().map(|line| &line.status);
+        Report {
+            conclusion,
+            nodes: self.nodes.values().cloned().collect(),
+            remaining: statuses.filter(|status| !status.state.is_settled()).cloned().collect(),
+        }
+    }
+}
+
+impl Line {
+    fn tell(&mut self, changes: &mut Vec<Change>) {
+        if self.told.as_ref() != Some(&self.status) {
+            changes.push(Change::Object(self.status.clone()));
+            self.told = Some(self.status.clone());
+        }
+    }
+}
+
+impl Subject {
+    pub(crate) fn of(target: Target) -> Self {
+        Self {
+            api_version: target.kind.api_version.into(),
+            kind: target.kind.name.into(),
+            namespace: Some(target.namespace).filter(|namespace| !namespace.is_empty()),
+            name: target.name,
+            uid: target.uid,
+            node: None,
+        }
+    }
+
+    pub(crate) fn of_pod(pod: &Pod) -> Self {
+        Self { node: pod.node_name.clone(), ..Self::of(pod.target()) }
+    }
+
+    pub(crate) fn of_item(item: &Item) -> Self {
+        item.pod().map_or_else(|| Self::of(item.target()), |pod| Self::of_pod(pod))
+    }
+}

@@ -1,0 +1,174 @@
+//! Drains: every node is checked, then every node is cordoned, then a few at a time are emptied under one
+//! view of the budgets.
+
+mod node;
+mod roster;
+mod survey;
+
+use std::task::Poll;
+
+use jiff::Timestamp;
+use node::{NodeDrain, Stage};
+
+use super::action::Purpose;
+use super::cordon::{Goal, Pursuit, node_names};
+use super::evictor::Evictor;
+use super::{Engine, Job, Turn};
+use crate::event::{Conclusion, Reason};
+use crate::policy::Inquiry;
+use crate::view::{Item, Kind, Query, Update};
+use crate::{Drain, DryRun, Error, NodeState, Policies};
+
+struct DrainJob {
+    job: Drain,
+    by: String,
+    start: Timestamp,
+    inquiry: Inquiry,
+    evictor: Evictor,
+    /// None until they are known.
+    nodes: Option<Vec<NodeDrain>>,
+    /// Set once the job has ended.
+    tidying: Option<Tidying>,
+}
+
+struct Tidying {
+    since: Timestamp,
+    /// The nodes still to be uncordoned, by name and UID.
+    cordons: Vec<(String, String, Pursuit)>,
+}
+
+impl Engine {
+    /// `by` names the user in the cordon's mark.
+    pub fn drain(job: Drain, policies: &Policies, by: String, start: Timestamp) -> Result<Self, Error> {
+        if job.wait_for_detach && job.pod_selector.is_some() {
+            let why = "waiting for detach needs to see every pod of the node, so it cannot go with a pod selector";
+            return Err(Error::Invalid(why.to_owned()));
+        }
+        let inquiry = Inquiry::new(policies, job.request(start))?;
+        let evictor = Evictor::new(&inquiry, job.dry_run, false);
+        let deadline = job.deadline;
+        Ok(Self::new(DrainJob { job, by, start, inquiry, evictor, nodes: None, tidying: None }, start, deadline))
+    }
+}
+
+fn at(nodes: &mut [NodeDrain], stage: Stage) -> impl Iterator<Item = &mut NodeDrain> {
+    nodes.iter_mut().filter(move |node| node.stage == stage)
+}
+
+impl DrainJob {
+    fn find_nodes(&mut self, turn: &mut Turn<'_>) -> Result<(), Error> {
+        let first = self.job.max_nodes.get();
+        let begin = |(place, name)| NodeDrain::new(name, &self.job, &self.inquiry, &self.by, (place < first).then_some(self.start));
+        self.nodes = node_names(turn, &self.job.nodes)?.map(|names| names.into_iter().enumerate().map(begin).collect());
+        Ok(())
+    }
+
+    /// Takes the nodes as far as they can go. Returns whether that has freed a place for another.
+    fn advance(&mut self, turn: &mut Turn<'_>, nodes: &mut [NodeDrain]) -> Result<bool, Error> {
+        at(nodes, Stage::Checking).try_for_each(|node| node.check(turn, &self.inquiry))?;
+        if at(nodes, Stage::Checking).next().is_none() {
+            at(nodes, Stage::Cordoning).try_for_each(|node| node.cordon(turn))?;
+        }
+        // Otherwise a replacement could land on a node that is about to be drained.
+        if nodes.iter().any(|node| matches!(node.stage, Stage::Checking | Stage::Cordoning)) {
+            nodes.iter().filter(|node| !node.is_over()).for_each(|node| node.stand_by(turn));
+            return Ok(false);
+        }
+        let places = self.job.max_nodes.get() - at(nodes, Stage::Draining).count();
+        at(nodes, Stage::Queued).take(places).for_each(|node| node.start(turn));
+        let draining = at(nodes, Stage::Draining).count();
+        at(nodes, Stage::Draining).try_for_each(|node| node.look(turn, &self.inquiry, &self.evictor))?;
+
+        let entries: Vec<_> = nodes.iter().map(NodeDrain::entries).collect();
+        let counts: Vec<_> = entries.iter().map(Vec::len).collect();
+        let mut progress = self.evictor.admit(turn, &entries.into_iter().flatten().collect::<Vec<_>>()).into_iter();
+        for (node, count) in nodes.iter_mut().zip(counts) {
+            node.conclude(turn, &self.evictor, progress.by_ref().take(count).collect())?;
+        }
+        self.evictor.restore(turn, |mark| nodes.iter().find(|node| node.scope == mark.scope).map(|node| !node.awaits(&mark.pod)));
+        Ok(at(nodes, Stage::Draining).count() < draining && at(nodes, Stage::Queued).next().is_some())
+    }
+
+    fn run(&mut self, turn: &mut Turn<'_>, nodes: &mut [NodeDrain]) -> Result<Option<Conclusion>, Error> {
+        loop {
+            if let Some(timeout) = self.job.timeout {
+                nodes.iter_mut().for_each(|node| node.keep_time(turn, self.start, timeout));
+            }
+            let was_queued = at(nodes, Stage::Queued).count();
+            let has_room = self.advance(turn, nodes)?;
+            // A node that has just started needs its clock set, and one that has just ended its place filled.
+            if !has_room && at(nodes, Stage::Queued).count() >= was_queued {
+                break;
+            }
+        }
+        let conclusions = nodes.iter().map(|node| if let Stage::Ended(conclusion) = node.stage { Some(conclusion) } else { None });
+        Ok(conclusions.into_iter().try_fold(Conclusion::Done, |worst, conclusion| Some(worst.max(conclusion?))))
+    }
+
+    fn begin_tidying(&self, now: Timestamp) -> Tidying {
+        let is_undone = self.job.uncordon_on_failure && self.job.dry_run == DryRun::None;
+        let failed = self.nodes.iter().flatten().filter(|node| is_undone && node.stage != Stage::Ended(Conclusion::Done));
+        let release = || Pursuit::new(Goal::Uncordon { if_ours: true }, DryRun::None);
+        let cordons = failed.filter_map(|node| Some((node.name.clone(), node.uid()?.to_owned(), release())));
+        Tidying { since: now, cordons: cordons.collect() }
+    }
+}
+
+impl Job for DrainJob {
+    fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
+        if self.nodes.is_none() {
+            self.find_nodes(turn)?;
+        }
+        let Some(mut nodes) = self.nodes.take() else {
+            let timed_out = self.job.timeout.is_some_and(|timeout| turn.reached(super::after(self.start, timeout)));
+            return Ok(timed_out.then_some(Conclusion::TimedOut));
+        };
+        let result = self.run(turn, &mut nodes);
+        self.nodes = Some(nodes);
+        result
+    }
+
+    fn observe(&mut self, update: &Update) {
+        self.evictor.observe(update);
+    }
+
+    fn stop(&mut self, turn: &mut Turn<'_>, why: Conclusion) {
+        let reason = match why {
+            Conclusion::TimedOut => Reason::new("deadline", "the deadline came first"),
+            Conclusion::Interrupted => Reason::new("interrupted", "the drain was interrupted"),
+            _ => Reason::new("error", "the drain ended in an error"),
+        };
+        // An error before the cordon says all there is to say.
+        let is_told = |node: &NodeDrain| why != Conclusion::Failed || node.uid().is_some();
+        let unfinished = self.nodes.iter_mut().flatten().filter(|node| !node.is_over() && is_told(node));
+        unfinished.for_each(|node| node.end(turn, why, Some(reason.clone())));
+    }
+
+    fn tidy(&mut self, turn: &mut Turn<'_>) -> bool {
+        let mut tidying = self.tidying.take().unwrap_or_else(|| self.begin_tidying(turn.now));
+        let since = tidying.since;
+        tidying.cordons.retain_mut(|(name, uid, release)| !uncordon(turn, name, uid, release, since));
+        let is_ours = |scope: &str| self.nodes.iter().flatten().any(|node| node.scope == scope);
+        let is_restored = self.evictor.restore_all(turn, since, |mark| is_ours(&mark.scope));
+        self.tidying.insert(tidying).cordons.is_empty() && is_restored
+    }
+}
+
+/// Returns whether there is nothing more to do about the node's cordon.
+fn uncordon(turn: &mut Turn<'_>, name: &str, uid: &str, release: &mut Pursuit, since: Timestamp) -> bool {
+    let cordon = turn.write(&Purpose::Cordon.of(uid));
+    if cordon.in_flight {
+        return false;
+    }
+    let since = cordon.answer.as_ref().map_or(since, |answer| answer.at.max(since));
+    let query = Query::all(Kind::NODE).named(name).following(false);
+    let Some(reading) = turn.view.read_since(&query, since) else { return false };
+    let node = reading.ok().and_then(|found| found.first()).and_then(Item::node).filter(|node| node.meta.uid == uid);
+    match node.map(|node| release.poll(turn, &query, node)) {
+        Some(Poll::Pending) => return false,
+        Some(Poll::Ready(Err(reason))) => turn.board.warn(&reason),
+        Some(Poll::Ready(Ok(NodeState::AlreadyUncordoned))) | None => {}
+        Some(Poll::Ready(Ok(state))) => turn.report_node(name, state, None),
+    }
+    true
+}

@@ -1,0 +1,329 @@
+//! One node's way through a drain: checked, cordoned, emptied, confirmed.
+
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::survey::{Survey, Surveyed, Surveyor};
+use crate::engine::action::{Action, Note, Purpose};
+use crate::engine::cordon::{Goal, Pursuit, named_node};
+use crate::engine::evictor::{Entry, Evictor, Progress};
+use crate::engine::{Turn, after};
+use crate::event::{Conclusion, NodeState, Reason, State, Subject};
+use crate::policy::Inquiry;
+use crate::view::{Item, Kind, Node, Query};
+use crate::wit::drain::{Decision, NodeDecision};
+use crate::{Drain, DryRun, Error};
+
+/// How long after a cordon the scheduler may still bind a pod that it placed before it.
+const QUIET_PERIOD: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// The policies are asked whether anything blocks it, before it is touched.
+    Checking,
+    Cordoning,
+    /// Cordoned, and waiting for its turn.
+    Queued,
+    Draining,
+    Ended(Conclusion),
+}
+
+pub struct NodeDrain {
+    pub name: String,
+    pub scope: String,
+    pub stage: Stage,
+    dry_run: DryRun,
+    node_query: Query,
+    pods_query: Query,
+    /// As last seen.
+    node: Option<Arc<Node>>,
+    cordon: Pursuit,
+    /// When the cordon was known to be stored.
+    cordoned: Option<Timestamp>,
+    /// When its time began to run.
+    started: Option<Timestamp>,
+    surveyor: Surveyor,
+    /// The last survey, and whether it is of this step.
+    survey: Option<(Survey, bool)>,
+    /// Since when it has looked done.
+    looks_done: Option<Timestamp>,
+}
+
+impl NodeDrain {
+    /// `started` is set for the nodes that are drained first. Only they are watched from the outset.
+    pub fn new(name: String, job: &Drain, inquiry: &Inquiry, by: &str, started: Option<Timestamp>) -> Self {
+        let follow = started.is_some() && job.dry_run != DryRun::Client;
+        let goal = Goal::Drain { by: by.to_owned(), leave_load_balancers: job.load_balancer_hold.is_some() };
+        Self {
+            scope: format!("node/{name}"),
+            stage: Stage::Checking,
+            dry_run: job.dry_run,
+            node_query: inquiry.nodes().named(&name).following(follow),
+            pods_query: inquiry.subjects(Kind::POD).on_node(&name).labelled(job.pod_selector.clone()).following(follow),
+            node: None,
+            cordon: Pursuit::new(goal, job.dry_run),
+            cordoned: None,
+            started,
+            surveyor: Surveyor::default(),
+            survey: None,
+            looks_done: None,
+            name,
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        matches!(self.stage, Stage::Ended(_))
+    }
+
+    /// Whether the pod is still on the node while it is being drained.
+    pub fn awaits(&self, pod: &str) -> bool {
+        !self.is_over() && (self.survey.is_none() || self.surveyor.roster.contains(pod))
+    }
+
+    /// The node's UID, if this run has tried to cordon it.
+    pub fn uid(&self) -> Option<&str> {
+        self.node.as_ref().map(|node| node.meta.uid.as_str())
+    }
+
+    pub fn check(&mut self, turn: &mut Turn<'_>, inquiry: &Inquiry) -> Result<(), Error> {
+        let pods = turn.require(&self.pods_query);
+        let (Some(node), Some(pods)) = (named_node(turn, &self.node_query)?, pods?) else { return Ok(()) };
+        let Some(survey) = self.surveyor.survey(turn, inquiry, node, &self.pods_query, pods)? else { return Ok(()) };
+        let blockers: Vec<_> = survey.pods().filter_map(|each| Some((each.pod, each.blocker()?))).collect();
+        if blockers.is_empty() {
+            // Warnings come before the cordon, while there is most to gain from them.
+            survey.pods().flat_map(|each| &each.ruling.warnings).for_each(|warning| turn.board.warn(warning));
+            self.stage = Stage::Cordoning;
+            return Ok(());
+        }
+        let message = format!("{} it, so it was left untouched", pods_that(blockers.len(), "block"));
+        blockers.into_iter().for_each(|(pod, reason)| turn.report(Subject::of_pod(pod), State::Blocked, Some(reason)));
+        self.end(turn, Conclusion::Blocked, Some(Reason::new("blocked", message)));
+        Ok(())
+    }
+
+    pub fn cordon(&mut self, turn: &mut Turn<'_>) -> Result<(), Error> {
+        let Some(node) = self.current_node(turn)? else { return Ok(()) };
+        match self.cordon.poll(turn, &self.node_query, &node) {
+            Poll::Pending => {}
+            Poll::Ready(Err(reason)) => self.end(turn, Conclusion::Failed, Some(reason)),
+            Poll::Ready(Ok(state)) => {
+                turn.report_node(&self.name, state, None);
+                (self.stage, self.cordoned) = (Stage::Queued, Some(turn.now));
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps the feeds of a node that is about to be drained from being dropped while it waits for others.
+    pub fn stand_by(&self, turn: &Turn<'_>) {
+        if self.started.is_some() {
+            turn.view.read(&self.node_query);
+            turn.view.read(&self.pods_query);
+        }
+    }
+
+    pub fn start(&mut self, turn: &mut Turn<'_>) {
+        let follow = self.dry_run != DryRun::Client;
+        (self.node_query.follow, self.pods_query.follow) = (follow, follow);
+        self.started.get_or_insert(turn.now);
+        self.stage = Stage::Draining;
+        turn.report_node(&self.name, NodeState::Draining, None);
+        self.note(turn, false, "DrainStarted", "Bailiff is draining the node".to_owned());
+    }
+
+    /// Ends the node if its time is up. The clock of one that is not among the first starts with its turn.
+    pub fn keep_time(&mut self, turn: &mut Turn<'_>, job_start: Timestamp, timeout: Duration) {
+        let started = self.started.or((self.stage != Stage::Queued).then_some(job_start));
+        if !self.is_over() && started.is_some_and(|started| turn.reached(after(started, timeout))) {
+            let reason = Reason::new("timeout", format!("its timeout of {timeout:?} ran out"));
+            self.end(turn, Conclusion::TimedOut, Some(reason));
+        }
+    }
+
+    /// Looks at a node that is being drained, and ends it if its cordon is gone.
+    pub fn look(&mut self, turn: &mut Turn<'_>, inquiry: &Inquiry, evictor: &Evictor) -> Result<(), Error> {
+        self.survey.iter_mut().for_each(|(_, is_current)| *is_current = false);
+        let pods = turn.require(&self.pods_query)?;
+        let (Some(node), Some(pods)) = (self.current_node(turn)?, pods) else { return Ok(()) };
+        self.surveyor.roster.update(turn, evictor, pods);
+        if self.dry_run == DryRun::None {
+            if !node.unschedulable {
+                // The view may only be behind our own write.
+                let ticket = Purpose::Cordon.of(&node.meta.uid);
+                let is_sure = self.surveyor.cordoned.is_some()
+                    || turn.write(&ticket).answer.is_none()
+                    || turn.has_reread(&ticket, &self.node_query);
+                if is_sure {
+                    let reason = Reason::new("uncordoned", "someone uncordoned it, so the drain stopped");
+                    self.end(turn, Conclusion::Blocked, Some(reason));
+                }
+                return Ok(());
+            }
+            self.surveyor.cordoned = self.cordoned;
+        }
+        if let Some(survey) = self.surveyor.survey(turn, inquiry, &node, &self.pods_query, pods)? {
+            self.survey = Some((survey, true));
+        }
+        Ok(())
+    }
+
+    /// The pods that are to be evicted, in the order of the survey.
+    pub fn entries(&self) -> Vec<Entry<'_>> {
+        let Some((survey, is_current)) = self.survey.as_ref().filter(|_| self.stage == Stage::Draining) else {
+            return Vec::new();
+        };
+        let wave = survey.wave();
+        let is_due = |each: &Surveyed<'_>| *is_current && (self.dry_run != DryRun::None || Some(each.ruling.wave) == wave);
+        let entry = |each| Some(Entry { is_due: is_due(&each), case: each.case?, scope: &self.scope });
+        survey.pods().filter_map(entry).collect()
+    }
+
+    /// Reports where each pod stands, and ends the node if that is the end. `progress` is that of `entries`.
+    pub fn conclude(&mut self, turn: &mut Turn<'_>, evictor: &Evictor, progress: Vec<Progress>) -> Result<(), Error> {
+        let Some((survey, true)) = self.survey.as_ref().filter(|_| self.stage == Stage::Draining) else { return Ok(()) };
+        let tally = self.report_pods(turn, evictor, survey, progress);
+        let ruling = &survey.plan.node;
+        let (decision, reason) = (*ruling.decision, ruling.reason.clone());
+        if tally.moving > 0 || tally.failed > 0 || tally.blocked > 0 || decision != NodeDecision::Done {
+            self.looks_done = None;
+        }
+        if tally.moving > 0 {
+            turn.report_node(&self.name, NodeState::Draining, None);
+        } else if tally.failed > 0 {
+            let reason = Reason::new("failed", format!("requests for {} failed", pods(tally.failed)));
+            self.end(turn, Conclusion::Failed, Some(reason));
+        } else if tally.blocked > 0 {
+            let reason = Reason::new("blocked", format!("{} it", pods_that(tally.blocked, "block")));
+            self.end(turn, Conclusion::Blocked, Some(reason));
+        } else if self.dry_run != DryRun::None {
+            self.end(turn, Conclusion::Done, None);
+        } else {
+            match decision {
+                NodeDecision::Block => self.end(turn, Conclusion::Blocked, Some(reason)),
+                NodeDecision::Wait => turn.report_node(&self.name, NodeState::Waiting, Some(reason)),
+                NodeDecision::Done if self.is_confirmed(turn)? => self.end(turn, Conclusion::Done, None),
+                NodeDecision::Done => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn report_pods(&self, turn: &mut Turn<'_>, evictor: &Evictor, survey: &Survey, progress: Vec<Progress>) -> Tally {
+        let wave = survey.wave().unwrap_or_default();
+        let is_rehearsal = self.dry_run != DryRun::None;
+        let mut progress = progress.into_iter();
+        let mut tally = Tally::default();
+        for each in survey.pods() {
+            each.ruling.warnings.iter().for_each(|warning| turn.board.warn(warning));
+            let is_due = is_rehearsal || each.ruling.wave == wave;
+            let progress = each.case.and_then(|_| progress.next());
+            let has_settled = is_rehearsal && !matches!(progress, Some(Progress::Queued | Progress::Trying(_)));
+            let (state, reason) = match (each.decision(), progress) {
+                (Decision::Leave, _) => (State::Left, Some(each.reason())),
+                (Decision::Block, _) => (State::Blocked, Some(each.reason())),
+                (Decision::Wait, _) | (Decision::Evict, None) => (State::Waiting, Some(each.reason())),
+                (_, Some(Progress::Going)) if is_rehearsal => (evictor.removed(), None),
+                (_, Some(Progress::Waiting(reason))) if self.dry_run == DryRun::Server => (State::Blocked, Some(reason)),
+                (_, Some(Progress::Going | Progress::Queued)) if each.pod.is_terminating() => (State::Terminating, Some(each.reason())),
+                (_, Some(Progress::Going)) => evictor.describe(Progress::Trying(None)),
+                (_, Some(_)) if !is_due => {
+                    let message = format!("it is in wave {}, which starts when wave {wave} is gone", each.ruling.wave);
+                    (State::Waiting, Some(Reason::new("later-wave", message)))
+                }
+                (_, Some(progress)) => evictor.describe(progress),
+            };
+            match state {
+                State::Failed => tally.failed += 1,
+                State::Blocked => tally.blocked += 1,
+                _ if is_due && !has_settled && state != State::Left => tally.moving += 1,
+                _ => {}
+            }
+            turn.report(Subject::of_pod(each.pod), state, reason);
+        }
+        tally
+    }
+
+    /// Whether consistent reads show what the watches did, at a time when no late pod can still land.
+    fn is_confirmed(&mut self, turn: &mut Turn<'_>) -> Result<bool, Error> {
+        let since = match (self.looks_done, self.cordoned) {
+            (Some(since), _) => since,
+            (None, None) => return Ok(false),
+            (None, Some(cordoned)) => {
+                // A bind can only be in flight while some pod has no node.
+                let unscheduled = Query::all(Kind::POD).on_node("").following(false);
+                let is_quiet = turn.reached(cordoned + QUIET_PERIOD)
+                    || matches!(turn.view.read_since(&unscheduled, cordoned), Some(Ok(pods)) if pods.first().is_none());
+                if !is_quiet {
+                    return Ok(false);
+                }
+                *self.looks_done.insert(turn.now)
+            }
+        };
+        let (pods, node) = (turn.require_since(&self.pods_query, since)?, turn.require_since(&self.node_query, since)?);
+        Ok(pods.is_some() && node.is_some())
+    }
+
+    /// None while it is being read, and if it is gone, which ends its drain.
+    fn current_node(&mut self, turn: &mut Turn<'_>) -> Result<Option<Arc<Node>>, Error> {
+        let Some(found) = turn.require(&self.node_query)? else { return Ok(None) };
+        let is_same = |node: &&Arc<Node>| self.uid().is_none_or(|uid| uid == node.meta.uid);
+        let node = found.first().and_then(Item::node).filter(is_same).cloned();
+        match &node {
+            Some(node) => self.node = Some(node.clone()),
+            None => {
+                self.node = None;
+                self.end(turn, Conclusion::Failed, Some(Reason::new("node-deleted", "it was deleted during the drain")));
+            }
+        }
+        Ok(node)
+    }
+
+    pub fn end(&mut self, turn: &mut Turn<'_>, conclusion: Conclusion, reason: Option<Reason>) {
+        let state = match conclusion {
+            Conclusion::Done => NodeState::Drained,
+            Conclusion::Blocked => NodeState::Blocked,
+            Conclusion::TimedOut => NodeState::TimedOut,
+            Conclusion::Failed => NodeState::Failed,
+            Conclusion::Interrupted => NodeState::Interrupted,
+        };
+        if self.stage == Stage::Draining {
+            match &reason {
+                None => self.note(turn, false, "Drained", "Bailiff has drained the node".to_owned()),
+                Some(reason) => self.note(turn, true, "DrainFailed", format!("Bailiff did not drain the node: {}", reason.message)),
+            }
+        }
+        if conclusion != Conclusion::Done {
+            turn.board.flush();
+        }
+        turn.report_node(&self.name, state, reason);
+        self.stage = Stage::Ended(conclusion);
+        (self.surveyor, self.survey) = Default::default();
+    }
+
+    fn note(&self, turn: &mut Turn<'_>, is_warning: bool, reason: &'static str, message: String) {
+        if let Some(node) = self.node.as_ref().filter(|_| self.dry_run == DryRun::None) {
+            turn.send(Action::Note(Note { target: node.target(), is_warning, reason, message }), |_| String::new());
+        }
+    }
+}
+
+/// The pods that keep a node from being done.
+#[derive(Default)]
+struct Tally {
+    /// Those of the current wave that may yet go.
+    moving: usize,
+    blocked: usize,
+    failed: usize,
+}
+
+fn pods(number: usize) -> String {
+    if number == 1 { "1 pod".to_owned() } else { format!("{number} pods") }
+}
+
+fn pods_that(number: usize, verb: &str) -> String {
+    format!("{} {verb}{}", pods(number), if number == 1 { "s" } else { "" })
+}

@@ -1,0 +1,103 @@
+//! What the policies make of a node and its pods at one moment.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::roster::Roster;
+use crate::Error;
+use crate::engine::Turn;
+use crate::engine::evictor::case::{self, Case, Docket, Stance};
+use crate::engine::memo::{Memo, wake_time};
+use crate::event::Reason;
+use crate::policy::{DrainRuling, Inquiry, NodePlan, Nodes};
+use crate::view::{Items, Node, Pod, Query};
+use crate::wit::drain::{Decision, Site};
+use crate::wit::History;
+
+pub struct Survey {
+    pub plan: Arc<NodePlan>,
+    /// In the order of `plan.pods`, each with its case if it is to be evicted.
+    pods: Vec<(Arc<Pod>, Option<Case>)>,
+}
+
+/// One pod of a survey.
+#[derive(Clone, Copy)]
+pub struct Surveyed<'a> {
+    pub pod: &'a Pod,
+    pub ruling: &'a DrainRuling,
+    pub case: Option<&'a Case>,
+}
+
+impl Surveyed<'_> {
+    pub fn decision(&self) -> Decision {
+        *self.ruling.ruling.decision
+    }
+
+    pub fn reason(&self) -> Reason {
+        self.ruling.ruling.reason.clone()
+    }
+
+    /// Why this pod will never go, if that is known without trying.
+    pub fn blocker(&self) -> Option<Reason> {
+        match self.case.map(|case| &case.stance) {
+            Some(Stance::Denied(reason)) => Some(reason.clone()),
+            _ => (self.decision() == Decision::Block).then(|| self.reason()),
+        }
+    }
+}
+
+impl Survey {
+    pub fn pods(&self) -> impl Iterator<Item = Surveyed<'_>> {
+        let both = self.pods.iter().zip(&self.plan.pods);
+        both.map(|((pod, case), ruling)| Surveyed { pod, ruling, case: case.as_ref() })
+    }
+
+    /// The lowest wave with a pod that must go. None once every pod may stay.
+    pub fn wave(&self) -> Option<i32> {
+        self.pods().filter(|each| each.decision() != Decision::Leave).map(|each| each.ruling.wave).min()
+    }
+}
+
+/// Surveys one node again and again, asking the policies only when something has changed.
+#[derive(Default)]
+pub struct Surveyor {
+    pub roster: Roster,
+    /// When this run first saw the node cordoned.
+    pub cordoned: Option<Timestamp>,
+    plan: Memo<Site, NodePlan>,
+    docket: Docket,
+}
+
+impl Surveyor {
+    /// `pods` is the answer to `home`. None while anything else is being read.
+    pub fn survey(&mut self, turn: &mut Turn<'_>, inquiry: &Inquiry, node: &Node, home: &Query, pods: &Items) -> Result<Option<Survey>, Error> {
+        let pods: Vec<_> = pods.pods().cloned().collect();
+        let history = |pod: &Pod| History { returns: self.roster.returns(pod), ..case::history(turn, pod) };
+        let follow = home.follow;
+        let attachments = inquiry.attachments(&turn.view, &node.meta.name);
+        let dossier = inquiry.gather(&turn.view, pods.clone(), (Nodes::ByName { follow }, follow), history);
+        let (Some(dossier), Some(attachments)) = (dossier, attachments) else { return Ok(None) };
+
+        let site = Site {
+            node: node.record.clone(),
+            cordoned: self.cordoned.map(Timestamp::as_millisecond),
+            last_departure: self.roster.last_departure.map(Timestamp::as_millisecond),
+            attachments,
+        };
+        let now = turn.now;
+        let plan = self.plan.get(turn, &dossier.batch, site, |batch, site| {
+            let plan = inquiry.policies.plan_node(batch, site)?;
+            let until = wake_time(now, plan.pods.iter().map(|pod| pod.ruling.until).chain([plan.node.until]));
+            Ok((plan, until))
+        })?;
+
+        let is_evicted = |place: usize| *plan.pods[place].ruling.decision == Decision::Evict;
+        let Some(cases) = case::open(turn, inquiry, &mut self.docket, &dossier.only(is_evicted), |_| home.clone())? else {
+            return Ok(None);
+        };
+        let mut cases = cases.into_iter();
+        let pods = pods.into_iter().enumerate().map(|(place, pod)| (pod, is_evicted(place).then(|| cases.next()).flatten()));
+        Ok(Some(Survey { pods: pods.collect(), plan }))
+    }
+}

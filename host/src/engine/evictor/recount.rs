@@ -1,0 +1,44 @@
+//! A pod's events make the disruption controller count only one of its budgets. Where budgets overlap, the
+//! others go stale, and could show room that is not there or hide room that is.
+
+use std::task::Poll;
+use std::time::Duration;
+
+use crate::Reason;
+use crate::engine::Turn;
+use crate::engine::action::{Action, Outcome, Purpose};
+use crate::view::{Budget, Kind, Query};
+
+/// The least time between two requests to count one budget again.
+const RECOUNT_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Compares the budget's count with its pods, and has it counted again if they differ. Returns why it must
+/// not be spent, if it shows more healthy pods than there are.
+pub fn verify(turn: &mut Turn<'_>, budget: &Budget, may_write: bool) -> Poll<Option<Reason>> {
+    let selector = budget.selector.as_ref().map(ToString::to_string);
+    let pods = match turn.view.read(&Query::all(Kind::POD).in_namespace(&budget.meta.namespace).labelled(selector)) {
+        None => return Poll::Pending,
+        Some(Ok(pods)) => pods,
+        Some(Err(why)) => {
+            let message = format!("the count of budget {} cannot be checked against its pods: {}", budget.meta, why.message);
+            return Poll::Ready(Some(Reason::new("budget-unverified", message)));
+        }
+    };
+    let healthy = pods.pods().filter(|pod| {
+        pod.ready_since.is_some() && !pod.is_terminating() && budget.spent_on(&pod.meta.name).is_none()
+    });
+    let (healthy, counted) = (healthy.count() as i32, budget.current_healthy);
+
+    if healthy != counted && budget.is_counted() && may_write {
+        let write = turn.write(&Purpose::Recount.of(&budget.meta.uid));
+        let is_hopeless = matches!(write.outcome(), Some(Outcome::Failed(_)));
+        let last = write.answer.as_ref().map(|answer| answer.at);
+        if !write.in_flight && !is_hopeless && last.is_none_or(|last| turn.reached(last + RECOUNT_INTERVAL)) {
+            turn.send(Action::Recount(budget.target()), |_| String::new());
+        }
+    }
+    Poll::Ready((healthy < counted).then(|| {
+        let message = format!("budget {} counts {counted} healthy pods, but there are {healthy}", budget.meta);
+        Reason::new("budget-miscounted", message).remedy("if this lasts, check kube-controller-manager")
+    }))
+}

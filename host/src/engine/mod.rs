@@ -1,0 +1,178 @@
+//! The engine: from the view, the time and earlier outcomes to actions, events and when to wake.
+//!
+//! It has no I/O and no clock. A driver feeds it with [`Engine::observe`] and [`Engine::record`], calls
+//! [`Engine::step`], and does what the [`Step`] says. It is level-triggered: a step works everything out
+//! from the view as it is, so any number of changes can be fed in between two steps.
+
+pub mod action;
+mod board;
+pub mod cordon;
+pub mod delete;
+pub mod drain;
+pub mod evict;
+mod evictor;
+mod memo;
+mod request;
+pub mod sweep;
+mod tracked;
+mod turn;
+mod writes;
+
+use std::time::Duration;
+
+use action::{Action, Outcome, Ticket};
+use board::Board;
+use jiff::Timestamp;
+use turn::Turn;
+use writes::Writes;
+
+use crate::Error;
+use crate::event::{Change, Conclusion, Reason, Report};
+use crate::view::{Query, Update, View, Wants};
+
+/// How long an ended job gets to undo what was temporary.
+const TIDY_TIME: Duration = Duration::from_secs(5);
+
+/// How long it then waits for replies that decide nothing, such as those to Events.
+const LAST_REPLIES: Duration = Duration::from_millis(300);
+
+/// One kind of work.
+pub trait Job: Send {
+    /// Does what can be done now. Returns the conclusion once there is one.
+    fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error>;
+
+    /// Sees each update before the view takes it in, for what a later update would hide.
+    fn observe(&mut self, _update: &Update) {}
+
+    /// Called once if the job is cut short.
+    fn stop(&mut self, _turn: &mut Turn<'_>, _why: Conclusion) {}
+
+    /// Undoes what was temporary, after the end and without the policies. Returns whether that is done.
+    fn tidy(&mut self, _turn: &mut Turn<'_>) -> bool {
+        true
+    }
+}
+
+/// What a driver is to do.
+pub struct Step {
+    pub actions: Vec<Action>,
+    pub changes: Vec<Change>,
+    /// What the view is to be fed with from now on.
+    pub wants: Wants,
+    /// When to step again, even if nothing has happened.
+    pub wake: Option<Timestamp>,
+    /// Once this is set, the engine is finished.
+    pub end: Option<Result<Report, Error>>,
+}
+
+struct Ending {
+    at: Timestamp,
+    result: Result<Conclusion, Error>,
+}
+
+pub struct Engine {
+    job: Box<dyn Job>,
+    deadline: Option<Timestamp>,
+    view: View,
+    writes: Writes,
+    board: Board,
+    /// Why the driver has asked for the job to stop.
+    halt: Option<Result<Conclusion, Error>>,
+    ending: Option<Ending>,
+}
+
+/// A time that may be too far off for the calendar.
+fn after(start: Timestamp, duration: Duration) -> Timestamp {
+    start.checked_add(duration).unwrap_or(Timestamp::MAX)
+}
+
+impl Engine {
+    fn new(job: impl Job + 'static, start: Timestamp, limit: Option<Duration>) -> Self {
+        Self {
+            job: Box::new(job),
+            deadline: limit.map(|limit| after(start, limit)),
+            view: View::default(),
+            writes: Writes::default(),
+            board: Board::default(),
+            halt: None,
+            ending: None,
+        }
+    }
+
+    pub fn observe(&mut self, query: &Query, update: Update) {
+        self.job.observe(&update);
+        self.view.apply(query, update);
+    }
+
+    /// The driver has stopped feeding this query.
+    pub fn forget(&mut self, query: &Query) {
+        self.view.forget(query);
+    }
+
+    pub fn record(&mut self, ticket: Ticket, outcome: Outcome, at: Timestamp) {
+        self.writes.record(ticket, outcome, at);
+    }
+
+    pub fn warn(&mut self, reason: &Reason) {
+        self.board.warn(reason);
+    }
+
+    /// Ends the job at the next step, with this result.
+    pub fn halt(&mut self, result: Result<Conclusion, Error>) {
+        self.halt.get_or_insert(result);
+    }
+
+    pub fn step(&mut self, now: Timestamp) -> Step {
+        let view = self.view.reader(now);
+        let mut turn = Turn { now, view, board: &mut self.board, writes: &mut self.writes, actions: Vec::new(), wake: None };
+        if self.ending.is_none() {
+            let timed_out = self.deadline.is_some_and(|deadline| turn.reached(deadline));
+            let halt = self.halt.take().or(timed_out.then_some(Ok(Conclusion::TimedOut)));
+            self.ending = advance(&mut *self.job, &mut turn, halt).map(|result| Ending { at: now, result });
+        }
+        let is_over = self.ending.as_mut().is_some_and(|ending| wind_down(&mut *self.job, &mut turn, ending));
+
+        let Turn { view, actions, wake, .. } = turn;
+        let wants = view.into_wants();
+        let end = self.ending.take_if(|_| is_over).map(|ending| {
+            self.board.flush();
+            ending.result.map(|conclusion| self.board.report(conclusion))
+        });
+        let (mut changes, more_at) = self.board.take(now);
+        changes.extend(end.iter().flatten().cloned().map(Change::Finished));
+        Step { actions, changes, wants, wake: wake.into_iter().chain(more_at).min(), end }
+    }
+}
+
+/// Gives the job its turn, unless it is halted. Returns its result once it has one.
+fn advance(job: &mut dyn Job, turn: &mut Turn<'_>, halt: Option<Result<Conclusion, Error>>) -> Option<Result<Conclusion, Error>> {
+    let result = match halt {
+        Some(result) => result,
+        None => match job.step(turn) {
+            Ok(conclusion) => return conclusion.map(Ok),
+            Err(error) => Err(error),
+        },
+    };
+    // A step that failed causes no write.
+    for ticket in std::mem::take(&mut turn.actions).iter().flat_map(Action::tickets) {
+        turn.writes.record(ticket, Outcome::Stale("it was never sent".to_owned()), turn.now);
+    }
+    turn.board.flush();
+    job.stop(turn, *result.as_ref().unwrap_or(&Conclusion::Failed));
+    Some(result)
+}
+
+/// Returns whether there is nothing left to wait for.
+fn wind_down(job: &mut dyn Job, turn: &mut Turn<'_>, ending: &mut Ending) -> bool {
+    if job.tidy(turn) {
+        return turn.writes.is_idle() || turn.reached(ending.at + LAST_REPLIES);
+    }
+    if !turn.reached(ending.at + TIDY_TIME) {
+        return false;
+    }
+    turn.board.warn(&Reason::new("not-undone", "not all temporary changes could be undone").remedy("run the same command again"));
+    if let Ok(conclusion) = &mut ending.result {
+        *conclusion = Conclusion::Failed.max(*conclusion);
+    }
+    true
+}

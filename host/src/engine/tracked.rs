@@ -1,0 +1,134 @@
+//! Objects that a job picked at its start, followed by UID until they are gone.
+
+use std::collections::{BTreeSet, HashSet};
+
+use jiff::Timestamp;
+
+use super::Turn;
+use crate::event::{Reason, State, Subject};
+use crate::view::{Item, Query, Target};
+use crate::{Error, Pick};
+
+/// The queries that a pick stands for, within `all`.
+pub fn queries(all: &Query, pick: &Pick) -> Vec<Query> {
+    match pick {
+        Pick::Names(names) => names.iter().map(|name| all.clone().named(name)).collect(),
+        Pick::Selector(selector) => vec![all.clone().labelled(Some(selector.clone()))],
+    }
+}
+
+pub struct Tracked {
+    /// As last seen.
+    pub item: Item,
+    /// Where it is followed.
+    pub home: Query,
+    /// When it left a query by labels.
+    missed: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Presence {
+    Here,
+    Unsure,
+    Gone,
+}
+
+impl Tracked {
+    pub fn new(item: Item, home: Query) -> Self {
+        Self { item, home, missed: None }
+    }
+
+    pub fn refresh(&mut self, turn: &Turn<'_>) -> Result<Presence, Error> {
+        let Some(items) = turn.require(&self.home)? else { return Ok(Presence::Unsure) };
+        if let Some(item) = items.current(self.item.meta()) {
+            (self.item, self.missed) = (item.clone(), None);
+            return Ok(Presence::Here);
+        }
+        if self.home.labels.is_none() {
+            return Ok(Presence::Gone);
+        }
+        // An object also leaves a selector when its labels change.
+        let meta = self.item.meta();
+        let by_name = self.home.clone().in_namespace(&meta.namespace).named(&meta.name);
+        let missed = *self.missed.get_or_insert(turn.now);
+        match turn.require_since(&by_name.clone().following(false), missed)? {
+            None => Ok(Presence::Unsure),
+            Some(found) if found.current(meta).is_none() => Ok(Presence::Gone),
+            Some(_) => {
+                self.home = by_name;
+                self.refresh(turn)
+            }
+        }
+    }
+}
+
+/// What a job picked.
+pub struct Picked {
+    pub found: Vec<Tracked>,
+    /// Whether an object that was named does not exist.
+    pub any_missing: bool,
+}
+
+/// None while any query is being read. Missing objects are reported, unless they are to be ignored.
+pub fn pick(turn: &mut Turn<'_>, queries: &[Query], ignore_missing: bool) -> Result<Option<Picked>, Error> {
+    let readings = queries.iter().map(|query| turn.require(query)).collect::<Result<Vec<_>, _>>()?;
+    let Some(readings) = readings.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let mut picked = Picked { found: Vec::new(), any_missing: false };
+    let mut seen = HashSet::new();
+    for (query, items) in queries.iter().zip(readings) {
+        let new = items.iter().filter(|item| seen.insert(&item.meta().uid));
+        picked.found.extend(new.map(|item| Tracked::new(item.clone(), query.clone())));
+        match &query.name {
+            _ if items.first().is_some() || ignore_missing => {}
+            None => turn.board.warn(&Reason::new("nothing-selected", format!("none of {query} is selected"))),
+            Some(name) => {
+                picked.any_missing = true;
+                let (kind, namespace) = (query.kind.clone(), query.namespace.clone().unwrap_or_default());
+                let target = Target { kind, namespace, name: name.clone(), uid: String::new(), version: String::new() };
+                let reason = Reason::new("not-found", format!("{query} does not exist"));
+                turn.report(Subject::of(target), State::Failed, Some(reason));
+            }
+        }
+    }
+    Ok(Some(picked))
+}
+
+/// The consistent reads that a job makes before it says that what its watches showed as gone is gone.
+#[derive(Default)]
+pub struct Confirmation {
+    homes: BTreeSet<Query>,
+    since: Option<Timestamp>,
+}
+
+impl Confirmation {
+    pub fn add(&mut self, gone: &Tracked) {
+        // One that left a selector has been read by name already.
+        if gone.home.labels.is_none() {
+            self.homes.insert(gone.home.clone());
+        }
+    }
+
+    /// A UID never comes back, so it is enough that the reads succeed.
+    pub fn is_complete(&mut self, turn: &Turn<'_>) -> Result<bool, Error> {
+        let since = *self.since.get_or_insert(turn.now);
+        self.homes.iter().try_fold(true, |all, home| Ok(turn.require_since(home, since)?.is_some() && all))
+    }
+}
+
+/// What keeps an object that is being deleted from going.
+pub fn lingering(item: &Item) -> Option<Reason> {
+    let meta = item.meta();
+    let grace = meta.termination.as_ref()?.grace_seconds;
+    if grace > 0 {
+        return Some(Reason::new("terminating", format!("stopping, with {grace} s of grace")));
+    }
+    let plural = if meta.finalizers.len() == 1 { "" } else { "s" };
+    let reason = Reason::new("finalizers", format!("held by finalizer{plural} {}", meta.finalizers.join(", ")));
+    let remedy = "fix the controller that owns it, or use bailiff delete --remove-finalizer NAME --allow remove-finalizers";
+    let is_the_garbage_collectors = |name: &String| name == "foregroundDeletion" || name == "orphan";
+    match meta.finalizers.as_slice() {
+        [] => None,
+        finalizers if finalizers.iter().all(is_the_garbage_collectors) => Some(reason),
+        _ => Some(reason.remedy(remedy)),
+    }
+}

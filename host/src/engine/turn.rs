@@ -1,0 +1,100 @@
+//! What a job can see and do in one step.
+
+use jiff::Timestamp;
+
+use super::action::{Action, Outcome, Ticket};
+use super::board::Board;
+use super::writes::{Write, Writes};
+use crate::event::{NodeState, NodeStatus, Reason, State, Status, Subject};
+use crate::view::{Items, Query, Reader, Reading};
+use crate::Error;
+
+pub struct Turn<'a> {
+    pub now: Timestamp,
+    pub view: Reader<'a>,
+    pub board: &'a mut Board,
+    pub(super) writes: &'a mut Writes,
+    pub(super) actions: Vec<Action>,
+    pub(super) wake: Option<Timestamp>,
+}
+
+impl<'a> Turn<'a> {
+    /// Whether the time has come. If not, the engine is woken when it has.
+    pub fn reached(&mut self, time: Timestamp) -> bool {
+        if time > self.now {
+            self.wake = Some(time.min(self.wake.unwrap_or(time)));
+        }
+        time <= self.now
+    }
+
+    /// Reads something that the job cannot do without. None while it is being read.
+    pub fn require(&self, query: &Query) -> Result<Option<&'a Items>, Error> {
+        required(query, self.view.read(query))
+    }
+
+    /// The same, from a consistent read that began at or after `since`.
+    pub fn require_since(&self, query: &Query, since: Timestamp) -> Result<Option<&'a Items>, Error> {
+        required(query, self.view.read_since(query, since))
+    }
+
+    pub fn write(&self, ticket: &Ticket) -> &Write {
+        self.writes.get(ticket)
+    }
+
+    /// Whether the query has had a consistent read since the write was answered. If its watch has had its
+    /// time, such a read is asked for.
+    pub fn has_reread(&mut self, ticket: &Ticket, query: &Query) -> bool {
+        let write = self.write(ticket);
+        let (Some(answer), Some(due), false) = (&write.answer, write.retry_at(), write.in_flight) else {
+            return false;
+        };
+        let answered = answer.at;
+        self.view.was_read_since(query, answered) || (self.reached(due) && self.view.read_since(query, answered).is_some())
+    }
+
+    /// Whether the write may be sent now, for the first time or again. `basis` stands for the versions
+    /// that it is decided on, and `queries` are where its result would show.
+    pub fn may_send(&mut self, ticket: &Ticket, basis: &str, queries: &[&Query]) -> bool {
+        let write = self.write(ticket);
+        if write.in_flight {
+            return false;
+        }
+        if write.answer.is_some() && !write.is_outdated_by(basis) {
+            let needs_reread = !matches!(write.outcome(), Some(Outcome::Throttled(_) | Outcome::Refused(..)));
+            let is_due = write.retry_at().is_some_and(|due| self.reached(due));
+            let unread = queries.iter().filter(|query| needs_reread && !self.has_reread(ticket, query)).count();
+            if !is_due || unread > 0 {
+                return false;
+            }
+        }
+        !self.writes.is_full() && self.writes.paused_until().is_none_or(|end| self.reached(end))
+    }
+
+    /// `basis` gives what was passed to [`Self::may_send`] for each of the action's tickets.
+    pub fn send(&mut self, action: Action, basis: impl Fn(&Ticket) -> String) {
+        for ticket in action.tickets() {
+            let basis = basis(&ticket);
+            self.writes.begin(ticket, basis);
+        }
+        self.actions.push(action);
+    }
+
+    /// Sends an action with one ticket, decided on one object, as soon as it may be.
+    pub fn try_send(&mut self, action: Action, version: &str, shows_in: &Query) {
+        if action.tickets().iter().all(|ticket| self.may_send(ticket, version, &[shows_in])) {
+            self.send(action, |_| version.to_owned());
+        }
+    }
+
+    pub fn report(&mut self, object: Subject, state: State, reason: Option<Reason>) {
+        self.board.object(Status { object, state, reason }, self.now);
+    }
+
+    pub fn report_node(&mut self, node: &str, state: NodeState, reason: Option<Reason>) {
+        self.board.node(NodeStatus { node: node.to_owned(), state, reason });
+    }
+}
+
+fn required<'a>(query: &Query, reading: Reading<'a>) -> Result<Option<&'a Items>, Error> {
+    reading.transpose().map_err(|why| Error::Unreadable { what: query.to_string(), why: why.message.clone() })
+}

@@ -1,0 +1,130 @@
+//! The writes under way, and when each may be tried again.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::action::{Outcome, Refusal, Ticket};
+use crate::Reason;
+
+/// Each write in flight needs a connection of its own.
+const MAX_IN_FLIGHT: usize = 16;
+
+/// How long a watch gets to show a write before a consistent read is made.
+const WATCH_PATIENCE: Duration = Duration::from_secs(2);
+
+/// kubectl's pause after a refusal.
+const REFUSAL_PAUSE: Duration = Duration::from_secs(5);
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(50);
+
+#[derive(Debug, Default)]
+pub struct Write {
+    pub in_flight: bool,
+    pub answer: Option<Answer>,
+    /// The versions that the last attempt was decided on.
+    basis: String,
+    /// Attempts in a row that were stale or lost.
+    setbacks: u32,
+    /// Whether any attempt may have been stored.
+    may_have_landed: bool,
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub at: Timestamp,
+    pub outcome: Outcome,
+}
+
+impl Write {
+    /// The outcome of the latest attempt, once it has one.
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.answer.as_ref().filter(|_| !self.in_flight).map(|answer| &answer.outcome)
+    }
+
+    pub fn is_accepted(&self) -> bool {
+        matches!(self.outcome(), Some(Outcome::Accepted { .. }))
+    }
+
+    /// Whether a change to the object may be this write's doing.
+    pub fn may_have_landed(&self) -> bool {
+        self.in_flight || self.may_have_landed
+    }
+
+    /// Whether it was turned down on the strength of versions that have changed since.
+    pub fn is_outdated_by(&self, basis: &str) -> bool {
+        basis != self.basis && matches!(self.outcome(), Some(Outcome::Stale(_) | Outcome::Refused(Refusal::Budget, _)))
+    }
+
+    /// When it may next be tried. None for never.
+    pub fn retry_at(&self) -> Option<Timestamp> {
+        let answer = self.answer.as_ref()?;
+        let pause = match &answer.outcome {
+            Outcome::Accepted { .. } => WATCH_PATIENCE,
+            Outcome::Stale(_) | Outcome::Unknown(_) => (FIRST_BACKOFF * (1 << self.setbacks.min(8))).min(REFUSAL_PAUSE),
+            Outcome::Throttled(pause) => *pause,
+            Outcome::Refused(..) => REFUSAL_PAUSE,
+            Outcome::Failed(_) => return None,
+        };
+        Some(answer.at + pause)
+    }
+
+    /// What has kept it from being stored so far, if that is worth telling.
+    pub fn hindrance(&self) -> Option<Reason> {
+        match &self.answer.as_ref()?.outcome {
+            Outcome::Stale(why) if self.setbacks > 3 => Some(Reason::new("conflict", format!("trying again: {why}"))),
+            Outcome::Accepted { .. } | Outcome::Stale(_) => None,
+            Outcome::Unknown(why) => Some(Reason::new("outcome-unknown", format!("checking whether the request took effect: {why}"))),
+            Outcome::Throttled(pause) => {
+                let message = format!("the API server is throttling requests, and asks for a pause of {} s", pause.as_secs());
+                Some(Reason::new("throttled", message))
+            }
+            Outcome::Refused(_, reason) | Outcome::Failed(reason) => Some(reason.clone()),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Writes {
+    writes: HashMap<Ticket, Write>,
+    unsent: Write,
+    in_flight: usize,
+    paused_until: Option<Timestamp>,
+}
+
+impl Writes {
+    pub fn get(&self, ticket: &Ticket) -> &Write {
+        self.writes.get(ticket).unwrap_or(&self.unsent)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.in_flight == 0
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.in_flight >= MAX_IN_FLIGHT
+    }
+
+    /// Throttling is about the client, so it pauses every write and not only the one that met it.
+    pub fn paused_until(&self) -> Option<Timestamp> {
+        self.paused_until
+    }
+
+    pub fn begin(&mut self, ticket: Ticket, basis: String) {
+        let write = self.writes.entry(ticket).or_default();
+        self.in_flight += usize::from(!write.in_flight);
+        (write.in_flight, write.basis) = (true, basis);
+    }
+
+    pub fn record(&mut self, ticket: Ticket, outcome: Outcome, at: Timestamp) {
+        let write = self.writes.entry(ticket).or_default();
+        self.in_flight -= usize::from(write.in_flight);
+        if let Outcome::Throttled(pause) = outcome {
+            self.paused_until = self.paused_until.max(Some(at + pause));
+        }
+        write.setbacks = if matches!(outcome, Outcome::Stale(_) | Outcome::Unknown(_)) { write.setbacks + 1 } else { 0 };
+        write.may_have_landed |= matches!(outcome, Outcome::Accepted { .. } | Outcome::Unknown(_));
+        (write.in_flight, write.answer) = (false, Some(Answer { at, outcome }));
+    }
+}

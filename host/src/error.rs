@@ -1,0 +1,45 @@
+//! Why a job could not run.
+
+use crate::policy::PolicyError;
+
+/// A job could not run, or could not go on. A job that is refused or runs out of time is no error: its
+/// [`Report`](crate::Report) says so.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A policy failed, or gave a verdict that the guard refuses. Nothing was written on its word.
+    #[error(transparent)]
+    Policy(#[from] PolicyError),
+
+    /// The job contradicts itself.
+    #[error("{0}")]
+    Invalid(String),
+
+    /// An object that the job names does not exist.
+    #[error("{0} does not exist")]
+    NotFound(String),
+
+    /// The server has no such kind.
+    #[error("the server has no kind of object called {0:?}")]
+    UnknownKind(String),
+
+    /// Something that the job cannot do without could not be read.
+    #[error("cannot read {what}: {why}")]
+    #[non_exhaustive]
+    Unreadable {
+        /// The objects.
+        what: String,
+        /// The server's words.
+        why: String,
+    },
+
+    /// The API server could not be reached, or did not accept the credentials.
+    #[error("cannot use the API server at {server}: {why}")]
+    #[non_exhaustive]
+    Unreachable {
+        /// Its address.
+        server: String,
+        /// What went wrong.
+        why: String,
+    },
+}

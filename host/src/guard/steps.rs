@@ -1,0 +1,60 @@
+//! No workload is resized and no finalizer removed without the user's grant, and only within the request.
+
+use super::require;
+use crate::Grant;
+use crate::policy::{Fault, PolicyError, Said};
+use crate::view::{Item, Kind};
+use crate::wit::deletion::Step;
+use crate::wit::eviction::Preparation;
+use crate::wit::{Batch, Candidate, Lookup, Request, Workload};
+
+/// The kinds that a later run knows to search for a scale-up to undo.
+pub const SCALABLE: [Kind; 2] = [Kind::DEPLOYMENT, Kind::STATEFUL_SET];
+
+pub fn check_steps(request: &Request, item: &Item, steps: &Said<Vec<Step>>) -> Result<(), PolicyError> {
+    let name = item.meta();
+    let nonsense = |what: String| Err(steps.by.fail(Fault::Nonsense(what)));
+    if steps.iter().filter(|step| matches!(step, Step::Delete(_))).count() != 1 {
+        return nonsense(format!("its steps for {name} do not have exactly one delete"));
+    }
+    for step in steps.iter() {
+        match step {
+            Step::ScaleToZero if item.replicas().is_none() => return nonsense(format!("{name} has no replicas to scale")),
+            Step::AwaitPods if item.pod_selector().is_none() => return nonsense(format!("{name} has no pods to await")),
+            Step::ScaleToZero => require(request, Grant::Scale, &steps.by, || format!("scales {name} to zero"))?,
+            Step::RemoveFinalizers(finalizers) => {
+                require(request, Grant::RemoveFinalizers, &steps.by, || format!("takes finalizers off {name}"))?;
+                if let Some(other) = finalizers.iter().find(|each| !request.options.remove_finalizers.contains(each)) {
+                    return nonsense(format!("it takes finalizer {other} off {name}, which the user did not name"));
+                }
+            }
+            Step::AwaitPods | Step::Delete(_) => {}
+        }
+    }
+    Ok(())
+}
+
+/// The owner of the candidate that a preparation scales up, and its new size.
+pub fn check_preparation<'a>(
+    batch: &'a Batch,
+    candidate: &Candidate,
+    preparation: &Said<Preparation>,
+) -> Result<(&'a Workload, u32), PolicyError> {
+    let Preparation::ScaleUp(resize) = &preparation.value;
+    let pod = &candidate.pod.meta;
+    require(&batch.request, Grant::Scale, &preparation.by, || format!("scales an owner of pod {pod}"))?;
+    let workload = |lookup: &Lookup| match lookup {
+        Lookup::Present(place) => Some(&batch.facts.workloads[*place as usize]),
+        _ => None,
+    };
+    let mut owners = std::iter::successors(workload(&candidate.controller), |owner| workload(&owner.owner));
+    let can_grow = |owner: &&Workload| {
+        SCALABLE.contains(&Kind::new(&owner.object.api_version, &owner.object.kind))
+            && owner.scaled_from.or(owner.replicas).is_some_and(|replicas| replicas < resize.replicas)
+    };
+    let owner = owners.find(|owner| owner.object.meta.uid == resize.uid).filter(can_grow);
+    owner.map(|owner| (owner, resize.replicas)).ok_or_else(|| {
+        let what = format!("what it scales up for pod {pod} is not a smaller Deployment or StatefulSet above that pod");
+        preparation.by.fail(Fault::Nonsense(what))
+    })
+}

@@ -1,0 +1,51 @@
+//! Drains Kubernetes nodes, and evicts and deletes pods, as sandboxed WebAssembly policies decide.
+//!
+//! ```no_run
+//! # #[cfg(feature = "live")]
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! use bailiff_host::{Cluster, Conclusion, Drain, Pick, Policies, kube};
+//!
+//! let cluster = Cluster::new(kube::Config::infer().await?)?;
+//! let mut drain = Drain::new(Pick::names(["node-1"]));
+//! drain.ignore_daemonsets = true;
+//!
+//! let report = cluster.drain(drain, &Policies::standard()?).report().await?;
+//! assert_eq!(report.conclusion, Conclusion::Done);
+//! # Ok(()) }
+//! ```
+//!
+//! The library prints nothing and installs no signal handler.
+//!
+//! # How it fits together
+//!
+//! ```text
+//! cluster ──▶ live::feed ──▶ view ──▶ policy ──▶ guard ──▶ engine ──▶ live::executor ──▶ cluster
+//!                                     (wasm)                 └──────▶ event
+//! ```
+
+#![cfg_attr(not(feature = "live"), allow(dead_code, unused_imports, reason = "only a driver runs the engine"))]
+
+mod engine;
+mod error;
+mod event;
+mod grant;
+mod guard;
+mod job;
+#[cfg(feature = "live")]
+mod live;
+mod policy;
+mod view;
+#[cfg(feature = "live")]
+pub mod wait;
+mod wit;
+
+pub use error::Error;
+pub use event::{Change, Conclusion, Event, Grace, NodeState, NodeStatus, Reason, Report, State, Status, Subject};
+pub use grant::{Grant, UnknownGrant};
+pub use job::{Cascade, Cordon, Delete, Drain, DryRun, Evict, Objects, Pick, Sweep, Uncordon, Via};
+/// The version of kube whose types the API takes.
+#[cfg(feature = "live")]
+pub use kube;
+#[cfg(feature = "live")]
+pub use live::{Cluster, Run};
+pub use policy::{Fault, Limit, Policies, Policy, PolicyError, Sandbox};

@@ -1,0 +1,209 @@
+//! Requests to the API server.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use http::header::{ACCEPT, CONTENT_TYPE, DATE, RETRY_AFTER};
+use http::{Method, StatusCode};
+use jiff::Timestamp;
+use kube::api::{ApiResource, DynamicObject};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+use crate::view::Kind;
+
+/// The server cuts a write off after 34 s, so a later answer will not come.
+pub const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(40);
+
+/// A server that has just restarted refuses valid users until it has loaded its roles.
+const WARM_UP: Duration = Duration::from_secs(10);
+
+/// A pause longer than this is more likely a mistake than a wish.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+/// Makes any text one segment of a path, or one value of a query.
+pub fn escape(text: &str) -> impl fmt::Display {
+    utf8_percent_encode(text, ESCAPED)
+}
+
+/// Where the objects of a kind are served.
+#[derive(Clone, Debug)]
+pub struct Resource {
+    pub kind: Kind,
+    pub plural: String,
+    pub has_namespaces: bool,
+}
+
+/// `/api/v1` or `/apis/GROUP/VERSION`.
+pub fn group_path(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
+        None => format!("/api/{}", escape(api_version)),
+    }
+}
+
+impl Resource {
+    pub fn collection(&self, namespace: &str) -> String {
+        let group = group_path(&self.kind.api_version);
+        match namespace {
+            namespace if self.has_namespaces && !namespace.is_empty() => {
+                format!("{group}/namespaces/{}/{}", escape(namespace), escape(&self.plural))
+            }
+            _ => format!("{group}/{}", escape(&self.plural)),
+        }
+    }
+
+    pub fn object(&self, namespace: &str, name: &str) -> String {
+        format!("{}/{}", self.collection(namespace), escape(name))
+    }
+
+    /// kube's client for these objects. It puts names into paths as they are, so they are escaped here.
+    pub fn client(&self, api: &Api, namespace: &str) -> kube::Api<DynamicObject> {
+        let (group, version) = self.kind.api_version.split_once('/').unwrap_or(("", &self.kind.api_version));
+        let (group, version) = (escape(group).to_string(), escape(version).to_string());
+        let resource = ApiResource {
+            api_version: if group.is_empty() { version.clone() } else { format!("{group}/{version}") },
+            group,
+            version,
+            kind: self.kind.name.to_string(),
+            plural: escape(&self.plural).to_string(),
+        };
+        match self.has_namespaces && !namespace.is_empty() {
+            true => kube::Api::namespaced_with(api.client.clone(), &escape(namespace).to_string(), &resource),
+            false => kube::Api::all_with(api.client.clone(), &resource),
+        }
+    }
+}
+
+/// A successful answer.
+pub struct Reply {
+    pub body: Value,
+    /// The server's clock.
+    pub date: Option<Timestamp>,
+}
+
+/// Anything else.
+#[derive(Clone, Debug)]
+pub enum Failure {
+    /// No answer, or one from a server that is not yet fit to give it.
+    Lost(String),
+    Rejected(Box<Rejection>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Rejection {
+    pub code: StatusCode,
+    pub message: String,
+    /// The `details` of the Status, or null.
+    pub details: Value,
+    pub retry_after: Option<Duration>,
+}
+
+impl Failure {
+    pub fn code(&self) -> Option<StatusCode> {
+        if let Self::Rejected(rejection) = self { Some(rejection.code) } else { None }
+    }
+
+    /// Whether the same read may succeed later.
+    pub fn is_transient(&self) -> bool {
+        self.code().is_none_or(|code| code.is_server_error() || matches!(code.as_u16(), 408 | 410 | 429))
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Lost(why) => f.write_str(why),
+            Self::Rejected(rejection) => f.write_str(&rejection.message),
+        }
+    }
+}
+
+/// The innermost cause says it best: "connection refused" rather than "client error".
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+/// One connection's client, and what has been learnt about its server.
+pub struct Api {
+    pub client: kube::Client,
+    pub server: String,
+    pub request_timeout: Duration,
+    pub resources: Mutex<BTreeMap<Kind, Resource>>,
+    /// The kinds and namespaces that the user may not watch.
+    pub unwatchable: Mutex<BTreeSet<(Kind, Option<String>)>>,
+    last_lost: Mutex<Option<Instant>>,
+}
+
+impl Api {
+    pub fn new(client: kube::Client, server: String, request_timeout: Duration) -> Self {
+        let (resources, unwatchable, last_lost) = Default::default();
+        Self { client, server, request_timeout, resources, unwatchable, last_lost }
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Reply, Failure> {
+        self.send(http::Request::get(path), Vec::new()).await
+    }
+
+    pub async fn get_as(&self, path: &str, media_type: &str) -> Result<Reply, Failure> {
+        self.send(http::Request::get(path).header(ACCEPT, media_type), Vec::new()).await
+    }
+
+    pub async fn write(&self, method: Method, path: &str, media_type: &str, body: &Value) -> Result<Reply, Failure> {
+        self.send(http::Request::builder().method(method).uri(path).header(CONTENT_TYPE, media_type), body.to_string().into()).await
+    }
+
+    /// Sent through `Client::send`, since kube's typed calls drop the headers.
+    async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<Reply, Failure> {
+        let exchange = async {
+            let request = request.body(body.into()).map_err(kube::Error::HttpError)?;
+            let (head, body) = self.client.send(request).await?.into_parts();
+            Ok::<_, kube::Error>((head, body.collect_bytes().await?))
+        };
+        let (head, bytes) = match tokio::time::timeout(self.request_timeout, exchange).await {
+            Ok(Ok(answer)) => answer,
+            Ok(Err(error)) => return Err(self.lost(root_cause(&error))),
+            Err(_) => return Err(self.lost(self.no_answer())),
+        };
+        let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
+        let body = serde_json::from_slice::<Value>(&bytes);
+        if head.status.is_success() {
+            let date = header(DATE).and_then(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok());
+            return body.map(|body| Reply { body, date }).map_err(|error| Failure::Lost(format!("the answer is not JSON: {error}")));
+        }
+        let mut status = body.unwrap_or_default();
+        let text = || format!("{}: {:.200}", head.status, String::from_utf8_lossy(&bytes).trim());
+        let retry_after = header(RETRY_AFTER).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
+        Err(self.rejected(Rejection {
+            code: head.status,
+            message: status["message"].as_str().map_or_else(text, str::to_owned),
+            details: status.get_mut("details").map(Value::take).unwrap_or_default(),
+            retry_after: retry_after.map(|pause| pause.min(LONGEST_PAUSE)),
+        }))
+    }
+
+    pub fn no_answer(&self) -> String {
+        format!("no answer within {:?}", self.request_timeout)
+    }
+
+    pub fn lost(&self, why: String) -> Failure {
+        *lock(&self.last_lost) = Some(Instant::now());
+        Failure::Lost(why)
+    }
+
+    pub fn rejected(&self, rejection: Rejection) -> Failure {
+        let is_warming_up = lock(&self.last_lost).is_some_and(|lost| lost.elapsed() < WARM_UP);
+        let is_about_rights = rejection.code == StatusCode::UNAUTHORIZED
+            || (rejection.code == StatusCode::FORBIDDEN && rejection.message.contains(" cannot "));
+        if is_warming_up && is_about_rights { Failure::Lost(rejection.message) } else { Failure::Rejected(Box::new(rejection)) }
+    }
+}
+
+/// What these locks guard is only ever replaced whole, so a panic elsewhere cannot leave it broken.
+pub fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

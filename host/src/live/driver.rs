@@ -1,0 +1,176 @@
+//! Runs an engine against a real cluster.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::api::{Api, Failure};
+use super::clock::Clock;
+use super::executor::Executor;
+use super::feed::{Context, Feed, News};
+use crate::engine::Engine;
+use crate::engine::action::{Outcome, Ticket};
+use crate::view::{Query, Update, Wants};
+use crate::{Conclusion, Error, Event, Reason, Report};
+
+const MAX_LISTS_AT_ONCE: usize = 16;
+
+/// How long a query is kept fed after it was last wanted. The next node often needs the same ones.
+const LINGER: Duration = Duration::from_secs(20);
+
+/// What wakes the engine.
+pub enum Input {
+    Feed { query: Arc<Query>, id: u64, news: News },
+    Outcome(Ticket, Outcome),
+}
+
+struct Running {
+    id: u64,
+    started: Timestamp,
+    has_listed: bool,
+    last_wanted: Timestamp,
+    _task: AbortOnDropHandle<()>,
+}
+
+pub struct Driver {
+    context: Arc<Context>,
+    executor: Arc<Executor>,
+    inputs: mpsc::UnboundedReceiver<Input>,
+    feeds: BTreeMap<Query, Running>,
+    feeds_started: u64,
+    writes: JoinSet<()>,
+    /// Until the server has answered once, a failure is more likely a wrong address than an outage.
+    has_heard: bool,
+}
+
+/// Runs policies, which may take seconds, where they cannot hold up other tasks.
+pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    joined(tokio::task::spawn_blocking(work)).await
+}
+
+/// A task's result. If it panicked, so does this.
+pub async fn joined<T>(task: tokio::task::JoinHandle<T>) -> T {
+    match task.await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and will drop this task too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+impl Driver {
+    pub fn new(api: Arc<Api>, clock: Clock, page_size: u32, is_dry_run: bool) -> Self {
+        let (sender, inputs) = mpsc::unbounded_channel();
+        let lists = Semaphore::new(MAX_LISTS_AT_ONCE);
+        Self {
+            executor: Arc::new(Executor::new(api.clone(), is_dry_run)),
+            context: Arc::new(Context { api, clock, page_size, lists, inputs: sender }),
+            inputs,
+            feeds: BTreeMap::new(),
+            feeds_started: 0,
+            writes: JoinSet::new(),
+            has_heard: false,
+        }
+    }
+
+    pub async fn run(mut self, mut engine: Engine, events: &mpsc::UnboundedSender<Event>, cancel: &CancellationToken) -> Result<Report, Error> {
+        let clock = self.context.clock;
+        loop {
+            let is_cancelled = cancel.is_cancelled();
+            if is_cancelled {
+                engine.halt(Ok(Conclusion::Interrupted));
+            }
+            let now = clock.now();
+            let step;
+            (step, engine) = off_thread(move || (engine.step(now), engine)).await;
+            for change in step.changes {
+                // A caller that has stopped listening still gets the job done.
+                let _ = events.send(Event { time: now.into(), change });
+            }
+            if let Some(end) = step.end {
+                return end;
+            }
+            self.supply(&mut engine, step.wants, now);
+            for action in step.actions {
+                let (executor, inputs) = (self.executor.clone(), self.context.inputs.clone());
+                let report = move |ticket, outcome| drop(inputs.send(Input::Outcome(ticket, outcome)));
+                self.writes.spawn(async move { executor.execute(action, report).await });
+            }
+            while self.writes.try_join_next().is_some() {}
+
+            let wake = step.wake.map_or(now + LINGER, |wake| wake.min(now + LINGER));
+            tokio::select! {
+                Some(input) = self.inputs.recv() => self.take_in(&mut engine, input),
+                () = clock.sleep_until(wake) => {}
+                () = cancel.cancelled(), if !is_cancelled => {}
+            }
+            while let Ok(input) = self.inputs.try_recv() {
+                self.take_in(&mut engine, input);
+            }
+        }
+    }
+
+    /// Starts, restarts and stops feeds until they match what the engine wants.
+    fn supply(&mut self, engine: &mut Engine, wants: Wants, now: Timestamp) {
+        for (query, since) in wants {
+            match self.feeds.get_mut(&query) {
+                // A list that is under way is left to finish, or a slow one might never.
+                Some(running) if since <= running.started || !running.has_listed => running.last_wanted = now,
+                _ => {
+                    self.feeds_started += 1;
+                    let feed = Feed { context: self.context.clone(), query: Arc::new(query.clone()), id: self.feeds_started };
+                    let running = Running {
+                        id: feed.id,
+                        started: now,
+                        has_listed: false,
+                        last_wanted: now,
+                        _task: AbortOnDropHandle::new(tokio::spawn(feed.run())),
+                    };
+                    self.feeds.insert(query, running);
+                }
+            }
+        }
+        self.feeds.retain(|query, running| {
+            let is_kept = now < running.last_wanted + LINGER;
+            if !is_kept {
+                engine.forget(query);
+            }
+            is_kept
+        });
+    }
+
+    fn take_in(&mut self, engine: &mut Engine, input: Input) {
+        let (query, news, running) = match input {
+            Input::Outcome(ticket, outcome) => return engine.record(ticket, outcome, self.context.clock.now()),
+            Input::Feed { query, id, news } => match self.feeds.get_mut(&*query).filter(|running| running.id == id) {
+                Some(running) => (query, news, running),
+                None => return,
+            },
+        };
+        let server = &self.context.api.server;
+        let unreachable = |why| Err(Error::Unreachable { server: server.clone(), why });
+        match news {
+            News::Update(update) => {
+                running.has_listed |= matches!(update, Update::Listed { .. });
+                self.has_heard = true;
+                engine.observe(&query, update);
+            }
+            News::Trouble(Failure::Lost(why)) if !self.has_heard => engine.halt(unreachable(why)),
+            News::Trouble(failure) => {
+                let message = format!("a read from {server} failed, and is tried again: {failure}");
+                engine.warn(&Reason::new("read-failed", message));
+            }
+            News::Unauthorized(why) => engine.halt(unreachable(format!("it does not accept the credentials ({why}); log in again"))),
+            News::Polling => engine.warn(
+                &Reason::new("polling", "some objects may not be watched, so they are polled every second")
+                    .remedy("the rights to list and watch nodes, pods and budgets make Bailiff faster"),
+            ),
+        }
+    }
+}

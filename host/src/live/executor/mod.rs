@@ -1,0 +1,118 @@
+//! The executor: the only place that writes.
+
+mod direct;
+mod outcome;
+mod removal;
+mod scale;
+
+use std::sync::Arc;
+
+use http::Method;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::api::{Api, Reply, Resource};
+use crate::engine::action::{Action, Cordoning, Note, Outcome, Ticket};
+use crate::view::marks::{Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark};
+use crate::view::{Kind, Target};
+
+const JSON: &str = "application/json";
+const MERGE: &str = "application/merge-patch+json";
+/// Merges conditions by their type. Only built-in kinds take it.
+const STRATEGIC_MERGE: &str = "application/strategic-merge-patch+json";
+
+/// A write that went through, with the grace if it was a delete, or whatever else became of it.
+type Written = Result<u32, Outcome>;
+
+pub struct Executor {
+    api: Arc<Api>,
+    is_dry_run: bool,
+}
+
+fn outcome(written: Written) -> Outcome {
+    written.map_or_else(|outcome| outcome, |grace| Outcome::Accepted { grace })
+}
+
+/// The server keeps times to the second.
+fn now() -> String {
+    format!("{:.0}", Timestamp::now())
+}
+
+/// The part of a patch that makes it apply to this object at this version only.
+fn pinned(target: &Target) -> Value {
+    json!({"uid": target.uid, "resourceVersion": target.version})
+}
+
+impl Executor {
+    pub fn new(api: Arc<Api>, is_dry_run: bool) -> Self {
+        Self { api, is_dry_run }
+    }
+
+    /// Calls `report` once for each of the action's tickets.
+    pub async fn execute(&self, action: Action, report: impl Fn(Ticket, Outcome) + Sync) {
+        let tickets = action.tickets();
+        let written = match action {
+            Action::EvictDirectly(pods) => return self.evict_directly(&pods, tickets, &report).await,
+            Action::Evict(removal) => self.evict(&removal).await,
+            Action::Delete(removal) => self.delete(&removal).await,
+            Action::Cordon(cordoning) => self.cordon(&cordoning).await,
+            Action::Scale(scaling) => self.scale(&scaling).await,
+            Action::KeepFinalizers(target, kept) => {
+                let mut patch = json!({"metadata": pinned(&target)});
+                patch["metadata"]["finalizers"] = kept.into();
+                self.patch(&target, "", MERGE, &patch).await.map(|_| 0)
+            }
+            Action::Recount(budget) => self.recount(&budget).await,
+            Action::Note(note) => self.note(&note).await,
+        };
+        let outcome = outcome(written);
+        tickets.into_iter().for_each(|ticket| report(ticket, outcome.clone()));
+    }
+
+    async fn resource(&self, kind: &Kind) -> Result<Resource, Outcome> {
+        self.api.resource(kind).await?.ok_or_else(|| Outcome::Stale(format!("the kind {} is no longer served", kind.name)))
+    }
+
+    async fn path(&self, target: &Target) -> Result<String, Outcome> {
+        Ok(self.resource(&target.kind).await?.object(&target.namespace, &target.name))
+    }
+
+    async fn write(&self, method: Method, path: &str, media_type: &str, body: &Value) -> Result<Reply, Outcome> {
+        // Admission sees a dry run only if it is in the query.
+        let dry_run = if self.is_dry_run { "&dryRun=All" } else { "" };
+        Ok(self.api.write(method, &format!("{path}?fieldManager={MANAGER}{dry_run}"), media_type, body).await?)
+    }
+
+    async fn patch(&self, target: &Target, subresource: &str, media_type: &str, patch: &Value) -> Result<Reply, Outcome> {
+        self.write(Method::PATCH, &(self.path(target).await? + subresource), media_type, patch).await
+    }
+
+    async fn cordon(&self, node: &Cordoning) -> Written {
+        let mut metadata = pinned(&node.target);
+        metadata["annotations"] = json!({Cordoned::KEY: node.mark.as_ref().map(Mark::encode)});
+        if let Some(exclude) = node.exclude_from_load_balancers {
+            metadata["labels"] = json!({EXCLUDE_FROM_LOAD_BALANCERS: exclude.then_some(MANAGER)});
+        }
+        let patch = json!({"metadata": metadata, "spec": {"unschedulable": node.unschedulable.then_some(true)}});
+        self.patch(&node.target, "", MERGE, &patch).await.map(|_| 0)
+    }
+
+    async fn note(&self, note: &Note) -> Written {
+        let Target { kind, namespace, name, uid, .. } = &note.target;
+        // Events about a node live in `default`.
+        let home = if namespace.is_empty() { "default" } else { namespace };
+        let event = json!({
+            "metadata": {"generateName": format!("{name:.200}-"), "namespace": home},
+            "involvedObject": {"apiVersion": kind.api_version, "kind": kind.name, "namespace": namespace, "name": name, "uid": uid},
+            "type": if note.is_warning { "Warning" } else { "Normal" },
+            "reason": note.reason,
+            "message": format!("{:.900}", note.message),
+            "source": {"component": MANAGER},
+            "firstTimestamp": now(),
+            "lastTimestamp": now(),
+            "count": 1,
+        });
+        let events = Resource { kind: Kind::new("v1", "Event"), plural: "events".to_owned(), has_namespaces: true };
+        self.write(Method::POST, &events.collection(home), JSON, &event).await.map(|_| 0)
+    }
+}

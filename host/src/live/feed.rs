@@ -1,0 +1,247 @@
+//! Keeps one query of the view fed: by one read, by a watch or, without the right to watch, by polling.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use http::StatusCode;
+use kube::api::DynamicObject;
+use kube::runtime::watcher::{self, Event};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::api::{Api, Failure, Rejection, Resource, escape, lock, root_cause};
+use super::clock::Clock;
+use super::driver::Input;
+use crate::view::{Item, Query, Unreadable, Update};
+
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Short, because a watch that has silently stalled is only noticed when it should have ended.
+const WATCH_TIMEOUT: Duration = Duration::from_secs(30);
+
+const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(1)];
+
+/// What a feed has to tell.
+pub enum News {
+    Update(Update),
+    /// A read failed, and will be tried again.
+    Trouble(Failure),
+    /// The credentials were refused.
+    Unauthorized(String),
+    /// It may not watch, and polls.
+    Polling,
+}
+
+/// What all the feeds of a job share.
+pub struct Context {
+    pub api: Arc<Api>,
+    pub clock: Clock,
+    /// 0 reads each list in one piece.
+    pub page_size: u32,
+    /// Limits how many lists are under way at once.
+    pub lists: Semaphore,
+    pub inputs: UnboundedSender<Input>,
+}
+
+pub struct Feed {
+    pub context: Arc<Context>,
+    pub query: Arc<Query>,
+    /// Tells this feed's news from that of one it has replaced.
+    pub id: u64,
+}
+
+/// Why a watch gave up.
+enum Abandoned {
+    /// It may not be watched, but perhaps read.
+    Forbidden,
+    Failed(Failure),
+}
+
+impl Feed {
+    pub async fn run(self) {
+        let mut failures = 0;
+        loop {
+            let failure = match self.supply(&mut failures).await {
+                Ok(()) => return,
+                Err(failure) => failure,
+            };
+            if failure.code() == Some(StatusCode::UNAUTHORIZED) {
+                return self.tell(News::Unauthorized(failure.to_string()));
+            }
+            if !failure.is_transient() {
+                let why = Unreadable { no_such_kind: failure.code() == Some(StatusCode::NOT_FOUND), message: failure.to_string() };
+                return self.tell(News::Update(Update::Listed { begun: self.context.clock.now(), items: Err(why) }));
+            }
+            self.pause_after(failure, &mut failures).await;
+        }
+    }
+
+    fn tell(&self, news: News) {
+        // The driver has gone only if the job is over.
+        let _ = self.context.inputs.send(Input::Feed { query: self.query.clone(), id: self.id, news });
+    }
+
+    async fn pause_after(&self, failure: Failure, failures: &mut u32) {
+        let [shortest, longest] = RETRY_PAUSES;
+        let asked = if let Failure::Rejected(rejection) = &failure { rejection.retry_after } else { None };
+        let pause = asked.unwrap_or((shortest * (1 << (*failures).min(4))).min(longest));
+        *failures += 1;
+        // An expired watch is routine.
+        if failure.code() != Some(StatusCode::GONE) {
+            self.tell(News::Trouble(failure));
+        }
+        tokio::time::sleep(pause).await;
+    }
+
+    async fn supply(&self, failures: &mut u32) -> Result<(), Failure> {
+        let api = &self.context.api;
+        let resource = api.resource(&self.query.kind).await?.ok_or_else(|| {
+            let message = format!("the server has no kind {} in {}", self.query.kind.name, self.query.kind.api_version);
+            Failure::Rejected(Box::new(Rejection { code: StatusCode::NOT_FOUND, message, details: Value::Null, retry_after: None }))
+        })?;
+        let scope = (self.query.kind.clone(), self.query.namespace.clone());
+        if self.query.follow && !lock(&api.unwatchable).contains(&scope) {
+            match self.watch(&resource, failures).await {
+                Abandoned::Forbidden => drop(lock(&api.unwatchable).insert(scope)),
+                Abandoned::Failed(failure) => return Err(failure),
+            }
+        }
+        loop {
+            let permit = self.context.lists.acquire().await;
+            let begun = self.context.clock.now();
+            let items = self.read(&resource).await?;
+            drop(permit);
+            *failures = 0;
+            self.tell(News::Update(Update::Listed { begun, items: Ok(items) }));
+            if !self.query.follow {
+                return Ok(());
+            }
+            self.tell(News::Polling);
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+    }
+
+    /// One consistent read.
+    async fn read(&self, resource: &Resource) -> Result<Vec<Item>, Failure> {
+        let (api, namespace) = (&self.context.api, self.query.namespace.as_deref().unwrap_or_default());
+        // A name needs only the right to get.
+        if let Some(name) = &self.query.name {
+            return match api.get(&resource.object(namespace, name)).await {
+                Ok(reply) => Ok(vec![self.slim(reply.body)?]),
+                Err(failure) if failure.code() == Some(StatusCode::NOT_FOUND) => Ok(Vec::new()),
+                Err(failure) => Err(failure),
+            };
+        }
+        let mut path = format!("{}?limit={}", resource.collection(namespace), self.context.page_size);
+        for (parameter, selector) in [("fieldSelector", self.fields()), ("labelSelector", self.query.labels.clone())] {
+            path.extend(selector.map(|selector| format!("&{parameter}={}", escape(&selector))));
+        }
+        let (mut items, mut page) = (Vec::new(), api.get(&path).await?.body);
+        loop {
+            if let Some(Value::Array(objects)) = page.get_mut("items").map(Value::take) {
+                objects.into_iter().try_for_each(|object| self.slim(object).map(|item| items.push(item)))?;
+            }
+            match page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()) {
+                Some(token) => page = api.get(&format!("{path}&continue={}", escape(token))).await?.body,
+                None => return Ok(items),
+            }
+        }
+    }
+
+    fn fields(&self) -> Option<String> {
+        let name = self.query.name.as_ref().map(|name| format!("metadata.name={}", field_literal(name)));
+        name.or_else(|| self.query.node.as_ref().map(|node| format!("spec.nodeName={}", field_literal(node))))
+    }
+
+    fn slim(&self, object: Value) -> Result<Item, Failure> {
+        Item::from_json(&self.query.kind, object, self.query.json).map_err(|error| Failure::Lost(format!("an object cannot be read: {error}")))
+    }
+
+    async fn watch(&self, resource: &Resource, failures: &mut u32) -> Abandoned {
+        let api = &self.context.api;
+        let config = watcher::Config {
+            label_selector: self.query.labels.clone(),
+            field_selector: self.fields(),
+            timeout: Some(WATCH_TIMEOUT.min(api.request_timeout).as_secs().max(1) as u32),
+            page_size: Some(self.context.page_size).filter(|&size| size > 0),
+            ..watcher::Config::default()
+        };
+        let mut events = pin!(watcher::watcher(self.objects(resource), config));
+        // While a list is under way: when it began, its objects so far, and its turn.
+        let mut listing = None;
+        loop {
+            let event = match listing {
+                None => events.next().await,
+                Some(_) => match tokio::time::timeout(api.request_timeout, events.next()).await {
+                    Ok(event) => event,
+                    Err(_) => return Abandoned::Failed(api.lost(api.no_answer())),
+                },
+            };
+            let slim = |object: DynamicObject| self.slim(serde_json::json!(object));
+            let update = match event {
+                Some(Ok(Event::Init)) => {
+                    let turn = self.context.lists.acquire().await;
+                    listing = Some((self.context.clock.now(), Vec::new(), turn));
+                    continue;
+                }
+                Some(Ok(Event::InitApply(object))) => slim(object).map(|item| {
+                    listing.iter_mut().for_each(|(_, items, _)| items.push(item.clone()));
+                    None
+                }),
+                Some(Ok(Event::InitDone)) => Ok(listing.take().map(|(begun, items, _)| Update::Listed { begun, items: Ok(items) })),
+                Some(Ok(Event::Apply(object))) => slim(object).map(|item| Some(Update::Changed(item))),
+                Some(Ok(Event::Delete(object))) => slim(object).map(|item| Some(Update::Removed(item))),
+                Some(Err(error)) => Err(self.failure(error)),
+                None => Err(Failure::Lost("the watch ended".to_owned())),
+            };
+            match update {
+                Ok(None) => {}
+                Ok(Some(update)) => {
+                    *failures = 0;
+                    self.tell(News::Update(update));
+                }
+                Err(failure) if matches!(failure.code(), Some(StatusCode::FORBIDDEN | StatusCode::METHOD_NOT_ALLOWED)) => return Abandoned::Forbidden,
+                // Starting again with a list is always right, even against a server restored from a backup.
+                Err(failure) => return Abandoned::Failed(failure),
+            }
+        }
+    }
+
+    fn objects(&self, resource: &Resource) -> kube::Api<DynamicObject> {
+        resource.client(&self.context.api, self.query.namespace.as_deref().unwrap_or_default())
+    }
+
+    fn failure(&self, error: watcher::Error) -> Failure {
+        let api = &self.context.api;
+        match refusal_of(error) {
+            Ok(status) => api.rejected(Rejection {
+                code: StatusCode::from_u16(status.code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR),
+                // kube drops the Retry-After header; this is its usual value.
+                retry_after: (status.code == 429).then_some(Duration::from_secs(1)),
+                message: status.message,
+                details: Value::Null,
+            }),
+            Err(why) => api.lost(why),
+        }
+    }
+}
+
+/// Makes any text one value of a field selector.
+pub fn field_literal(text: &str) -> String {
+    text.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=")
+}
+
+/// The server's answer behind a watcher's error or, if there was none, the cause.
+pub fn refusal_of(error: watcher::Error) -> Result<Box<kube::core::Status>, String> {
+    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+    match error {
+        InitialListFailed(kube::Error::Api(status))
+        | WatchStartFailed(kube::Error::Api(status))
+        | WatchFailed(kube::Error::Api(status))
+        | WatchError(status) => Ok(status),
+        error => Err(root_cause(&error)),
+    }
+}

@@ -1,0 +1,210 @@
+//! Makes one ruling of the verdicts that the policies gave for one subject.
+
+use std::ops::Deref;
+
+use super::question::Verdict;
+use super::{Fault, Policy, PolicyError};
+use crate::Reason;
+use crate::wit::{self, deletion, drain, eviction, sweep};
+
+/// A value, and the policy that answers for it.
+#[derive(Clone, Debug)]
+pub struct Said<T> {
+    pub by: Policy,
+    pub value: T,
+}
+
+impl<T> Deref for Said<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> Said<T> {
+    fn says<U>(&self, value: U) -> Said<U> {
+        Said { by: self.by.clone(), value }
+    }
+
+    pub fn explain(&self, reason: &wit::Reason) -> Reason {
+        let wit::Reason { code, message, remedy } = reason.clone();
+        Reason { policy: Some(self.by.name().to_owned()), code, message, remedy }
+    }
+}
+
+impl<V: Verdict> Said<V> {
+    fn why(&self) -> Reason {
+        self.explain(self.value.reason())
+    }
+}
+
+/// The base's verdict for one subject, and those of the added policies that did not abstain.
+pub struct Opinions<V> {
+    pub base: Said<V>,
+    pub added: Vec<Said<V>>,
+}
+
+impl<V: Verdict> Opinions<V> {
+    fn all(&self) -> impl DoubleEndedIterator<Item = &Said<V>> {
+        std::iter::once(&self.base).chain(&self.added)
+    }
+
+    /// The verdicts that have a say in one matter, with what they say. The base has none where an added
+    /// policy that speaks to the matter overrides it.
+    fn stating<'a, T>(&'a self, matter: impl Fn(&'a V) -> Option<T>) -> Vec<(&'a Said<V>, T)> {
+        let is_overridden = self.added.iter().any(|added| added.overrides_base() && matter(added).is_some());
+        let voices = self.all().skip(usize::from(is_overridden));
+        voices.filter_map(|said| Some((said, matter(said)?))).collect()
+    }
+
+    /// The strictest of those. A tie goes to the base, then to the first by name.
+    fn strictest<'a, T: Ord + Copy>(&'a self, matter: impl Fn(&'a V) -> Option<T>) -> Option<(&'a Said<V>, T)> {
+        self.stating(matter).into_iter().rev().max_by_key(|(_, value)| *value)
+    }
+
+    fn deciding(&self, strictness: impl Fn(&V) -> u8) -> &Said<V> {
+        self.strictest(|verdict| Some(strictness(verdict))).map_or(&self.base, |(said, _)| said)
+    }
+
+    /// The one value that all who have a say agree on.
+    fn agreed<'a, T: PartialEq + Clone + 'a>(
+        &'a self,
+        subject: &wit::Meta,
+        what: &str,
+        matter: impl Fn(&'a V) -> Option<&'a T>,
+    ) -> Result<Option<Said<T>>, PolicyError> {
+        let stated = self.stating(matter);
+        let Some((first, value)) = stated.first() else { return Ok(None) };
+        match stated.iter().find(|(_, other)| other != value) {
+            None => Ok(Some(first.says((*value).clone()))),
+            Some((second, _)) => {
+                let (name, digest) = (first.by.name(), first.by.digest());
+                let conflict = format!("it and policy {name} ({digest}) ask for different {what} for {subject}");
+                Err(second.by.fail(Fault::Nonsense(conflict)))
+            }
+        }
+    }
+
+    fn earliest(&self, until: impl Fn(&V) -> Option<i64>) -> Option<i64> {
+        self.all().filter_map(|said| until(said)).min()
+    }
+}
+
+/// A decision, with the reason and the wake time that go with it.
+#[derive(Clone, Debug)]
+pub struct Ruling<D> {
+    pub decision: Said<D>,
+    pub reason: Reason,
+    pub until: Option<i64>,
+}
+
+macro_rules! ruling {
+    ($opinions:expr) => {{
+        let deciding = $opinions.deciding(|verdict| verdict.decision as u8);
+        let until = $opinions.earliest(|verdict| verdict.until);
+        Ruling { decision: deciding.says(deciding.decision), reason: deciding.why(), until }
+    }};
+}
+
+#[derive(Clone, Debug)]
+pub struct EvictionRuling {
+    pub ruling: Ruling<eviction::Decision>,
+    pub rank: i32,
+    pub claims: Vec<Said<eviction::Claim>>,
+    pub preparation: Option<Said<eviction::Preparation>>,
+    /// The policy that has the pod deleted past its budgets, and why.
+    pub bypass: Option<Said<Reason>>,
+}
+
+impl Opinions<eviction::Verdict> {
+    pub fn combine(&self, subject: &wit::Meta) -> Result<EvictionRuling, PolicyError> {
+        let may_bypass = std::iter::once(&self.base).chain(self.added.iter().filter(|added| added.overrides_base));
+        let bypass = may_bypass.into_iter().find(|said| said.bypass_budgets).map(|said| said.says(said.why()));
+        let claims = self.all().flat_map(|said| said.claims.iter().map(|claim| said.says(claim.clone())));
+        let is_waived = |claim: &eviction::Claim| bypass.is_some() && matches!(claim.usage, eviction::Usage::Budget(_));
+        Ok(EvictionRuling {
+            ruling: ruling!(self),
+            rank: self.strictest(|verdict| verdict.rank).map_or(0, |(_, rank)| rank),
+            claims: claims.filter(|claim| !is_waived(claim)).collect(),
+            preparation: self.agreed(subject, "preparations", |verdict| verdict.preparation.as_ref())?,
+            bypass,
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct DeletionRuling {
+    pub refusal: Option<Reason>,
+    /// None means the object's own.
+    pub grace: Said<Option<u32>>,
+    /// Why it gets that grace.
+    pub reason: Reason,
+    pub steps: Said<Vec<deletion::Step>>,
+}
+
+impl Opinions<deletion::Verdict> {
+    pub fn combine(&self, subject: &wit::Meta, own_grace: u32) -> Result<DeletionRuling, PolicyError> {
+        let refusing = self.deciding(|verdict| verdict.refuse.into());
+        // Only from the base does no grace stand for the object's own.
+        let seconds = |verdict: &deletion::Verdict| {
+            verdict.grace_seconds.or_else(|| std::ptr::eq(verdict, &self.base.value).then_some(own_grace))
+        };
+        let granting = self.strictest(seconds).map_or(&self.base, |(said, _)| said);
+        let steps = self.agreed(subject, "steps", |verdict| Some(&verdict.steps).filter(|steps| !steps.is_empty()))?;
+        let plain_delete = || self.base.says(vec![deletion::Step::Delete(deletion::Propagation::Background)]);
+        Ok(DeletionRuling {
+            refusal: refusing.refuse.then(|| refusing.why()),
+            grace: granting.says(granting.grace_seconds),
+            reason: granting.why(),
+            steps: steps.unwrap_or_else(plain_delete),
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct DrainRuling {
+    pub ruling: Ruling<drain::Decision>,
+    pub wave: i32,
+    pub warnings: Vec<Reason>,
+}
+
+impl Opinions<drain::Verdict> {
+    pub fn combine(&self) -> DrainRuling {
+        let ruling = ruling!(self);
+        let agreeing = self.all().filter(|said| said.decision == *ruling.decision);
+        // A base with no opinion means wave 0, which an added policy must not undercut by accident.
+        let wave = |verdict: &drain::Verdict| verdict.wave.or(std::ptr::eq(verdict, &self.base.value).then_some(0));
+        DrainRuling {
+            wave: self.strictest(wave).map_or(0, |(_, wave)| wave),
+            warnings: agreeing.flat_map(|said| said.warnings.iter().map(|warning| said.explain(warning))).collect(),
+            ruling,
+        }
+    }
+}
+
+impl Opinions<drain::NodeVerdict> {
+    pub fn combine(&self) -> Ruling<drain::NodeDecision> {
+        ruling!(self)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct SweepRuling {
+    pub ruling: Ruling<sweep::Decision>,
+    pub mark_failed: bool,
+    pub mark_disrupted: bool,
+}
+
+impl Opinions<sweep::Verdict> {
+    pub fn combine(&self) -> SweepRuling {
+        SweepRuling {
+            ruling: ruling!(self),
+            mark_failed: self.all().any(|said| said.mark_failed),
+            mark_disrupted: self.all().any(|said| said.mark_disrupted),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,134 @@
+//! Turns components into policies that are ready to call.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::{fmt, thread};
+
+use sha2::{Digest, Sha256};
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
+use wasmtime::{Config, Engine};
+
+use super::instance::{Host, TICK};
+use super::limits::{COMPONENT_BYTES, Limit, STACK_BYTES};
+use super::{Fault, Policy, PolicyError, cache, shipped};
+use crate::wit;
+
+const PACKAGE: &str = "bailiff:policy/";
+
+/// Compiles and checks policies. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Sandbox {
+    engine: Engine,
+    cache: Option<PathBuf>,
+}
+
+impl Default for Sandbox {
+    /// Caches compiled code in `bailiff/compiled` under the user's cache folder.
+    fn default() -> Self {
+        Self::with_cache(dirs::cache_dir().map(|folder| folder.join("bailiff").join("compiled")))
+    }
+}
+
+impl Sandbox {
+    /// Caches compiled code in this folder, or nowhere. A folder that is missing, read-only, damaged or
+    /// writable by others only costs time.
+    ///
+    /// # Panics
+    /// On a platform that wasmtime cannot compile for.
+    pub fn with_cache(folder: Option<PathBuf>) -> Self {
+        let mut config = Config::new();
+        config.consume_fuel(true).epoch_interruption(true).max_wasm_stack(STACK_BYTES);
+        // The same input must give the same verdicts on every machine.
+        config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
+        let engine = Engine::new(&config).expect("wasmtime supports this platform");
+
+        let ticking = engine.weak();
+        thread::spawn(move || {
+            while ticking.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+                thread::sleep(TICK);
+            }
+        });
+        Self { engine, cache: folder }
+    }
+
+    /// The names of the shipped policies.
+    pub fn shipped() -> impl Iterator<Item = &'static str> {
+        shipped::names()
+    }
+
+    /// Loads the shipped policy of this name or, if there is none, the file at this path. `settings` is a
+    /// JSON object, or null for none.
+    pub fn load(&self, name_or_path: impl AsRef<Path>, settings: &serde_json::Value) -> Result<Policy, PolicyError> {
+        let path = name_or_path.as_ref();
+        let label = path.to_string_lossy();
+        if let Some(component) = shipped::component(&label) {
+            return self.load_bytes(&label, component, settings);
+        }
+        let mut component = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(COMPONENT_BYTES as u64 + 1).read_to_end(&mut component));
+        let is_bare_name = path.extension().is_none() && path.components().count() == 1;
+        match read {
+            Ok(_) => self.load_bytes(&label, &component, settings),
+            Err(_) if is_bare_name && !path.is_file() => Err(PolicyError::new(&label, None, Fault::Unknown)),
+            Err(cause) => Err(PolicyError::new(&label, None, Fault::Unreadable(path.to_owned(), cause))),
+        }
+    }
+
+    /// Loads a component from memory. Errors call it `label` until it has told its own name.
+    pub fn load_bytes(&self, label: &str, component: &[u8], settings: &serde_json::Value) -> Result<Policy, PolicyError> {
+        if component.len() > COMPONENT_BYTES {
+            return Err(PolicyError::new(label, None, Fault::Limit(Limit::ComponentSize(COMPONENT_BYTES))));
+        }
+        let sum = Sha256::digest(component);
+        let digest = format!("sha256:{}", hex::encode(sum));
+        let linked = self.compile(component, &sum).and_then(|component| self.link(&component));
+        let linked = linked.map_err(|fault| PolicyError::new(label, Some(&digest), fault))?;
+        Policy::new(label, digest, linked, settings)
+    }
+
+    fn compile(&self, bytes: &[u8], digest: &[u8]) -> Result<Component, Fault> {
+        match bytes {
+            [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
+                return Err(Fault::NotAComponent("it is a core module; link it with wasm-component-ld".to_owned()));
+            }
+            [0, b'a', b's', b'm', ..] => {}
+            _ => return Err(Fault::NotAComponent("it does not begin as WebAssembly does".to_owned())),
+        }
+        let entry = self.cache.as_deref().map(|folder| cache::Entry::new(folder, &self.engine, digest));
+        if let Some(cached) = entry.as_ref().and_then(cache::Entry::load) {
+            return Ok(cached);
+        }
+        let component = Component::from_binary(&self.engine, bytes)
+            .map_err(|error| Fault::NotAComponent(error.root_cause().to_string()))?;
+        if let Some(entry) = entry {
+            // Without the cache, the next start is only slower.
+            let _ = entry.store(&component);
+        }
+        Ok(component)
+    }
+
+    fn link(&self, component: &Component) -> Result<InstancePre<Host>, Fault> {
+        let world = component.component_type();
+        let names = world.exports(&self.engine).chain(world.imports(&self.engine)).map(|(name, _)| name);
+        if let Some(other) = names.filter(|name| name.starts_with(PACKAGE)).find(|name| !name.contains("@0.1.")) {
+            return Err(Fault::Version(other.to_owned()));
+        }
+        for (name, import) in world.imports(&self.engine) {
+            if !name.starts_with(PACKAGE) && !matches!(import.ty, ComponentItem::Type(_)) {
+                return Err(Fault::Import(name.to_owned()));
+            }
+        }
+        let mut linker = Linker::new(&self.engine);
+        wit::log::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)
+            .and_then(|()| linker.instantiate_pre(component))
+            .map_err(|error| Fault::Nonsense(format!("{error:#}")))
+    }
+}
+
+impl fmt::Debug for Sandbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sandbox").field("cache", &self.cache).finish_non_exhaustive()
+    }
+}

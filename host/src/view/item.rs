@@ -1,0 +1,162 @@
+//! Objects as the view keeps them.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::{Kind, Selector};
+use crate::wit;
+
+/// An object of any kind. Cloning it is cheap.
+#[derive(Clone, Debug)]
+pub enum Item {
+    Pod(Arc<Pod>),
+    Node(Arc<Node>),
+    Budget(Arc<Budget>),
+    Other(Arc<Object>),
+}
+
+#[derive(Debug)]
+pub struct Pod {
+    pub record: wit::Pod,
+    pub version: String,
+}
+
+#[derive(Debug)]
+pub struct Node {
+    pub record: wit::Node,
+    pub version: String,
+    /// The field managers that own `spec.unschedulable`: who really set the cordon.
+    pub cordon_managers: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Budget {
+    pub record: wit::Budget,
+    pub version: String,
+    /// None matches no pod.
+    pub selector: Option<Selector>,
+}
+
+#[derive(Debug)]
+pub struct Object {
+    pub record: wit::Object,
+    pub version: String,
+    pub detail: Detail,
+}
+
+/// What decisions need of a kind beyond its metadata.
+#[derive(Debug)]
+pub enum Detail {
+    Workload { replicas: Option<u32>, selector: Option<Selector> },
+    VolumeClaim { access_modes: Vec<String>, volume: Option<String> },
+    Attachment(wit::Attachment),
+    Autoscaler { target_kind: String, target_name: String },
+    Admission(Vec<EvictionHook>),
+}
+
+/// A webhook or admission policy whose rules take in evictions.
+#[derive(Debug)]
+pub struct EvictionHook {
+    pub name: String,
+    pub namespaces: Selector,
+}
+
+/// One object at one version: what a write is pinned to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub kind: Kind,
+    /// Empty for a kind that has none.
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub version: String,
+}
+
+impl Target {
+    fn new(kind: Kind, meta: &wit::Meta, version: &str) -> Self {
+        let wit::Meta { namespace, name, uid, .. } = meta;
+        Self { kind, namespace: namespace.clone(), name: name.clone(), uid: uid.clone(), version: version.to_owned() }
+    }
+}
+
+impl Item {
+    pub fn meta(&self) -> &wit::Meta {
+        match self {
+            Self::Pod(pod) => &pod.meta,
+            Self::Node(node) => &node.meta,
+            Self::Budget(budget) => &budget.meta,
+            Self::Other(object) => &object.meta,
+        }
+    }
+
+    pub fn target(&self) -> Target {
+        match self {
+            Self::Pod(pod) => pod.target(),
+            Self::Node(node) => node.target(),
+            Self::Budget(budget) => budget.target(),
+            Self::Other(object) => object.target(),
+        }
+    }
+
+    /// The item as a policy sees an object of any kind.
+    pub fn record(&self) -> wit::Object {
+        let Kind { api_version, name } = self.target().kind;
+        wit::Object { api_version: api_version.into(), kind: name.into(), meta: self.meta().clone() }
+    }
+
+    pub fn pod(&self) -> Option<&Arc<Pod>> {
+        if let Self::Pod(pod) = self { Some(pod) } else { None }
+    }
+
+    pub fn node(&self) -> Option<&Arc<Node>> {
+        if let Self::Node(node) = self { Some(node) } else { None }
+    }
+
+    pub fn budget(&self) -> Option<&Arc<Budget>> {
+        if let Self::Budget(budget) = self { Some(budget) } else { None }
+    }
+
+    pub fn detail(&self) -> Option<&Detail> {
+        if let Self::Other(object) = self { Some(&object.detail) } else { None }
+    }
+
+    /// `spec.replicas`, for kinds that have it.
+    pub fn replicas(&self) -> Option<u32> {
+        if let Detail::Workload { replicas, .. } = self.detail()? { *replicas } else { None }
+    }
+
+    /// `spec.selector`, for kinds that pick pods with it.
+    pub fn pod_selector(&self) -> Option<&Selector> {
+        if let Detail::Workload { selector, .. } = self.detail()? { selector.as_ref() } else { None }
+    }
+}
+
+impl Budget {
+    pub fn covers(&self, pod: &wit::Meta) -> bool {
+        self.meta.namespace == pod.namespace && self.selector.as_ref().is_some_and(|selector| selector.matches(pod))
+    }
+}
+
+macro_rules! wraps_record {
+    ($item:ident, $kind:expr) => {
+        impl Deref for $item {
+            type Target = wit::$item;
+
+            fn deref(&self) -> &wit::$item {
+                &self.record
+            }
+        }
+
+        impl $item {
+            pub fn target(&self) -> Target {
+                let kind: fn(&Self) -> Kind = $kind;
+                Target::new(kind(self), &self.meta, &self.version)
+            }
+        }
+    };
+}
+
+wraps_record!(Pod, |_| Kind::POD);
+wraps_record!(Node, |_| Kind::NODE);
+wraps_record!(Budget, |_| Kind::BUDGET);
+wraps_record!(Object, |object| Kind::new(&object.api_version, &object.kind));

@@ -1,0 +1,74 @@
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::part;
+use crate::view::{Detail, EvictionHook, Kind, Selector};
+use crate::wit;
+
+pub fn detail(kind: &Kind, meta: &wit::Meta, json: &Value) -> serde_json::Result<Detail> {
+    let spec = &json["spec"];
+    Ok(if *kind == Kind::VOLUME_CLAIM {
+        Detail::VolumeClaim { access_modes: part(&spec["accessModes"])?, volume: part(&spec["volumeName"])? }
+    } else if *kind == Kind::ATTACHMENT {
+        Detail::Attachment(wit::Attachment {
+            name: meta.name.clone(),
+            node_name: part(&spec["nodeName"])?,
+            volume: part(&spec["source"]["persistentVolumeName"])?,
+        })
+    } else if kind.name == Kind::AUTOSCALER.name {
+        let target = &spec["scaleTargetRef"];
+        Detail::Autoscaler { target_kind: part(&target["kind"])?, target_name: part(&target["name"])? }
+    } else if Kind::ADMISSION.contains(kind) {
+        Detail::Admission(eviction_hooks(meta, json)?)
+    } else {
+        // A custom resource may use these names for anything, so another shape is no error.
+        let replicas = spec["replicas"].as_u64().and_then(|replicas| replicas.try_into().ok());
+        Detail::Workload { replicas, selector: pod_selector(&spec["selector"]) }
+    })
+}
+
+fn pod_selector(json: &Value) -> Option<Selector> {
+    // A ReplicationController's selector is a plain map of labels.
+    let plain = BTreeMap::deserialize(json).map(Selector::from);
+    plain.or_else(|_| Selector::deserialize(json)).ok().filter(|selector| !selector.is_empty())
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Hook {
+    name: Option<String>,
+    #[serde(alias = "resourceRules")]
+    rules: Vec<Rule>,
+    namespace_selector: Option<Selector>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Rule {
+    operations: Vec<String>,
+    api_groups: Vec<String>,
+    resources: Vec<String>,
+}
+
+/// Object selectors, match conditions and bindings could narrow a hook further. They are ignored, since
+/// the question is only whether it may apply.
+fn eviction_hooks(meta: &wit::Meta, json: &Value) -> serde_json::Result<Vec<EvictionHook>> {
+    let mut hooks: Vec<Hook> = part(&json["webhooks"])?;
+    hooks.push(part(&json["spec"]["matchConstraints"])?);
+    let has = |listed: &[String], any_of: &[&str]| listed.iter().any(|entry| any_of.contains(&entry.as_str()));
+    // A bare `*` takes in resources but not their subresources.
+    let takes_evictions = |rule: &Rule| {
+        has(&rule.operations, &["CREATE", "*"])
+            && has(&rule.api_groups, &["", "*"])
+            && has(&rule.resources, &["pods/eviction", "pods/*", "*/eviction", "*/*"])
+    };
+    let hooks = hooks.into_iter().filter(|hook| hook.rules.iter().any(takes_evictions));
+    Ok(hooks
+        .map(|hook| EvictionHook {
+            name: hook.name.unwrap_or_else(|| meta.name.clone()),
+            namespaces: hook.namespace_selector.unwrap_or_default(),
+        })
+        .collect())
+}

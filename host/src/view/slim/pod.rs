@@ -1,0 +1,77 @@
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::{condition, grace, milliseconds, or_default, part};
+use crate::wit::{self, VolumeSource};
+
+const DEFAULT_GRACE_SECONDS: u32 = 30;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    node_name: Option<String>,
+    priority: Option<i32>,
+    termination_grace_period_seconds: Option<i64>,
+    #[serde(deserialize_with = "or_default")]
+    tolerations: Vec<Toleration>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Toleration {
+    key: String,
+    operator: String,
+    value: String,
+    effect: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    phase: Option<String>,
+    reason: Option<String>,
+    start_time: Option<Timestamp>,
+}
+
+pub fn slim(meta: wit::Meta, json: &Value) -> serde_json::Result<wit::Pod> {
+    let spec: Spec = part(&json["spec"])?;
+    let status: Status = part(&json["status"])?;
+    let ready = condition(json, "Ready")?.filter(|ready| ready.status == "True");
+    let containers = ["containerStatuses", "initContainerStatuses"].map(|list| &json["status"][list]);
+    let containers = containers.into_iter().filter_map(Value::as_array).flatten();
+    let volumes = json["spec"]["volumes"].as_array().into_iter().flatten().filter_map(Value::as_object);
+    let tolerations = spec.tolerations.into_iter().map(|Toleration { key, operator, value, effect }| {
+        wit::Toleration { key, effect, value: (operator != "Exists").then_some(value) }
+    });
+    Ok(wit::Pod {
+        node_name: spec.node_name.filter(|name| !name.is_empty()),
+        phase: status.phase.unwrap_or_else(|| "Pending".to_owned()),
+        status_reason: status.reason,
+        ready_since: ready.map(|ready| ready.last_transition_time.map_or(meta.created, milliseconds)),
+        started: status.start_time.map(milliseconds),
+        running_containers: containers.filter(|container| container["state"]["running"].is_object()).count() as u32,
+        priority: spec.priority.unwrap_or(0),
+        grace_seconds: spec.termination_grace_period_seconds.map_or(DEFAULT_GRACE_SECONDS, grace),
+        volumes: volumes.map(|fields| volume(&meta.name, fields)).collect(),
+        tolerations: tolerations.collect(),
+        meta,
+    })
+}
+
+fn volume(pod: &str, fields: &Map<String, Value>) -> wit::Volume {
+    let name = fields.get("name").and_then(Value::as_str).unwrap_or_default();
+    let source = fields.iter().find(|(_, value)| value.is_object()).map(|(key, value)| (key.as_str(), value));
+    let source = match source {
+        Some(("emptyDir", options)) if options["medium"] == "Memory" => VolumeSource::Memory,
+        // The server makes a volume with no source an emptyDir.
+        Some(("emptyDir", _)) | None => VolumeSource::EmptyDir,
+        Some(("hostPath", _)) => VolumeSource::HostPath,
+        Some(("persistentVolumeClaim", claim)) => {
+            VolumeSource::Claim(claim["claimName"].as_str().unwrap_or_default().to_owned())
+        }
+        Some(("ephemeral", _)) => VolumeSource::Claim(format!("{pod}-{name}")),
+        Some((other, _)) => VolumeSource::Other(other.to_owned()),
+    };
+    wit::Volume { name: name.to_owned(), source }
+}
