@@ -138,7 +138,10 @@ pub enum State {
 impl State {
     /// Whether the job has nothing more to do about an object in this state.
     pub fn is_settled(self) -> bool {
-        matches!(self, Self::Evicted | Self::Deleted | Self::Removed | Self::Gone | Self::Left | Self::Restored)
+        matches!(
+            self,
+            Self::Evicted | Self::Deleted | Self::Removed | Self::Gone | Self::Left | Self::Restored
+        )
     }
 
     /// What an object in this state makes of a job. None while there is more to come.

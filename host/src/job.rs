@@ -168,7 +168,15 @@ impl Evict {
     /// Evicts these pods, however long it takes.
     pub fn new(namespace: impl Into<String>, pods: Pick) -> Self {
         let namespace = namespace.into();
-        Self { namespace, pods, via: Via::Api, grace_seconds: None, wait: true, timeout: None, dry_run: DryRun::None }
+        Self {
+            namespace,
+            pods,
+            via: Via::Api,
+            grace_seconds: None,
+            wait: true,
+            timeout: None,
+            dry_run: DryRun::None,
+        }
     }
 }
 

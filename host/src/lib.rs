@@ -23,7 +23,10 @@
 //!                                     (wasm)                 └──────▶ event
 //! ```
 
-#![cfg_attr(not(feature = "live"), allow(dead_code, unused_imports, reason = "only a driver runs the engine"))]
+#![cfg_attr(
+    not(feature = "live"),
+    allow(dead_code, unused_imports, reason = "only a driver runs the engine")
+)]
 
 mod engine;
 mod error;
@@ -40,7 +43,9 @@ pub mod wait;
 mod wit;
 
 pub use error::Error;
-pub use event::{Change, Conclusion, Event, Grace, NodeState, NodeStatus, Reason, Report, State, Status, Subject};
+pub use event::{
+    Change, Conclusion, Event, Grace, NodeState, NodeStatus, Reason, Report, State, Status, Subject,
+};
 pub use grant::{Grant, UnknownGrant};
 pub use job::{Cascade, Cordon, Delete, Drain, DryRun, Evict, Objects, Pick, Sweep, Uncordon, Via};
 /// The version of kube whose types the API takes.

@@ -95,7 +95,10 @@ pub enum WaitError<T, E> {
 }
 
 /// Gives every way of failing the last thing seen.
-fn conclude<R, T, E>(ended: Result<Result<R, Option<E>>, Stop>, last: Option<T>) -> Result<R, WaitError<T, E>> {
+fn conclude<R, T, E>(
+    ended: Result<Result<R, Option<E>>, Stop>,
+    last: Option<T>,
+) -> Result<R, WaitError<T, E>> {
     let last = last.map(Box::new);
     match ended {
         Ok(Ok(result)) => Ok(result),
@@ -123,7 +126,8 @@ where
 {
     let (mut uid, mut last) = (uid.map(str::to_owned), None);
     let watching = async {
-        let mut sightings = pin!(watcher::watch_object(api, &crate::live::field_literal(name)).default_backoff());
+        let mut sightings =
+            pin!(watcher::watch_object(api, &crate::live::field_literal(name)).default_backoff());
         while let Some(sighting) = sightings.next().await {
             let object = match sighting.map_err(crate::live::refusal_of) {
                 Ok(object) => object.filter(|object| uid.is_none() || object.uid() == uid),
@@ -159,7 +163,10 @@ pub enum Attempt<R, T, E> {
 
 /// Tries an operation until it succeeds or fails for good, with pauses that grow from 0.1 s to 2 s. The
 /// limits also cut short a try that is under way.
-pub async fn retry<R, T, E, F>(mut operation: impl FnMut() -> F, limits: &Limits) -> Result<R, WaitError<T, E>>
+pub async fn retry<R, T, E, F>(
+    mut operation: impl FnMut() -> F,
+    limits: &Limits,
+) -> Result<R, WaitError<T, E>>
 where
     F: Future<Output = Attempt<R, T, E>>,
 {
@@ -184,7 +191,9 @@ where
 mod tests {
     use super::*;
 
-    fn counting(verdict: fn(u32) -> Attempt<u32, u32, &'static str>) -> impl FnMut() -> std::future::Ready<Attempt<u32, u32, &'static str>> {
+    fn counting(
+        verdict: fn(u32) -> Attempt<u32, u32, &'static str>,
+    ) -> impl FnMut() -> std::future::Ready<Attempt<u32, u32, &'static str>> {
         let mut tries = 0;
         move || {
             tries += 1;
@@ -195,11 +204,19 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_retry_ends_in_each_of_its_ways_with_the_last_thing_seen() {
         let second = Limits::new(Duration::from_secs(1));
-        let done = retry(counting(|tries| if tries < 3 { Attempt::Again(tries) } else { Attempt::Done(tries) }), &second);
+        let done = retry(
+            counting(|tries| if tries < 3 { Attempt::Again(tries) } else { Attempt::Done(tries) }),
+            &second,
+        );
         assert_eq!(done.await.unwrap(), 3);
 
-        let failed = retry(counting(|tries| if tries < 3 { Attempt::Again(tries) } else { Attempt::Failed("no") }), &second);
-        assert!(matches!(failed.await, Err(WaitError::Failed { cause: "no", last: Some(last) }) if *last == 2));
+        let failed = retry(
+            counting(|tries| if tries < 3 { Attempt::Again(tries) } else { Attempt::Failed("no") }),
+            &second,
+        );
+        assert!(
+            matches!(failed.await, Err(WaitError::Failed { cause: "no", last: Some(last) }) if *last == 2)
+        );
 
         let timed_out = retry(counting(Attempt::Again), &second).await;
         assert!(matches!(timed_out, Err(WaitError::TimedOut { last: Some(last) }) if *last == 4));

@@ -48,7 +48,15 @@ impl Removal {
     pub fn new(target: Target, grace: Option<u32>, terms: Terms) -> Self {
         let is_pinned = terms == Terms::Unchanged;
         let lost_node = if let Terms::NodeLost(node) = terms { Some(node) } else { None };
-        Self { target, grace, is_pinned, lost_node, propagation: None, mark_failed: false, mark_disrupted: None }
+        Self {
+            target,
+            grace,
+            is_pinned,
+            lost_node,
+            propagation: None,
+            mark_failed: false,
+            mark_disrupted: None,
+        }
     }
 }
 
@@ -124,11 +132,15 @@ impl Action {
     /// One for each outcome that the action will have, in order.
     pub fn tickets(&self) -> Vec<Ticket> {
         let (purpose, target) = match self {
-            Self::EvictDirectly(pods) => return pods.iter().map(|each| Purpose::Remove.of(&each.pod.meta.uid)).collect(),
+            Self::EvictDirectly(pods) => {
+                return pods.iter().map(|each| Purpose::Remove.of(&each.pod.meta.uid)).collect();
+            }
             Self::Evict(removal) | Self::Delete(removal) => (Purpose::Remove, &removal.target),
             Self::Cordon(node) if node.mark.is_some() => (Purpose::Cordon, &node.target),
             Self::Cordon(node) => (Purpose::Uncordon, &node.target),
-            Self::Scale(Scaling { target, purpose: ScalingPurpose::Restore(_), .. }) => (Purpose::Restore, target),
+            Self::Scale(Scaling { target, purpose: ScalingPurpose::Restore(_), .. }) => {
+                (Purpose::Restore, target)
+            }
             Self::Scale(scaling) => (Purpose::Scale, &scaling.target),
             Self::KeepFinalizers(target, _) => (Purpose::Finalizers, target),
             Self::Recount(target) => (Purpose::Recount, target),

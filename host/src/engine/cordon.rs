@@ -25,7 +25,8 @@ pub(super) enum Goal {
 /// The mark, if it is about the cordon that stands now. `kubectl uncordon` leaves the mark behind, and a
 /// later cordon by someone else must not pass for ours.
 fn standing_mark(node: &Node) -> Option<Cordoned> {
-    let is_current = |mark: &Cordoned| mark.was_cordoned || node.cordon_managers.iter().any(|manager| manager == MANAGER);
+    let is_current =
+        |mark: &Cordoned| mark.was_cordoned || node.cordon_managers.iter().any(|manager| manager == MANAGER);
     Cordoned::on(&node.meta).filter(|mark| node.unschedulable && is_current(mark))
 }
 
@@ -49,17 +50,23 @@ impl Goal {
         };
         let cordoned = if node.unschedulable { NodeState::AlreadyCordoned } else { NodeState::Cordoned };
         match self {
-            Self::Cordon { by } => ((!node.unschedulable).then(|| write(true, Some(new_mark(by, "cordon")), None)), cordoned),
+            Self::Cordon { by } => {
+                ((!node.unschedulable).then(|| write(true, Some(new_mark(by, "cordon")), None)), cordoned)
+            }
             Self::Drain { by, leave_load_balancers } => {
                 let exclude = (*leave_load_balancers && label.is_none()).then_some(true);
                 let is_needed = mark.is_none() || exclude.is_some();
-                (is_needed.then(|| write(true, mark.or_else(|| Some(new_mark(by, DRAIN))), exclude)), cordoned)
+                (
+                    is_needed.then(|| write(true, mark.or_else(|| Some(new_mark(by, DRAIN))), exclude)),
+                    cordoned,
+                )
             }
             Self::Uncordon { if_ours } => {
                 let is_ours = mark.is_some_and(|mark| mark.command == DRAIN && !mark.was_cordoned);
                 let stays = node.unschedulable && *if_ours && !is_ours;
                 let include = (label == Some(MANAGER)).then_some(false);
-                let is_needed = include.is_some() || (!stays && (node.unschedulable || Cordoned::on(&node.meta).is_some()));
+                let is_needed = include.is_some()
+                    || (!stays && (node.unschedulable || Cordoned::on(&node.meta).is_some()));
                 let state = match (node.unschedulable, stays) {
                     (false, _) => NodeState::AlreadyUncordoned,
                     (true, true) => NodeState::LeftCordoned,
@@ -84,7 +91,12 @@ impl Pursuit {
         Self { goal, dry_run, sent: None }
     }
 
-    pub fn poll(&mut self, turn: &mut Turn<'_>, query: &Query, node: &Node) -> Poll<Result<NodeState, Reason>> {
+    pub fn poll(
+        &mut self,
+        turn: &mut Turn<'_>,
+        query: &Query,
+        node: &Node,
+    ) -> Poll<Result<NodeState, Reason>> {
         let (verb, purpose) = match self.goal {
             Goal::Uncordon { .. } => ("uncordon", Purpose::Uncordon),
             _ => ("cordon", Purpose::Cordon),
@@ -116,7 +128,8 @@ impl Pursuit {
 pub(super) fn node_names(turn: &mut Turn<'_>, pick: &Pick) -> Result<Option<Vec<String>>, Error> {
     match pick {
         Pick::Names(names) => {
-            let first_mentions = names.iter().enumerate().filter(|(place, name)| !names[..*place].contains(name));
+            let first_mentions =
+                names.iter().enumerate().filter(|(place, name)| !names[..*place].contains(name));
             Ok(Some(first_mentions.map(|(_, name)| name.clone()).collect()))
         }
         Pick::Selector(selector) => {
@@ -151,7 +164,11 @@ impl Engine {
     }
 
     pub fn uncordon(job: Uncordon, start: Timestamp) -> Self {
-        Self::new(CordonJob::new(job.nodes, Goal::Uncordon { if_ours: job.if_ours }, job.dry_run), start, None)
+        Self::new(
+            CordonJob::new(job.nodes, Goal::Uncordon { if_ours: job.if_ours }, job.dry_run),
+            start,
+            None,
+        )
     }
 }
 
@@ -165,13 +182,17 @@ impl Job for CordonJob {
     fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
         if self.nodes.is_none() {
             let start = |name: String| {
-                (Query::all(Kind::NODE).named(&name).following(false), Pursuit::new(self.goal.clone(), self.dry_run))
+                (
+                    Query::all(Kind::NODE).named(&name).following(false),
+                    Pursuit::new(self.goal.clone(), self.dry_run),
+                )
             };
             self.nodes = node_names(turn, &self.pick)?.map(|names| names.into_iter().map(start).collect());
         }
         let Some(pending) = &mut self.nodes else { return Ok(None) };
         // A mistyped name is found before any node is changed.
-        let nodes = pending.iter().map(|(query, _)| named_node(turn, query)).collect::<Result<Vec<_>, _>>()?;
+        let nodes =
+            pending.iter().map(|(query, _)| named_node(turn, query)).collect::<Result<Vec<_>, _>>()?;
         let Some(nodes) = nodes.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
 
         let mut nodes = nodes.into_iter();

@@ -36,7 +36,8 @@ impl Engine {
     pub fn evict(job: &Evict, policies: &Policies, start: Timestamp) -> Result<Self, Error> {
         let inquiry = Inquiry::new(policies, job.request())?;
         let queries = tracked::queries(&inquiry.subjects(Kind::POD).in_namespace(&job.namespace), &job.pods);
-        let picks: Vec<_> = queries.iter().flat_map(|query| query.name.as_deref().or(query.labels.as_deref())).collect();
+        let picks: Vec<_> =
+            queries.iter().flat_map(|query| query.name.as_deref().or(query.labels.as_deref())).collect();
         let waits = job.wait && job.dry_run == DryRun::None;
         let evict = EvictJob {
             scope: format!("{}/pods/{}", job.namespace, picks.join(",")),
@@ -81,26 +82,38 @@ impl Job for EvictJob {
         if !self.refresh(turn)? {
             return Ok(None);
         }
-        let tracked: HashMap<_, _> = self.pods.iter().flatten().map(|each| (each.item.meta().uid.as_str(), each)).collect();
+        let tracked: HashMap<_, _> =
+            self.pods.iter().flatten().map(|each| (each.item.meta().uid.as_str(), each)).collect();
         let mut pods: Vec<_> = tracked.values().filter_map(|each| each.item.pod().cloned()).collect();
         pods.sort_by(|a, b| a.meta.name.cmp(&b.meta.name));
         let nodes = (Nodes::ByName { follow: false }, true);
-        let Some(dossier) = self.inquiry.gather(&turn.view, pods, nodes, |pod| case::history(turn, pod)) else {
+        let Some(dossier) = self.inquiry.gather(&turn.view, pods, nodes, |pod| case::history(turn, pod))
+        else {
             return Ok(None);
         };
         let home = |pod: &Pod| tracked[pod.meta.uid.as_str()].home.clone();
-        let Some(cases) = case::open(turn, &self.inquiry, &mut self.docket, &dossier, home)? else { return Ok(None) };
-        let entries: Vec<_> = cases.iter().map(|case| Entry { case, is_due: true, scope: &self.scope }).collect();
+        let Some(cases) = case::open(turn, &self.inquiry, &mut self.docket, &dossier, home)? else {
+            return Ok(None);
+        };
+        let entries: Vec<_> =
+            cases.iter().map(|case| Entry { case, is_due: true, scope: &self.scope }).collect();
         let progress = self.evictor.admit(turn, &entries);
-        self.evictor.restore(turn, |mark| (mark.scope == self.scope).then(|| !tracked.contains_key(mark.pod.as_str())));
+        self.evictor.restore(turn, |mark| {
+            (mark.scope == self.scope).then(|| !tracked.contains_key(mark.pod.as_str()))
+        });
 
-        let is_busy = progress.iter().any(|progress| matches!(progress, Progress::Queued | Progress::Trying(_)));
+        let is_busy =
+            progress.iter().any(|progress| matches!(progress, Progress::Queued | Progress::Trying(_)));
         let mut conclusion = Some(self.conclusion).filter(|_| !is_busy);
         for (case, progress) in cases.iter().zip(progress) {
             let (state, reason) = match progress {
                 Progress::Going if !self.waits => (self.evictor.removed(), None),
-                Progress::Going if !case.pod.is_terminating() => self.evictor.describe(Progress::Trying(None)),
-                Progress::Going => (State::Terminating, tracked::lingering(&tracked[case.pod.meta.uid.as_str()].item)),
+                Progress::Going if !case.pod.is_terminating() => {
+                    self.evictor.describe(Progress::Trying(None))
+                }
+                Progress::Going => {
+                    (State::Terminating, tracked::lingering(&tracked[case.pod.meta.uid.as_str()].item))
+                }
                 Progress::Waiting(reason) if !self.waits && !is_busy => (State::Blocked, Some(reason)),
                 progress => self.evictor.describe(progress),
             };

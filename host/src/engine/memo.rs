@@ -51,7 +51,8 @@ impl<X: PartialEq, A> Memo<X, A> {
         let stands = |entry: &Entry<X, A>| {
             now < entry.made + MAX_AGE
                 && entry.until.is_none_or(|until| now < until)
-                && (&entry.batch.pods, &entry.batch.facts, &entry.extra) == (&batch.pods, &batch.facts, &extra)
+                && (&entry.batch.pods, &entry.batch.facts, &entry.extra)
+                    == (&batch.pods, &batch.facts, &extra)
         };
         let entry = match self.0.take().filter(stands) {
             Some(entry) => entry,

@@ -124,7 +124,14 @@ impl Engine {
 
     pub fn step(&mut self, now: Timestamp) -> Step {
         let view = self.view.reader(now);
-        let mut turn = Turn { now, view, board: &mut self.board, writes: &mut self.writes, actions: Vec::new(), wake: None };
+        let mut turn = Turn {
+            now,
+            view,
+            board: &mut self.board,
+            writes: &mut self.writes,
+            actions: Vec::new(),
+            wake: None,
+        };
         if self.ending.is_none() {
             let timed_out = self.deadline.is_some_and(|deadline| turn.reached(deadline));
             let halt = self.halt.take().or(timed_out.then_some(Ok(Conclusion::TimedOut)));
@@ -145,7 +152,11 @@ impl Engine {
 }
 
 /// Gives the job its turn, unless it is halted. Returns its result once it has one.
-fn advance(job: &mut dyn Job, turn: &mut Turn<'_>, halt: Option<Result<Conclusion, Error>>) -> Option<Result<Conclusion, Error>> {
+fn advance(
+    job: &mut dyn Job,
+    turn: &mut Turn<'_>,
+    halt: Option<Result<Conclusion, Error>>,
+) -> Option<Result<Conclusion, Error>> {
     let result = match halt {
         Some(result) => result,
         None => match job.step(turn) {
@@ -170,7 +181,10 @@ fn wind_down(job: &mut dyn Job, turn: &mut Turn<'_>, ending: &mut Ending) -> boo
     if !turn.reached(ending.at + TIDY_TIME) {
         return false;
     }
-    turn.board.warn(&Reason::new("not-undone", "not all temporary changes could be undone").remedy("run the same command again"));
+    turn.board.warn(
+        &Reason::new("not-undone", "not all temporary changes could be undone")
+            .remedy("run the same command again"),
+    );
     if let Ok(conclusion) = &mut ending.result {
         *conclusion = Conclusion::Failed.max(*conclusion);
     }

@@ -9,13 +9,20 @@ use crate::wit::{self, Operation, Options, Request, Route};
 use crate::{Cascade, Delete, Drain, DryRun, Evict, Grant, Sweep, Via};
 
 /// `implied` pairs each grant with whether the job's flags imply it.
-fn request<const N: usize>(operation: Operation, via: Via, dry_run: DryRun, options: Options, implied: [(Grant, bool); N]) -> Request {
+fn request<const N: usize>(
+    operation: Operation,
+    via: Via,
+    dry_run: DryRun,
+    options: Options,
+    implied: [(Grant, bool); N],
+) -> Request {
     let route = match via {
         Via::Api => Route::Api,
         Via::Direct => Route::Direct,
         Via::Delete => Route::Delete,
     };
-    let grants = implied.into_iter().filter_map(|(grant, is_implied)| is_implied.then(|| grant.to_string())).collect();
+    let grants =
+        implied.into_iter().filter_map(|(grant, is_implied)| is_implied.then(|| grant.to_string())).collect();
     Request { operation, route, options, deadline: None, dry_run: dry_run != DryRun::None, grants }
 }
 
@@ -36,7 +43,10 @@ impl Drain {
             load_balancer_hold_seconds: self.load_balancer_hold.map(seconds),
             ..Options::default()
         };
-        let implied = [(Grant::BypassBudget, self.via == Via::Delete), (Grant::ForceDelete, self.grace_seconds == Some(0))];
+        let implied = [
+            (Grant::BypassBudget, self.via == Via::Delete),
+            (Grant::ForceDelete, self.grace_seconds == Some(0)),
+        ];
         let deadline = self.deadline.map(|limit| after(start, limit).as_millisecond());
         Request { deadline, ..request(Operation::Drain, self.via, self.dry_run, options, implied) }
     }
@@ -45,7 +55,13 @@ impl Drain {
 impl Evict {
     pub(super) fn request(&self) -> Request {
         let options = Options { grace_seconds: self.grace_seconds, ..Options::default() };
-        request(Operation::Evict, self.via, self.dry_run, options, [(Grant::BypassBudget, self.via == Via::Delete)])
+        request(
+            Operation::Evict,
+            self.via,
+            self.dry_run,
+            options,
+            [(Grant::BypassBudget, self.via == Via::Delete)],
+        )
     }
 }
 
@@ -64,8 +80,11 @@ impl Delete {
             remove_finalizers: self.remove_finalizers.clone(),
             ..Options::default()
         };
-        let implied =
-            [(Grant::BypassBudget, true), (Grant::ForceDelete, self.force), (Grant::Scale, self.cascade == Cascade::Reap)];
+        let implied = [
+            (Grant::BypassBudget, true),
+            (Grant::ForceDelete, self.force),
+            (Grant::Scale, self.cascade == Cascade::Reap),
+        ];
         request(Operation::Delete, Via::Delete, self.dry_run, options, implied)
     }
 }

@@ -49,7 +49,9 @@ struct Leftover {
 impl Engine {
     pub fn sweep(job: &Sweep, policies: &Policies, start: Timestamp) -> Result<Self, Error> {
         if job.max_grace.is_some() && job.node.is_none() {
-            return Err(Error::Invalid("a maximum grace applies to one node, which must be named".to_owned()));
+            return Err(Error::Invalid(
+                "a maximum grace applies to one node, which must be named".to_owned(),
+            ));
         }
         let inquiry = Inquiry::new(policies, job.request())?;
         let query = inquiry.subjects(Kind::POD).in_namespace(job.namespace.as_deref().unwrap_or_default());
@@ -71,13 +73,24 @@ impl Engine {
 impl SweepJob {
     /// Asks the policies, unless something that they need is still being read.
     fn look(&mut self, turn: &Turn<'_>, pods: &Items, nodes: &Items) -> Result<(), Error> {
-        let named = pods.pods().filter_map(|pod| pod.node_name.as_ref()).filter(|name| nodes.named("", name).is_none());
-        self.missing_nodes = named.map(|name| (name.clone(), self.missing_nodes.get(name).copied().unwrap_or(turn.now))).collect();
-        let missing_since = |pod: &Pod| self.missing_nodes.get(pod.node_name.as_ref()?).map(|since| since.as_millisecond());
-        let is_sweepable = |pod: &&Arc<Pod>| pod.is_finished() || pod.is_terminating() || missing_since(pod).is_some();
-        let history = |pod: &Pod| wit::History { node_missing_since: missing_since(pod), ..wit::History::default() };
+        let named = pods
+            .pods()
+            .filter_map(|pod| pod.node_name.as_ref())
+            .filter(|name| nodes.named("", name).is_none());
+        self.missing_nodes = named
+            .map(|name| (name.clone(), self.missing_nodes.get(name).copied().unwrap_or(turn.now)))
+            .collect();
+        let missing_since =
+            |pod: &Pod| self.missing_nodes.get(pod.node_name.as_ref()?).map(|since| since.as_millisecond());
+        let is_sweepable =
+            |pod: &&Arc<Pod>| pod.is_finished() || pod.is_terminating() || missing_since(pod).is_some();
+        let history =
+            |pod: &Pod| wit::History { node_missing_since: missing_since(pod), ..wit::History::default() };
         let sweepable = pods.pods().filter(is_sweepable).cloned().collect();
-        let Some(dossier) = self.inquiry.gather(&turn.view, sweepable, (self.node_source(), true), history) else { return Ok(()) };
+        let Some(dossier) = self.inquiry.gather(&turn.view, sweepable, (self.node_source(), true), history)
+        else {
+            return Ok(());
+        };
         let batch = wit::Batch { now: turn.now.as_millisecond(), ..dossier.batch };
         let rulings = self.inquiry.policies.select(&batch)?;
         let until = wake_time(turn.now, rulings.iter().map(|each| each.ruling.until));
@@ -110,15 +123,23 @@ impl SweepJob {
 impl Job for SweepJob {
     fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
         let nodes = Query { name: self.node.clone(), ..self.inquiry.nodes() };
-        let (Some(pods), Some(nodes)) = (turn.require(&self.query)?, turn.require(&nodes)?) else { return Ok(None) };
-        if let Some(node) = self.node.as_ref().filter(|_| self.leftovers.is_none() && nodes.first().or(pods.first()).is_none()) {
+        let (Some(pods), Some(nodes)) = (turn.require(&self.query)?, turn.require(&nodes)?) else {
+            return Ok(None);
+        };
+        if let Some(node) = self
+            .node
+            .as_ref()
+            .filter(|_| self.leftovers.is_none() && nodes.first().or(pods.first()).is_none())
+        {
             return Err(Error::NotFound(format!("Node {node}")));
         }
         if turn.now >= self.next_look {
             self.look(turn, pods, nodes)?;
         }
         // Until the look is complete, the rulings are too old to act on.
-        let (false, Some(leftovers)) = (turn.reached(self.next_look), &mut self.leftovers) else { return Ok(None) };
+        let (false, Some(leftovers)) = (turn.reached(self.next_look), &mut self.leftovers) else {
+            return Ok(None);
+        };
 
         let mut finished = Vec::new();
         for (uid, leftover) in leftovers.iter_mut() {
@@ -137,22 +158,34 @@ impl Job for SweepJob {
 }
 
 impl Leftover {
-    fn advance(&mut self, turn: &mut Turn<'_>, presence: Presence, dry_run: DryRun) -> (State, Option<Reason>) {
+    fn advance(
+        &mut self,
+        turn: &mut Turn<'_>,
+        presence: Presence,
+        dry_run: DryRun,
+    ) -> (State, Option<Reason>) {
         let target = self.tracked.item.target();
         let ticket = Purpose::Remove.of(&target.uid);
         let write = turn.write(&ticket);
         match (write.outcome(), &self.sent) {
             _ if write.in_flight => return (State::Deleting, None),
-            (_, Some((reason, terms))) if write.may_have_landed() && (presence == Presence::Gone || dry_run == DryRun::Server) => {
+            (_, Some((reason, terms)))
+                if write.may_have_landed() && (presence == Presence::Gone || dry_run == DryRun::Server) =>
+            {
                 return removed(reason, terms);
             }
             _ if presence == Presence::Gone => return (State::Gone, None),
             (Some(Outcome::Failed(why)), _) => return (State::Failed, Some(why.clone())),
             (Some(Outcome::Refused(_, why)), _) => return (State::Blocked, Some(why.clone())),
             (Some(Outcome::Accepted { .. }), _) => {
-                let patience = write.answer.as_ref().map_or(turn.now, |answer| answer.at + FINALIZER_PATIENCE);
+                let patience =
+                    write.answer.as_ref().map_or(turn.now, |answer| answer.at + FINALIZER_PATIENCE);
                 let is_stuck = turn.has_reread(&ticket, &self.tracked.home) && turn.reached(patience);
-                return if is_stuck { (State::Blocked, tracked::lingering(&self.tracked.item)) } else { (State::Deleting, None) };
+                return if is_stuck {
+                    (State::Blocked, tracked::lingering(&self.tracked.item))
+                } else {
+                    (State::Deleting, None)
+                };
             }
             _ => {}
         }
@@ -170,18 +203,30 @@ impl Leftover {
             Decision::Remove if turn.may_send(&ticket, &target.version, &[&self.tracked.home]) => {
                 // The Event goes first: afterwards there may be no process left to record it.
                 if *terms == Terms::Forced && self.sent.is_none() && dry_run == DryRun::None {
-                    let message = format!("Bailiff is removing the pod without confirming that it has stopped: {}", reason.message);
-                    let note = Note { target: target.clone(), is_warning: true, reason: "ForceDeleted", message };
+                    let message = format!(
+                        "Bailiff is removing the pod without confirming that it has stopped: {}",
+                        reason.message
+                    );
+                    let note =
+                        Note { target: target.clone(), is_warning: true, reason: "ForceDeleted", message };
                     turn.send(Action::Note(note), |_| String::new());
                 }
                 let version = target.version.clone();
-                let mark_disrupted = each.mark_disrupted.then(|| ("DeletionByBailiff", reason.message.clone()));
-                let removal = Removal { mark_failed: each.mark_failed, mark_disrupted, ..Removal::new(target, Some(0), terms.clone()) };
+                let mark_disrupted =
+                    each.mark_disrupted.then(|| ("DeletionByBailiff", reason.message.clone()));
+                let removal = Removal {
+                    mark_failed: each.mark_failed,
+                    mark_disrupted,
+                    ..Removal::new(target, Some(0), terms.clone())
+                };
                 turn.send(Action::Delete(removal), |_| version.clone());
                 self.sent = Some((reason, terms.clone()));
                 (State::Deleting, None)
             }
-            Decision::Remove => turn.write(&ticket).hindrance().map_or((State::Queued, None), |why| (State::Waiting, Some(why))),
+            Decision::Remove => turn
+                .write(&ticket)
+                .hindrance()
+                .map_or((State::Queued, None), |why| (State::Waiting, Some(why))),
         }
     }
 }

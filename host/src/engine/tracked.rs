@@ -84,7 +84,13 @@ pub fn pick(turn: &mut Turn<'_>, queries: &[Query], ignore_missing: bool) -> Res
             Some(name) => {
                 picked.any_missing = true;
                 let (kind, namespace) = (query.kind.clone(), query.namespace.clone().unwrap_or_default());
-                let target = Target { kind, namespace, name: name.clone(), uid: String::new(), version: String::new() };
+                let target = Target {
+                    kind,
+                    namespace,
+                    name: name.clone(),
+                    uid: String::new(),
+                    version: String::new(),
+                };
                 let reason = Reason::new("not-found", format!("{query} does not exist"));
                 turn.report(Subject::of(target), State::Failed, Some(reason));
             }
@@ -123,7 +129,8 @@ pub fn lingering(item: &Item) -> Option<Reason> {
         return Some(Reason::new("terminating", format!("stopping, with {grace} s of grace")));
     }
     let plural = if meta.finalizers.len() == 1 { "" } else { "s" };
-    let reason = Reason::new("finalizers", format!("held by finalizer{plural} {}", meta.finalizers.join(", ")));
+    let reason =
+        Reason::new("finalizers", format!("held by finalizer{plural} {}", meta.finalizers.join(", ")));
     let remedy = "fix the controller that owns it, or use bailiff delete --remove-finalizer NAME --allow remove-finalizers";
     let is_the_garbage_collectors = |name: &String| name == "foregroundDeletion" || name == "orphan";
     match meta.finalizers.as_slice() {

@@ -5,9 +5,9 @@ use jiff::Timestamp;
 use super::action::{Action, Outcome, Ticket};
 use super::board::Board;
 use super::writes::{Write, Writes};
+use crate::Error;
 use crate::event::{NodeState, NodeStatus, Reason, State, Status, Subject};
 use crate::view::{Items, Query, Reader, Reading};
-use crate::Error;
 
 pub struct Turn<'a> {
     pub now: Timestamp,
@@ -49,7 +49,8 @@ impl<'a> Turn<'a> {
             return false;
         };
         let answered = answer.at;
-        self.view.was_read_since(query, answered) || (self.reached(due) && self.view.read_since(query, answered).is_some())
+        self.view.was_read_since(query, answered)
+            || (self.reached(due) && self.view.read_since(query, answered).is_some())
     }
 
     /// Whether the write may be sent now, for the first time or again. `basis` stands for the versions
@@ -62,7 +63,8 @@ impl<'a> Turn<'a> {
         if write.answer.is_some() && !write.is_outdated_by(basis) {
             let needs_reread = !matches!(write.outcome(), Some(Outcome::Throttled(_) | Outcome::Refused(..)));
             let is_due = write.retry_at().is_some_and(|due| self.reached(due));
-            let unread = queries.iter().filter(|query| needs_reread && !self.has_reread(ticket, query)).count();
+            let unread =
+                queries.iter().filter(|query| needs_reread && !self.has_reread(ticket, query)).count();
             if !is_due || unread > 0 {
                 return false;
             }

@@ -54,7 +54,8 @@ impl Write {
 
     /// Whether it was turned down on the strength of versions that have changed since.
     pub fn is_outdated_by(&self, basis: &str) -> bool {
-        basis != self.basis && matches!(self.outcome(), Some(Outcome::Stale(_) | Outcome::Refused(Refusal::Budget, _)))
+        basis != self.basis
+            && matches!(self.outcome(), Some(Outcome::Stale(_) | Outcome::Refused(Refusal::Budget, _)))
     }
 
     /// When it may next be tried. None for never.
@@ -62,7 +63,9 @@ impl Write {
         let answer = self.answer.as_ref()?;
         let pause = match &answer.outcome {
             Outcome::Accepted { .. } => WATCH_PATIENCE,
-            Outcome::Stale(_) | Outcome::Unknown(_) => (FIRST_BACKOFF * (1 << self.setbacks.min(8))).min(REFUSAL_PAUSE),
+            Outcome::Stale(_) | Outcome::Unknown(_) => {
+                (FIRST_BACKOFF * (1 << self.setbacks.min(8))).min(REFUSAL_PAUSE)
+            }
             Outcome::Throttled(pause) => *pause,
             Outcome::Refused(..) => REFUSAL_PAUSE,
             Outcome::Failed(_) => return None,
@@ -73,11 +76,19 @@ impl Write {
     /// What has kept it from being stored so far, if that is worth telling.
     pub fn hindrance(&self) -> Option<Reason> {
         match &self.answer.as_ref()?.outcome {
-            Outcome::Stale(why) if self.setbacks > 3 => Some(Reason::new("conflict", format!("trying again: {why}"))),
+            Outcome::Stale(why) if self.setbacks > 3 => {
+                Some(Reason::new("conflict", format!("trying again: {why}")))
+            }
             Outcome::Accepted { .. } | Outcome::Stale(_) => None,
-            Outcome::Unknown(why) => Some(Reason::new("outcome-unknown", format!("checking whether the request took effect: {why}"))),
+            Outcome::Unknown(why) => Some(Reason::new(
+                "outcome-unknown",
+                format!("checking whether the request took effect: {why}"),
+            )),
             Outcome::Throttled(pause) => {
-                let message = format!("the API server is throttling requests, and asks for a pause of {} s", pause.as_secs());
+                let message = format!(
+                    "the API server is throttling requests, and asks for a pause of {} s",
+                    pause.as_secs()
+                );
                 Some(Reason::new("throttled", message))
             }
             Outcome::Refused(_, reason) | Outcome::Failed(reason) => Some(reason.clone()),
@@ -123,7 +134,8 @@ impl Writes {
         if let Outcome::Throttled(pause) = outcome {
             self.paused_until = self.paused_until.max(Some(at + pause));
         }
-        write.setbacks = if matches!(outcome, Outcome::Stale(_) | Outcome::Unknown(_)) { write.setbacks + 1 } else { 0 };
+        write.setbacks =
+            if matches!(outcome, Outcome::Stale(_) | Outcome::Unknown(_)) { write.setbacks + 1 } else { 0 };
         write.may_have_landed |= matches!(outcome, Outcome::Accepted { .. } | Outcome::Unknown(_));
         (write.in_flight, write.answer) = (false, Some(Answer { at, outcome }));
     }

@@ -8,7 +8,9 @@ use crate::view::{Detail, Item, Kind, Query, Reader};
 /// Why pods of this namespace must not be evicted by the direct route. None if they may.
 pub fn objection(view: &Reader<'_>, namespace: &str) -> Poll<Option<Reason>> {
     let object = |code, message: String| {
-        Poll::Ready(Some(Reason::new(code, message).remedy("use --via api, or accept that with --allow bypass-admission")))
+        Poll::Ready(Some(
+            Reason::new(code, message).remedy("use --via api, or accept that with --allow bypass-admission"),
+        ))
     };
     let readings = Kind::ADMISSION.map(|kind| view.read(&Query::all(kind)));
     for (kind, reading) in Kind::ADMISSION.iter().zip(readings) {
@@ -17,7 +19,10 @@ pub fn objection(view: &Reader<'_>, namespace: &str) -> Poll<Option<Reason>> {
             Some(Ok(configurations)) => configurations,
             Some(Err(why)) if why.no_such_kind => continue,
             Some(Err(why)) => {
-                let message = format!("--via direct cannot tell whether it would skip a {}: {}", kind.name, why.message);
+                let message = format!(
+                    "--via direct cannot tell whether it would skip a {}: {}",
+                    kind.name, why.message
+                );
                 return object("admission-unreadable", message);
             }
         };
@@ -35,7 +40,10 @@ pub fn objection(view: &Reader<'_>, namespace: &str) -> Poll<Option<Reason>> {
                     continue;
                 }
             }
-            let message = format!("--via direct would skip {} ({}), which guards evictions in namespace {namespace}", hook.name, kind.name);
+            let message = format!(
+                "--via direct would skip {} ({}), which guards evictions in namespace {namespace}",
+                hook.name, kind.name
+            );
             return object("admission", message);
         }
     }

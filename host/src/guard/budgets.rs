@@ -27,7 +27,8 @@ pub fn is_exempt(pod: &wit::Pod) -> bool {
 
 pub fn charge(pod: &wit::Pod, budget: &wit::Budget, route: &Route) -> Charge {
     let is_met = budget.current_healthy >= budget.desired_healthy;
-    let spares_unready = budget.unhealthy_policy.as_deref() == Some("AlwaysAllow") || (is_met && budget.desired_healthy > 0);
+    let spares_unready =
+        budget.unhealthy_policy.as_deref() == Some("AlwaysAllow") || (is_met && budget.desired_healthy > 0);
     let is_listed = budget.spent_on(&pod.meta.name).is_some_and(|at| at >= pod.meta.created);
     if is_exempt(pod) || (pod.ready_since.is_none() && spares_unready) {
         Charge::Exempt
@@ -53,18 +54,19 @@ pub fn check(
     let allowing = &ruling.ruling.decision.by;
     if ruling.bypass.is_some() || request.route == Route::Delete {
         let by = ruling.bypass.as_ref().map_or(allowing, |bypass| &bypass.by);
-        return require(request, Grant::BypassBudget, by, || format!("deletes pod {} past its budgets", pod.meta));
+        return require(request, Grant::BypassBudget, by, || {
+            format!("deletes pod {} past its budgets", pod.meta)
+        });
     }
     let Some(budgets) = budgets else {
         if request.route == Route::Api || is_exempt(pod) {
             return Ok(());
         }
-        return Err(allowing.fail(Fault::Nonsense(format!("it allows pod {} whose budgets cannot be read", pod.meta))));
+        return Err(allowing
+            .fail(Fault::Nonsense(format!("it allows pod {} whose budgets cannot be read", pod.meta))));
     };
     for budget in budgets.iter().filter(|budget| charge(pod, budget, &request.route) == Charge::Unit) {
-        let is_within = |usage: &Usage| {
-            matches!(usage, Usage::Budget(share) if share.key == budget.meta.name && share.capacity <= room(budget))
-        };
+        let is_within = |usage: &Usage| matches!(usage, Usage::Budget(share) if share.key == budget.meta.name && share.capacity <= room(budget));
         if !ruling.claims.iter().any(|claim| is_within(&claim.usage)) {
             return Err(allowing.fail(Fault::Nonsense(format!(
                 "it lets pod {} go past budget {}, which has room for {}; it must claim the budget with at most \

@@ -20,7 +20,12 @@ pub enum Terms {
 }
 
 /// Checks the grace that `by` gives a pod of the batch. None means the pod's own.
-pub fn check(batch: &Batch, candidate: &Candidate, grace: Option<u32>, by: &Policy) -> Result<Terms, PolicyError> {
+pub fn check(
+    batch: &Batch,
+    candidate: &Candidate,
+    grace: Option<u32>,
+    by: &Policy,
+) -> Result<Terms, PolicyError> {
     let (request, pod) = (&batch.request, &candidate.pod);
     let given = grace.unwrap_or(pod.grace_seconds);
     let due = request.options.grace_seconds.unwrap_or(pod.grace_seconds);

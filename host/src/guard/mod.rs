@@ -10,6 +10,11 @@ use crate::Grant;
 use crate::policy::{Fault, Policy, PolicyError};
 use crate::wit::Request;
 
-fn require(request: &Request, grant: Grant, by: &Policy, action: impl FnOnce() -> String) -> Result<(), PolicyError> {
+fn require(
+    request: &Request,
+    grant: Grant,
+    by: &Policy,
+    action: impl FnOnce() -> String,
+) -> Result<(), PolicyError> {
     if request.allows(&grant) { Ok(()) } else { Err(by.fail(Fault::NotGranted { action: action(), grant })) }
 }

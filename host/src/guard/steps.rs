@@ -19,13 +19,25 @@ pub fn check_steps(request: &Request, item: &Item, steps: &Said<Vec<Step>>) -> R
     }
     for step in steps.iter() {
         match step {
-            Step::ScaleToZero if item.replicas().is_none() => return nonsense(format!("{name} has no replicas to scale")),
-            Step::AwaitPods if item.pod_selector().is_none() => return nonsense(format!("{name} has no pods to await")),
-            Step::ScaleToZero => require(request, Grant::Scale, &steps.by, || format!("scales {name} to zero"))?,
+            Step::ScaleToZero if item.replicas().is_none() => {
+                return nonsense(format!("{name} has no replicas to scale"));
+            }
+            Step::AwaitPods if item.pod_selector().is_none() => {
+                return nonsense(format!("{name} has no pods to await"));
+            }
+            Step::ScaleToZero => {
+                require(request, Grant::Scale, &steps.by, || format!("scales {name} to zero"))?
+            }
             Step::RemoveFinalizers(finalizers) => {
-                require(request, Grant::RemoveFinalizers, &steps.by, || format!("takes finalizers off {name}"))?;
-                if let Some(other) = finalizers.iter().find(|each| !request.options.remove_finalizers.contains(each)) {
-                    return nonsense(format!("it takes finalizer {other} off {name}, which the user did not name"));
+                require(request, Grant::RemoveFinalizers, &steps.by, || {
+                    format!("takes finalizers off {name}")
+                })?;
+                if let Some(other) =
+                    finalizers.iter().find(|each| !request.options.remove_finalizers.contains(each))
+                {
+                    return nonsense(format!(
+                        "it takes finalizer {other} off {name}, which the user did not name"
+                    ));
                 }
             }
             Step::AwaitPods | Step::Delete(_) => {}
@@ -54,7 +66,9 @@ pub fn check_preparation<'a>(
     };
     let owner = owners.find(|owner| owner.object.meta.uid == resize.uid).filter(can_grow);
     owner.map(|owner| (owner, resize.replicas)).ok_or_else(|| {
-        let what = format!("what it scales up for pod {pod} is not a smaller Deployment or StatefulSet above that pod");
+        let what = format!(
+            "what it scales up for pod {pod} is not a smaller Deployment or StatefulSet above that pod"
+        );
         preparation.by.fail(Fault::Nonsense(what))
     })
 }

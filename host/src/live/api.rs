@@ -153,8 +153,18 @@ impl Api {
         self.send(http::Request::get(path).header(ACCEPT, media_type), Vec::new()).await
     }
 
-    pub async fn write(&self, method: Method, path: &str, media_type: &str, body: &Value) -> Result<Reply, Failure> {
-        self.send(http::Request::builder().method(method).uri(path).header(CONTENT_TYPE, media_type), body.to_string().into()).await
+    pub async fn write(
+        &self,
+        method: Method,
+        path: &str,
+        media_type: &str,
+        body: &Value,
+    ) -> Result<Reply, Failure> {
+        self.send(
+            http::Request::builder().method(method).uri(path).header(CONTENT_TYPE, media_type),
+            body.to_string().into(),
+        )
+        .await
     }
 
     /// Sent through `Client::send`, since kube's typed calls drop the headers.
@@ -172,12 +182,16 @@ impl Api {
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
         let body = serde_json::from_slice::<Value>(&bytes);
         if head.status.is_success() {
-            let date = header(DATE).and_then(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok());
-            return body.map(|body| Reply { body, date }).map_err(|error| Failure::Lost(format!("the answer is not JSON: {error}")));
+            let date = header(DATE)
+                .and_then(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok());
+            return body
+                .map(|body| Reply { body, date })
+                .map_err(|error| Failure::Lost(format!("the answer is not JSON: {error}")));
         }
         let mut status = body.unwrap_or_default();
         let text = || format!("{}: {:.200}", head.status, String::from_utf8_lossy(&bytes).trim());
-        let retry_after = header(RETRY_AFTER).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
+        let retry_after =
+            header(RETRY_AFTER).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
         Err(self.rejected(Rejection {
             code: head.status,
             message: status["message"].as_str().map_or_else(text, str::to_owned),
@@ -199,7 +213,11 @@ impl Api {
         let is_warming_up = lock(&self.last_lost).is_some_and(|lost| lost.elapsed() < WARM_UP);
         let is_about_rights = rejection.code == StatusCode::UNAUTHORIZED
             || (rejection.code == StatusCode::FORBIDDEN && rejection.message.contains(" cannot "));
-        if is_warming_up && is_about_rights { Failure::Lost(rejection.message) } else { Failure::Rejected(Box::new(rejection)) }
+        if is_warming_up && is_about_rights {
+            Failure::Lost(rejection.message)
+        } else {
+            Failure::Rejected(Box::new(rejection))
+        }
     }
 }
 

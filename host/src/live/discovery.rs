@@ -23,8 +23,18 @@ const BUILT_IN: [(&str, &str, &str, bool); 17] = [
     ("batch/v1", "Job", "jobs", true),
     ("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true),
     ("storage.k8s.io/v1", "VolumeAttachment", "volumeattachments", false),
-    ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", false),
-    ("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", false),
+    (
+        "admissionregistration.k8s.io/v1",
+        "ValidatingWebhookConfiguration",
+        "validatingwebhookconfigurations",
+        false,
+    ),
+    (
+        "admissionregistration.k8s.io/v1",
+        "MutatingWebhookConfiguration",
+        "mutatingwebhookconfigurations",
+        false,
+    ),
     ("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", false),
     ("admissionregistration.k8s.io/v1", "MutatingAdmissionPolicy", "mutatingadmissionpolicies", false),
 ];
@@ -32,8 +42,13 @@ const BUILT_IN: [(&str, &str, &str, bool); 17] = [
 impl Api {
     /// None if the server has no such kind.
     pub async fn resource(&self, kind: &Kind) -> Result<Option<Resource>, Failure> {
-        let resource = |plural: &str, has_namespaces| Resource { kind: kind.clone(), plural: plural.to_owned(), has_namespaces };
-        let built_in = BUILT_IN.iter().find(|(version, name, ..)| kind.api_version == *version && kind.name == *name);
+        let resource = |plural: &str, has_namespaces| Resource {
+            kind: kind.clone(),
+            plural: plural.to_owned(),
+            has_namespaces,
+        };
+        let built_in =
+            BUILT_IN.iter().find(|(version, name, ..)| kind.api_version == *version && kind.name == *name);
         let known = built_in.map(|(_, _, plural, namespaced)| resource(plural, *namespaced));
         if let Some(known) = known.or_else(|| lock(&self.resources).get(kind).cloned()) {
             return Ok(Some(known));
@@ -43,7 +58,8 @@ impl Api {
             reply => reply?.body,
         };
         let found = served["resources"].as_array().into_iter().flatten().find_map(|entry| {
-            let plural = entry["name"].as_str().filter(|name| entry["kind"] == *kind.name && !name.contains('/'))?;
+            let plural =
+                entry["name"].as_str().filter(|name| entry["kind"] == *kind.name && !name.contains('/'))?;
             Some(resource(plural, entry["namespaced"] == true))
         });
         lock(&self.resources).extend(found.clone().map(|found| (kind.clone(), found)));
@@ -51,14 +67,19 @@ impl Api {
     }
 
     pub async fn catalogue(&self) -> Result<Catalogue, Failure> {
-        let (core, named) = tokio::try_join!(self.get_as("/api", AGGREGATED), self.get_as("/apis", AGGREGATED))?;
+        let (core, named) =
+            tokio::try_join!(self.get_as("/api", AGGREGATED), self.get_as("/apis", AGGREGATED))?;
         let mut types = Vec::new();
         for reply in [core, named] {
-            let groups = Vec::<Group>::deserialize(&reply.body["items"])
-                .map_err(|error| Failure::Lost(format!("its discovery cannot be read, and needs Kubernetes 1.30 or later: {error}")))?;
+            let groups = Vec::<Group>::deserialize(&reply.body["items"]).map_err(|error| {
+                Failure::Lost(format!(
+                    "its discovery cannot be read, and needs Kubernetes 1.30 or later: {error}"
+                ))
+            })?;
             types.extend(groups.into_iter().flat_map(Group::types));
         }
-        lock(&self.resources).extend(types.iter().map(|each| (each.resource.kind.clone(), each.resource.clone())));
+        lock(&self.resources)
+            .extend(types.iter().map(|each| (each.resource.kind.clone(), each.resource.clone())));
         Ok(Catalogue(types))
     }
 }
@@ -110,9 +131,15 @@ impl Group {
             let kind = served.response_kind?.kind;
             Some(Type {
                 names: [served.resource.clone(), served.singular_resource, kind.to_lowercase()],
-                resource: Resource { kind: Kind::new(&api_version, &kind), plural: served.resource, has_namespaces: served.scope == "Namespaced" },
+                resource: Resource {
+                    kind: Kind::new(&api_version, &kind),
+                    plural: served.resource,
+                    has_namespaces: served.scope == "Namespaced",
+                },
                 short_names: served.short_names,
-                can_be_swept: ["list", "delete"].iter().all(|verb| served.verbs.iter().any(|known| known == verb)),
+                can_be_swept: ["list", "delete"]
+                    .iter()
+                    .all(|verb| served.verbs.iter().any(|known| known == verb)),
                 group: group.clone(),
                 version,
             })
@@ -138,17 +165,29 @@ impl Catalogue {
     /// Reads `NAME`, `NAME.GROUP` or `NAME.VERSION.GROUP`, where a full name beats a short one.
     pub fn find(&self, spelling: &str) -> Option<&Resource> {
         let spelling = spelling.to_lowercase();
-        let (name, place) = spelling.split_once('.').map_or((&*spelling, None), |(name, place)| (name, Some(place)));
-        let is_there = |each: &&Type| place.is_none_or(|place| place == each.group || place.split_once('.') == Some((&each.version, &each.group)));
+        let (name, place) =
+            spelling.split_once('.').map_or((&*spelling, None), |(name, place)| (name, Some(place)));
+        let is_there = |each: &&Type| {
+            place.is_none_or(|place| {
+                place == each.group || place.split_once('.') == Some((&each.version, &each.group))
+            })
+        };
         let candidates = || self.0.iter().filter(is_there);
-        let by_name = candidates().find(|each| each.names.iter().any(|known| known == name && !name.is_empty()));
-        by_name.or_else(|| candidates().find(|each| each.short_names.iter().any(|known| known == name))).map(|each| &each.resource)
+        let by_name =
+            candidates().find(|each| each.names.iter().any(|known| known == name && !name.is_empty()));
+        by_name
+            .or_else(|| candidates().find(|each| each.short_names.iter().any(|known| known == name)))
+            .map(|each| &each.resource)
     }
 
     /// One version of each kind that a namespace can hold. Events hold nothing up, and there are many.
     pub fn namespaced_kinds(&self) -> Vec<Kind> {
         let mut seen = std::collections::HashSet::new();
-        let held = self.0.iter().filter(|each| each.resource.has_namespaces && each.can_be_swept && each.resource.plural != "events");
-        held.filter(|each| seen.insert((&each.group, &each.resource.plural))).map(|each| each.resource.kind.clone()).collect()
+        let held = self.0.iter().filter(|each| {
+            each.resource.has_namespaces && each.can_be_swept && each.resource.plural != "events"
+        });
+        held.filter(|each| seen.insert((&each.group, &each.resource.plural)))
+            .map(|each| each.resource.kind.clone())
+            .collect()
     }
 }

@@ -79,7 +79,12 @@ impl Driver {
         }
     }
 
-    pub async fn run(mut self, mut engine: Engine, events: &mpsc::UnboundedSender<Event>, cancel: &CancellationToken) -> Result<Report, Error> {
+    pub async fn run(
+        mut self,
+        mut engine: Engine,
+        events: &mpsc::UnboundedSender<Event>,
+        cancel: &CancellationToken,
+    ) -> Result<Report, Error> {
         let clock = self.context.clock;
         loop {
             let is_cancelled = cancel.is_cancelled();
@@ -124,7 +129,11 @@ impl Driver {
                 Some(running) if since <= running.started || !running.has_listed => running.last_wanted = now,
                 _ => {
                     self.feeds_started += 1;
-                    let feed = Feed { context: self.context.clone(), query: Arc::new(query.clone()), id: self.feeds_started };
+                    let feed = Feed {
+                        context: self.context.clone(),
+                        query: Arc::new(query.clone()),
+                        id: self.feeds_started,
+                    };
                     let running = Running {
                         id: feed.id,
                         started: now,
@@ -147,11 +156,15 @@ impl Driver {
 
     fn take_in(&mut self, engine: &mut Engine, input: Input) {
         let (query, news, running) = match input {
-            Input::Outcome(ticket, outcome) => return engine.record(ticket, outcome, self.context.clock.now()),
-            Input::Feed { query, id, news } => match self.feeds.get_mut(&*query).filter(|running| running.id == id) {
-                Some(running) => (query, news, running),
-                None => return,
-            },
+            Input::Outcome(ticket, outcome) => {
+                return engine.record(ticket, outcome, self.context.clock.now());
+            }
+            Input::Feed { query, id, news } => {
+                match self.feeds.get_mut(&*query).filter(|running| running.id == id) {
+                    Some(running) => (query, news, running),
+                    None => return,
+                }
+            }
         };
         let server = &self.context.api.server;
         let unreachable = |why| Err(Error::Unreachable { server: server.clone(), why });
@@ -166,7 +179,9 @@ impl Driver {
                 let message = format!("a read from {server} failed, and is tried again: {failure}");
                 engine.warn(&Reason::new("read-failed", message));
             }
-            News::Unauthorized(why) => engine.halt(unreachable(format!("it does not accept the credentials ({why}); log in again"))),
+            News::Unauthorized(why) => {
+                engine.halt(unreachable(format!("it does not accept the credentials ({why}); log in again")))
+            }
             News::Polling => engine.warn(
                 &Reason::new("polling", "some objects may not be watched, so they are polled every second")
                     .remedy("the rights to list and watch nodes, pods and budgets make Bailiff faster"),

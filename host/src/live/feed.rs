@@ -72,8 +72,12 @@ impl Feed {
                 return self.tell(News::Unauthorized(failure.to_string()));
             }
             if !failure.is_transient() {
-                let why = Unreadable { no_such_kind: failure.code() == Some(StatusCode::NOT_FOUND), message: failure.to_string() };
-                return self.tell(News::Update(Update::Listed { begun: self.context.clock.now(), items: Err(why) }));
+                let why = Unreadable {
+                    no_such_kind: failure.code() == Some(StatusCode::NOT_FOUND),
+                    message: failure.to_string(),
+                };
+                return self
+                    .tell(News::Update(Update::Listed { begun: self.context.clock.now(), items: Err(why) }));
             }
             self.pause_after(failure, &mut failures).await;
         }
@@ -99,8 +103,14 @@ impl Feed {
     async fn supply(&self, failures: &mut u32) -> Result<(), Failure> {
         let api = &self.context.api;
         let resource = api.resource(&self.query.kind).await?.ok_or_else(|| {
-            let message = format!("the server has no kind {} in {}", self.query.kind.name, self.query.kind.api_version);
-            Failure::Rejected(Box::new(Rejection { code: StatusCode::NOT_FOUND, message, details: Value::Null, retry_after: None }))
+            let message =
+                format!("the server has no kind {} in {}", self.query.kind.name, self.query.kind.api_version);
+            Failure::Rejected(Box::new(Rejection {
+                code: StatusCode::NOT_FOUND,
+                message,
+                details: Value::Null,
+                retry_after: None,
+            }))
         })?;
         let scope = (self.query.kind.clone(), self.query.namespace.clone());
         if self.query.follow && !lock(&api.unwatchable).contains(&scope) {
@@ -136,7 +146,9 @@ impl Feed {
             };
         }
         let mut path = format!("{}?limit={}", resource.collection(namespace), self.context.page_size);
-        for (parameter, selector) in [("fieldSelector", self.fields()), ("labelSelector", self.query.labels.clone())] {
+        for (parameter, selector) in
+            [("fieldSelector", self.fields()), ("labelSelector", self.query.labels.clone())]
+        {
             path.extend(selector.map(|selector| format!("&{parameter}={}", escape(&selector))));
         }
         let (mut items, mut page) = (Vec::new(), api.get(&path).await?.body);
@@ -157,7 +169,8 @@ impl Feed {
     }
 
     fn slim(&self, object: Value) -> Result<Item, Failure> {
-        Item::from_json(&self.query.kind, object, self.query.json).map_err(|error| Failure::Lost(format!("an object cannot be read: {error}")))
+        Item::from_json(&self.query.kind, object, self.query.json)
+            .map_err(|error| Failure::Lost(format!("an object cannot be read: {error}")))
     }
 
     async fn watch(&self, resource: &Resource, failures: &mut u32) -> Abandoned {
@@ -191,7 +204,9 @@ impl Feed {
                     listing.iter_mut().for_each(|(_, items, _)| items.push(item.clone()));
                     None
                 }),
-                Some(Ok(Event::InitDone)) => Ok(listing.take().map(|(begun, items, _)| Update::Listed { begun, items: Ok(items) })),
+                Some(Ok(Event::InitDone)) => {
+                    Ok(listing.take().map(|(begun, items, _)| Update::Listed { begun, items: Ok(items) }))
+                }
                 Some(Ok(Event::Apply(object))) => slim(object).map(|item| Some(Update::Changed(item))),
                 Some(Ok(Event::Delete(object))) => slim(object).map(|item| Some(Update::Removed(item))),
                 Some(Err(error)) => Err(self.failure(error)),
@@ -203,7 +218,14 @@ impl Feed {
                     *failures = 0;
                     self.tell(News::Update(update));
                 }
-                Err(failure) if matches!(failure.code(), Some(StatusCode::FORBIDDEN | StatusCode::METHOD_NOT_ALLOWED)) => return Abandoned::Forbidden,
+                Err(failure)
+                    if matches!(
+                        failure.code(),
+                        Some(StatusCode::FORBIDDEN | StatusCode::METHOD_NOT_ALLOWED)
+                    ) =>
+                {
+                    return Abandoned::Forbidden;
+                }
                 // Starting again with a list is always right, even against a server restored from a backup.
                 Err(failure) => return Abandoned::Failed(failure),
             }

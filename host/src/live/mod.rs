@@ -22,7 +22,10 @@ pub use run::Run;
 use crate::engine::Engine;
 use crate::engine::delete::Resolved;
 use crate::wait::{self, Attempt, Limits, WaitError};
-use crate::{Change, Conclusion, Cordon, Delete, Drain, DryRun, Error, Event, Evict, Policies, Reason, Report, Sweep, Uncordon};
+use crate::{
+    Change, Conclusion, Cordon, Delete, Drain, DryRun, Error, Event, Evict, Policies, Reason, Report, Sweep,
+    Uncordon,
+};
 
 /// A cluster to run jobs on. Cloning it is cheap.
 ///
@@ -42,8 +45,15 @@ impl Cluster {
     pub fn new(mut config: kube::Config) -> Result<Self, Error> {
         config.default_retry = false;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client = kube::Client::try_from(config).map_err(|error| Error::Unreachable { server: server.clone(), why: root_cause(&error) })?;
-        Ok(Self { client, server, user: "bailiff".to_owned(), request_timeout: DEFAULT_REQUEST_TIMEOUT, page_size: 500 })
+        let client = kube::Client::try_from(config)
+            .map_err(|error| Error::Unreachable { server: server.clone(), why: root_cause(&error) })?;
+        Ok(Self {
+            client,
+            server,
+            user: "bailiff".to_owned(),
+            request_timeout: DEFAULT_REQUEST_TIMEOUT,
+            page_size: 500,
+        })
     }
 
     /// Who is named in the mark of a cordon.
@@ -112,13 +122,16 @@ impl Cluster {
         let driver = Driver::new(api, clock, self.page_size, dry_run != DryRun::None);
         Run::spawn(async move |events, cancel| {
             let Some(engine) = cancel.run_until_cancelled(preparing).await else {
-                let report = Report { conclusion: Conclusion::Interrupted, nodes: Vec::new(), remaining: Vec::new() };
-                let _ = events.send(Event { time: clock.now().into(), change: Change::Finished(report.clone()) });
+                let report =
+                    Report { conclusion: Conclusion::Interrupted, nodes: Vec::new(), remaining: Vec::new() };
+                let _ =
+                    events.send(Event { time: clock.now().into(), change: Change::Finished(report.clone()) });
                 return Ok(report);
             };
             let mut engine = engine?;
             if dry_run == DryRun::Server {
-                let message = "a server dry run reaches admission webhooks, and some act on it as if it were real";
+                let message =
+                    "a server dry run reaches admission webhooks, and some act on it as if it were real";
                 engine.warn(&Reason::new("server-dry-run", message).remedy("--dry-run=client only reads"));
             }
             driver.run(engine, &events, &cancel).await
@@ -143,10 +156,14 @@ async fn resolve(api: &Api, job: &Delete) -> Result<Resolved, Error> {
         Error::Unreachable { server: api.server.clone(), why }
     })?;
     let kinds = job.objects.iter().map(|objects| {
-        let resource = catalogue.find(&objects.r#type).ok_or_else(|| Error::UnknownKind(objects.r#type.clone()))?;
+        let resource =
+            catalogue.find(&objects.r#type).ok_or_else(|| Error::UnknownKind(objects.r#type.clone()))?;
         Ok((resource.kind.clone(), resource.has_namespaces))
     });
-    Ok(Resolved { kinds: kinds.collect::<Result<_, Error>>()?, namespaced_kinds: catalogue.namespaced_kinds() })
+    Ok(Resolved {
+        kinds: kinds.collect::<Result<_, Error>>()?,
+        namespaced_kinds: catalogue.namespaced_kinds(),
+    })
 }
 
 impl fmt::Debug for Cluster {

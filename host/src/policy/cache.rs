@@ -60,7 +60,8 @@ impl<'a> Entry<'a> {
 
     fn drop_oldest(&self) -> io::Result<()> {
         let paths = fs::read_dir(self.folder)?.flatten().map(|entry| entry.path());
-        let mut entries: Vec<_> = paths.filter(|path| path.extension().is_some_and(|end| end == EXTENSION)).collect();
+        let mut entries: Vec<_> =
+            paths.filter(|path| path.extension().is_some_and(|end| end == EXTENSION)).collect();
         entries.sort_by_cached_key(|path| path.metadata().and_then(|file| file.modified()).ok());
         entries.iter().rev().skip(MAX_ENTRIES).try_for_each(fs::remove_file)
     }

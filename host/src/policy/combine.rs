@@ -59,7 +59,10 @@ impl<V: Verdict> Opinions<V> {
     }
 
     /// The strictest of those. A tie goes to the base, then to the first by name.
-    fn strictest<'a, T: Ord + Copy>(&'a self, matter: impl Fn(&'a V) -> Option<T>) -> Option<(&'a Said<V>, T)> {
+    fn strictest<'a, T: Ord + Copy>(
+        &'a self,
+        matter: impl Fn(&'a V) -> Option<T>,
+    ) -> Option<(&'a Said<V>, T)> {
         self.stating(matter).into_iter().rev().max_by_key(|(_, value)| *value)
     }
 
@@ -80,7 +83,8 @@ impl<V: Verdict> Opinions<V> {
             None => Ok(Some(first.says((*value).clone()))),
             Some((second, _)) => {
                 let (name, digest) = (first.by.name(), first.by.digest());
-                let conflict = format!("it and policy {name} ({digest}) ask for different {what} for {subject}");
+                let conflict =
+                    format!("it and policy {name} ({digest}) ask for different {what} for {subject}");
                 Err(second.by.fail(Fault::Nonsense(conflict)))
             }
         }
@@ -119,10 +123,13 @@ pub struct EvictionRuling {
 
 impl Opinions<eviction::Verdict> {
     pub fn combine(&self, subject: &wit::Meta) -> Result<EvictionRuling, PolicyError> {
-        let may_bypass = std::iter::once(&self.base).chain(self.added.iter().filter(|added| added.overrides_base));
-        let bypass = may_bypass.into_iter().find(|said| said.bypass_budgets).map(|said| said.says(said.why()));
+        let may_bypass =
+            std::iter::once(&self.base).chain(self.added.iter().filter(|added| added.overrides_base));
+        let bypass =
+            may_bypass.into_iter().find(|said| said.bypass_budgets).map(|said| said.says(said.why()));
         let claims = self.all().flat_map(|said| said.claims.iter().map(|claim| said.says(claim.clone())));
-        let is_waived = |claim: &eviction::Claim| bypass.is_some() && matches!(claim.usage, eviction::Usage::Budget(_));
+        let is_waived =
+            |claim: &eviction::Claim| bypass.is_some() && matches!(claim.usage, eviction::Usage::Budget(_));
         Ok(EvictionRuling {
             ruling: ruling!(self),
             rank: self.strictest(|verdict| verdict.rank).map_or(0, |(_, rank)| rank),
@@ -151,7 +158,8 @@ impl Opinions<deletion::Verdict> {
             verdict.grace_seconds.or_else(|| std::ptr::eq(verdict, &self.base.value).then_some(own_grace))
         };
         let granting = self.strictest(seconds).map_or(&self.base, |(said, _)| said);
-        let steps = self.agreed(subject, "steps", |verdict| Some(&verdict.steps).filter(|steps| !steps.is_empty()))?;
+        let steps =
+            self.agreed(subject, "steps", |verdict| Some(&verdict.steps).filter(|steps| !steps.is_empty()))?;
         let plain_delete = || self.base.says(vec![deletion::Step::Delete(deletion::Propagation::Background)]);
         Ok(DeletionRuling {
             refusal: refusing.refuse.then(|| refusing.why()),
@@ -174,10 +182,13 @@ impl Opinions<drain::Verdict> {
         let ruling = ruling!(self);
         let agreeing = self.all().filter(|said| said.decision == *ruling.decision);
         // A base with no opinion means wave 0, which an added policy must not undercut by accident.
-        let wave = |verdict: &drain::Verdict| verdict.wave.or(std::ptr::eq(verdict, &self.base.value).then_some(0));
+        let wave =
+            |verdict: &drain::Verdict| verdict.wave.or(std::ptr::eq(verdict, &self.base.value).then_some(0));
         DrainRuling {
             wave: self.strictest(wave).map_or(0, |(_, wave)| wave),
-            warnings: agreeing.flat_map(|said| said.warnings.iter().map(|warning| said.explain(warning))).collect(),
+            warnings: agreeing
+                .flat_map(|said| said.warnings.iter().map(|warning| said.explain(warning)))
+                .collect(),
             ruling,
         }
     }

@@ -32,7 +32,9 @@ pub enum Fault {
     #[error("is not a WebAssembly component: {0}")]
     NotAComponent(String),
     /// It imports something other than the log function.
-    #[error("imports {0}, but a policy may import only its log function; build it for wasm32-unknown-unknown")]
+    #[error(
+        "imports {0}, but a policy may import only its log function; build it for wasm32-unknown-unknown"
+    )]
     Import(String),
     /// It was built for another version of the contract.
     #[error("was built for {0}, but this release runs bailiff:policy@0.1")]
@@ -73,7 +75,12 @@ pub enum Fault {
 
 impl PolicyError {
     pub(crate) fn new(policy: &str, digest: Option<&str>, fault: Fault) -> Self {
-        Self(Box::new(Details { policy: policy.to_owned(), digest: digest.map(str::to_owned), fault, log: Vec::new() }))
+        Self(Box::new(Details {
+            policy: policy.to_owned(),
+            digest: digest.map(str::to_owned),
+            fault,
+            log: Vec::new(),
+        }))
     }
 
     pub(crate) fn with_log(mut self, log: Vec<String>) -> Self {
@@ -102,7 +109,8 @@ impl fmt::Display for PolicyError {
         digest.iter().try_for_each(|digest| write!(f, " ({digest})"))?;
         write!(f, " {fault}")?;
         let last = &log[log.len().saturating_sub(SHOWN_LINES)..];
-        last.iter().try_for_each(|line| write!(f, "; it logged: {:.SHOWN_CHARACTERS$}", line.replace('\n', " ")))
+        last.iter()
+            .try_for_each(|line| write!(f, "; it logged: {:.SHOWN_CHARACTERS$}", line.replace('\n', " ")))
     }
 }
 

@@ -140,16 +140,25 @@ impl<'v> Gathering<'_, 'v> {
             pod: pod.record.clone(),
             node: self.node(pod, nodes),
             budgets: self.budgets(pod),
-            controller: self.if_asked(Lookups::CONTROLLER | Lookups::OWNER_CHAIN, |this| this.owner(&pod.meta, &mut owners)),
+            controller: self.if_asked(Lookups::CONTROLLER | Lookups::OWNER_CHAIN, |this| {
+                this.owner(&pod.meta, &mut owners)
+            }),
             namespace: self.if_asked(Lookups::NAMESPACE, |this| {
-                let found = this.find(&Query::all(Kind::NAMESPACE).named(namespace).following(this.follow), Items::first);
-                this.enter("namespaces", found, |this, item| push(&mut this.facts.namespaces, item.meta().clone()))
+                let found = this
+                    .find(&Query::all(Kind::NAMESPACE).named(namespace).following(this.follow), Items::first);
+                this.enter("namespaces", found, |this, item| {
+                    push(&mut this.facts.namespaces, item.meta().clone())
+                })
             }),
             volume_claims: claims
-                .map(|name| (name.clone(), self.if_asked(Lookups::VOLUMES, |this| this.volume_claim(namespace, name))))
+                .map(|name| {
+                    (name.clone(), self.if_asked(Lookups::VOLUMES, |this| this.volume_claim(namespace, name)))
+                })
                 .collect(),
             owner_peers: self.if_asked(Lookups::OWNER_PEERS, |this| this.owner_peers(namespace, &owners)),
-            label_peers: labels.map(|(key, value)| (key.clone(), self.peers(namespace, format!("{key}={value}")))).collect(),
+            label_peers: labels
+                .map(|(key, value)| (key.clone(), self.peers(namespace, format!("{key}={value}"))))
+                .collect(),
             history,
         }
     }
@@ -169,7 +178,12 @@ impl<'v> Gathering<'_, 'v> {
     }
 
     /// Puts what was found into its table, unless it is there already.
-    fn enter(&mut self, table: &'static str, found: Found<'v>, add: impl FnOnce(&mut Self, &'v Item) -> u32) -> Lookup {
+    fn enter(
+        &mut self,
+        table: &'static str,
+        found: Found<'v>,
+        add: impl FnOnce(&mut Self, &'v Item) -> u32,
+    ) -> Lookup {
         let item = match found {
             Ok(Some(item)) => item,
             Ok(None) => return Lookup::Absent,
@@ -198,7 +212,8 @@ impl<'v> Gathering<'_, 'v> {
         if self.inquiry.request.route == wit::Route::Delete {
             return Err("this route does not read budgets".to_owned());
         }
-        let all = self.read(&Query::all(Kind::BUDGET).in_namespace(&pod.meta.namespace).following(self.follow))?;
+        let all =
+            self.read(&Query::all(Kind::BUDGET).in_namespace(&pod.meta.namespace).following(self.follow))?;
         let matching = all.iter().filter_map(Item::budget).filter(|budget| budget.covers(&pod.meta));
         let places = matching.map(|budget| {
             *self.places.entry(("budgets", &budget.meta.uid)).or_insert_with(|| {
@@ -255,7 +270,10 @@ impl<'v> Gathering<'_, 'v> {
                 Some(Detail::VolumeClaim { access_modes, volume }) => (access_modes.clone(), volume.clone()),
                 _ => Default::default(),
             };
-            push(&mut this.facts.volume_claims, wit::VolumeClaim { meta: item.meta().clone(), access_modes, volume })
+            push(
+                &mut this.facts.volume_claims,
+                wit::VolumeClaim { meta: item.meta().clone(), access_modes, volume },
+            )
         })
     }
 
@@ -270,7 +288,8 @@ impl<'v> Gathering<'_, 'v> {
     }
 
     fn peers(&mut self, namespace: &str, selector: String) -> Lookup {
-        let query = Query::all(Kind::POD).in_namespace(namespace).labelled(Some(selector)).following(self.follow);
+        let query =
+            Query::all(Kind::POD).in_namespace(namespace).labelled(Some(selector)).following(self.follow);
         if let Some(place) = self.groups.iter().position(|group| *group == query) {
             return Lookup::Present(place as u32);
         }
@@ -278,7 +297,10 @@ impl<'v> Gathering<'_, 'v> {
             Ok(pods) => pods.pods(),
             Err(why) => return Lookup::Unreadable(why),
         };
-        let peer = |pod: &Arc<Pod>| wit::Peer { pod: pod.record.clone(), node: self.node(pod, Nodes::ByName { follow: false }) };
+        let peer = |pod: &Arc<Pod>| wit::Peer {
+            pod: pod.record.clone(),
+            node: self.node(pod, Nodes::ByName { follow: false }),
+        };
         let peers = pods.map(peer).collect();
         self.groups.push(query);
         Lookup::Present(push(&mut self.facts.peer_groups, peers))
@@ -288,8 +310,12 @@ impl<'v> Gathering<'_, 'v> {
         let mut namespaces: Vec<_> = pods.iter().map(|pod| pod.meta.namespace.as_str()).collect();
         namespaces.dedup();
         for asked in &self.inquiry.needs.kinds {
-            let query = Query::all(Kind::new(&asked.api_version, &asked.kind)).with_json(true).following(self.follow);
-            let lists: Vec<_> = namespaces.iter().map(|namespace| self.read(&query.clone().in_namespace(namespace))).collect();
+            let query =
+                Query::all(Kind::new(&asked.api_version, &asked.kind)).with_json(true).following(self.follow);
+            let lists: Vec<_> = namespaces
+                .iter()
+                .map(|namespace| self.read(&query.clone().in_namespace(namespace)))
+                .collect();
             let objects = lists.into_iter().collect::<Result<Vec<_>, _>>().map(|lists| {
                 // A kind with no namespace is the same list for each.
                 let mut items: Vec<_> = lists.into_iter().flat_map(Items::iter).collect();
@@ -297,7 +323,11 @@ impl<'v> Gathering<'_, 'v> {
                 items.dedup_by_key(|item| &item.meta().uid);
                 items.into_iter().map(Item::record).collect()
             });
-            self.facts.listings.push(wit::Listing { api_version: asked.api_version.clone(), kind: asked.kind.clone(), objects });
+            self.facts.listings.push(wit::Listing {
+                api_version: asked.api_version.clone(),
+                kind: asked.kind.clone(),
+                objects,
+            });
         }
     }
 }

@@ -36,7 +36,10 @@ pub struct Exports {
 impl Exports {
     fn probe(component: &InstancePre<Host>) -> wasmtime::Result<Self> {
         let has = |interface: &str| {
-            component.component().get_export_index(None, format!("bailiff:policy/{interface}@0.1.0").as_str()).is_some()
+            component
+                .component()
+                .get_export_index(None, format!("bailiff:policy/{interface}@0.1.0").as_str())
+                .is_some()
         };
         Ok(Self {
             eviction: has("eviction").then(|| wit::eviction::GuestIndices::new(component)).transpose()?,
@@ -64,7 +67,8 @@ impl Policy {
     ) -> Result<Self, PolicyError> {
         let fail = |fault| PolicyError::new(label, Some(&digest), fault);
         let metadata = metadata::GuestIndices::new(&component).map_err(|_| fail(Fault::Lacks("metadata")))?;
-        let exports = Exports::probe(&component).map_err(|error| fail(Fault::Nonsense(format!("{error:#}"))))?;
+        let exports =
+            Exports::probe(&component).map_err(|error| fail(Fault::Nonsense(format!("{error:#}"))))?;
         let settings = if settings.is_null() { "{}".to_owned() } else { settings.to_string() };
 
         let called = instance::call(&component, Allowance::for_objects(0), |store, instance| {
@@ -79,7 +83,9 @@ impl Policy {
         let policy = Self(Arc::new(Loaded { description, digest, settings, component, metadata, exports }));
         match checked {
             Ok(()) => Ok(policy),
-            Err(metadata::SettingsError { path, message }) => Err(policy.fail(Fault::Settings { path, message })),
+            Err(metadata::SettingsError { path, message }) => {
+                Err(policy.fail(Fault::Settings { path, message }))
+            }
         }
     }
 
@@ -119,7 +125,9 @@ impl Policy {
 
     pub(super) fn ask<Q: Question>(&self, question: &Q, base: &Q::Answer) -> Result<Q::Answer, PolicyError> {
         let export = Q::export(&self.0.exports).ok_or_else(|| self.fail(Fault::Lacks(Q::INTERFACE)))?;
-        self.call(question.size(), |store, instance| question.put(export, store, instance, &self.0.settings, base))
+        self.call(question.size(), |store, instance| {
+            question.put(export, store, instance, &self.0.settings, base)
+        })
     }
 
     fn call<T>(
@@ -134,6 +142,9 @@ impl Policy {
 
 impl fmt::Debug for Policy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Policy").field("name", &self.name()).field("digest", &self.digest()).finish_non_exhaustive()
+        f.debug_struct("Policy")
+            .field("name", &self.name())
+            .field("digest", &self.digest())
+            .finish_non_exhaustive()
     }
 }

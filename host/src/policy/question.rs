@@ -9,13 +9,20 @@ use crate::wit::{self, deletion, drain, eviction, sweep};
 
 /// The input of one call of one interface.
 pub trait Question {
-    const INTERFACE: &str;
+    const INTERFACE: &'static str;
     type Export;
     type Answer;
     type Verdict: Verdict;
 
     fn export(exports: &Exports) -> Option<&Self::Export>;
-    fn put(&self, export: &Self::Export, store: &mut Store<Host>, instance: &Instance, settings: &str, base: &Self::Answer) -> Result<Self::Answer>;
+    fn put(
+        &self,
+        export: &Self::Export,
+        store: &mut Store<Host>,
+        instance: &Instance,
+        settings: &str,
+        base: &Self::Answer,
+    ) -> Result<Self::Answer>;
     /// What the base policy is given in place of a base's answer.
     fn no_answer() -> Self::Answer;
     fn verdicts(answer: &mut Self::Answer) -> &mut Vec<Self::Verdict>;
@@ -79,7 +86,7 @@ impl Verdict for drain::NodeVerdict {
 /// The parts of a question that follow from its interface's name.
 macro_rules! interface {
     ($interface:ident) => {
-        const INTERFACE: &str = stringify!($interface);
+        const INTERFACE: &'static str = stringify!($interface);
         type Export = $interface::GuestIndices;
         type Verdict = $interface::Verdict;
 
@@ -113,7 +120,14 @@ pub struct Judge<'a> {
 impl Question for Judge<'_> {
     interface!(eviction, answered by a list);
 
-    fn put(&self, export: &Self::Export, store: &mut Store<Host>, instance: &Instance, settings: &str, base: &Self::Answer) -> Result<Self::Answer> {
+    fn put(
+        &self,
+        export: &Self::Export,
+        store: &mut Store<Host>,
+        instance: &Instance,
+        settings: &str,
+        base: &Self::Answer,
+    ) -> Result<Self::Answer> {
         export.load(&mut *store, instance)?.call_judge(store, settings, self.batch, base)
     }
 }
@@ -127,7 +141,14 @@ pub struct Prescribe<'a> {
 impl Question for Prescribe<'_> {
     interface!(deletion, answered by a list);
 
-    fn put(&self, export: &Self::Export, store: &mut Store<Host>, instance: &Instance, settings: &str, base: &Self::Answer) -> Result<Self::Answer> {
+    fn put(
+        &self,
+        export: &Self::Export,
+        store: &mut Store<Host>,
+        instance: &Instance,
+        settings: &str,
+        base: &Self::Answer,
+    ) -> Result<Self::Answer> {
         export.load(&mut *store, instance)?.call_prescribe(store, settings, self.batch, self.others, base)
     }
 
@@ -147,7 +168,14 @@ impl Question for PlanNode<'_> {
     interface!(drain);
     type Answer = drain::Plan;
 
-    fn put(&self, export: &Self::Export, store: &mut Store<Host>, instance: &Instance, settings: &str, base: &Self::Answer) -> Result<Self::Answer> {
+    fn put(
+        &self,
+        export: &Self::Export,
+        store: &mut Store<Host>,
+        instance: &Instance,
+        settings: &str,
+        base: &Self::Answer,
+    ) -> Result<Self::Answer> {
         export.load(&mut *store, instance)?.call_plan_node(store, settings, self.batch, self.site, base)
     }
 
@@ -168,7 +196,14 @@ pub struct Select<'a> {
 impl Question for Select<'_> {
     interface!(sweep, answered by a list);
 
-    fn put(&self, export: &Self::Export, store: &mut Store<Host>, instance: &Instance, settings: &str, base: &Self::Answer) -> Result<Self::Answer> {
+    fn put(
+        &self,
+        export: &Self::Export,
+        store: &mut Store<Host>,
+        instance: &Instance,
+        settings: &str,
+        base: &Self::Answer,
+    ) -> Result<Self::Answer> {
         export.load(&mut *store, instance)?.call_select(store, settings, self.batch, base)
     }
 }

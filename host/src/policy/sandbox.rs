@@ -60,14 +60,19 @@ impl Sandbox {
 
     /// Loads the shipped policy of this name or, if there is none, the file at this path. `settings` is a
     /// JSON object, or null for none.
-    pub fn load(&self, name_or_path: impl AsRef<Path>, settings: &serde_json::Value) -> Result<Policy, PolicyError> {
+    pub fn load(
+        &self,
+        name_or_path: impl AsRef<Path>,
+        settings: &serde_json::Value,
+    ) -> Result<Policy, PolicyError> {
         let path = name_or_path.as_ref();
         let label = path.to_string_lossy();
         if let Some(component) = shipped::component(&label) {
             return self.load_bytes(&label, component, settings);
         }
         let mut component = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(COMPONENT_BYTES as u64 + 1).read_to_end(&mut component));
+        let read = File::open(path)
+            .and_then(|file| file.take(COMPONENT_BYTES as u64 + 1).read_to_end(&mut component));
         let is_bare_name = path.extension().is_none() && path.components().count() == 1;
         match read {
             Ok(_) => self.load_bytes(&label, &component, settings),
@@ -77,7 +82,12 @@ impl Sandbox {
     }
 
     /// Loads a component from memory. Errors call it `label` until it has told its own name.
-    pub fn load_bytes(&self, label: &str, component: &[u8], settings: &serde_json::Value) -> Result<Policy, PolicyError> {
+    pub fn load_bytes(
+        &self,
+        label: &str,
+        component: &[u8],
+        settings: &serde_json::Value,
+    ) -> Result<Policy, PolicyError> {
         if component.len() > COMPONENT_BYTES {
             return Err(PolicyError::new(label, None, Fault::Limit(Limit::ComponentSize(COMPONENT_BYTES))));
         }
@@ -91,7 +101,9 @@ impl Sandbox {
     fn compile(&self, bytes: &[u8], digest: &[u8]) -> Result<Component, Fault> {
         match bytes {
             [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
-                return Err(Fault::NotAComponent("it is a core module; link it with wasm-component-ld".to_owned()));
+                return Err(Fault::NotAComponent(
+                    "it is a core module; link it with wasm-component-ld".to_owned(),
+                ));
             }
             [0, b'a', b's', b'm', ..] => {}
             _ => return Err(Fault::NotAComponent("it does not begin as WebAssembly does".to_owned())),
@@ -112,7 +124,9 @@ impl Sandbox {
     fn link(&self, component: &Component) -> Result<InstancePre<Host>, Fault> {
         let world = component.component_type();
         let names = world.exports(&self.engine).chain(world.imports(&self.engine)).map(|(name, _)| name);
-        if let Some(other) = names.filter(|name| name.starts_with(PACKAGE)).find(|name| !name.contains("@0.1.")) {
+        if let Some(other) =
+            names.filter(|name| name.starts_with(PACKAGE)).find(|name| !name.contains("@0.1."))
+        {
             return Err(Fault::Version(other.to_owned()));
         }
         for (name, import) in world.imports(&self.engine) {

@@ -79,7 +79,11 @@ impl Policies {
 
     fn check_base(&self, operation: &Operation) -> Result<(), PolicyError> {
         fn require<Q: Question>(base: &Policy, is_needed: bool) -> Result<(), PolicyError> {
-            if is_needed && !base.answers::<Q>() { Err(base.fail(Fault::Lacks(Q::INTERFACE))) } else { Ok(()) }
+            if is_needed && !base.answers::<Q>() {
+                Err(base.fail(Fault::Lacks(Q::INTERFACE)))
+            } else {
+                Ok(())
+            }
         }
         use Operation::{Delete, Drain, Evict, Review, Sweep};
         require::<PlanNode<'_>>(&self.base, *operation == Drain)?;
@@ -95,19 +99,29 @@ impl Policies {
     }
 
     /// The rulings for the batch's pods, then for `others`.
-    pub(crate) fn prescribe(&self, batch: &wit::Batch, others: &[wit::Object]) -> Result<Vec<DeletionRuling>, PolicyError> {
+    pub(crate) fn prescribe(
+        &self,
+        batch: &wit::Batch,
+        others: &[wit::Object],
+    ) -> Result<Vec<DeletionRuling>, PolicyError> {
         let question = Prescribe { batch, others };
         let opinions = sort(&question, &mut self.ask(&question)?)?;
-        let own_grace = batch.pods.iter().map(|candidate| candidate.pod.grace_seconds).chain(std::iter::repeat(0));
+        let own_grace =
+            batch.pods.iter().map(|candidate| candidate.pod.grace_seconds).chain(std::iter::repeat(0));
         let subjects = question.subjects().zip(own_grace);
-        opinions.iter().zip(subjects).map(|(opinions, (subject, grace))| opinions.combine(subject, grace)).collect()
+        opinions
+            .iter()
+            .zip(subjects)
+            .map(|(opinions, (subject, grace))| opinions.combine(subject, grace))
+            .collect()
     }
 
     pub(crate) fn plan_node(&self, batch: &wit::Batch, site: &drain::Site) -> Result<NodePlan, PolicyError> {
         let question = PlanNode { batch, site };
         let mut answers = self.ask(&question)?;
         let pods = sort(&question, &mut answers)?;
-        let for_node = |answer: Said<drain::Plan>| answer.value.node.map(|value| explained(&answer.by, value));
+        let for_node =
+            |answer: Said<drain::Plan>| answer.value.node.map(|value| explained(&answer.by, value));
         let base = for_node(answers.base).unwrap_or_else(|| Err(silent_on(&self.base, &site.node.meta)))?;
         let added = answers.added.into_iter().filter_map(for_node).collect::<Result<_, _>>()?;
         let pods = pods.iter().map(|opinions| opinions.combine()).collect();
@@ -140,15 +154,21 @@ fn check_read(request: &wit::Request, asked: &wit::metadata::Kind) -> Result<(),
 }
 
 /// Sorts the policies' verdicts by subject, and refuses any that break the contract.
-fn sort<Q: Question>(question: &Q, answers: &mut Opinions<Q::Answer>) -> Result<Vec<Opinions<Q::Verdict>>, PolicyError> {
+fn sort<Q: Question>(
+    question: &Q,
+    answers: &mut Opinions<Q::Answer>,
+) -> Result<Vec<Opinions<Q::Verdict>>, PolicyError> {
     let subjects: Vec<_> = question.subjects().collect();
-    let places: HashMap<_, _> = subjects.iter().enumerate().map(|(place, meta)| (meta.uid.as_str(), place)).collect();
+    let places: HashMap<_, _> =
+        subjects.iter().enumerate().map(|(place, meta)| (meta.uid.as_str(), place)).collect();
     let align = |answer: &mut Said<Q::Answer>| {
         let nonsense = |what| answer.by.fail(Fault::Nonsense(what));
         let mut aligned: Vec<_> = subjects.iter().map(|_| None).collect();
         for verdict in Q::verdicts(&mut answer.value).drain(..) {
             let uid = verdict.uid();
-            let place = *places.get(uid).ok_or_else(|| nonsense(format!("a verdict for {uid:.80}, which it was not shown")))?;
+            let place = *places
+                .get(uid)
+                .ok_or_else(|| nonsense(format!("a verdict for {uid:.80}, which it was not shown")))?;
             if aligned[place].replace(explained(&answer.by, verdict)?).is_some() {
                 return Err(nonsense(format!("two verdicts for {}", subjects[place])));
             }
@@ -158,7 +178,10 @@ fn sort<Q: Question>(question: &Q, answers: &mut Opinions<Q::Answer>) -> Result<
 
     let mut sorted = Vec::with_capacity(subjects.len());
     for (verdict, subject) in align(&mut answers.base)?.into_iter().zip(&subjects) {
-        sorted.push(Opinions { base: verdict.ok_or_else(|| silent_on(&answers.base.by, subject))?, added: Vec::new() });
+        sorted.push(Opinions {
+            base: verdict.ok_or_else(|| silent_on(&answers.base.by, subject))?,
+            added: Vec::new(),
+        });
     }
     for answer in &mut answers.added {
         sorted.iter_mut().zip(align(answer)?).for_each(|(opinions, verdict)| opinions.added.extend(verdict));
@@ -174,5 +197,7 @@ fn explained<V: Verdict>(policy: &Policy, verdict: V) -> Result<Said<V>, PolicyE
 }
 
 fn silent_on(base: &Policy, subject: &wit::Meta) -> PolicyError {
-    base.fail(Fault::Nonsense(format!("no verdict for {subject}, though the base policy must always give one")))
+    base.fail(Fault::Nonsense(format!(
+        "no verdict for {subject}, though the base policy must always give one"
+    )))
 }

@@ -75,7 +75,13 @@ pub struct Target {
 impl Target {
     fn new(kind: Kind, meta: &wit::Meta, version: &str) -> Self {
         let wit::Meta { namespace, name, uid, .. } = meta;
-        Self { kind, namespace: namespace.clone(), name: name.clone(), uid: uid.clone(), version: version.to_owned() }
+        Self {
+            kind,
+            namespace: namespace.clone(),
+            name: name.clone(),
+            uid: uid.clone(),
+            version: version.to_owned(),
+        }
     }
 }
 
@@ -133,7 +139,8 @@ impl Item {
 
 impl Budget {
     pub fn covers(&self, pod: &wit::Meta) -> bool {
-        self.meta.namespace == pod.namespace && self.selector.as_ref().is_some_and(|selector| selector.matches(pod))
+        self.meta.namespace == pod.namespace
+            && self.selector.as_ref().is_some_and(|selector| selector.matches(pod))
     }
 }
 

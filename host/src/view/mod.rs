@@ -29,7 +29,10 @@ const MAX_AGE: Duration = Duration::from_secs(60);
 #[derive(Debug)]
 pub enum Update {
     /// The result of a consistent read that began at `begun`.
-    Listed { begun: Timestamp, items: Result<Vec<Item>, Unreadable> },
+    Listed {
+        begun: Timestamp,
+        items: Result<Vec<Item>, Unreadable>,
+    },
     Changed(Item),
     Removed(Item),
 }
@@ -91,7 +94,9 @@ impl View {
         let items = self.0.get_mut(query).and_then(|feed| feed.items.as_mut().ok());
         match (update, items) {
             (Update::Listed { begun, items }, _) => {
-                let index = |items: Vec<Item>| Items(items.into_iter().map(|item| (key(item.meta()), item)).collect());
+                let index = |items: Vec<Item>| {
+                    Items(items.into_iter().map(|item| (key(item.meta()), item)).collect())
+                };
                 self.0.insert(query.clone(), Feed { begun, items: items.map(index) });
             }
             (Update::Changed(item), Some(items)) => drop(items.0.insert(key(item.meta()), item)),

@@ -1,2 +1,103 @@
-//! x
-fn main(){}
+//! The `bailiff` command.
+
+mod commands;
+mod config;
+mod connection;
+mod manifests;
+mod output;
+mod policies;
+mod values;
+mod yaml;
+
+use std::process::ExitCode;
+
+use bailiff_host::{Conclusion, Error};
+use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
+
+use crate::output::Format;
+
+const EXIT_STATUS: &str =
+    "Exit status: 0 done, 1 error, 2 usage, 3 blocked or refused, 4 timed out, 130 interrupted.";
+
+/// Drains Kubernetes nodes, and evicts and deletes pods, as sandboxed WebAssembly policies decide.
+#[derive(Parser)]
+#[command(name = "bailiff", version, after_help = EXIT_STATUS, args_override_self = true, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+
+    /// Print text, or one JSON event a line
+    #[arg(
+        short,
+        long,
+        global = true,
+        value_enum,
+        default_value_t,
+        value_name = "FORMAT",
+        display_order = 100
+    )]
+    output: Format,
+
+    #[command(flatten)]
+    connection: connection::Connection,
+}
+
+/// A mistake in the command line that only shows once it is parsed.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+fn main() -> ExitCode {
+    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
+    let format = cli.output;
+    match run(cli) {
+        Ok(Conclusion::Done) => ExitCode::SUCCESS,
+        Ok(Conclusion::Blocked) => ExitCode::from(3),
+        Ok(Conclusion::TimedOut) => ExitCode::from(4),
+        Ok(Conclusion::Interrupted) => ExitCode::from(commands::INTERRUPTED),
+        Ok(_) => ExitCode::FAILURE,
+        Err(error) => {
+            output::error(format, &error);
+            let is_usage = error.is::<Usage>() || matches!(error.downcast_ref(), Some(Error::Invalid(_)));
+            if is_usage { ExitCode::from(2) } else { ExitCode::FAILURE }
+        }
+    }
+}
+
+fn run(cli: Cli) -> anyhow::Result<Conclusion> {
+    // Jobs only wait on the network, so more threads would cost memory and gain nothing.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let conclusion = runtime.block_on(cli.command.run(&cli.connection, cli.output));
+    // A name lookup that hangs must not hold the exit up.
+    runtime.shutdown_background();
+    conclusion
+}
+
+fn command() -> clap::Command {
+    let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
+    let is_plugin = program.file_stem().is_some_and(|name| name == "kubectl-bailiff");
+    with_switch_values(Cli::command().bin_name(if is_plugin { "kubectl bailiff" } else { "bailiff" }))
+}
+
+/// Lets every switch take a value, as kubectl's do: `--force=false`.
+fn with_switch_values(command: clap::Command) -> clap::Command {
+    let takes_value = |arg: Arg| match arg.get_action() {
+        ArgAction::SetTrue => {
+            let has_default = !arg.get_default_values().is_empty();
+            let arg =
+                arg.action(ArgAction::Set).num_args(0..=1).require_equals(true).default_missing_value("true");
+            let arg = arg.value_parser(values::boolean).value_name("BOOL").hide_default_value(!has_default);
+            if has_default { arg } else { arg.default_value("false") }
+        }
+        _ => arg,
+    };
+    command.mut_args(takes_value).mut_subcommands(with_switch_values)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_command_line_is_well_formed() {
+        super::command().debug_assert();
+    }
+}

@@ -40,7 +40,14 @@ struct Decided {
 
 impl Doomed {
     pub fn new(tracked: Tracked) -> Self {
-        Self { tracked, presence: Presence::Here, decided: None, done: Vec::new(), awaiting_since: None, holders: Holders::default() }
+        Self {
+            tracked,
+            presence: Presence::Here,
+            decided: None,
+            done: Vec::new(),
+            awaiting_since: None,
+            holders: Holders::default(),
+        }
     }
 
     pub fn item(&self) -> &Item {
@@ -51,9 +58,14 @@ impl Doomed {
         let before = self.item().target().version;
         self.presence = self.tracked.refresh(turn)?;
         let has_changed = before != self.item().target().version;
-        let tickets = [Purpose::Scale, Purpose::Remove, Purpose::Finalizers].map(|purpose| self.ticket(purpose));
+        let tickets =
+            [Purpose::Scale, Purpose::Remove, Purpose::Finalizers].map(|purpose| self.ticket(purpose));
         let conflict = tickets.iter().map(|ticket| turn.write(ticket)).find_map(|write| {
-            write.answer.as_ref().filter(|_| matches!(write.outcome(), Some(Outcome::Stale(_)))).map(|answer| answer.at)
+            write
+                .answer
+                .as_ref()
+                .filter(|_| matches!(write.outcome(), Some(Outcome::Stale(_))))
+                .map(|answer| answer.at)
         });
         if let Some(decided) = &mut self.decided {
             decided.is_outdated |= conflict.is_some() && (has_changed || conflict != decided.conflict);
@@ -80,7 +92,13 @@ impl Doomed {
     }
 
     /// Takes whatever step can be taken, and says where the object stands.
-    pub fn advance(&mut self, turn: &mut Turn<'_>, job: &Delete, waits: bool, namespaced_kinds: &[Kind]) -> Result<Standing, Error> {
+    pub fn advance(
+        &mut self,
+        turn: &mut Turn<'_>,
+        job: &Delete,
+        waits: bool,
+        namespaced_kinds: &[Kind],
+    ) -> Result<Standing, Error> {
         let Some(decided) = self.decided.take() else { return Ok((State::Gone, None)) };
         let standing = self.take_steps(turn, job, &decided);
         let removed = if decided.terms == Terms::Forced { State::Removed } else { State::Deleted };
@@ -107,7 +125,12 @@ impl Doomed {
     }
 
     /// None once every step has succeeded.
-    fn take_steps(&mut self, turn: &mut Turn<'_>, job: &Delete, decided: &Decided) -> Result<Option<Standing>, Error> {
+    fn take_steps(
+        &mut self,
+        turn: &mut Turn<'_>,
+        job: &Delete,
+        decided: &Decided,
+    ) -> Result<Option<Standing>, Error> {
         if let Some(refusal) = &decided.ruling.refusal {
             return Ok(Some((State::Blocked, Some(refusal.clone()))));
         }
@@ -135,14 +158,20 @@ impl Doomed {
         let (item, target) = (self.item(), self.item().target());
         match step {
             Step::AwaitPods => None,
-            Step::ScaleToZero => Some(Action::Scale(Scaling { target, from: item.replicas()?, to: 0, purpose: ScalingPurpose::Reap })),
+            Step::ScaleToZero => Some(Action::Scale(Scaling {
+                target,
+                from: item.replicas()?,
+                to: 0,
+                purpose: ScalingPurpose::Reap,
+            })),
             Step::Delete(propagation) => {
                 let removal = Removal::new(target, *decided.ruling.grace, decided.terms.clone());
                 Some(Action::Delete(Removal { propagation: Some(*propagation), ..removal }))
             }
             Step::RemoveFinalizers(removed) => {
                 let all = &item.meta().finalizers;
-                let kept: Vec<_> = all.iter().filter(|finalizer| !removed.contains(finalizer)).cloned().collect();
+                let kept: Vec<_> =
+                    all.iter().filter(|finalizer| !removed.contains(finalizer)).cloned().collect();
                 (kept.len() < all.len()).then_some(Action::KeepFinalizers(target, kept))
             }
         }
@@ -152,7 +181,11 @@ impl Doomed {
     fn write(&self, turn: &mut Turn<'_>, action: Action, may_send: bool) -> Option<Standing> {
         let ticket = action.tickets().pop()?;
         let failure = |state, why: &Reason| {
-            let prefix = if ticket.0 == Purpose::Scale { "it was not deleted, as it could not be scaled to zero: " } else { "" };
+            let prefix = if ticket.0 == Purpose::Scale {
+                "it was not deleted, as it could not be scaled to zero: "
+            } else {
+                ""
+            };
             Some((state, Some(Reason { message: format!("{prefix}{}", why.message), ..why.clone() })))
         };
         match turn.write(&ticket).outcome() {
@@ -174,11 +207,17 @@ impl Doomed {
     fn await_pods(&mut self, turn: &mut Turn<'_>) -> Result<Option<Standing>, Error> {
         let since = *self.awaiting_since.get_or_insert(turn.now);
         let (item, meta) = (self.item(), self.item().meta());
-        let selected = |kind| Query::all(kind).in_namespace(&meta.namespace).labelled(item.pod_selector().map(ToString::to_string));
+        let selected = |kind| {
+            Query::all(kind)
+                .in_namespace(&meta.namespace)
+                .labelled(item.pod_selector().map(ToString::to_string))
+        };
         let pods = turn.require_since(&selected(Kind::POD), since)?;
         let mut controllers = HashSet::from([meta.uid.as_str()]);
         if item.target().kind == Kind::DEPLOYMENT {
-            let Some(sets) = turn.require_since(&selected(Kind::REPLICA_SET), since)? else { return Ok(Some((State::Deleting, None))) };
+            let Some(sets) = turn.require_since(&selected(Kind::REPLICA_SET), since)? else {
+                return Ok(Some((State::Deleting, None)));
+            };
             let owned = sets.iter().map(Item::meta).filter(|set| set.controller_uid() == Some(&meta.uid));
             controllers.extend(owned.map(|set| set.uid.as_str()));
         }
@@ -202,10 +241,19 @@ impl Doomed {
     fn announce(&self, turn: &mut Turn<'_>, job: &Delete, step: &Step, ruling: &DeletionRuling) {
         let object = Subject::of_item(self.item());
         match (step, turn.write(&self.ticket(Purpose::Remove)).outcome()) {
-            (Step::ScaleToZero, _) => turn.report(object, State::Scaled, Some(Reason::new("scaled", "to 0 replicas"))),
-            (Step::Delete(_), Some(&Outcome::Accepted { grace })) if self.item().pod().is_some() || job.grace_seconds.is_some() => {
+            (Step::ScaleToZero, _) => {
+                turn.report(object, State::Scaled, Some(Reason::new("scaled", "to 0 replicas")))
+            }
+            (Step::Delete(_), Some(&Outcome::Accepted { grace }))
+                if self.item().pod().is_some() || job.grace_seconds.is_some() =>
+            {
                 let reason = ruling.reason.clone();
-                turn.board.tell(Change::Grace(Grace { object, asked_seconds: job.grace_seconds, granted_seconds: grace, reason }));
+                turn.board.tell(Change::Grace(Grace {
+                    object,
+                    asked_seconds: job.grace_seconds,
+                    granted_seconds: grace,
+                    reason,
+                }));
             }
             _ => {}
         }

@@ -33,9 +33,16 @@ struct DeleteJob {
 }
 
 impl Engine {
-    pub fn delete(job: Delete, resolved: Resolved, policies: &Policies, start: Timestamp) -> Result<Self, Error> {
+    pub fn delete(
+        job: Delete,
+        resolved: Resolved,
+        policies: &Policies,
+        start: Timestamp,
+    ) -> Result<Self, Error> {
         if job.force && job.grace_seconds.is_some_and(|grace| grace > 0) {
-            return Err(Error::Invalid("a forced delete gives no grace, so it cannot go with a grace period".to_owned()));
+            return Err(Error::Invalid(
+                "a forced delete gives no grace, so it cannot go with a grace period".to_owned(),
+            ));
         }
         let inquiry = Inquiry::new(policies, job.request())?;
         let queries = job.objects.iter().zip(resolved.kinds).flat_map(|(objects, (kind, has_namespaces))| {
@@ -66,7 +73,9 @@ fn prescribe(turn: &Turn<'_>, inquiry: &Inquiry, objects: &mut [Doomed]) -> Resu
     pods.sort_by_cached_key(|pod| (pod.item().meta().namespace.clone(), pod.item().meta().name.clone()));
     let shown = pods.iter().filter_map(|pod| pod.item().pod().cloned()).collect();
     let nodes = (Nodes::ByName { follow: false }, false);
-    let Some(dossier) = inquiry.gather(&turn.view, shown, nodes, |_| wit::History::default()) else { return Ok(()) };
+    let Some(dossier) = inquiry.gather(&turn.view, shown, nodes, |_| wit::History::default()) else {
+        return Ok(());
+    };
     let batch = wit::Batch { now: turn.now.as_millisecond(), ..dossier.batch };
     let records: Vec<_> = others.iter().map(|other| Item::record(other.item())).collect();
 
@@ -87,7 +96,9 @@ fn prescribe(turn: &Turn<'_>, inquiry: &Inquiry, objects: &mut [Doomed]) -> Resu
 impl Job for DeleteJob {
     fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
         if self.objects.is_none() {
-            let Some(picked) = tracked::pick(turn, &self.queries, self.job.ignore_not_found)? else { return Ok(None) };
+            let Some(picked) = tracked::pick(turn, &self.queries, self.job.ignore_not_found)? else {
+                return Ok(None);
+            };
             if picked.any_missing {
                 self.conclusion = Conclusion::Failed;
             }

@@ -30,11 +30,20 @@ impl Holders {
     pub fn of(&mut self, turn: &mut Turn<'_>, namespace: &str, kinds: &[Kind]) -> Option<Reason> {
         let due = *self.next_look.get_or_insert(turn.now + LOOK_INTERVAL);
         if turn.reached(due) {
-            let read = |kind: &Kind| turn.view.read_since(&Query::all(kind.clone()).in_namespace(namespace).following(false), due);
+            let read = |kind: &Kind| {
+                turn.view.read_since(&Query::all(kind.clone()).in_namespace(namespace).following(false), due)
+            };
             let readings: Vec<_> = kinds.iter().map(read).collect();
             if let Some(readings) = readings.into_iter().collect::<Option<Vec<_>>>() {
-                let unread = kinds.iter().zip(&readings).filter(|(_, reading)| reading.is_err()).map(|(kind, _)| &kind.name);
-                self.found = describe(readings.iter().flatten().flat_map(|items| items.iter()).collect(), &unread.collect::<Vec<_>>());
+                let unread = kinds
+                    .iter()
+                    .zip(&readings)
+                    .filter(|(_, reading)| reading.is_err())
+                    .map(|(kind, _)| &kind.name);
+                self.found = describe(
+                    readings.iter().flatten().flat_map(|items| items.iter()).collect(),
+                    &unread.collect::<Vec<_>>(),
+                );
                 let next = *self.next_look.insert(turn.now + LOOK_INTERVAL);
                 turn.reached(next);
             }
@@ -58,7 +67,8 @@ fn describe(mut objects: Vec<&Item>, unread: &[impl AsRef<str>]) -> Option<Reaso
     };
     let names: Vec<_> = objects.iter().map(name).collect();
     let held = (!names.is_empty()).then(|| format!("held by {}", some_of(&names)));
-    let unknown = (!unread.is_empty()).then(|| format!("these kinds could not be listed: {}", some_of(unread)));
+    let unknown =
+        (!unread.is_empty()).then(|| format!("these kinds could not be listed: {}", some_of(unread)));
     let message = held.into_iter().chain(unknown).collect::<Vec<_>>().join("; ");
     (!message.is_empty()).then(|| Reason::new("namespace-not-empty", message))
 }

@@ -41,13 +41,18 @@ impl Engine {
     /// `by` names the user in the cordon's mark.
     pub fn drain(job: Drain, policies: &Policies, by: String, start: Timestamp) -> Result<Self, Error> {
         if job.wait_for_detach && job.pod_selector.is_some() {
-            let why = "waiting for detach needs to see every pod of the node, so it cannot go with a pod selector";
+            let why =
+                "waiting for detach needs to see every pod of the node, so it cannot go with a pod selector";
             return Err(Error::Invalid(why.to_owned()));
         }
         let inquiry = Inquiry::new(policies, job.request(start))?;
         let evictor = Evictor::new(&inquiry, job.dry_run, false);
         let deadline = job.deadline;
-        Ok(Self::new(DrainJob { job, by, start, inquiry, evictor, nodes: None, tidying: None }, start, deadline))
+        Ok(Self::new(
+            DrainJob { job, by, start, inquiry, evictor, nodes: None, tidying: None },
+            start,
+            deadline,
+        ))
     }
 }
 
@@ -58,8 +63,11 @@ fn at(nodes: &mut [NodeDrain], stage: Stage) -> impl Iterator<Item = &mut NodeDr
 impl DrainJob {
     fn find_nodes(&mut self, turn: &mut Turn<'_>) -> Result<(), Error> {
         let first = self.job.max_nodes.get();
-        let begin = |(place, name)| NodeDrain::new(name, &self.job, &self.inquiry, &self.by, (place < first).then_some(self.start));
-        self.nodes = node_names(turn, &self.job.nodes)?.map(|names| names.into_iter().enumerate().map(begin).collect());
+        let begin = |(place, name)| {
+            NodeDrain::new(name, &self.job, &self.inquiry, &self.by, (place < first).then_some(self.start))
+        };
+        self.nodes = node_names(turn, &self.job.nodes)?
+            .map(|names| names.into_iter().enumerate().map(begin).collect());
         Ok(())
     }
 
@@ -81,11 +89,14 @@ impl DrainJob {
 
         let entries: Vec<_> = nodes.iter().map(NodeDrain::entries).collect();
         let counts: Vec<_> = entries.iter().map(Vec::len).collect();
-        let mut progress = self.evictor.admit(turn, &entries.into_iter().flatten().collect::<Vec<_>>()).into_iter();
+        let mut progress =
+            self.evictor.admit(turn, &entries.into_iter().flatten().collect::<Vec<_>>()).into_iter();
         for (node, count) in nodes.iter_mut().zip(counts) {
             node.conclude(turn, &self.evictor, progress.by_ref().take(count).collect())?;
         }
-        self.evictor.restore(turn, |mark| nodes.iter().find(|node| node.scope == mark.scope).map(|node| !node.awaits(&mark.pod)));
+        self.evictor.restore(turn, |mark| {
+            nodes.iter().find(|node| node.scope == mark.scope).map(|node| !node.awaits(&mark.pod))
+        });
         Ok(at(nodes, Stage::Draining).count() < draining && at(nodes, Stage::Queued).next().is_some())
     }
 
@@ -101,13 +112,21 @@ impl DrainJob {
                 break;
             }
         }
-        let conclusions = nodes.iter().map(|node| if let Stage::Ended(conclusion) = node.stage { Some(conclusion) } else { None });
-        Ok(conclusions.into_iter().try_fold(Conclusion::Done, |worst, conclusion| Some(worst.max(conclusion?))))
+        let conclusions = nodes
+            .iter()
+            .map(|node| if let Stage::Ended(conclusion) = node.stage { Some(conclusion) } else { None });
+        Ok(conclusions
+            .into_iter()
+            .try_fold(Conclusion::Done, |worst, conclusion| Some(worst.max(conclusion?))))
     }
 
     fn begin_tidying(&self, now: Timestamp) -> Tidying {
         let is_undone = self.job.uncordon_on_failure && self.job.dry_run == DryRun::None;
-        let failed = self.nodes.iter().flatten().filter(|node| is_undone && node.stage != Stage::Ended(Conclusion::Done));
+        let failed = self
+            .nodes
+            .iter()
+            .flatten()
+            .filter(|node| is_undone && node.stage != Stage::Ended(Conclusion::Done));
         let release = || Pursuit::new(Goal::Uncordon { if_ours: true }, DryRun::None);
         let cordons = failed.filter_map(|node| Some((node.name.clone(), node.uid()?.to_owned(), release())));
         Tidying { since: now, cordons: cordons.collect() }
@@ -120,7 +139,8 @@ impl Job for DrainJob {
             self.find_nodes(turn)?;
         }
         let Some(mut nodes) = self.nodes.take() else {
-            let timed_out = self.job.timeout.is_some_and(|timeout| turn.reached(super::after(self.start, timeout)));
+            let timed_out =
+                self.job.timeout.is_some_and(|timeout| turn.reached(super::after(self.start, timeout)));
             return Ok(timed_out.then_some(Conclusion::TimedOut));
         };
         let result = self.run(turn, &mut nodes);
@@ -163,7 +183,8 @@ fn uncordon(turn: &mut Turn<'_>, name: &str, uid: &str, release: &mut Pursuit, s
     let since = cordon.answer.as_ref().map_or(since, |answer| answer.at.max(since));
     let query = Query::all(Kind::NODE).named(name).following(false);
     let Some(reading) = turn.view.read_since(&query, since) else { return false };
-    let node = reading.ok().and_then(|found| found.first()).and_then(Item::node).filter(|node| node.meta.uid == uid);
+    let node =
+        reading.ok().and_then(|found| found.first()).and_then(Item::node).filter(|node| node.meta.uid == uid);
     match node.map(|node| release.poll(turn, &query, node)) {
         Some(Poll::Pending) => return false,
         Some(Poll::Ready(Err(reason))) => turn.board.warn(&reason),

@@ -62,7 +62,11 @@ impl NodeDrain {
             stage: Stage::Checking,
             dry_run: job.dry_run,
             node_query: inquiry.nodes().named(&name).following(follow),
-            pods_query: inquiry.subjects(Kind::POD).on_node(&name).labelled(job.pod_selector.clone()).following(follow),
+            pods_query: inquiry
+                .subjects(Kind::POD)
+                .on_node(&name)
+                .labelled(job.pod_selector.clone())
+                .following(follow),
             node: None,
             cordon: Pursuit::new(goal, job.dry_run),
             cordoned: None,
@@ -91,7 +95,9 @@ impl NodeDrain {
     pub fn check(&mut self, turn: &mut Turn<'_>, inquiry: &Inquiry) -> Result<(), Error> {
         let pods = turn.require(&self.pods_query);
         let (Some(node), Some(pods)) = (named_node(turn, &self.node_query)?, pods?) else { return Ok(()) };
-        let Some(survey) = self.surveyor.survey(turn, inquiry, node, &self.pods_query, pods)? else { return Ok(()) };
+        let Some(survey) = self.surveyor.survey(turn, inquiry, node, &self.pods_query, pods)? else {
+            return Ok(());
+        };
         let blockers: Vec<_> = survey.pods().filter_map(|each| Some((each.pod, each.blocker()?))).collect();
         if blockers.is_empty() {
             // Warnings come before the cordon, while there is most to gain from them.
@@ -100,7 +106,9 @@ impl NodeDrain {
             return Ok(());
         }
         let message = format!("{} it, so it was left untouched", pods_that(blockers.len(), "block"));
-        blockers.into_iter().for_each(|(pod, reason)| turn.report(Subject::of_pod(pod), State::Blocked, Some(reason)));
+        blockers
+            .into_iter()
+            .for_each(|(pod, reason)| turn.report(Subject::of_pod(pod), State::Blocked, Some(reason)));
         self.end(turn, Conclusion::Blocked, Some(Reason::new("blocked", message)));
         Ok(())
     }
@@ -173,18 +181,28 @@ impl NodeDrain {
 
     /// The pods that are to be evicted, in the order of the survey.
     pub fn entries(&self) -> Vec<Entry<'_>> {
-        let Some((survey, is_current)) = self.survey.as_ref().filter(|_| self.stage == Stage::Draining) else {
+        let Some((survey, is_current)) = self.survey.as_ref().filter(|_| self.stage == Stage::Draining)
+        else {
             return Vec::new();
         };
         let wave = survey.wave();
-        let is_due = |each: &Surveyed<'_>| *is_current && (self.dry_run != DryRun::None || Some(each.ruling.wave) == wave);
+        let is_due = |each: &Surveyed<'_>| {
+            *is_current && (self.dry_run != DryRun::None || Some(each.ruling.wave) == wave)
+        };
         let entry = |each| Some(Entry { is_due: is_due(&each), case: each.case?, scope: &self.scope });
         survey.pods().filter_map(entry).collect()
     }
 
     /// Reports where each pod stands, and ends the node if that is the end. `progress` is that of `entries`.
-    pub fn conclude(&mut self, turn: &mut Turn<'_>, evictor: &Evictor, progress: Vec<Progress>) -> Result<(), Error> {
-        let Some((survey, true)) = self.survey.as_ref().filter(|_| self.stage == Stage::Draining) else { return Ok(()) };
+    pub fn conclude(
+        &mut self,
+        turn: &mut Turn<'_>,
+        evictor: &Evictor,
+        progress: Vec<Progress>,
+    ) -> Result<(), Error> {
+        let Some((survey, true)) = self.survey.as_ref().filter(|_| self.stage == Stage::Draining) else {
+            return Ok(());
+        };
         let tally = self.report_pods(turn, evictor, survey, progress);
         let ruling = &survey.plan.node;
         let (decision, reason) = (*ruling.decision, ruling.reason.clone());
@@ -212,7 +230,13 @@ impl NodeDrain {
         Ok(())
     }
 
-    fn report_pods(&self, turn: &mut Turn<'_>, evictor: &Evictor, survey: &Survey, progress: Vec<Progress>) -> Tally {
+    fn report_pods(
+        &self,
+        turn: &mut Turn<'_>,
+        evictor: &Evictor,
+        survey: &Survey,
+        progress: Vec<Progress>,
+    ) -> Tally {
         let wave = survey.wave().unwrap_or_default();
         let is_rehearsal = self.dry_run != DryRun::None;
         let mut progress = progress.into_iter();
@@ -221,17 +245,23 @@ impl NodeDrain {
             each.ruling.warnings.iter().for_each(|warning| turn.board.warn(warning));
             let is_due = is_rehearsal || each.ruling.wave == wave;
             let progress = each.case.and_then(|_| progress.next());
-            let has_settled = is_rehearsal && !matches!(progress, Some(Progress::Queued | Progress::Trying(_)));
+            let has_settled =
+                is_rehearsal && !matches!(progress, Some(Progress::Queued | Progress::Trying(_)));
             let (state, reason) = match (each.decision(), progress) {
                 (Decision::Leave, _) => (State::Left, Some(each.reason())),
                 (Decision::Block, _) => (State::Blocked, Some(each.reason())),
                 (Decision::Wait, _) | (Decision::Evict, None) => (State::Waiting, Some(each.reason())),
                 (_, Some(Progress::Going)) if is_rehearsal => (evictor.removed(), None),
-                (_, Some(Progress::Waiting(reason))) if self.dry_run == DryRun::Server => (State::Blocked, Some(reason)),
-                (_, Some(Progress::Going | Progress::Queued)) if each.pod.is_terminating() => (State::Terminating, Some(each.reason())),
+                (_, Some(Progress::Waiting(reason))) if self.dry_run == DryRun::Server => {
+                    (State::Blocked, Some(reason))
+                }
+                (_, Some(Progress::Going | Progress::Queued)) if each.pod.is_terminating() => {
+                    (State::Terminating, Some(each.reason()))
+                }
                 (_, Some(Progress::Going)) => evictor.describe(Progress::Trying(None)),
                 (_, Some(_)) if !is_due => {
-                    let message = format!("it is in wave {}, which starts when wave {wave} is gone", each.ruling.wave);
+                    let message =
+                        format!("it is in wave {}, which starts when wave {wave} is gone", each.ruling.wave);
                     (State::Waiting, Some(Reason::new("later-wave", message)))
                 }
                 (_, Some(progress)) => evictor.describe(progress),
@@ -263,7 +293,8 @@ impl NodeDrain {
                 *self.looks_done.insert(turn.now)
             }
         };
-        let (pods, node) = (turn.require_since(&self.pods_query, since)?, turn.require_since(&self.node_query, since)?);
+        let (pods, node) =
+            (turn.require_since(&self.pods_query, since)?, turn.require_since(&self.node_query, since)?);
         Ok(pods.is_some() && node.is_some())
     }
 
@@ -276,7 +307,11 @@ impl NodeDrain {
             Some(node) => self.node = Some(node.clone()),
             None => {
                 self.node = None;
-                self.end(turn, Conclusion::Failed, Some(Reason::new("node-deleted", "it was deleted during the drain")));
+                self.end(
+                    turn,
+                    Conclusion::Failed,
+                    Some(Reason::new("node-deleted", "it was deleted during the drain")),
+                );
             }
         }
         Ok(node)
@@ -293,7 +328,12 @@ impl NodeDrain {
         if self.stage == Stage::Draining {
             match &reason {
                 None => self.note(turn, false, "Drained", "Bailiff has drained the node".to_owned()),
-                Some(reason) => self.note(turn, true, "DrainFailed", format!("Bailiff did not drain the node: {}", reason.message)),
+                Some(reason) => self.note(
+                    turn,
+                    true,
+                    "DrainFailed",
+                    format!("Bailiff did not drain the node: {}", reason.message),
+                ),
             }
         }
         if conclusion != Conclusion::Done {
@@ -306,7 +346,9 @@ impl NodeDrain {
 
     fn note(&self, turn: &mut Turn<'_>, is_warning: bool, reason: &'static str, message: String) {
         if let Some(node) = self.node.as_ref().filter(|_| self.dry_run == DryRun::None) {
-            turn.send(Action::Note(Note { target: node.target(), is_warning, reason, message }), |_| String::new());
+            turn.send(Action::Note(Note { target: node.target(), is_warning, reason, message }), |_| {
+                String::new()
+            });
         }
     }
 }

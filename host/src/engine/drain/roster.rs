@@ -42,8 +42,10 @@ impl Roster {
         });
         for pod in pods.pods() {
             if !self.contains(&pod.meta.uid) {
-                let earlier = pod.meta.controller_uid().and_then(|controller| self.evicted_from.get(controller));
-                let resident = Resident { pod: pod.clone(), returns: earlier.map_or(0, |returns| returns + 1) };
+                let earlier =
+                    pod.meta.controller_uid().and_then(|controller| self.evicted_from.get(controller));
+                let resident =
+                    Resident { pod: pod.clone(), returns: earlier.map_or(0, |returns| returns + 1) };
                 self.residents.insert(pod.meta.uid.clone(), resident);
             }
         }

@@ -12,8 +12,8 @@ use crate::engine::memo::{Memo, wake_time};
 use crate::event::Reason;
 use crate::policy::{DrainRuling, Inquiry, NodePlan, Nodes};
 use crate::view::{Items, Node, Pod, Query};
-use crate::wit::drain::{Decision, Site};
 use crate::wit::History;
+use crate::wit::drain::{Decision, Site};
 
 pub struct Survey {
     pub plan: Arc<NodePlan>,
@@ -71,7 +71,14 @@ pub struct Surveyor {
 
 impl Surveyor {
     /// `pods` is the answer to `home`. None while anything else is being read.
-    pub fn survey(&mut self, turn: &mut Turn<'_>, inquiry: &Inquiry, node: &Node, home: &Query, pods: &Items) -> Result<Option<Survey>, Error> {
+    pub fn survey(
+        &mut self,
+        turn: &mut Turn<'_>,
+        inquiry: &Inquiry,
+        node: &Node,
+        home: &Query,
+        pods: &Items,
+    ) -> Result<Option<Survey>, Error> {
         let pods: Vec<_> = pods.pods().cloned().collect();
         let history = |pod: &Pod| History { returns: self.roster.returns(pod), ..case::history(turn, pod) };
         let follow = home.follow;
@@ -93,11 +100,16 @@ impl Surveyor {
         })?;
 
         let is_evicted = |place: usize| *plan.pods[place].ruling.decision == Decision::Evict;
-        let Some(cases) = case::open(turn, inquiry, &mut self.docket, &dossier.only(is_evicted), |_| home.clone())? else {
+        let Some(cases) =
+            case::open(turn, inquiry, &mut self.docket, &dossier.only(is_evicted), |_| home.clone())?
+        else {
             return Ok(None);
         };
         let mut cases = cases.into_iter();
-        let pods = pods.into_iter().enumerate().map(|(place, pod)| (pod, is_evicted(place).then(|| cases.next()).flatten()));
+        let pods = pods
+            .into_iter()
+            .enumerate()
+            .map(|(place, pod)| (pod, is_evicted(place).then(|| cases.next()).flatten()));
         Ok(Some(Survey { pods: pods.collect(), plan }))
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use crate::engine::Turn;
-use crate::engine::action::{Purpose, Refusal, Outcome, Ticket};
+use crate::engine::action::{Outcome, Purpose, Refusal, Ticket};
 use crate::engine::memo::{Memo, wake_time};
 use crate::guard::grace::Terms;
 use crate::policy::{DeletionRuling, Dossier, EvictionRuling, Inquiry, PolicyError};
@@ -28,7 +28,10 @@ pub struct Case {
 
 pub enum Stance {
     /// It goes once its claims fit, and after its owner has been given this many replicas.
-    Allowed { terms: Terms, scale_up: Option<Box<(wit::Workload, u32)>> },
+    Allowed {
+        terms: Terms,
+        scale_up: Option<Box<(wit::Workload, u32)>>,
+    },
     Held(Reason),
     Denied(Reason),
     /// It is on its way, and no request would change how.
@@ -87,7 +90,10 @@ pub fn open(
     let rulings = docket.get(turn, &dossier.batch, (), |batch, ()| {
         let evictions = inquiry.policies.judge(batch)?;
         let until = wake_time(now, evictions.iter().map(|eviction| eviction.ruling.until));
-        Ok((evictions.into_iter().zip(inquiry.policies.prescribe(batch, &[])?).map(Arc::new).collect(), until))
+        Ok((
+            evictions.into_iter().zip(inquiry.policies.prescribe(batch, &[])?).map(Arc::new).collect(),
+            until,
+        ))
     })?;
     let mut cases = Vec::with_capacity(rulings.len());
     for (place, (pod, rulings)) in dossier.pods.iter().zip(rulings.iter()).enumerate() {
@@ -125,7 +131,8 @@ fn stance(
     guard::budgets::check(request, pod, budgets, eviction)?;
     let terms = guard::grace::check(batch, candidate, *deletion.grace, &deletion.grace.by)?;
     let preparation = eviction.preparation.as_ref();
-    let scale_up = preparation.map(|step| guard::steps::check_preparation(batch, candidate, step)).transpose()?;
+    let scale_up =
+        preparation.map(|step| guard::steps::check_preparation(batch, candidate, step)).transpose()?;
     if request.route == Route::Direct && !request.allows(&Grant::BypassAdmission) {
         match guard::admission::objection(&turn.view, &pod.meta.namespace) {
             Poll::Pending => return Ok(Poll::Pending),

@@ -41,13 +41,21 @@ fn budget_name(usage: &Usage) -> Option<&str> {
 
 impl Holding {
     fn holds(&self, budget: &Meta) -> bool {
-        self.pod.meta.namespace == budget.namespace && self.claims.iter().any(|claim| budget_name(claim) == Some(&budget.name))
+        self.pod.meta.namespace == budget.namespace
+            && self.claims.iter().any(|claim| budget_name(claim) == Some(&budget.name))
     }
 
     /// Lets go of the budgets for which `shows_it` is true, as they now count the spent unit themselves.
-    fn hand_over(&mut self, spent: &mut HashMap<(String, String), Timestamp>, shows_it: impl Fn(&str) -> bool) {
+    fn hand_over(
+        &mut self,
+        spent: &mut HashMap<(String, String), Timestamp>,
+        shows_it: impl Fn(&str) -> bool,
+    ) {
         for claim in self.claims.extract_if(.., |claim| budget_name(claim).is_some_and(&shows_it)) {
-            spent.extend(budget_name(&claim).map(|name| ((self.pod.meta.namespace.clone(), name.to_owned()), self.sent)));
+            spent.extend(
+                budget_name(&claim)
+                    .map(|name| ((self.pod.meta.namespace.clone(), name.to_owned()), self.sent)),
+            );
         }
     }
 }
@@ -57,7 +65,11 @@ impl Ledger {
         let holding = Holding {
             pod: case.pod.clone(),
             claims: case.ruling().claims.iter().map(|claim| claim.usage.clone()).collect(),
-            entries_before: case.budgets.iter().filter_map(|budget| budget.spent_on(&case.pod.meta.name)).collect(),
+            entries_before: case
+                .budgets
+                .iter()
+                .filter_map(|budget| budget.spent_on(&case.pod.meta.name))
+                .collect(),
             sent: now,
         };
         self.holdings.insert(case.pod.meta.uid.clone(), holding);
@@ -67,7 +79,10 @@ impl Ledger {
     pub fn observe(&mut self, update: &Update) {
         let Update::Changed(Item::Budget(budget)) = update else { return };
         for holding in self.holdings.values_mut().filter(|holding| holding.holds(&budget.meta)) {
-            if budget.spent_on(&holding.pod.meta.name).is_some_and(|entry| !holding.entries_before.contains(&entry)) {
+            if budget
+                .spent_on(&holding.pod.meta.name)
+                .is_some_and(|entry| !holding.entries_before.contains(&entry))
+            {
                 holding.hand_over(&mut self.spent, |name| name == budget.meta.name);
             }
         }
@@ -111,7 +126,8 @@ impl Ledger {
 
     /// Until when our own evictions are why the budget has no room. None if they are not.
     pub fn explains(&self, budget: &wit::Budget) -> Option<Timestamp> {
-        let is_recovering = budget.current_healthy < budget.expected_pods || !budget.disrupted_pods.is_empty();
+        let is_recovering =
+            budget.current_healthy < budget.expected_pods || !budget.disrupted_pods.is_empty();
         let spent = self.spent.get(&(budget.meta.namespace.clone(), budget.meta.name.clone()))?;
         // With a whole-number minAvailable, a pod is not even expected between its end and its replacement.
         Some(*spent + if is_recovering { EXPLAINS_FOR } else { super::OFFER_INTERVAL })

@@ -66,8 +66,8 @@ pub struct Evictor {
 
 /// The removals of one step.
 #[derive(Default)]
-struct Round<'a> {
-    room: Room<'a>,
+struct Round<'a, 'held> {
+    room: Room<'held>,
     sent: Vec<&'a Case>,
     /// For the direct route: the pods that share a namespace and budgets, and so one write to each.
     batches: BTreeMap<(&'a str, Vec<&'a str>), Vec<(&'a Case, Removal)>>,
@@ -109,7 +109,8 @@ impl Evictor {
 
         let Round { sent, batches, .. } = round;
         for batch in batches.into_values() {
-            let bases: BTreeMap<_, _> = batch.iter().map(|(case, _)| (&case.pod.meta.uid, case.basis())).collect();
+            let bases: BTreeMap<_, _> =
+                batch.iter().map(|(case, _)| (&case.pod.meta.uid, case.basis())).collect();
             let pods = batch.iter().map(|(case, removal)| self.reservation(case, removal.clone()));
             turn.send(Action::EvictDirectly(pods.collect()), |ticket| bases[&ticket.1].clone());
         }
@@ -126,8 +127,15 @@ impl Evictor {
     }
 
     /// Undoes all scale-ups of a job that ended at `ended`. Returns whether that is done.
-    pub fn restore_all(&mut self, turn: &mut Turn<'_>, ended: Timestamp, is_ours: impl Fn(&Scaled) -> bool) -> bool {
-        self.surges.as_mut().is_none_or(|surges| surges.restore(turn, ended, |mark| is_ours(mark).then_some(true)))
+    pub fn restore_all(
+        &mut self,
+        turn: &mut Turn<'_>,
+        ended: Timestamp,
+        is_ours: impl Fn(&Scaled) -> bool,
+    ) -> bool {
+        self.surges
+            .as_mut()
+            .is_none_or(|surges| surges.restore(turn, ended, |mark| is_ours(mark).then_some(true)))
     }
 
     /// The state to report for a pod that is gone.
@@ -157,7 +165,13 @@ impl Evictor {
         }
     }
 
-    fn consider<'a>(&self, turn: &mut Turn<'_>, round: &mut Round<'a>, surges: Option<&mut Surges>, entry: &Entry<'a>) -> Progress {
+    fn consider<'a: 'held, 'held>(
+        &self,
+        turn: &mut Turn<'_>,
+        round: &mut Round<'a, 'held>,
+        surges: Option<&mut Surges>,
+        entry: &Entry<'a>,
+    ) -> Progress {
         let case = entry.case;
         if let Some(progress) = self.concluded(turn, case) {
             return progress;
@@ -178,19 +192,26 @@ impl Evictor {
         }
 
         let claims = &case.ruling().claims;
-        let full: Vec<_> = claims.iter().filter(|claim| !round.room.fits(&case.pod.meta, &claim.usage)).collect();
+        let full: Vec<_> =
+            claims.iter().filter(|claim| !round.room.fits(&case.pod.meta, &claim.usage)).collect();
         let write = turn.write(&case.ticket());
-        let is_budget_refusal = matches!(write.answer.as_ref().map(|answer| &answer.outcome), Some(Outcome::Refused(Refusal::Budget, _)));
+        let is_budget_refusal = matches!(
+            write.answer.as_ref().map(|answer| &answer.outcome),
+            Some(Outcome::Refused(Refusal::Budget, _))
+        );
         // A policy that can see the budget says more about it than the server does.
         let hindrance = write.hindrance().filter(|_| !is_budget_refusal || case.budgets.is_empty());
-        let wait = full.first().map(|claim| hindrance.clone().unwrap_or_else(|| claim.explain(&claim.when_full)));
+        let wait =
+            full.first().map(|claim| hindrance.clone().unwrap_or_else(|| claim.explain(&claim.when_full)));
         if write.in_flight {
             return Progress::Trying(wait.or(hindrance));
         }
         if let Some(reason) = &wait {
-            let is_offered = scale_up.is_none() && full.iter().all(|claim| self.may_offer(turn, case, &claim.usage));
+            let is_offered =
+                scale_up.is_none() && full.iter().all(|claim| self.may_offer(turn, case, &claim.usage));
             if !is_offered {
-                let is_settling = case.budgets.iter().any(|budget| self.ledger.pending_on(&budget.meta).next().is_some());
+                let is_settling =
+                    case.budgets.iter().any(|budget| self.ledger.pending_on(&budget.meta).next().is_some());
                 return if is_settling { Progress::Trying(wait) } else { Progress::Waiting(reason.clone()) };
             }
         }
@@ -200,7 +221,11 @@ impl Evictor {
 
         let budgets = budgets_in(&case.pod.meta.namespace);
         let shows_in = [&case.home, &budgets];
-        let is_ready = turn.may_send(&case.ticket(), &case.basis(), &shows_in[..if case.budgets.is_empty() { 1 } else { 2 }]);
+        let is_ready = turn.may_send(
+            &case.ticket(),
+            &case.basis(),
+            &shows_in[..if case.budgets.is_empty() { 1 } else { 2 }],
+        );
         let write = turn.write(&case.ticket());
         if !is_ready && write.is_accepted() {
             return Progress::Going;
@@ -229,7 +254,9 @@ impl Evictor {
             Outcome::Accepted { .. } if self.one_attempt => Some(Progress::Going),
             _ if matches!(case.stance, Stance::Going) => Some(Progress::Going),
             Outcome::Failed(reason) => Some(Progress::Failed(reason.clone())),
-            Outcome::Refused(Refusal::SeveralBudgets, reason) if !is_plain_delete => Some(Progress::Blocked(reason.clone())),
+            Outcome::Refused(Refusal::SeveralBudgets, reason) if !is_plain_delete => {
+                Some(Progress::Blocked(reason.clone()))
+            }
             Outcome::Refused(_, reason) if self.one_attempt => Some(Progress::Waiting(reason.clone())),
             _ => None,
         }
@@ -237,12 +264,14 @@ impl Evictor {
 
     /// Where the pod stands, if it is under several budgets whose counts cannot be trusted yet.
     fn unverified(&self, turn: &mut Turn<'_>, case: &Case) -> Option<Progress> {
-        let is_checked = self.route == Route::Direct && case.budgets.len() > 1 && case.ruling().bypass.is_none();
+        let is_checked =
+            self.route == Route::Direct && case.budgets.len() > 1 && case.ruling().bypass.is_none();
         if !is_checked || budgets::is_exempt(&case.pod) || turn.write(&case.ticket()).may_have_landed() {
             return None;
         }
         let may_write = self.dry_run == DryRun::None;
-        let verified: Vec<_> = case.budgets.iter().map(|budget| recount::verify(turn, budget, may_write)).collect();
+        let verified: Vec<_> =
+            case.budgets.iter().map(|budget| recount::verify(turn, budget, may_write)).collect();
         verified.into_iter().find_map(|verified| match verified {
             Poll::Pending => Some(Progress::Queued),
             Poll::Ready(objection) => objection.map(Progress::Waiting),
@@ -253,23 +282,39 @@ impl Evictor {
     /// only when they see an eviction, and the server itself keeps the budget.
     fn may_offer(&self, turn: &mut Turn<'_>, case: &Case, full: &Usage) -> bool {
         let Usage::Budget(share) = full else { return false };
-        let Some(budget) = case.budgets.iter().find(|budget| budget.meta.name == share.key) else { return false };
+        let Some(budget) = case.budgets.iter().find(|budget| budget.meta.name == share.key) else {
+            return false;
+        };
         let is_pending = self.ledger.pending_on(&budget.meta).any(|uid| uid != case.pod.meta.uid);
         // Where the budget has room, the wait is a policy's own wish, which the server would not respect.
-        if self.route != Route::Api || self.dry_run == DryRun::Client || is_pending || budgets::room(budget) > 0 {
+        if self.route != Route::Api
+            || self.dry_run == DryRun::Client
+            || is_pending
+            || budgets::room(budget) > 0
+        {
             return false;
         }
-        let last_offer = turn.write(&case.ticket()).answer.as_ref().filter(|answer| matches!(answer.outcome, Outcome::Refused(..)));
-        let not_before = last_offer.map(|answer| answer.at + OFFER_INTERVAL).max(self.ledger.explains(budget));
+        let last_offer = turn
+            .write(&case.ticket())
+            .answer
+            .as_ref()
+            .filter(|answer| matches!(answer.outcome, Outcome::Refused(..)));
+        let not_before =
+            last_offer.map(|answer| answer.at + OFFER_INTERVAL).max(self.ledger.explains(budget));
         not_before.is_none_or(|time| turn.reached(time))
     }
 
     /// Whether another write to one of the pod's budgets is under way. Sent together they would conflict,
     /// and the server sleeps half a second after each conflict.
-    fn is_contended(&self, turn: &Turn<'_>, round: &Round<'_>, case: &Case) -> bool {
-        let names = |case: &Case| case.budgets.iter().map(|budget| budget.meta.uid.clone()).collect::<Vec<_>>();
-        let spends = |case: &Case| case.ruling().claims.iter().any(|claim| matches!(claim.usage, Usage::Budget(_)));
-        if self.dry_run != DryRun::None || (self.route == Route::Api && !spends(case)) || case.ruling().bypass.is_some() {
+    fn is_contended(&self, turn: &Turn<'_>, round: &Round<'_, '_>, case: &Case) -> bool {
+        let names =
+            |case: &Case| case.budgets.iter().map(|budget| budget.meta.uid.clone()).collect::<Vec<_>>();
+        let spends =
+            |case: &Case| case.ruling().claims.iter().any(|claim| matches!(claim.usage, Usage::Budget(_)));
+        if self.dry_run != DryRun::None
+            || (self.route == Route::Api && !spends(case))
+            || case.ruling().bypass.is_some()
+        {
             return false;
         }
         case.budgets.iter().any(|budget| {
@@ -278,12 +323,15 @@ impl Evictor {
             match self.route {
                 // A conditional write needs the version that the last one made.
                 Route::Direct => pending.next().is_some() || rivals.any(|other| names(other) != names(case)),
-                _ => pending.any(|uid| turn.write(&Purpose::Remove.of(uid)).in_flight) || rivals.any(|other| spends(other)),
+                _ => {
+                    pending.any(|uid| turn.write(&Purpose::Remove.of(uid)).in_flight)
+                        || rivals.any(|other| spends(other))
+                }
             }
         })
     }
 
-    fn send<'a>(&self, turn: &mut Turn<'_>, round: &mut Round<'a>, case: &'a Case, terms: Terms) {
+    fn send<'a>(&self, turn: &mut Turn<'_>, round: &mut Round<'a, '_>, case: &'a Case, terms: Terms) {
         let removal = Removal::new(case.pod.target(), case.grace(), terms);
         round.sent.push(case);
         match (&self.route, &case.ruling().bypass) {
@@ -297,7 +345,8 @@ impl Evictor {
             (route, bypass) => {
                 let unasked = bypass.as_ref().filter(|_| *route != Route::Delete);
                 unasked.iter().for_each(|reason| turn.board.warn(reason));
-                let mark_disrupted = unasked.map(|reason| ("BudgetBypassedByBailiff", reason.message.clone()));
+                let mark_disrupted =
+                    unasked.map(|reason| ("BudgetBypassedByBailiff", reason.message.clone()));
                 turn.send(Action::Delete(Removal { mark_disrupted, ..removal }), |_| case.basis());
             }
         }

@@ -16,11 +16,17 @@ const RECOUNT_INTERVAL: Duration = Duration::from_millis(250);
 /// not be spent, if it shows more healthy pods than there are.
 pub fn verify(turn: &mut Turn<'_>, budget: &Budget, may_write: bool) -> Poll<Option<Reason>> {
     let selector = budget.selector.as_ref().map(ToString::to_string);
-    let pods = match turn.view.read(&Query::all(Kind::POD).in_namespace(&budget.meta.namespace).labelled(selector)) {
+    let pods = match turn
+        .view
+        .read(&Query::all(Kind::POD).in_namespace(&budget.meta.namespace).labelled(selector))
+    {
         None => return Poll::Pending,
         Some(Ok(pods)) => pods,
         Some(Err(why)) => {
-            let message = format!("the count of budget {} cannot be checked against its pods: {}", budget.meta, why.message);
+            let message = format!(
+                "the count of budget {} cannot be checked against its pods: {}",
+                budget.meta, why.message
+            );
             return Poll::Ready(Some(Reason::new("budget-unverified", message)));
         }
     };
@@ -38,7 +44,8 @@ pub fn verify(turn: &mut Turn<'_>, budget: &Budget, may_write: bool) -> Poll<Opt
         }
     }
     Poll::Ready((healthy < counted).then(|| {
-        let message = format!("budget {} counts {counted} healthy pods, but there are {healthy}", budget.meta);
+        let message =
+            format!("budget {} counts {counted} healthy pods, but there are {healthy}", budget.meta);
         Reason::new("budget-miscounted", message).remedy("if this lasts, check kube-controller-manager")
     }))
 }

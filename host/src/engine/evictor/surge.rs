@@ -27,7 +27,13 @@ pub struct Surges {
 
 impl Surges {
     /// Gives the owner its new size. Returns where the pod stands until then, and None afterwards.
-    pub fn prepare(&mut self, turn: &mut Turn<'_>, pod: &wit::Meta, scope: String, (owner, to): &(wit::Workload, u32)) -> Option<Progress> {
+    pub fn prepare(
+        &mut self,
+        turn: &mut Turn<'_>,
+        pod: &wit::Meta,
+        scope: String,
+        (owner, to): &(wit::Workload, u32),
+    ) -> Option<Progress> {
         let wit::Object { api_version, kind, meta } = &owner.object;
         let (Some(from), None) = (owner.replicas, meta.annotation(Scaled::KEY)) else { return None };
         let query = marked(Kind::new(api_version, kind));
@@ -37,12 +43,16 @@ impl Surges {
             None => return Some(Progress::Queued),
             Some(Ok(_)) => {}
             Some(Err(why)) => {
-                let message = format!("{kind} {meta} is not scaled up, as that could not be undone: {}", why.message);
+                let message =
+                    format!("{kind} {meta} is not scaled up, as that could not be undone: {}", why.message);
                 return Some(Progress::Failed(Reason::new("forbidden", message)));
             }
         }
         if let Some(Outcome::Failed(why) | Outcome::Refused(_, why)) = turn.write(&ticket).outcome() {
-            return Some(Progress::Failed(Reason { message: format!("cannot scale {kind} {meta}: {}", why.message), ..why.clone() }));
+            return Some(Progress::Failed(Reason {
+                message: format!("cannot scale {kind} {meta}: {}", why.message),
+                ..why.clone()
+            }));
         }
         let target = Target {
             kind: query.kind.clone(),
@@ -60,7 +70,12 @@ impl Surges {
 
     /// Undoes each scale-up for which `is_due` gives true; None means that it is not this job's. Returns
     /// whether none of this job's is left, by consistent reads that began at or after `since`.
-    pub fn restore(&mut self, turn: &mut Turn<'_>, since: Timestamp, is_due: impl Fn(&Scaled) -> Option<bool>) -> bool {
+    pub fn restore(
+        &mut self,
+        turn: &mut Turn<'_>,
+        since: Timestamp,
+        is_due: impl Fn(&Scaled) -> Option<bool>,
+    ) -> bool {
         self.restoring.retain(|(target, reason)| {
             let is_stored = turn.write(&Purpose::Restore.of(&target.uid)).is_accepted();
             if is_stored {
@@ -89,14 +104,21 @@ impl Surges {
                 self.follow(turn, &query, workload, mark, is_due);
             }
         }
-        is_clear && self.restoring.iter().all(|(target, _)| !turn.write(&Purpose::Restore.of(&target.uid)).in_flight)
+        is_clear
+            && self
+                .restoring
+                .iter()
+                .all(|(target, _)| !turn.write(&Purpose::Restore.of(&target.uid)).in_flight)
     }
 
     fn follow(&mut self, turn: &mut Turn<'_>, query: &Query, workload: &Item, mark: Scaled, is_due: bool) {
         let target = workload.target();
         let ticket = Purpose::Restore.of(&target.uid);
         if !is_due {
-            let reason = Reason::new("scaled", format!("from {} to {} replicas, for the time being", mark.from, mark.to));
+            let reason = Reason::new(
+                "scaled",
+                format!("from {} to {} replicas, for the time being", mark.from, mark.to),
+            );
             return turn.report(Subject::of(target), State::Scaled, Some(reason));
         }
         if let Some(Outcome::Failed(why) | Outcome::Refused(_, why)) = turn.write(&ticket).outcome() {
@@ -114,6 +136,9 @@ impl Surges {
         self.restoring.retain(|(earlier, _)| earlier.uid != target.uid);
         self.restoring.push((target.clone(), Reason::new("restored", message)));
         let version = target.version.clone();
-        turn.send(Action::Scale(Scaling { target, from, to, purpose: ScalingPurpose::Restore(mark) }), |_| version.clone());
+        turn.send(
+            Action::Scale(Scaling { target, from, to, purpose: ScalingPurpose::Restore(mark) }),
+            |_| version.clone(),
+        );
     }
 }

@@ -35,7 +35,12 @@ impl Made {
 
 impl Executor {
     /// The pods share a namespace and their budgets.
-    pub(super) async fn evict_directly(&self, pods: &[Reservation], tickets: Vec<Ticket>, report: &(impl Fn(Ticket, Outcome) + Sync)) {
+    pub(super) async fn evict_directly(
+        &self,
+        pods: &[Reservation],
+        tickets: Vec<Ticket>,
+        report: &(impl Fn(Ticket, Outcome) + Sync),
+    ) {
         let reserved = self.reserve(pods).await;
         let finish = async |(pod, ticket)| {
             let written = match &reserved {
@@ -58,7 +63,11 @@ impl Executor {
         let mut charges: BTreeMap<&str, (&Budget, Vec<(&str, Charge)>)> = BTreeMap::new();
         for each in &serving {
             for (budget, charge) in each.budgets.iter().filter(|(_, charge)| *charge != Charge::Exempt) {
-                charges.entry(&budget.meta.name).or_insert((budget, Vec::new())).1.push((&each.pod.meta.name, *charge));
+                charges
+                    .entry(&budget.meta.name)
+                    .or_insert((budget, Vec::new()))
+                    .1
+                    .push((&each.pod.meta.name, *charge));
             }
         }
         let patches = charges.values().map(|(budget, pods)| Ok((budget.target(), spending(budget, pods)?)));
@@ -73,13 +82,26 @@ impl Executor {
         let asked = Timestamp::now();
         let mut reply = self.api.get(&self.resource(&Kind::BUDGET).await?.collection(namespace)).await?;
         check_clock(asked, reply.date)?;
-        let listed = reply.body.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
-        let stored = listed.into_iter().map(|json| Item::from_json(&Kind::BUDGET, json, false)).collect::<Result<Vec<_>, _>>();
-        let stored = stored.map_err(|error| Outcome::Failed(Reason::new("budgets-unreadable", error.to_string())))?;
+        let listed =
+            reply.body.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
+        let stored = listed
+            .into_iter()
+            .map(|json| Item::from_json(&Kind::BUDGET, json, false))
+            .collect::<Result<Vec<_>, _>>();
+        let stored =
+            stored.map_err(|error| Outcome::Failed(Reason::new("budgets-unreadable", error.to_string())))?;
         for each in pods {
-            let mut matching: Vec<_> = stored.iter().filter_map(Item::budget).filter(|budget| budget.covers(&each.pod.meta)).collect();
+            let mut matching: Vec<_> = stored
+                .iter()
+                .filter_map(Item::budget)
+                .filter(|budget| budget.covers(&each.pod.meta))
+                .collect();
             matching.sort_by_key(|budget| &budget.meta.name);
-            if !matching.iter().map(|budget| budget.target()).eq(each.budgets.iter().map(|(budget, _)| budget.target())) {
+            if !matching
+                .iter()
+                .map(|budget| budget.target())
+                .eq(each.budgets.iter().map(|(budget, _)| budget.target()))
+            {
                 return Err(Outcome::Stale(format!("the budgets of pod {} have changed", each.pod.meta)));
             }
         }
@@ -87,7 +109,8 @@ impl Executor {
     }
 
     async fn finish(&self, each: &Reservation, made: Made) -> Written {
-        let lapsed = || Outcome::Stale(format!("its reservation is over {} s old", MAX_RESERVATION_AGE.as_secs()));
+        let lapsed =
+            || Outcome::Stale(format!("its reservation is over {} s old", MAX_RESERVATION_AGE.as_secs()));
         self.confirm_node_lost(&each.removal).await?;
         let marked = self.mark(&each.removal).await?;
         let latest = marked.clone().and_then(|json| Item::from_json(&Kind::POD, json, false).ok());
@@ -111,7 +134,9 @@ impl Executor {
 /// The decrement and the entries go in one write: the controller undoes a bare decrement within a second.
 fn spending(budget: &Budget, pods: &[(&str, Charge)]) -> Result<Value, Outcome> {
     let units = pods.iter().filter(|(_, charge)| *charge == Charge::Unit).count() as u32;
-    let left = budgets::room(budget).checked_sub(units).ok_or_else(|| Outcome::Stale(format!("budget {} has no room", budget.meta)))?;
+    let left = budgets::room(budget)
+        .checked_sub(units)
+        .ok_or_else(|| Outcome::Stale(format!("budget {} has no room", budget.meta)))?;
     let entries: BTreeMap<_, _> = pods.iter().map(|(name, _)| (name, now())).collect();
     let mut status = json!({"disruptionsAllowed": left, "disruptedPods": entries});
     if left == 0 && units > 0 {
@@ -129,9 +154,13 @@ fn spending(budget: &Budget, pods: &[(&str, Charge)]) -> Result<Value, Outcome> 
 
 /// The server stamped `date` at some moment between `asked` and now.
 fn check_clock(asked: Timestamp, date: Option<Timestamp>) -> Result<(), Outcome> {
-    let message = match date.map(|date| asked.duration_since(date).max(date.duration_since(Timestamp::now()))) {
+    let message = match date.map(|date| asked.duration_since(date).max(date.duration_since(Timestamp::now())))
+    {
         Some(skew) if skew <= MAX_CLOCK_SKEW => return Ok(()),
-        Some(skew) => format!("this machine's clock and the server's differ by {} s, so a reservation could lapse early", skew.as_secs()),
+        Some(skew) => format!(
+            "this machine's clock and the server's differ by {} s, so a reservation could lapse early",
+            skew.as_secs()
+        ),
         None => "the server did not give its time, so a reservation could lapse early".to_owned(),
     };
     Err(Outcome::Failed(Reason::new("clock-skew", message).remedy("set the clock, or use --via api")))

@@ -70,20 +70,38 @@ impl Executor {
     }
 
     async fn resource(&self, kind: &Kind) -> Result<Resource, Outcome> {
-        self.api.resource(kind).await?.ok_or_else(|| Outcome::Stale(format!("the kind {} is no longer served", kind.name)))
+        self.api
+            .resource(kind)
+            .await?
+            .ok_or_else(|| Outcome::Stale(format!("the kind {} is no longer served", kind.name)))
     }
 
     async fn path(&self, target: &Target) -> Result<String, Outcome> {
         Ok(self.resource(&target.kind).await?.object(&target.namespace, &target.name))
     }
 
-    async fn write(&self, method: Method, path: &str, media_type: &str, body: &Value) -> Result<Reply, Outcome> {
+    async fn write(
+        &self,
+        method: Method,
+        path: &str,
+        media_type: &str,
+        body: &Value,
+    ) -> Result<Reply, Outcome> {
         // Admission sees a dry run only if it is in the query.
         let dry_run = if self.is_dry_run { "&dryRun=All" } else { "" };
-        Ok(self.api.write(method, &format!("{path}?fieldManager={MANAGER}{dry_run}"), media_type, body).await?)
+        Ok(self
+            .api
+            .write(method, &format!("{path}?fieldManager={MANAGER}{dry_run}"), media_type, body)
+            .await?)
     }
 
-    async fn patch(&self, target: &Target, subresource: &str, media_type: &str, patch: &Value) -> Result<Reply, Outcome> {
+    async fn patch(
+        &self,
+        target: &Target,
+        subresource: &str,
+        media_type: &str,
+        patch: &Value,
+    ) -> Result<Reply, Outcome> {
         self.write(Method::PATCH, &(self.path(target).await? + subresource), media_type, patch).await
     }
 
@@ -93,7 +111,8 @@ impl Executor {
         if let Some(exclude) = node.exclude_from_load_balancers {
             metadata["labels"] = json!({EXCLUDE_FROM_LOAD_BALANCERS: exclude.then_some(MANAGER)});
         }
-        let patch = json!({"metadata": metadata, "spec": {"unschedulable": node.unschedulable.then_some(true)}});
+        let patch =
+            json!({"metadata": metadata, "spec": {"unschedulable": node.unschedulable.then_some(true)}});
         self.patch(&node.target, "", MERGE, &patch).await.map(|_| 0)
     }
 
@@ -112,7 +131,8 @@ impl Executor {
             "lastTimestamp": now(),
             "count": 1,
         });
-        let events = Resource { kind: Kind::new("v1", "Event"), plural: "events".to_owned(), has_namespaces: true };
+        let events =
+            Resource { kind: Kind::new("v1", "Event"), plural: "events".to_owned(), has_namespaces: true };
         self.write(Method::POST, &events.collection(home), JSON, &event).await.map(|_| 0)
     }
 }

@@ -9,7 +9,8 @@ use crate::engine::action::{Outcome, Refusal};
 use crate::live::api::{Failure, Rejection};
 
 /// Admission picks its own code and gives no cause, so only the server's fixed wording marks it.
-const ADMISSION: [&str; 3] = ["admission webhook \"", "failed calling webhook \"", "ValidatingAdmissionPolicy '"];
+const ADMISSION: [&str; 3] =
+    ["admission webhook \"", "failed calling webhook \"", "ValidatingAdmissionPolicy '"];
 
 /// This refusal has neither a reason nor a cause.
 const SEVERAL_BUDGETS: &str = "more than one PodDisruptionBudget";
@@ -47,10 +48,13 @@ fn classify(Rejection { code, message, details, retry_after }: Rejection) -> Out
         404 | 409 => Outcome::Stale(message),
         // A patch that carries the UID of an object that has been replaced.
         422 if causes().any(|cause| cause["field"] == "metadata.uid") => Outcome::Stale(message),
-        403 if details["kind"] == "poddisruptionbudget" => refused(Refusal::Budget, "budget-backlog", &message),
-        500 if message.contains(SEVERAL_BUDGETS) => {
-            Outcome::Refused(Refusal::SeveralBudgets, Reason::new("several-budgets", message).remedy("use --via direct"))
+        403 if details["kind"] == "poddisruptionbudget" => {
+            refused(Refusal::Budget, "budget-backlog", &message)
         }
+        500 if message.contains(SEVERAL_BUDGETS) => Outcome::Refused(
+            Refusal::SeveralBudgets,
+            Reason::new("several-budgets", message).remedy("use --via direct"),
+        ),
         401 => Outcome::Failed(Reason::new("unauthorized", message).remedy("log in again")),
         403 => Outcome::Failed(Reason::new("forbidden", message)),
         408 | 500.. => Outcome::Unknown(message),

@@ -34,8 +34,7 @@ impl Executor {
             status.insert("phase".into(), "Failed".into());
         }
         if let Some((reason, message)) = &removal.mark_disrupted {
-            let condition =
-                json!({"type": "DisruptionTarget", "status": "True", "reason": reason, "message": message, "lastTransitionTime": now()});
+            let condition = json!({"type": "DisruptionTarget", "status": "True", "reason": reason, "message": message, "lastTransitionTime": now()});
             status.insert("conditions".into(), json!([condition]));
         }
         if status.is_empty() {
@@ -52,8 +51,12 @@ impl Executor {
 
     pub(super) async fn delete_marked(&self, removal: &Removal, marked: Option<&Value>) -> Written {
         // A pin moves on to the version that our own mark made.
-        let version = marked.and_then(|pod| pod["metadata"]["resourceVersion"].as_str()).unwrap_or(&removal.target.version);
-        let reply = self.write(Method::DELETE, &self.path(&removal.target).await?, JSON, &self.options(removal, version)).await?;
+        let version = marked
+            .and_then(|pod| pod["metadata"]["resourceVersion"].as_str())
+            .unwrap_or(&removal.target.version);
+        let reply = self
+            .write(Method::DELETE, &self.path(&removal.target).await?, JSON, &self.options(removal, version))
+            .await?;
         let granted = reply.body["metadata"]["deletionGracePeriodSeconds"].as_u64();
         Ok(granted.map_or(0, |seconds| seconds.try_into().unwrap_or(u32::MAX)))
     }

@@ -16,13 +16,17 @@ impl Executor {
     pub(super) async fn scale(&self, scaling: &Scaling) -> Written {
         let target = &scaling.target;
         let stored = self.api.get(&self.path(target).await?).await?.body;
-        let stored = Item::from_json(&target.kind, stored, false).map_err(|error| Outcome::Unknown(error.to_string()))?;
+        let stored = Item::from_json(&target.kind, stored, false)
+            .map_err(|error| Outcome::Unknown(error.to_string()))?;
         let (expected_mark, new_mark) = match &scaling.purpose {
             ScalingPurpose::Surge(mark) => (None, Some(mark)),
             ScalingPurpose::Restore(mark) => (Some(mark.clone()), None),
             ScalingPurpose::Reap => (Scaled::on(stored.meta()), None),
         };
-        if stored.meta().uid != target.uid || stored.replicas() != Some(scaling.from) || Scaled::on(stored.meta()) != expected_mark {
+        if stored.meta().uid != target.uid
+            || stored.replicas() != Some(scaling.from)
+            || Scaled::on(stored.meta()) != expected_mark
+        {
             return Err(Outcome::Stale(format!("{} {} has changed", target.kind.name, stored.meta())));
         }
 
@@ -41,16 +45,24 @@ impl Executor {
     async fn await_controller(&self, target: &Target, scaled: &Value) -> Result<(), Outcome> {
         let generation = scaled["metadata"]["generation"].as_i64();
         let has_seen_it = |workload: Option<&DynamicObject>| {
-            workload.is_none_or(|workload| workload.data["status"]["observedGeneration"].as_i64() >= generation)
+            workload
+                .is_none_or(|workload| workload.data["status"]["observedGeneration"].as_i64() >= generation)
         };
         let workloads = self.resource(&target.kind).await?.client(&self.api, &target.namespace);
         let limits = Limits::new(self.api.request_timeout);
         match wait::until(workloads, &target.name, Some(&target.uid), has_seen_it, &limits).await {
             Ok(_) => Ok(()),
-            Err(WaitError::Failed { cause, .. }) => Err(Outcome::Failed(Reason::new("forbidden", cause.message))),
+            Err(WaitError::Failed { cause, .. }) => {
+                Err(Outcome::Failed(Reason::new("forbidden", cause.message)))
+            }
             Err(_) => {
-                let message = format!("its controller did not act on the new size within {:?}", self.api.request_timeout);
-                Err(Outcome::Failed(Reason::new("controller-silent", message).remedy("check kube-controller-manager")))
+                let message = format!(
+                    "its controller did not act on the new size within {:?}",
+                    self.api.request_timeout
+                );
+                Err(Outcome::Failed(
+                    Reason::new("controller-silent", message).remedy("check kube-controller-manager"),
+                ))
             }
         }
     }

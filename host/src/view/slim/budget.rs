@@ -44,7 +44,11 @@ pub fn slim(meta: wit::Meta, json: &Value) -> serde_json::Result<(wit::Budget, O
         current_healthy: status.current_healthy,
         desired_healthy: status.desired_healthy,
         expected_pods: status.expected_pods,
-        disrupted_pods: status.disrupted_pods.into_iter().map(|(name, at)| (name, milliseconds(at))).collect(),
+        disrupted_pods: status
+            .disrupted_pods
+            .into_iter()
+            .map(|(name, at)| (name, milliseconds(at)))
+            .collect(),
         sync_error: failure.map(|condition| condition.message),
     };
     Ok((record, spec.selector))

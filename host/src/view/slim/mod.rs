@@ -41,7 +41,8 @@ impl Item {
             Self::Budget(Arc::new(super::Budget { record, version, selector }))
         } else {
             let detail = other::detail(kind, &meta, &json)?;
-            let record = wit::Object { api_version: kind.api_version.to_string(), kind: kind.name.to_string(), meta };
+            let record =
+                wit::Object { api_version: kind.api_version.to_string(), kind: kind.name.to_string(), meta };
             Self::Other(Arc::new(super::Object { record, version, detail }))
         })
     }
@@ -108,11 +109,8 @@ impl Metadata {
             created: self.creation_timestamp.map_or(0, milliseconds),
             labels: self.labels.into_iter().collect(),
             annotations: self.annotations.into_iter().collect(),
-            controller: controller.map(|OwnerReference { api_version, kind, name, uid, .. }| wit::Controller {
-                api_version,
-                kind,
-                name,
-                uid,
+            controller: controller.map(|OwnerReference { api_version, kind, name, uid, .. }| {
+                wit::Controller { api_version, kind, name, uid }
             }),
             finalizers: self.finalizers,
             termination: self.deletion_timestamp.map(|deadline| wit::Termination {
@@ -156,11 +154,13 @@ mod tests {
             "livenessProbe": {"httpGet": {"httpHeaders": [{"name": "Authorization", "value": "hunter2"}]}},
         });
         let metadata = json!({"name": "p", "annotations": {scrub::LAST_APPLIED: "hunter2", "kept": "yes"}});
-        let pod = json!({"metadata": metadata, "spec": {"containers": [container], "initContainers": [container]}});
+        let pod =
+            json!({"metadata": metadata, "spec": {"containers": [container], "initContainers": [container]}});
         let pod = format!("{:?}", Item::from_json(&Kind::POD, pod, true).unwrap());
         assert!(!pod.contains("hunter2") && pod.contains("PASSWORD") && pod.contains("kept"), "{pod}");
 
-        let secret = json!({"metadata": {"name": "s", "annotations": {"a": "hunter2"}}, "data": {"b": "hunter2"}});
+        let secret =
+            json!({"metadata": {"name": "s", "annotations": {"a": "hunter2"}}, "data": {"b": "hunter2"}});
         let secret = format!("{:?}", Item::from_json(&Kind::new("v1", "Secret"), secret, true).unwrap());
         assert!(!secret.contains("hunter2"), "{secret}");
     }

@@ -28,7 +28,11 @@ pub fn slim(meta: wit::Meta, json: &Value) -> serde_json::Result<wit::Node> {
         unschedulable: spec.unschedulable,
         ready: ready.as_ref().is_some_and(|ready| ready.status == "True"),
         ready_changed: ready.and_then(|ready| ready.last_transition_time).map(milliseconds),
-        taints: spec.taints.into_iter().map(|Taint { key, value, effect }| wit::Taint { key, value, effect }).collect(),
+        taints: spec
+            .taints
+            .into_iter()
+            .map(|Taint { key, value, effect }| wit::Taint { key, value, effect })
+            .collect(),
     })
 }
 

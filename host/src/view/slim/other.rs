@@ -57,7 +57,8 @@ struct Rule {
 fn eviction_hooks(meta: &wit::Meta, json: &Value) -> serde_json::Result<Vec<EvictionHook>> {
     let mut hooks: Vec<Hook> = part(&json["webhooks"])?;
     hooks.push(part(&json["spec"]["matchConstraints"])?);
-    let has = |listed: &[String], any_of: &[&str]| listed.iter().any(|entry| any_of.contains(&entry.as_str()));
+    let has =
+        |listed: &[String], any_of: &[&str]| listed.iter().any(|entry| any_of.contains(&entry.as_str()));
     // A bare `*` takes in resources but not their subresources.
     let takes_evictions = |rule: &Rule| {
         has(&rule.operations, &["CREATE", "*"])

@@ -50,7 +50,8 @@ pub fn slim(meta: wit::Meta, json: &Value) -> serde_json::Result<wit::Pod> {
         status_reason: status.reason,
         ready_since: ready.map(|ready| ready.last_transition_time.map_or(meta.created, milliseconds)),
         started: status.start_time.map(milliseconds),
-        running_containers: containers.filter(|container| container["state"]["running"].is_object()).count() as u32,
+        running_containers: containers.filter(|container| container["state"]["running"].is_object()).count()
+            as u32,
         priority: spec.priority.unwrap_or(0),
         grace_seconds: spec.termination_grace_period_seconds.map_or(DEFAULT_GRACE_SECONDS, grace),
         volumes: volumes.map(|fields| volume(&meta.name, fields)).collect(),

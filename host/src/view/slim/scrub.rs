@@ -13,7 +13,10 @@ pub fn scrub(json: &mut Value) {
             match (key.as_str(), &mut *value) {
                 ("command" | "args" | "managedFields", Value::Array(_)) | (LAST_APPLIED, _) => return false,
                 ("env" | "httpHeaders", Value::Array(pairs)) => {
-                    pairs.iter_mut().filter_map(Value::as_object_mut).for_each(|pair| drop(pair.remove("value")));
+                    pairs
+                        .iter_mut()
+                        .filter_map(Value::as_object_mut)
+                        .for_each(|pair| drop(pair.remove("value")));
                 }
                 _ => scrub(value),
             }

@@ -1,0 +1,44 @@
+//! Drains a node through the library alone, showing its events. Ctrl-C cancels it.
+//!
+//!     cargo run --example drain -- KUBECONFIG NODE
+
+use std::error::Error;
+use std::process::ExitCode;
+
+use bailiff_host::kube::Config;
+use bailiff_host::kube::config::{KubeConfigOptions, Kubeconfig};
+use bailiff_host::{Change, Cluster, Conclusion, Drain, Pick, Policies};
+
+#[tokio::main]
+async fn main() -> Result<ExitCode, Box<dyn Error>> {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let [kubeconfig, node] = arguments.as_slice() else { return Err("usage: drain KUBECONFIG NODE".into()) };
+    let config =
+        Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig)?, &KubeConfigOptions::default())
+            .await?;
+
+    let mut drain = Drain::new(Pick::names([node]));
+    drain.ignore_daemonsets = true;
+    let mut run = Cluster::new(config)?.drain(drain, &Policies::standard()?);
+
+    loop {
+        let event = tokio::select! {
+            event = run.next_event() => event,
+            _ = tokio::signal::ctrl_c() => {
+                run.cancel();
+                continue;
+            }
+        };
+        match event.map(|event| event.change) {
+            Some(Change::Node(status)) => println!("node {}: {:?}", status.node, status.state),
+            Some(Change::Object(status)) => {
+                // Debug formatting also escapes whatever the cluster or a policy put in the text.
+                println!("{}: {:?} {:?}", status.object, status.state, status.reason.map(|why| why.message));
+            }
+            Some(_) => {}
+            None => break,
+        }
+    }
+    let report = run.report().await?;
+    Ok(if report.conclusion == Conclusion::Done { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

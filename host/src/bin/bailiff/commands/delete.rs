@@ -1,0 +1,158 @@
+//! `delete`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use bailiff_host::{Objects, Pick, Run};
+use clap::builder::NonEmptyStringValueParser;
+
+use super::DryRun;
+use crate::connection::Connection;
+use crate::manifests::{self, Manifest};
+use crate::policies::PolicyFlags;
+use crate::{Usage, values};
+
+#[derive(clap::Args)]
+#[command(after_help = crate::EXIT_STATUS)]
+pub struct Delete {
+    /// TYPE NAME…, TYPE/NAME…, or TYPE with -l or --all. TYPE may be a list, such as pods,services
+    #[arg(value_name = "TYPE[/NAME]", required_unless_present = "filename", conflicts_with = "filename")]
+    arguments: Vec<String>,
+    /// Delete the objects in this file or folder, or with - on standard input (repeatable)
+    #[arg(short, long, value_name = "PATH", conflicts_with = "selector")]
+    filename: Vec<PathBuf>,
+    /// Also read the folders within a folder
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// Choose the objects by label
+    #[arg(short = 'l', long, value_parser = NonEmptyStringValueParser::new())]
+    selector: Option<String>,
+    /// Choose all objects of the type
+    #[arg(long)]
+    all: bool,
+    /// With -l or --all, look in every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    /// Seconds for a pod to stop; negative means its own, and 0 means 1 without --force
+    #[arg(long, value_name = "SECONDS", default_value_t = -1, allow_negative_numbers = true)]
+    grace_period: i32,
+    /// The same as --grace-period=1
+    #[arg(long)]
+    now: bool,
+    /// Remove pods at once, although they may keep running
+    #[arg(long)]
+    force: bool,
+    /// What becomes of dependents
+    #[arg(long, value_enum, value_name = "MODE", default_value = "background", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "background")]
+    cascade: Cascade,
+    /// Take this finalizer off (repeatable); needs --allow remove-finalizers
+    #[arg(long, value_name = "NAME")]
+    remove_finalizer: Vec<String>,
+    /// Take an object that does not exist as deleted
+    #[arg(long)]
+    ignore_not_found: bool,
+    /// Wait until the objects are gone
+    #[arg(long, default_value_t = true)]
+    wait: bool,
+    /// Give up after this long, such as 5m; 0 means never
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    pub dry_run: DryRun,
+    #[command(flatten)]
+    policies: PolicyFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Cascade {
+    /// They are deleted afterwards
+    #[value(alias = "true")]
+    Background,
+    /// They are deleted first
+    Foreground,
+    /// They stay
+    #[value(alias = "false")]
+    Orphan,
+    /// A workload is scaled to zero, and deleted once its pods are gone
+    Reap,
+}
+
+impl Delete {
+    pub async fn start(&self, connection: &Connection) -> Result<Run> {
+        if self.now && self.grace_period >= 0 {
+            bail!(Usage("--now is a grace period of 1, so it cannot go with --grace-period".to_owned()));
+        }
+        let mut job = bailiff_host::Delete::new(self.named_objects().map_err(Usage)?);
+        for path in &self.filename {
+            for manifest in manifests::read(path, self.recursive)? {
+                job.objects.push(object_in(&manifest, connection.namespace.as_deref())?);
+            }
+        }
+        ensure!(!job.objects.is_empty(), "the files hold no objects");
+        job.grace_seconds = if self.now { Some(1) } else { values::seconds(self.grace_period) };
+        job.force = self.force;
+        job.cascade = match self.cascade {
+            Cascade::Background => bailiff_host::Cascade::Background,
+            Cascade::Foreground => bailiff_host::Cascade::Foreground,
+            Cascade::Orphan => bailiff_host::Cascade::Orphan,
+            Cascade::Reap => bailiff_host::Cascade::Reap,
+        };
+        job.remove_finalizers.clone_from(&self.remove_finalizer);
+        job.ignore_not_found = self.ignore_not_found;
+        job.wait = self.wait;
+        job.timeout = values::limit(self.timeout);
+        job.dry_run = self.dry_run.mode();
+
+        let policies = self.policies.load()?;
+        let connected = connection.connect().await?;
+        for objects in job.objects.iter_mut().filter(|objects| objects.namespace.as_deref() == Some("")) {
+            let is_everywhere = self.all_namespaces && matches!(objects.pick, Pick::Selector(_));
+            objects.namespace = (!is_everywhere).then(|| connected.namespace.clone());
+        }
+        Ok(connected.cluster.delete(job, &policies))
+    }
+
+    /// The objects that the arguments name, with their namespace left empty.
+    fn named_objects(&self) -> Result<Vec<Objects>, String> {
+        let Some((types, names)) = self.arguments.split_first() else { return Ok(Vec::new()) };
+        let selector = match (&self.selector, self.all) {
+            (Some(_), true) => return Err("--all cannot go with a selector".to_owned()),
+            (selector, all) => selector.clone().or(all.then(String::new)),
+        };
+        let has_names = types.contains('/') || !names.is_empty();
+        if has_names && (selector.is_some() || self.all_namespaces) {
+            return Err("names cannot go with -l, --all or --all-namespaces".to_owned());
+        }
+        if types.contains('/') {
+            let pair = |argument: &String| {
+                let (r#type, name) = argument
+                    .split_once('/')
+                    .ok_or(format!("expected TYPE/NAME, like the first argument, and not {argument:?}"))?;
+                Ok(Objects::new(r#type, "", Pick::names([values::object_name(name)?])))
+            };
+            return self.arguments.iter().map(pair).collect();
+        }
+        let pick = match selector {
+            Some(selector) => Pick::Selector(selector),
+            None if has_names => {
+                Pick::Names(names.iter().map(|name| values::object_name(name)).collect::<Result<_, _>>()?)
+            }
+            None => return Err(format!("say which {types}: give names, -l SELECTOR or --all")),
+        };
+        Ok(types.split(',').map(|r#type| Objects::new(r#type, "", pick.clone())).collect())
+    }
+}
+
+fn object_in(manifest: &Manifest, flagged_namespace: Option<&str>) -> Result<Objects> {
+    let field = |pointer| manifest.text(pointer).unwrap_or_default();
+    let (kind, name, namespace) = (field("/kind"), field("/metadata/name"), field("/metadata/namespace"));
+    if let Some(flagged) = flagged_namespace.filter(|flagged| !namespace.is_empty() && *flagged != namespace)
+    {
+        bail!("the file puts {kind} {name} in namespace {namespace}, but -n says {flagged}");
+    }
+    let (group, version) = field("/apiVersion").split_once('/').unwrap_or(("", field("/apiVersion")));
+    let name = values::object_name(name).map_err(anyhow::Error::msg)?;
+    Ok(Objects::new(format!("{kind}.{version}.{group}"), namespace, Pick::names([name])))
+}

@@ -1,0 +1,149 @@
+//! `drain`, `cordon` and `uncordon`.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::Result;
+use bailiff_host::{Pick, Run};
+use clap::builder::NonEmptyStringValueParser;
+
+use super::{DryRun, Via};
+use crate::connection::Connection;
+use crate::policies::PolicyFlags;
+use crate::{Usage, values};
+
+#[derive(clap::Args)]
+pub struct Nodes {
+    /// The nodes, as NAME or node/NAME
+    #[arg(value_name = "NODE", required_unless_present = "selector", value_parser = values::name_of(["node", "nodes", "no"]))]
+    names: Vec<String>,
+    /// Choose the nodes by label
+    // An unset shell variable must not select every node.
+    #[arg(short = 'l', long, conflicts_with = "names", value_parser = NonEmptyStringValueParser::new())]
+    selector: Option<String>,
+    #[command(flatten)]
+    pub dry_run: DryRun,
+}
+
+impl Nodes {
+    fn pick(&self) -> Pick {
+        super::pick(&self.names, self.selector.as_ref())
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = crate::EXIT_STATUS)]
+pub struct Drain {
+    #[command(flatten)]
+    pub nodes: Nodes,
+    /// Accept pods that have no controller, and so will not come back
+    #[arg(long)]
+    force: bool,
+    /// Leave DaemonSet pods where they are
+    #[arg(long)]
+    ignore_daemonsets: bool,
+    /// Accept the loss of emptyDir data
+    #[arg(long)]
+    delete_emptydir_data: bool,
+    /// Seconds for each pod to stop; negative means its own, and 0 removes it at once
+    #[arg(long, value_name = "SECONDS", default_value_t = -1, allow_negative_numbers = true)]
+    grace_period: i32,
+    /// Give up on a node after this long, such as 10m; 0 means never
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    timeout: Option<Duration>,
+    /// Only drain pods that match this label selector
+    #[arg(long, value_name = "SELECTOR")]
+    pod_selector: Option<String>,
+    /// Delete pods without regard to their budgets
+    #[arg(long)]
+    disable_eviction: bool,
+    /// Stop waiting for a pod this many seconds after its grace has run out; 0 means never
+    #[arg(long, value_name = "SECONDS", default_value_t = 0, allow_negative_numbers = true)]
+    skip_wait_for_delete_timeout: i32,
+    /// How many objects a list fetches at a time; 0 means all
+    #[arg(long, value_name = "N", default_value_t = 500)]
+    chunk_size: u32,
+
+    /// How to evict
+    #[arg(long, value_enum, default_value_t, value_name = "ROUTE")]
+    via: Via,
+    /// How many nodes to drain at once
+    #[arg(long, value_name = "N", default_value = "1")]
+    max_nodes: NonZeroUsize,
+    /// End the whole run after this long. With --allow bypass-budget, pods that a budget holds are deleted
+    /// in time to get their grace
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    deadline: Option<Duration>,
+    /// Also wait until the pods' volumes are detached
+    #[arg(long)]
+    wait_for_detach: bool,
+    /// Take each node out of load balancers, and wait this long before evicting
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    load_balancer_hold: Option<Duration>,
+    /// Uncordon the nodes that were not drained, unless someone else had cordoned them
+    #[arg(long)]
+    uncordon_on_failure: bool,
+    #[command(flatten)]
+    policies: PolicyFlags,
+}
+
+impl Drain {
+    pub async fn start(&self, connection: &Connection) -> Result<Run> {
+        if self.disable_eviction && self.via == Via::Direct {
+            return Err(Usage(
+                "--via direct keeps to budgets and --disable-eviction does not; choose one".to_owned(),
+            )
+            .into());
+        }
+        let mut job = bailiff_host::Drain::new(self.nodes.pick());
+        job.pod_selector = self.pod_selector.clone().filter(|selector| !selector.is_empty());
+        job.via = if self.disable_eviction { bailiff_host::Via::Delete } else { self.via.into() };
+        job.force = self.force;
+        job.ignore_daemonsets = self.ignore_daemonsets;
+        job.delete_emptydir_data = self.delete_emptydir_data;
+        job.grace_seconds = values::seconds(self.grace_period);
+        job.skip_wait_seconds =
+            values::seconds(self.skip_wait_for_delete_timeout).filter(|&seconds| seconds > 0);
+        job.timeout = values::limit(self.timeout);
+        job.deadline = values::limit(self.deadline);
+        job.max_nodes = self.max_nodes;
+        job.wait_for_detach = self.wait_for_detach;
+        job.load_balancer_hold = self.load_balancer_hold;
+        job.uncordon_on_failure = self.uncordon_on_failure;
+        job.dry_run = self.nodes.dry_run.mode();
+        let policies = self.policies.load()?;
+        Ok(connection.connect().await?.cluster.page_size(self.chunk_size).drain(job, &policies))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Cordon {
+    #[command(flatten)]
+    pub nodes: Nodes,
+}
+
+impl Cordon {
+    pub async fn start(&self, connection: &Connection) -> Result<Run> {
+        let mut job = bailiff_host::Cordon::new(self.nodes.pick());
+        job.dry_run = self.nodes.dry_run.mode();
+        Ok(connection.connect().await?.cluster.cordon(job))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Uncordon {
+    #[command(flatten)]
+    pub nodes: Nodes,
+    /// Only undo a cordon that a Bailiff drain made
+    #[arg(long)]
+    if_ours: bool,
+}
+
+impl Uncordon {
+    pub async fn start(&self, connection: &Connection) -> Result<Run> {
+        let mut job = bailiff_host::Uncordon::new(self.nodes.pick());
+        job.if_ours = self.if_ours;
+        job.dry_run = self.nodes.dry_run.mode();
+        Ok(connection.connect().await?.cluster.uncordon(job))
+    }
+}

@@ -1,0 +1,89 @@
+//! `evict` and `sweep`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use bailiff_host::Run;
+use clap::builder::NonEmptyStringValueParser;
+
+use super::{DryRun, Via};
+use crate::connection::Connection;
+use crate::policies::PolicyFlags;
+use crate::values;
+
+#[derive(clap::Args)]
+#[command(after_help = crate::EXIT_STATUS)]
+pub struct Evict {
+    /// The pods, as NAME or pod/NAME
+    #[arg(value_name = "POD", required_unless_present = "selector", value_parser = values::name_of(["pod", "pods", "po"]))]
+    names: Vec<String>,
+    /// Choose the pods by label
+    #[arg(short = 'l', long, conflicts_with = "names", value_parser = NonEmptyStringValueParser::new())]
+    selector: Option<String>,
+    /// How to evict
+    #[arg(long, value_enum, default_value_t, value_name = "ROUTE")]
+    via: Via,
+    /// Seconds for each pod to stop; negative means its own, and 0 needs --allow force-delete
+    #[arg(long, value_name = "SECONDS", default_value_t = -1, allow_negative_numbers = true)]
+    grace_period: i32,
+    /// Give up after this long, such as 5m; 0 means never
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    timeout: Option<Duration>,
+    /// Wait for budgets, and for the pods to go; with --wait=false each pod gets one attempt
+    #[arg(long, default_value_t = true)]
+    wait: bool,
+    #[command(flatten)]
+    pub dry_run: DryRun,
+    #[command(flatten)]
+    policies: PolicyFlags,
+}
+
+impl Evict {
+    pub async fn start(&self, connection: &Connection) -> Result<Run> {
+        let policies = self.policies.load()?;
+        let connected = connection.connect().await?;
+        let mut job =
+            bailiff_host::Evict::new(connected.namespace, super::pick(&self.names, self.selector.as_ref()));
+        job.via = self.via.into();
+        job.grace_seconds = values::seconds(self.grace_period);
+        job.timeout = values::limit(self.timeout);
+        job.wait = self.wait;
+        job.dry_run = self.dry_run.mode();
+        Ok(connected.cluster.evict(job, &policies))
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "It covers every namespace, unless one is given with -n.")]
+pub struct Sweep {
+    /// How many finished pods to keep; 0 or less keeps them all, as in kube-controller-manager
+    #[arg(long, value_name = "N", default_value_t = bailiff_host::Sweep::DEFAULT_THRESHOLD as i32, allow_negative_numbers = true)]
+    terminated_threshold: i32,
+    /// Only the pods of this node
+    #[arg(long, value_parser = values::name_of(["node", "nodes", "no"]))]
+    node: Option<String>,
+    /// If the node is not Ready, force out terminating pods after at most this long; needs --allow force-delete
+    #[arg(long, value_name = "DURATION", requires = "node", value_parser = values::duration)]
+    max_grace: Option<Duration>,
+    /// Give up after this long, such as 5m; 0 means never
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    pub dry_run: DryRun,
+    #[command(flatten)]
+    policies: PolicyFlags,
+}
+
+impl Sweep {
+    pub async fn start(&self, connection: &Connection) -> Result<Run> {
+        let mut job = bailiff_host::Sweep::default();
+        job.namespace.clone_from(&connection.namespace);
+        job.node.clone_from(&self.node);
+        job.terminated_threshold = u32::try_from(self.terminated_threshold).ok().filter(|&kept| kept > 0);
+        job.max_grace = self.max_grace;
+        job.timeout = values::limit(self.timeout);
+        job.dry_run = self.dry_run.mode();
+        let policies = self.policies.load()?;
+        Ok(connection.connect().await?.cluster.sweep(job, &policies))
+    }
+}

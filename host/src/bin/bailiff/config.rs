@@ -1,0 +1,112 @@
+//! The file of `--config`: policies, their settings and grants.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, ensure};
+use bailiff_host::{Fault, Grant, PolicyError};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::yaml::Text;
+
+const VERSION: u32 = 1;
+const MAX_MEBIBYTES: usize = 1;
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Document {
+    #[serde(rename = "version")]
+    _version: u32,
+    base: Option<Written>,
+    policies: Option<Vec<Written>>,
+    allow: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    policy: String,
+    settings: Option<serde_json::Map<String, Value>>,
+}
+
+/// A policy to load.
+pub struct Entry {
+    /// A shipped policy's name, or a path.
+    pub source: PathBuf,
+    pub settings: Value,
+    /// The keys that lead to it in the file. Empty if it is from a flag.
+    path: Vec<String>,
+}
+
+impl From<&PathBuf> for Entry {
+    fn from(source: &PathBuf) -> Self {
+        Self { source: source.clone(), settings: Value::Null, path: Vec::new() }
+    }
+}
+
+#[derive(Default)]
+pub struct Config {
+    pub base: Option<Entry>,
+    pub policies: Vec<Entry>,
+    pub grants: Vec<Grant>,
+    text: Option<Text>,
+}
+
+impl Config {
+    pub fn read(file: &Path) -> Result<Self> {
+        let text = Text::read(file.display().to_string(), File::open(file), MAX_MEBIBYTES)?;
+        // First, so that a newer file is not blamed for its newer keys.
+        let Versioned { version } = text.document()?;
+        ensure!(
+            version == VERSION,
+            "{}: this release reads version {VERSION}, not {version}",
+            text.place(["version"])
+        );
+        let document: Document = text.document()?;
+
+        let entry = |Written { policy, settings }, path: &[&str]| {
+            let is_file = bailiff_host::Sandbox::shipped().all(|name| name != policy);
+            let source = file.parent().filter(|_| is_file).unwrap_or(Path::new("")).join(policy);
+            Entry { source, settings: settings.into(), path: path.iter().map(ToString::to_string).collect() }
+        };
+        let grants = document.allow.iter().flatten().enumerate().map(|(index, name)| {
+            name.parse().map_err(|error| anyhow!("{}: {error}", text.place(["allow", &index.to_string()])))
+        });
+        let policies = document.policies.into_iter().flatten().enumerate();
+        Ok(Self {
+            base: document.base.map(|base| entry(base, &["base"])),
+            policies: policies
+                .map(|(index, written)| entry(written, &["policies", &index.to_string()]))
+                .collect(),
+            grants: grants.collect::<Result<_>>()?,
+            text: Some(text),
+        })
+    }
+
+    /// Says where in the file the cause of a failure to load stands.
+    pub fn blame(&self, entry: &Entry, error: PolicyError) -> anyhow::Error {
+        let (key, inner) = match error.fault() {
+            Fault::Settings { path, .. } => ("settings", path.as_slice()),
+            _ => ("policy", &[][..]),
+        };
+        match self.text.as_ref().filter(|_| !entry.path.is_empty()) {
+            Some(text) => {
+                let path = entry
+                    .path
+                    .iter()
+                    .map(String::as_str)
+                    .chain([key])
+                    .chain(inner.iter().map(String::as_str));
+                anyhow!("{}: {error}", text.place(path))
+            }
+            None if key == "settings" => anyhow!("{error}; settings go in the file of --config"),
+            None => error.into(),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Shows events: as a live view on a terminal, as plain lines when piped, or as JSON.
+
+mod frame;
+mod lines;
+mod live;
+
+use std::io::{IsTerminal, Write};
+
+use bailiff_host::{DryRun, Event};
+use lines::Tone;
+use live::Live;
+use serde_json::json;
+
+/// The version of the JSON lines. Fields and values may be added within it.
+const JSON_VERSION: u32 = 1;
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+pub enum Output {
+    Json(DryRun),
+    Plain(DryRun),
+    Live(Box<Live>),
+}
+
+impl Output {
+    pub fn new(format: Format, dry_run: DryRun) -> Self {
+        let is_terminal =
+            std::io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        match format {
+            Format::Json => Self::Json(dry_run),
+            Format::Text if is_terminal && dry_run == DryRun::None => Self::Live(Box::new(Live::new())),
+            Format::Text => Self::Plain(dry_run),
+        }
+    }
+
+    pub fn is_live(&self) -> bool {
+        matches!(self, Self::Live(_))
+    }
+
+    pub fn show(&mut self, event: &Event) {
+        match self {
+            Self::Json(dry_run) => {
+                let mut line = json!(event);
+                if *dry_run != DryRun::None {
+                    line["dryRun"] = true.into();
+                }
+                print_json(line);
+            }
+            Self::Plain(dry_run) => {
+                lines::describe(&event.change, *dry_run).iter().for_each(|line| line.print())
+            }
+            Self::Live(live) => live.show(&event.change),
+        }
+    }
+
+    pub fn redraw(&mut self) {
+        if let Self::Live(live) = self {
+            live.redraw();
+        }
+    }
+}
+
+/// A reader that has gone, as after `| head`, is no reason to leave a node half drained.
+pub fn print(line: &str) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}
+
+pub fn print_json(mut line: serde_json::Value) {
+    line["version"] = JSON_VERSION.into();
+    // JSON escapes only the first 32 control characters, and a terminal obeys others too.
+    let escape = |character: char| {
+        if is_unsafe(character) { format!("\\u{:04x}", character as u32) } else { character.into() }
+    };
+    print(&line.to_string().chars().map(escape).collect::<String>());
+}
+
+pub fn error(format: Format, error: &anyhow::Error) {
+    // Some errors repeat their cause in their own text.
+    let mut message = String::new();
+    for cause in error.chain().map(ToString::to_string) {
+        if !message.contains(&cause) {
+            message += if message.is_empty() { "" } else { ": " };
+            message += &cause;
+        }
+    }
+    if format == Format::Json {
+        print_json(json!({"event": "error", "message": message}));
+    }
+    lines::Line::new(Tone::Error, format!("error: {message}")).print();
+}
+
+/// Control characters, and the marks that reorder text.
+fn is_unsafe(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Text from a policy or the cluster, made safe to put on one line of a terminal or a log.
+pub fn inert(text: &str) -> String {
+    let escape = |character: char| {
+        if is_unsafe(character) { character.escape_default().to_string() } else { character.into() }
+    };
+    text.chars().map(escape).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn control_characters_stay_text() {
+        assert_eq!(super::inert("a\x1b[2J\n\u{9b}\u{202e}é"), r"a\u{1b}[2J\n\u{9b}\u{202e}é");
+    }
+}

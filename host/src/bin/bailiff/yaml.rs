@@ -1,0 +1,117 @@
+//! Reads the YAML and JSON files that users bring.
+
+use std::fmt;
+use std::io::Read;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_saphyr::{Location, Spanned};
+
+const MIB: usize = 1 << 20;
+
+/// A file's text, and what to call it in errors.
+pub struct Text {
+    pub name: String,
+    text: String,
+}
+
+impl Text {
+    /// Takes UTF-8, and UTF-16 with a byte order mark, which is what Windows PowerShell's `>` writes.
+    pub fn read(name: String, from: std::io::Result<impl Read>, max_mebibytes: usize) -> Result<Self> {
+        let mut text = String::new();
+        let limit = max_mebibytes * MIB;
+        let decode = |from| {
+            encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(from)
+        };
+        from.and_then(|from| decode(from).take(limit as u64 + 1).read_to_string(&mut text))
+            .with_context(|| format!("cannot read {name}"))?;
+        ensure!(text.len() <= limit, "{name} is larger than the limit of {max_mebibytes} MiB");
+        Ok(Self { name, text })
+    }
+
+    pub fn document<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_saphyr::from_str_with_options(&self.text, self.options()).map_err(|error| self.explain(&error))
+    }
+
+    pub fn documents<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        serde_saphyr::from_str_multiple_with_options(&self.text, self.options())
+            .map_err(|error| self.explain(&error))
+    }
+
+    /// `FILE:LINE:COLUMN` of the deepest key or entry that exists along the path.
+    pub fn place(&self, path: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+        let outline: Outline = self.document().unwrap_or_default();
+        let entries = path.into_iter().scan(&outline, |outline, key| {
+            let (_, location, inner) = outline.0.iter().find(|(name, ..)| name == key.as_ref())?;
+            *outline = inner;
+            Some(location)
+        });
+        entries
+            .last()
+            .map_or_else(|| self.name.clone(), |at| format!("{}:{}:{}", self.name, at.line(), at.column()))
+    }
+
+    /// The size limit already bounds the counts. Nesting and aliases keep their own limits.
+    fn options(&self) -> serde_saphyr::Options {
+        let most = self.text.len().max(MIB);
+        serde_saphyr::options! {
+            strict_booleans: true,
+            with_snippet: false,
+            budget: serde_saphyr::budget! { max_events: 2 * most, max_nodes: most, max_documents: most },
+        }
+    }
+
+    fn explain(&self, error: &serde_saphyr::Error) -> anyhow::Error {
+        anyhow!("{}: {}", self.name, error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
+    }
+}
+
+/// Where each key and list entry of a document stands.
+#[derive(Default)]
+struct Outline(Vec<(String, Location, Outline)>);
+
+impl<'de> Deserialize<'de> for Outline {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_any(Self::default())
+    }
+}
+
+macro_rules! ignore_scalars {
+    ($($method:ident($($scalar:ty)?)),+) => {$(
+        fn $method<E>(self $(, _: $scalar)?) -> Result<Self, E> {
+            Ok(self)
+        }
+    )+};
+}
+
+impl<'de> Visitor<'de> for Outline {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("any value")
+    }
+
+    ignore_scalars!(
+        visit_unit(),
+        visit_bool(bool),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_f64(f64),
+        visit_str(&str)
+    );
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        while let Some(entry) = entries.next_element::<Spanned<Self>>()? {
+            self.0.push((self.0.len().to_string(), entry.referenced, entry.value));
+        }
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        while let Some((key, value)) = entries.next_entry::<Spanned<String>, Self>()? {
+            self.0.push((key.value, key.referenced, value));
+        }
+        Ok(self)
+    }
+}
