@@ -1,0 +1,111 @@
+# The least rights for `bailiff drain` with the standard policy, one ClusterRole for each mode.
+#
+#     kubectl apply -f docs/roles.yaml
+#     kubectl create clusterrolebinding drainers --clusterrole=bailiff-drain-watch --group=drainers
+#
+# Each also covers `cordon` and `uncordon`. Some flags need more:
+#
+#     --disable-eviction                       delete on pods
+#     --deadline with --allow bypass-budget    delete on pods, patch on pods/status
+#     --wait-for-detach                        list and watch on volumeattachments (storage.k8s.io),
+#                                              get on persistentvolumeclaims
+#
+# So may an added policy that asks to see more.
+
+# What `kubectl drain` needs. Bailiff polls every second, leaves budgets to the server and records no Events.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bailiff-drain-poll
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, patch] # list is only for -l
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list] # get is only for kubectl
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [get]
+---
+# The default, `--via api`. Bailiff reacts at once, and finds budgets that block before it cordons.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bailiff-drain-watch
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  # Pods' owners, for warnings and reasons. One that may not be read does not stop a drain.
+  - apiGroups: [apps]
+    resources: [daemonsets, replicasets, statefulsets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+# `--via direct`. Bailiff keeps the budgets itself, so whoever holds this role could also break them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bailiff-drain-direct
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, delete]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets/status]
+    verbs: [patch]
+  # To refuse pods whose eviction admission would have judged. Not needed with --allow bypass-admission.
+  # A kind that the server lacks must be listed too: without the right, the answer is 403 and not 404.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources:
+      - mutatingadmissionpolicies
+      - mutatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingwebhookconfigurations
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  # Pods' owners, as above.
+  - apiGroups: [apps]
+    resources: [daemonsets, replicasets, statefulsets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
