@@ -1,5 +1,6 @@
 //! What the lab does besides scenarios. `cargo xtask` runs it, with the tools that it needs.
 
+mod bench;
 mod demo;
 
 use anyhow::Result;
@@ -15,11 +16,14 @@ enum Command {
         #[arg(long)]
         keep: bool,
     },
+    /// Time kubectl, Bailiff and the floor, and print the results as Markdown
+    Bench(bench::Options),
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
     match Command::parse() {
         Command::Demo { keep } => demo::run(keep).await,
+        Command::Bench(options) => bench::run(&options).await,
     }
 }

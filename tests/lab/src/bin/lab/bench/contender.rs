@@ -1,0 +1,134 @@
+//! Who drains, and what one drain costs.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use bailiff_lab::{Invocation, Kind, Lab, User};
+use clap::ValueEnum;
+use jiff::Timestamp;
+use tempfile::TempDir;
+
+use super::floor::{Floor, Pace};
+use super::process;
+use super::workload::Workload;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Contender {
+    /// One kubectl drain
+    Kubectl,
+    /// One kubectl drain for each node, all at once
+    KubectlPerNode,
+    /// Bailiff with --via api
+    Api,
+    /// Bailiff with --via direct
+    Direct,
+    /// A bare loop that is already connected
+    Floor,
+    #[value(skip)]
+    PatientFloor,
+}
+
+/// Whether a program finds what its earlier runs have stored.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Caches {
+    Warm,
+    Cold,
+}
+
+/// One drain.
+pub struct Sample {
+    pub time: Duration,
+    /// All that the API server received while the clock ran, writes included.
+    pub requests: usize,
+    pub writes: usize,
+    /// Of all its processes together. The floor has none of its own.
+    pub peak_kib: Option<u64>,
+}
+
+impl Contender {
+    pub const ALL: [Self; 6] =
+        [Self::Kubectl, Self::KubectlPerNode, Self::Api, Self::Direct, Self::Floor, Self::PatientFloor];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Kubectl => "kubectl",
+            Self::KubectlPerNode => "kubectl, one per node",
+            Self::Api => "Bailiff `--via api`",
+            Self::Direct => "Bailiff `--via direct`",
+            Self::Floor => "floor",
+            Self::PatientFloor => "floor, avoiding conflicts",
+        }
+    }
+
+    /// The floor is the faster of its two paces, so neither can be chosen without the other.
+    pub fn chosen_as(self) -> Self {
+        if self == Self::PatientFloor { Self::Floor } else { self }
+    }
+
+    pub fn takes_part_in(self, workload: Workload) -> bool {
+        match self {
+            // Only there are there several nodes, and budgets with room for several pods.
+            Self::KubectlPerNode | Self::PatientFloor => workload == Workload::Fleet,
+            Self::Floor => workload != Workload::Cold,
+            Self::Kubectl | Self::Api | Self::Direct => true,
+        }
+    }
+
+    pub async fn drain(self, lab: &Lab, nodes: &[String], caches: Caches) -> Result<Sample> {
+        let drain = format!("drain {}", nodes.join(" "));
+        let bailiff =
+            |via: &str| vec![lab.bailiff(&format!("{drain} --via {via} --max-nodes {}", nodes.len()))];
+        let sample = match self {
+            Self::Kubectl => run_commands(lab, User::Kubectl, vec![lab.kubectl(&drain)], caches).await,
+            Self::KubectlPerNode => {
+                let commands = nodes.iter().map(|node| lab.kubectl("drain").arg(node)).collect();
+                run_commands(lab, User::Kubectl, commands, caches).await
+            }
+            Self::Api => run_commands(lab, User::Bailiff, bailiff("api"), caches).await,
+            Self::Direct => run_commands(lab, User::Bailiff, bailiff("direct"), caches).await,
+            Self::Floor => run_floor(lab, nodes, Pace::Eager).await,
+            Self::PatientFloor => run_floor(lab, nodes, Pace::Patient).await,
+        }?;
+        for node in nodes {
+            ensure!(lab.get(Kind::NODE, node).await.is_cordoned(), "{} did not cordon {node}", self.title());
+        }
+        Ok(sample)
+    }
+}
+
+async fn run_commands(
+    lab: &Lab,
+    user: User,
+    mut commands: Vec<Invocation<'_>>,
+    caches: Caches,
+) -> Result<Sample> {
+    let new_home = TempDir::new_in(lab.folder()).context("cannot create a home folder")?;
+    if caches == Caches::Cold {
+        let (home, cache) = (new_home.path(), new_home.path().join("bailiff"));
+        commands = commands
+            .into_iter()
+            .map(|command| command.env("HOME", home).env("BAILIFF_CACHE_DIR", &cache))
+            .collect();
+    }
+    let began = Timestamp::now();
+    let (time, peak_kib) = process::run_together(commands).await?;
+    let (requests, writes) = requests_since(lab, user, began).await;
+    Ok(Sample { time, requests, writes, peak_kib })
+}
+
+/// As Bailiff's user, so that the server spends as much on auditing it as on the others.
+async fn run_floor(lab: &Lab, nodes: &[String], pace: Pace) -> Result<Sample> {
+    let floor = Floor::connect(lab.client(User::Bailiff), nodes, pace).await?;
+    let (began, clock) = (Timestamp::now(), Instant::now());
+    tokio::time::timeout(process::TIMEOUT, floor.drain()).await.context("the floor hangs")??;
+    let time = clock.elapsed();
+    let (requests, writes) = requests_since(lab, User::Bailiff, began).await;
+    Ok(Sample { time, requests, writes, peak_kib: None })
+}
+
+/// How many requests there were, and how many of them were writes, refused or not.
+async fn requests_since(lab: &Lab, user: User, began: Timestamp) -> (usize, usize) {
+    let mut requests = lab.requests(user).await;
+    requests.retain(|request| request.time >= began);
+    (requests.len(), requests.iter().filter(|request| request.is_write()).count())
+}

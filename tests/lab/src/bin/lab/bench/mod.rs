@@ -1,0 +1,169 @@
+//! The benchmark: kubectl, Bailiff and the floor drain the same workloads.
+//!
+//! Every drain of pods gets a control plane of its own, set up in the same way. Each program first drains
+//! an empty node there, so that kubectl's discovery cache is as warm as Bailiff's compile cache. The order
+//! of contenders changes from run to run. Markdown goes to stdout, and progress to stderr.
+
+mod contender;
+mod floor;
+mod process;
+mod report;
+mod targets;
+mod workload;
+
+use std::slice;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use bailiff_lab::{Lab, millis, secs};
+use clap::{Args, ValueEnum};
+
+use self::contender::{Caches, Contender, Sample};
+use self::report::Results;
+use self::workload::{Stage, Workload};
+
+/// For the control plane to finish with the setting up, so that no contender pays for it.
+const SETTLE: Duration = secs(3);
+/// An empty node takes milliseconds, so it needs more samples than the others, and can afford them.
+const EMPTY_NODES_PER_RUN: usize = 10;
+
+#[derive(Args)]
+pub struct Options {
+    /// Only these workloads
+    #[arg(short, long, value_name = "NAME", value_delimiter = ',')]
+    workloads: Vec<Workload>,
+    /// Only these contenders
+    #[arg(short, long, value_name = "NAME", value_delimiter = ',')]
+    contenders: Vec<Contender>,
+    /// How often each contender drains each workload; ten times as often for an empty node
+    #[arg(short, long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+    runs: u16,
+}
+
+impl Options {
+    fn includes(&self, workload: Workload) -> bool {
+        self.workloads.is_empty() || self.workloads.contains(&workload)
+    }
+
+    /// Who drains the workload in this round, in order.
+    fn line_up(&self, workload: Workload, round: usize) -> Vec<Contender> {
+        let is_chosen = |contender: Contender| {
+            self.contenders.is_empty() || self.contenders.contains(&contender.chosen_as())
+        };
+        let mut line_up = Contender::ALL.to_vec();
+        line_up.retain(|&contender| is_chosen(contender) && contender.takes_part_in(workload));
+        let first = round.checked_rem(line_up.len()).unwrap_or(0);
+        line_up.rotate_left(first);
+        line_up
+    }
+}
+
+pub async fn run(options: &Options) -> Result<()> {
+    println!("{}", report::preamble());
+    let mut results = Results::default();
+    let mut policy_verdicts = None;
+    for &workload in Workload::value_variants().iter().filter(|&&workload| options.includes(workload)) {
+        // Each table is printed as it is ready, so that a later failure does not lose it.
+        let table = if workload == Workload::Policy {
+            let (table, verdicts) = policy_cost().await?;
+            policy_verdicts = Some(verdicts);
+            table
+        } else {
+            measure(options, workload, &mut results).await?;
+            results.table(workload)
+        };
+        println!("\n### `{}`: {}\n\n{table}", workload.name(), workload.title());
+    }
+
+    println!("\n### Targets\n");
+    for line in targets::verdicts(&results, policy_verdicts) {
+        println!("{line}");
+    }
+    Ok(())
+}
+
+async fn measure(options: &Options, workload: Workload, results: &mut Results) -> Result<()> {
+    if workload.shape().pods() == 0 {
+        return drain_empty_nodes(options, workload, results).await;
+    }
+    for round in 0..usize::from(options.runs) {
+        for contender in options.line_up(workload, round) {
+            let what = format!("{}, run {}, {}", workload.name(), round + 1, contender.title());
+            let sample = drain_pods(workload, contender).await.with_context(|| what.clone())?;
+            eprintln!("{what}: {:.2?}, {} requests", sample.time, sample.requests);
+            results.add(workload, contender, sample);
+        }
+    }
+    Ok(())
+}
+
+async fn drain_pods(workload: Workload, contender: Contender) -> Result<Sample> {
+    let Stage { lab, nodes, budgets } = workload.shape().set_up().await;
+    warm_up(&lab, contender).await?;
+    let witness = if budgets.is_empty() { None } else { Some(lab.witness().await) };
+    tokio::time::sleep(SETTLE).await;
+
+    let sample = contender.drain(&lab, &nodes, Caches::Warm).await?;
+
+    // A time counts only if the job was done, and done within the budgets.
+    for node in &nodes {
+        let left = lab.pods_on(node).await;
+        if contender == Contender::KubectlPerNode && !left.is_empty() {
+            // One's replacements can land on a node as another is cordoning it. That only flatters kubectl.
+            eprintln!("kubectl missed {left:?} on {node}");
+        } else {
+            ensure!(left.is_empty(), "{left:?} are still on {node}");
+        }
+    }
+    if let Some(witness) = witness {
+        let history = witness.history().await;
+        for budget in budgets {
+            let needed = budget["status"]["desiredHealthy"].as_u64().context("a budget was not counted")?;
+            let fewest = history.min_ready(&format!("app={}", budget.name())) as u64;
+            ensure!(fewest >= needed, "{budget:?} needs {needed} Ready pods and fell to {fewest}");
+        }
+    }
+    Ok(sample)
+}
+
+/// An empty node leaves nothing behind, so all share a control plane. Each drain has a new node to cordon.
+async fn drain_empty_nodes(options: &Options, workload: Workload, results: &mut Results) -> Result<()> {
+    let caches = if workload == Workload::Cold { Caches::Cold } else { Caches::Warm };
+    let lab = Lab::start().await;
+    for contender in options.line_up(workload, 0) {
+        warm_up(&lab, contender).await?;
+    }
+    tokio::time::sleep(SETTLE).await;
+    let rounds = usize::from(options.runs) * EMPTY_NODES_PER_RUN;
+    eprintln!("{}: {rounds} nodes each", workload.name());
+    for round in 0..rounds {
+        for contender in options.line_up(workload, round) {
+            let node = new_node(&lab).await;
+            tokio::time::sleep(millis(50)).await;
+            results.add(workload, contender, contender.drain(&lab, slice::from_ref(&node), caches).await?);
+        }
+    }
+    Ok(())
+}
+
+async fn warm_up(lab: &Lab, contender: Contender) -> Result<()> {
+    contender.drain(lab, &[new_node(lab).await], Caches::Warm).await.context("while warming up")?;
+    Ok(())
+}
+
+async fn new_node(lab: &Lab) -> String {
+    let name = format!("empty-{:016x}", fastrand::u64(..));
+    lab.add_nodes([&name]).await;
+    name
+}
+
+/// The example's table, and its verdicts, which are the lines that it prints as list items.
+async fn policy_cost() -> Result<(String, Vec<String>)> {
+    let lab = Lab::builder().without_controllers().start().await;
+    tokio::time::sleep(SETTLE).await;
+    let output = lab.example("policy_cost", "").timeout(process::TIMEOUT).await;
+    ensure!(output.succeeded(), "{output}");
+    let (verdicts, table): (Vec<_>, Vec<_>) =
+        output.stdout.lines().map(str::to_owned).partition(|line| line.starts_with("- "));
+    Ok((table.join("\n").trim_end().to_owned(), verdicts))
+}

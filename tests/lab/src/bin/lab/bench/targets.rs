@@ -1,0 +1,97 @@
+//! The speed targets, each judged wherever both of its sides were measured.
+
+use clap::ValueEnum;
+
+use super::contender::Contender;
+use super::report::{Measure, Results};
+use super::workload::Workload;
+
+const FLOOR_FACTOR: f64 = 1.15;
+const FLOOR_ALLOWANCE_SECONDS: f64 = 0.5;
+const REQUESTS_PER_NODE: usize = 25;
+const CROWD_TOLERANCE: f64 = 0.2;
+
+/// Whether a target was met in one place, and the figures that say so.
+type Verdict = (bool, String);
+type Judge = fn(&Results, Workload, Contender) -> Option<Verdict>;
+
+const TARGETS: [(&str, Judge); 6] = [
+    ("Within 1.15 times the floor plus 0.5 s", near_the_floor),
+    ("At most one write per pod plus 25 requests per node, in every run", few_requests),
+    ("An empty node, start-up included, is no slower than with kubectl", quick_to_start),
+    ("A one-node drain's peak memory is below kubectl's", small),
+    ("10,000 pods on other nodes change the time by under 20%", time_ignores_the_crowd),
+    ("10,000 pods on other nodes change the peak memory by under 20%", memory_ignores_the_crowd),
+];
+
+/// A Markdown list. `policy` holds the list items that `policy_cost` printed, if it ran.
+pub fn verdicts(results: &Results, policy: Option<Vec<String>>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (target, judge) in TARGETS {
+        let mut items = Vec::new();
+        // A first run ever is reported, but the targets are about everyday ones.
+        for &workload in Workload::value_variants().iter().filter(|&&workload| workload != Workload::Cold) {
+            for route in [Contender::Api, Contender::Direct] {
+                let Some((is_met, figures)) = judge(results, workload, route) else { continue };
+                let word = if is_met { "met" } else { "**MISSED**" };
+                items.push(format!("- {word}: `{}`, {}: {figures}", workload.name(), route.title()));
+            }
+        }
+        lines.extend(list(target, items, "not measured"));
+    }
+    let otherwise = if policy.is_some() { "see its table" } else { "not measured" };
+    let target =
+        "A policy call costs about 0.15 ms for one pod and 1.5 ms for 110, or less, and grows linearly";
+    lines.extend(list(target, policy.unwrap_or_default(), otherwise));
+    lines
+}
+
+fn list(target: &str, items: Vec<String>, otherwise: &str) -> Vec<String> {
+    let heading = if items.is_empty() { format!("- {target}: {otherwise}") } else { format!("- {target}") };
+    std::iter::once(heading).chain(items.into_iter().map(|item| format!("  {item}"))).collect()
+}
+
+fn near_the_floor(results: &Results, workload: Workload, route: Contender) -> Option<Verdict> {
+    let time = results.median(workload, route, Measure::Seconds)?;
+    let limit = results.floor(workload)? * FLOOR_FACTOR + FLOOR_ALLOWANCE_SECONDS;
+    Some((time <= limit, against(Measure::Seconds, time, limit)))
+}
+
+fn few_requests(results: &Results, workload: Workload, route: Contender) -> Option<Verdict> {
+    let most = results.spread(workload, route, Measure::Requests)?.most;
+    let shape = workload.shape();
+    let limit = (shape.pods() + REQUESTS_PER_NODE * shape.nodes) as f64;
+    (route == Contender::Api).then(|| (most <= limit, against(Measure::Requests, most, limit)))
+}
+
+fn quick_to_start(results: &Results, workload: Workload, route: Contender) -> Option<Verdict> {
+    let time = results.median(workload, route, Measure::Seconds)?;
+    let limit = results.median(workload, Contender::Kubectl, Measure::Seconds)?;
+    (workload == Workload::Empty).then(|| (time <= limit, against(Measure::Seconds, time, limit)))
+}
+
+fn small(results: &Results, workload: Workload, route: Contender) -> Option<Verdict> {
+    let peak = results.median(workload, route, Measure::Mebibytes)?;
+    let limit = results.median(workload, Contender::Kubectl, Measure::Mebibytes)?;
+    (workload.shape().nodes == 1).then(|| (peak < limit, against(Measure::Mebibytes, peak, limit)))
+}
+
+fn time_ignores_the_crowd(results: &Results, workload: Workload, route: Contender) -> Option<Verdict> {
+    ignores_the_crowd(results, route, Measure::Seconds).filter(|_| workload == Workload::Crowded)
+}
+
+fn memory_ignores_the_crowd(results: &Results, workload: Workload, route: Contender) -> Option<Verdict> {
+    ignores_the_crowd(results, route, Measure::Mebibytes).filter(|_| workload == Workload::Crowded)
+}
+
+fn ignores_the_crowd(results: &Results, route: Contender, measure: Measure) -> Option<Verdict> {
+    let alone = results.median(Workload::Plain, route, measure)?;
+    let crowded = results.median(Workload::Crowded, route, measure)?;
+    let change = crowded / alone - 1.0;
+    let figures = format!("{}, {:+.0}%", against(measure, crowded, alone), change * 100.0);
+    Some((change.abs() < CROWD_TOLERANCE, figures))
+}
+
+fn against(measure: Measure, value: f64, other: f64) -> String {
+    format!("{} against {}", measure.show(value), measure.show(other))
+}
