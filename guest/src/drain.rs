@@ -1,9 +1,9 @@
 //! What does a drain do with each pod of a node, and when is the node done?
 
 pub use crate::bindings::drain::exports::bailiff::policy::drain::{
-    Decision, NodeDecision, NodeVerdict, Plan, Site, Verdict,
+    Decision, Fallback, NodeDecision, NodeVerdict, Plan, Site, Verdict,
 };
-use crate::objects::Timestamp;
+use crate::objects::{Pod, Timestamp};
 use crate::{Batch, Candidate, Policy, Reason, verdict};
 
 /// A policy that says what a drain does with each pod.
@@ -61,6 +61,7 @@ impl Verdict {
             until: None,
             wave: None,
             warnings: Vec::new(),
+            fallbacks: Vec::new(),
         }
     }
 
@@ -75,6 +76,48 @@ impl Verdict {
     pub fn warning(mut self, warning: Reason) -> Self {
         self.warnings.push(warning);
         self
+    }
+
+    /// For a base policy: lets added policies waive this objection, which leaves `next`.
+    #[must_use]
+    pub fn otherwise(self, next: Self) -> Self {
+        let Self { decision, reason, until, warnings, mut fallbacks, .. } = next;
+        fallbacks.insert(0, Fallback { decision, reason, until, warnings });
+        Self { fallbacks, ..self }
+    }
+
+    /// Overrides this verdict of the base with what it would say without its objections of these codes.
+    /// `reason` is used if the pod is then to be evicted. None if its first objection is another.
+    pub fn waiving(&self, codes: &[&str], pod: &Pod, reason: Reason) -> Option<Self> {
+        let objections = std::iter::once(&self.reason).chain(self.fallbacks.iter().map(|next| &next.reason));
+        let waived = objections.take_while(|objection| codes.contains(&objection.code.as_str())).count();
+        let next = self.fallbacks.iter().take(waived).next_back()?.clone();
+        let verdict =
+            Self { until: next.until, warnings: next.warnings, ..Self::new(next.decision, next.reason) };
+        Some(verdict.evicting_because(pod, reason).overriding_base())
+    }
+
+    /// For a pod that is left or waited for: overrides the base if it objects only to an eviction.
+    #[must_use]
+    pub fn sparing(self, base: Option<&Self>) -> Self {
+        Self { overrides_base: base.is_some_and(|base| !base.fallbacks.is_empty()), ..self }
+    }
+
+    /// An eviction that loosens nothing, to carry a wave, a time or a warning.
+    pub fn concurring(base: Option<&Self>, pod: &Pod, reason: Reason) -> Self {
+        match base.filter(|base| base.decision == Decision::Evict) {
+            Some(base) => Self::evict(base.reason.clone()).evicting_because(pod, reason),
+            None => Self::evict(reason),
+        }
+    }
+
+    /// A terminating pod keeps its reason, which says what it is waiting for.
+    fn evicting_because(self, pod: &Pod, reason: Reason) -> Self {
+        if self.decision == Decision::Evict && !pod.meta.is_terminating() {
+            Self { reason, ..self }
+        } else {
+            self
+        }
     }
 }
 

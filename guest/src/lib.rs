@@ -44,9 +44,11 @@ pub mod export;
 pub mod objects;
 mod policy;
 mod request;
+mod scope;
 pub mod sweep;
 pub mod testing;
 mod verdict;
+pub mod wording;
 
 pub use batch::{Batch, Candidate, Lookup, Peer, Workload};
 pub use bindings::policy::exports::bailiff::policy::metadata::{Lookups, Needs, SettingsError};
@@ -55,4 +57,5 @@ pub use deletion::Deletion;
 pub use drain::Drain;
 pub use eviction::Eviction;
 pub use policy::{Policy, log};
+pub use scope::{Scope, Selector};
 pub use sweep::Sweep;

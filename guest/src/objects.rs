@@ -80,6 +80,11 @@ impl Pod {
         matches!(self.phase.as_str(), "Succeeded" | "Failed")
     }
 
+    /// Whether it has neither finished nor started to go.
+    pub fn is_active(&self) -> bool {
+        !self.is_finished() && !self.meta.is_terminating()
+    }
+
     /// Whether it only mirrors a static pod that the kubelet runs from a file.
     pub fn is_mirror(&self) -> bool {
         self.meta.annotation("kubernetes.io/config.mirror").is_some()

@@ -30,6 +30,7 @@
 
 mod engine;
 mod error;
+mod evaluate;
 mod event;
 mod grant;
 mod guard;
@@ -43,14 +44,19 @@ pub mod wait;
 mod wit;
 
 pub use error::Error;
+pub use evaluate::Evaluation;
 pub use event::{
     Change, Conclusion, Event, Grace, NodeState, NodeStatus, Reason, Report, State, Status, Subject,
 };
 pub use grant::{Grant, UnknownGrant};
-pub use job::{Cascade, Cordon, Delete, Drain, DryRun, Evict, Objects, Pick, Sweep, Uncordon, Via};
+pub use job::{Cascade, Cordon, Delete, Drain, DryRun, Evict, Job, Objects, Pick, Sweep, Uncordon, Via};
 /// The version of kube whose types the API takes.
 #[cfg(feature = "live")]
 pub use kube;
 #[cfg(feature = "live")]
 pub use live::{Cluster, Run};
-pub use policy::{Fault, Limit, Policies, Policy, PolicyError, Sandbox};
+pub use policy::{
+    Cost, Decision, Difference, Fault, Interface, Limit, Policies, Policy, PolicyError, RecordedPolicy,
+    Recorder, Recording, RecordingError, Replay, Sandbox, Verdict,
+};
+pub use view::Snapshot;

@@ -40,8 +40,22 @@ pub struct Removal {
     pub lost_node: Option<String>,
     pub propagation: Option<Propagation>,
     pub mark_failed: bool,
-    /// The reason and message of a `DisruptionTarget` condition to set first.
-    pub mark_disrupted: Option<(&'static str, String)>,
+    pub mark_disrupted: Option<Disruption>,
+}
+
+/// A `DisruptionTarget` condition to set before a delete.
+#[derive(Clone, Debug)]
+pub struct Disruption {
+    pub reason: &'static str,
+    pub message: String,
+    /// False if the condition is true already, and so keeps its time.
+    pub is_transition: bool,
+}
+
+impl Disruption {
+    pub fn of(pod: &Pod, reason: &'static str, message: &str) -> Self {
+        Self { reason, message: message.to_owned(), is_transition: !pod.is_marked }
+    }
 }
 
 impl Removal {

@@ -6,7 +6,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::event::{Change, Conclusion, NodeStatus, Reason, Report, State, Status, Subject};
-use crate::view::{Item, Pod, Target};
 
 /// A budget passes through several states within milliseconds of an eviction. A reason for waiting is
 /// only told once it has lasted this long.
@@ -90,26 +89,5 @@ impl Line {
             changes.push(Change::Object(self.status.clone()));
             self.told = Some(self.status.clone());
         }
-    }
-}
-
-impl Subject {
-    pub(crate) fn of(target: Target) -> Self {
-        Self {
-            api_version: target.kind.api_version.into(),
-            kind: target.kind.name.into(),
-            namespace: Some(target.namespace).filter(|namespace| !namespace.is_empty()),
-            name: target.name,
-            uid: target.uid,
-            node: None,
-        }
-    }
-
-    pub(crate) fn of_pod(pod: &Pod) -> Self {
-        Self { node: pod.node_name.clone(), ..Self::of(pod.target()) }
-    }
-
-    pub(crate) fn of_item(item: &Item) -> Self {
-        item.pod().map_or_else(|| Self::of(item.target()), |pod| Self::of_pod(pod))
     }
 }

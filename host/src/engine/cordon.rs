@@ -6,7 +6,7 @@ use std::task::Poll;
 use jiff::Timestamp;
 
 use super::action::{Action, Cordoning, Outcome, Purpose};
-use super::{Engine, Job, Turn};
+use super::{Engine, Turn, Work};
 use crate::event::{Conclusion, NodeState, Reason};
 use crate::view::marks::{self, Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark};
 use crate::view::{Item, Kind, Node, Query};
@@ -178,7 +178,7 @@ impl CordonJob {
     }
 }
 
-impl Job for CordonJob {
+impl Work for CordonJob {
     fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
         if self.nodes.is_none() {
             let start = |name: String| {

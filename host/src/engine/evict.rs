@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::evictor::case::{self, Docket};
 use super::evictor::{Entry, Evictor, Progress};
 use super::tracked::{self, Confirmation, Presence, Tracked};
-use super::{Engine, Job, Turn};
+use super::{Engine, Turn, Work};
 use crate::event::{Conclusion, State, Subject};
 use crate::policy::{Inquiry, Nodes};
 use crate::view::{Kind, Pod, Query, Update};
@@ -35,7 +35,7 @@ struct EvictJob {
 impl Engine {
     pub fn evict(job: &Evict, policies: &Policies, start: Timestamp) -> Result<Self, Error> {
         let inquiry = Inquiry::new(policies, job.request())?;
-        let queries = tracked::queries(&inquiry.subjects(Kind::POD).in_namespace(&job.namespace), &job.pods);
+        let queries = inquiry.subjects(Kind::POD).in_namespace(&job.namespace).picking(&job.pods);
         let picks: Vec<_> =
             queries.iter().flat_map(|query| query.name.as_deref().or(query.labels.as_deref())).collect();
         let waits = job.wait && job.dry_run == DryRun::None;
@@ -77,7 +77,7 @@ impl EvictJob {
     }
 }
 
-impl Job for EvictJob {
+impl Work for EvictJob {
     fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
         if !self.refresh(turn)? {
             return Ok(None);

@@ -12,7 +12,7 @@ pub mod drain;
 pub mod evict;
 mod evictor;
 mod memo;
-mod request;
+
 pub mod sweep;
 mod tracked;
 mod turn;
@@ -28,16 +28,20 @@ use writes::Writes;
 
 use crate::Error;
 use crate::event::{Change, Conclusion, Reason, Report};
+use crate::job::after;
 use crate::view::{Query, Update, View, Wants};
 
 /// How long an ended job gets to undo what was temporary.
 const TIDY_TIME: Duration = Duration::from_secs(5);
 
 /// How long it then waits for replies that decide nothing, such as those to Events.
-const LAST_REPLIES: Duration = Duration::from_millis(300);
+const LAST_REPLIES: Duration = Duration::from_secs(2);
+
+/// The same, where the user has asked for the job to end.
+const LAST_REPLIES_IN_HASTE: Duration = Duration::from_millis(500);
 
 /// One kind of work.
-pub trait Job: Send {
+pub trait Work: Send {
     /// Does what can be done now. Returns the conclusion once there is one.
     fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error>;
 
@@ -71,7 +75,7 @@ struct Ending {
 }
 
 pub struct Engine {
-    job: Box<dyn Job>,
+    job: Box<dyn Work>,
     deadline: Option<Timestamp>,
     view: View,
     writes: Writes,
@@ -81,13 +85,8 @@ pub struct Engine {
     ending: Option<Ending>,
 }
 
-/// A time that may be too far off for the calendar.
-fn after(start: Timestamp, duration: Duration) -> Timestamp {
-    start.checked_add(duration).unwrap_or(Timestamp::MAX)
-}
-
 impl Engine {
-    fn new(job: impl Job + 'static, start: Timestamp, limit: Option<Duration>) -> Self {
+    fn new(job: impl Work + 'static, start: Timestamp, limit: Option<Duration>) -> Self {
         Self {
             job: Box::new(job),
             deadline: limit.map(|limit| after(start, limit)),
@@ -153,7 +152,7 @@ impl Engine {
 
 /// Gives the job its turn, unless it is halted. Returns its result once it has one.
 fn advance(
-    job: &mut dyn Job,
+    job: &mut dyn Work,
     turn: &mut Turn<'_>,
     halt: Option<Result<Conclusion, Error>>,
 ) -> Option<Result<Conclusion, Error>> {
@@ -174,9 +173,11 @@ fn advance(
 }
 
 /// Returns whether there is nothing left to wait for.
-fn wind_down(job: &mut dyn Job, turn: &mut Turn<'_>, ending: &mut Ending) -> bool {
+fn wind_down(job: &mut dyn Work, turn: &mut Turn<'_>, ending: &mut Ending) -> bool {
     if job.tidy(turn) {
-        return turn.writes.is_idle() || turn.reached(ending.at + LAST_REPLIES);
+        let is_in_haste = matches!(ending.result, Ok(Conclusion::TimedOut | Conclusion::Interrupted));
+        return turn.writes.is_idle()
+            || turn.reached(ending.at + if is_in_haste { LAST_REPLIES_IN_HASTE } else { LAST_REPLIES });
     }
     if !turn.reached(ending.at + TIDY_TIME) {
         return false;

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::action::{Action, Note, Outcome, Purpose, Removal};
+use super::action::{Action, Disruption, Note, Outcome, Purpose, Removal};
 use super::memo::wake_time;
 use super::tracked::{self, Confirmation, Presence, Tracked};
-use super::{Engine, Job, Turn};
+use super::{Engine, Turn, Work};
 use crate::event::{Conclusion, Reason, State, Subject};
 use crate::guard::grace::{self, Terms};
 use crate::policy::{Inquiry, Nodes, SweepRuling};
@@ -120,7 +120,7 @@ impl SweepJob {
     }
 }
 
-impl Job for SweepJob {
+impl Work for SweepJob {
     fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
         let nodes = Query { name: self.node.clone(), ..self.inquiry.nodes() };
         let (Some(pods), Some(nodes)) = (turn.require(&self.query)?, turn.require(&nodes)?) else {
@@ -212,8 +212,12 @@ impl Leftover {
                     turn.send(Action::Note(note), |_| String::new());
                 }
                 let version = target.version.clone();
-                let mark_disrupted =
-                    each.mark_disrupted.then(|| ("DeletionByBailiff", reason.message.clone()));
+                let mark_disrupted = self
+                    .tracked
+                    .item
+                    .pod()
+                    .filter(|_| each.mark_disrupted)
+                    .map(|pod| Disruption::of(pod, "DeletionByBailiff", &reason.message));
                 let removal = Removal {
                     mark_failed: each.mark_failed,
                     mark_disrupted,

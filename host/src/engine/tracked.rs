@@ -5,17 +5,9 @@ use std::collections::{BTreeSet, HashSet};
 use jiff::Timestamp;
 
 use super::Turn;
+use crate::Error;
 use crate::event::{Reason, State, Subject};
 use crate::view::{Item, Query, Target};
-use crate::{Error, Pick};
-
-/// The queries that a pick stands for, within `all`.
-pub fn queries(all: &Query, pick: &Pick) -> Vec<Query> {
-    match pick {
-        Pick::Names(names) => names.iter().map(|name| all.clone().named(name)).collect(),
-        Pick::Selector(selector) => vec![all.clone().labelled(Some(selector.clone()))],
-    }
-}
 
 pub struct Tracked {
     /// As last seen.

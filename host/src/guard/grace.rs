@@ -2,7 +2,7 @@
 
 use super::require;
 use crate::Grant;
-use crate::policy::{Policy, PolicyError};
+use crate::policy::{Author, PolicyError};
 use crate::wit::{Batch, Candidate, Lookup};
 
 /// On what terms a pod may get the grace that a policy chose.
@@ -24,7 +24,7 @@ pub fn check(
     batch: &Batch,
     candidate: &Candidate,
     grace: Option<u32>,
-    by: &Policy,
+    by: &Author,
 ) -> Result<Terms, PolicyError> {
     let (request, pod) = (&batch.request, &candidate.pod);
     let given = grace.unwrap_or(pod.grace_seconds);

@@ -6,14 +6,62 @@ pub mod budgets;
 pub mod grace;
 pub mod steps;
 
+use std::sync::Arc;
+
+use grace::Terms;
+
 use crate::Grant;
-use crate::policy::{Fault, Policy, PolicyError};
-use crate::wit::Request;
+use crate::policy::{Author, DeletionRuling, EvictionRuling, Fault, PolicyError};
+use crate::view::{Budget, Item};
+use crate::wit::{Batch, Request, Workload};
+
+/// What the guard makes of an eviction that the policies allow.
+pub struct Permit {
+    pub terms: Terms,
+    /// The owner to scale up first, and its new size.
+    pub scale_up: Option<Box<(Workload, u32)>>,
+}
+
+/// Checks the rulings that let the pod at this place of the batch go. `budgets` is None if they were not read.
+pub fn check_eviction(
+    batch: &Batch,
+    place: usize,
+    budgets: Option<&[Arc<Budget>]>,
+    eviction: &EvictionRuling,
+    deletion: &DeletionRuling,
+) -> Result<Permit, PolicyError> {
+    let candidate = &batch.pods[place];
+    budgets::check(&batch.request, &candidate.pod, budgets, eviction)?;
+    let terms = grace::check(batch, candidate, *deletion.grace, &deletion.grace.by)?;
+    let scale_up = eviction
+        .preparation
+        .as_ref()
+        .map(|step| steps::check_preparation(batch, candidate, step))
+        .transpose()?;
+    Ok(Permit { terms, scale_up: scale_up.map(|(owner, size)| Box::new((owner.clone(), size))) })
+}
+
+/// Checks the ruling for the subject at this place of a delete, where the batch's pods come first.
+pub fn check_deletion(
+    batch: &Batch,
+    place: usize,
+    item: &Item,
+    ruling: &DeletionRuling,
+) -> Result<Terms, PolicyError> {
+    if ruling.refusal.is_some() {
+        return Ok(Terms::Plain);
+    }
+    steps::check_steps(&batch.request, item, &ruling.steps)?;
+    batch
+        .pods
+        .get(place)
+        .map_or(Ok(Terms::Plain), |pod| grace::check(batch, pod, *ruling.grace, &ruling.grace.by))
+}
 
 fn require(
     request: &Request,
     grant: Grant,
-    by: &Policy,
+    by: &Author,
     action: impl FnOnce() -> String,
 ) -> Result<(), PolicyError> {
     if request.allows(&grant) { Ok(()) } else { Err(by.fail(Fault::NotGranted { action: action(), grant })) }

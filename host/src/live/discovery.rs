@@ -1,5 +1,7 @@
 //! Finds out which kinds the server has, and what users call them.
 
+use std::collections::HashSet;
+
 use http::StatusCode;
 use serde::Deserialize;
 
@@ -110,6 +112,7 @@ struct Served {
     resource: String,
     singular_resource: String,
     short_names: Vec<String>,
+    categories: Vec<String>,
     response_kind: Option<ResponseKind>,
     scope: String,
     verbs: Vec<String>,
@@ -137,6 +140,7 @@ impl Group {
                     has_namespaces: served.scope == "Namespaced",
                 },
                 short_names: served.short_names,
+                categories: served.categories,
                 can_be_swept: ["list", "delete"]
                     .iter()
                     .all(|verb| served.verbs.iter().any(|known| known == verb)),
@@ -154,6 +158,7 @@ struct Type {
     version: String,
     names: [String; 3],
     short_names: Vec<String>,
+    categories: Vec<String>,
     /// Whether the namespace controller would delete its objects.
     can_be_swept: bool,
 }
@@ -162,8 +167,26 @@ struct Type {
 pub struct Catalogue(Vec<Type>);
 
 impl Catalogue {
+    /// The type that a spelling names or, for a category such as `all`, its types. Empty if it is neither.
+    pub fn resolve(&self, spelling: &str) -> Vec<&Resource> {
+        match self.find(spelling) {
+            Some(resource) => vec![resource],
+            None => self
+                .preferred()
+                .filter(|each| each.categories.iter().any(|name| name == spelling))
+                .map(|each| &each.resource)
+                .collect(),
+        }
+    }
+
+    /// One version of each type.
+    fn preferred(&self) -> impl Iterator<Item = &Type> {
+        let mut seen = HashSet::new();
+        self.0.iter().filter(move |each| seen.insert((&each.group, &each.resource.plural)))
+    }
+
     /// Reads `NAME`, `NAME.GROUP` or `NAME.VERSION.GROUP`, where a full name beats a short one.
-    pub fn find(&self, spelling: &str) -> Option<&Resource> {
+    fn find(&self, spelling: &str) -> Option<&Resource> {
         let spelling = spelling.to_lowercase();
         let (name, place) =
             spelling.split_once('.').map_or((&*spelling, None), |(name, place)| (name, Some(place)));
@@ -182,12 +205,9 @@ impl Catalogue {
 
     /// One version of each kind that a namespace can hold. Events hold nothing up, and there are many.
     pub fn namespaced_kinds(&self) -> Vec<Kind> {
-        let mut seen = std::collections::HashSet::new();
-        let held = self.0.iter().filter(|each| {
+        let held = self.preferred().filter(|each| {
             each.resource.has_namespaces && each.can_be_swept && each.resource.plural != "events"
         });
-        held.filter(|each| seen.insert((&each.group, &each.resource.plural)))
-            .map(|each| each.resource.kind.clone())
-            .collect()
+        held.map(|each| each.resource.kind.clone()).collect()
     }
 }

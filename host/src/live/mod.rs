@@ -155,15 +155,17 @@ async fn resolve(api: &Api, job: &Delete) -> Result<Resolved, Error> {
         };
         Error::Unreachable { server: api.server.clone(), why }
     })?;
-    let kinds = job.objects.iter().map(|objects| {
-        let resource =
-            catalogue.find(&objects.r#type).ok_or_else(|| Error::UnknownKind(objects.r#type.clone()))?;
-        Ok((resource.kind.clone(), resource.has_namespaces))
-    });
-    Ok(Resolved {
-        kinds: kinds.collect::<Result<_, Error>>()?,
-        namespaced_kinds: catalogue.namespaced_kinds(),
-    })
+    let mut kinds = Vec::new();
+    for (place, objects) in job.objects.iter().enumerate() {
+        let resources = catalogue.resolve(&objects.r#type);
+        if resources.is_empty() {
+            return Err(Error::UnknownKind(objects.r#type.clone()));
+        }
+        kinds.extend(
+            resources.into_iter().map(|resource| (place, resource.kind.clone(), resource.has_namespaces)),
+        );
+    }
+    Ok(Resolved { kinds, namespaced_kinds: catalogue.namespaced_kinds() })
 }
 
 impl fmt::Debug for Cluster {

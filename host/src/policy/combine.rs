@@ -2,15 +2,15 @@
 
 use std::ops::Deref;
 
-use super::question::Verdict;
-use super::{Fault, Policy, PolicyError};
+use super::question::Stated;
+use super::{Author, Fault, PolicyError};
 use crate::Reason;
 use crate::wit::{self, deletion, drain, eviction, sweep};
 
 /// A value, and the policy that answers for it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Said<T> {
-    pub by: Policy,
+    pub by: Author,
     pub value: T,
 }
 
@@ -29,23 +29,24 @@ impl<T> Said<T> {
 
     pub fn explain(&self, reason: &wit::Reason) -> Reason {
         let wit::Reason { code, message, remedy } = reason.clone();
-        Reason { policy: Some(self.by.name().to_owned()), code, message, remedy }
+        Reason { policy: Some(self.by.name.clone()), code, message, remedy }
     }
 }
 
-impl<V: Verdict> Said<V> {
+impl<V: Stated> Said<V> {
     fn why(&self) -> Reason {
         self.explain(self.value.reason())
     }
 }
 
 /// The base's verdict for one subject, and those of the added policies that did not abstain.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Opinions<V> {
     pub base: Said<V>,
     pub added: Vec<Said<V>>,
 }
 
-impl<V: Verdict> Opinions<V> {
+impl<V: Stated> Opinions<V> {
     fn all(&self) -> impl DoubleEndedIterator<Item = &Said<V>> {
         std::iter::once(&self.base).chain(&self.added)
     }
@@ -82,7 +83,7 @@ impl<V: Verdict> Opinions<V> {
         match stated.iter().find(|(_, other)| other != value) {
             None => Ok(Some(first.says((*value).clone()))),
             Some((second, _)) => {
-                let (name, digest) = (first.by.name(), first.by.digest());
+                let Author { name, digest } = &first.by;
                 let conflict =
                     format!("it and policy {name} ({digest}) ask for different {what} for {subject}");
                 Err(second.by.fail(Fault::Nonsense(conflict)))

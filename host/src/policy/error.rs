@@ -73,6 +73,19 @@ pub enum Fault {
     },
 }
 
+/// The policy that answers for a verdict, which may be a recorded one.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Author {
+    pub name: String,
+    pub digest: String,
+}
+
+impl Author {
+    pub fn fail(&self, fault: Fault) -> PolicyError {
+        PolicyError::new(&self.name, Some(&self.digest), fault)
+    }
+}
+
 impl PolicyError {
     pub(crate) fn new(policy: &str, digest: Option<&str>, fault: Fault) -> Self {
         Self(Box::new(Details {

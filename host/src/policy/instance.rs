@@ -59,6 +59,8 @@ impl Host {
 pub struct Called<T> {
     pub result: Result<T, Fault>,
     pub log: Vec<String>,
+    pub fuel: u64,
+    pub memory: usize,
 }
 
 pub fn call<T>(
@@ -76,7 +78,9 @@ pub fn call<T>(
         .and_then(|()| component.instantiate(&mut store))
         .and_then(|instance| function(&mut store, &instance))
         .map_err(|error| diagnose(&error, allowance));
-    Called { result, log: store.into_data().log }
+    let fuel = allowance.fuel - store.get_fuel().unwrap_or(0);
+    let Host { log, memory, .. } = store.into_data();
+    Called { result, log, fuel, memory }
 }
 
 fn diagnose(error: &wasmtime::Error, allowance: Allowance) -> Fault {

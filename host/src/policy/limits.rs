@@ -48,6 +48,28 @@ impl fmt::Display for Limit {
 
 impl std::error::Error for Limit {}
 
+/// What one call of one policy used.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Cost {
+    /// The policy's name.
+    pub policy: String,
+    /// The interface that was called.
+    pub interface: &'static str,
+    /// Wall-clock time, making the instance included.
+    pub time: Duration,
+    /// Fuel.
+    pub fuel: u64,
+    /// The fuel that it could have used.
+    pub fuel_limit: u64,
+    /// Memory, in bytes.
+    pub memory: usize,
+    /// The memory that it could have used.
+    pub memory_limit: usize,
+    /// What it logged.
+    pub log: Vec<String>,
+}
+
 /// The limits of one call.
 #[derive(Clone, Copy, Debug)]
 pub struct Allowance {

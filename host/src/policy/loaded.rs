@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Instant;
 
 use wasmtime::Store;
 use wasmtime::component::{Instance, InstancePre};
@@ -9,17 +10,21 @@ use wasmtime::component::{Instance, InstancePre};
 use super::instance::{self, Host};
 use super::limits::Allowance;
 use super::question::Question;
-use super::{Fault, PolicyError};
+use super::{Author, Cost, Fault, Interface, PolicyError};
+use crate::Job;
 use crate::wit::{self, metadata};
 
-/// A policy that is compiled, linked and has accepted its settings. Cloning it is cheap.
+/// A policy that is compiled and linked, with its settings. Cloning it is cheap.
 #[derive(Clone)]
-pub struct Policy(Arc<Loaded>);
+pub struct Policy {
+    loaded: Arc<Loaded>,
+    settings: Arc<str>,
+}
 
 struct Loaded {
+    source: String,
     description: metadata::Description,
-    digest: String,
-    settings: String,
+    author: Author,
     component: InstancePre<Host>,
     metadata: metadata::GuestIndices,
     exports: Exports,
@@ -59,84 +64,164 @@ impl Exports {
 }
 
 impl Policy {
-    pub(super) fn new(
-        label: &str,
-        digest: String,
-        component: InstancePre<Host>,
-        settings: &serde_json::Value,
-    ) -> Result<Self, PolicyError> {
-        let fail = |fault| PolicyError::new(label, Some(&digest), fault);
+    pub(super) fn new(source: &str, digest: &str, component: InstancePre<Host>) -> Result<Self, PolicyError> {
+        let fail = |fault| PolicyError::new(source, Some(digest), fault);
         let metadata = metadata::GuestIndices::new(&component).map_err(|_| fail(Fault::Lacks("metadata")))?;
         let exports =
             Exports::probe(&component).map_err(|error| fail(Fault::Nonsense(format!("{error:#}"))))?;
-        let settings = if settings.is_null() { "{}".to_owned() } else { settings.to_string() };
-
         let called = instance::call(&component, Allowance::for_objects(0), |store, instance| {
             exports.check_types(store, instance)?;
-            let metadata = metadata.load(&mut *store, instance)?;
-            Ok((metadata.call_describe(&mut *store)?, metadata.call_check_settings(store, &settings)?))
+            metadata.load(&mut *store, instance)?.call_describe(store)
         });
-        let (description, checked) = called.result.map_err(|fault| fail(fault).with_log(called.log))?;
+        let description = called.result.map_err(|fault| fail(fault).with_log(called.log))?;
         if description.name.is_empty() {
             return Err(fail(Fault::Nonsense("its name is empty".to_owned())));
         }
-        let policy = Self(Arc::new(Loaded { description, digest, settings, component, metadata, exports }));
-        match checked {
-            Ok(()) => Ok(policy),
-            Err(metadata::SettingsError { path, message }) => {
-                Err(policy.fail(Fault::Settings { path, message }))
-            }
-        }
+        let author = Author { name: description.name.clone(), digest: digest.into() };
+        let loaded = Loaded { source: source.to_owned(), description, author, component, metadata, exports };
+        Ok(Self { loaded: Arc::new(loaded), settings: "{}".into() })
+    }
+
+    /// The same policy with these settings, a JSON object, once it has accepted them. A policy that is
+    /// given none must accept `{}`, which is checked when a job starts.
+    pub fn with_settings(&self, settings: &serde_json::Value) -> Result<Self, PolicyError> {
+        let policy = Self { loaded: self.loaded.clone(), settings: settings.to_string().into() };
+        policy.check_settings().map(|()| policy)
     }
 
     /// The name that it gives itself.
     pub fn name(&self) -> &str {
-        &self.0.description.name
+        &self.loaded.description.name
     }
 
     /// The version that it gives itself.
     pub fn version(&self) -> &str {
-        &self.0.description.version
+        &self.loaded.description.version
+    }
+
+    /// One line on what it does.
+    pub fn summary(&self) -> &str {
+        &self.loaded.description.summary
+    }
+
+    /// Its settings, explained for a person.
+    pub fn settings_help(&self) -> &str {
+        &self.loaded.description.settings
     }
 
     /// `sha256:` and the hash of the component.
     pub fn digest(&self) -> &str {
-        &self.0.digest
+        &self.loaded.author.digest
     }
 
-    /// Tells policies apart whatever order they were given in.
-    pub(super) fn identity(&self) -> (&str, &str, &str) {
-        (self.name(), self.digest(), &self.0.settings)
+    /// What it decides.
+    pub fn interfaces(&self) -> Vec<Interface> {
+        let Exports { eviction, deletion, drain, sweep } = &self.loaded.exports;
+        let all = [Interface::Eviction, Interface::Deletion, Interface::Drain, Interface::Sweep];
+        let has = [eviction.is_some(), deletion.is_some(), drain.is_some(), sweep.is_some()];
+        all.into_iter().zip(has).filter_map(|(interface, has)| has.then_some(interface)).collect()
     }
 
-    pub(crate) fn fail(&self, fault: Fault) -> PolicyError {
-        PolicyError::new(self.name(), Some(self.digest()), fault)
+    /// What it asks to see for this job beyond pods, nodes and budgets, such as `owner-chain`,
+    /// `peers=LABEL` or `read=KIND`.
+    pub fn needs(&self, job: Job<'_>) -> Result<Vec<String>, PolicyError> {
+        Ok(self.needs_for(&job.request(jiff::Timestamp::UNIX_EPOCH))?.names())
+    }
+
+    pub(super) fn author(&self) -> &Author {
+        &self.loaded.author
+    }
+
+    /// The name, path or label that it was loaded by.
+    pub(super) fn source(&self) -> &str {
+        &self.loaded.source
+    }
+
+    pub(super) fn settings(&self) -> &str {
+        &self.settings
+    }
+
+    pub(super) fn fail(&self, fault: Fault) -> PolicyError {
+        self.author().fail(fault)
     }
 
     pub(super) fn answers<Q: Question>(&self) -> bool {
-        Q::export(&self.0.exports).is_some()
+        Q::export(&self.loaded.exports).is_some()
     }
 
-    pub(super) fn needs(&self, request: &wit::Request) -> Result<metadata::Needs, PolicyError> {
-        self.call(0, |store, instance| {
-            self.0.metadata.load(&mut *store, instance)?.call_needs_for(store, &self.0.settings, request)
-        })
+    fn check_settings(&self) -> Result<(), PolicyError> {
+        let checked = self.call(0, |store, instance| {
+            self.loaded.metadata.load(&mut *store, instance)?.call_check_settings(store, &self.settings)
+        });
+        checked?
+            .0
+            .map_err(|metadata::SettingsError { path, message }| self.fail(Fault::Settings { path, message }))
     }
 
-    pub(super) fn ask<Q: Question>(&self, question: &Q, base: &Q::Answer) -> Result<Q::Answer, PolicyError> {
-        let export = Q::export(&self.0.exports).ok_or_else(|| self.fail(Fault::Lacks(Q::INTERFACE)))?;
-        self.call(question.size(), |store, instance| {
-            question.put(export, store, instance, &self.0.settings, base)
-        })
+    pub(super) fn needs_for(&self, request: &wit::Request) -> Result<metadata::Needs, PolicyError> {
+        self.check_settings()?;
+        let needs = self.call(0, |store, instance| {
+            self.loaded.metadata.load(&mut *store, instance)?.call_needs_for(store, &self.settings, request)
+        });
+        Ok(needs?.0)
+    }
+
+    pub(super) fn ask<Q: Question>(
+        &self,
+        question: &Q,
+        base: &Q::Answer,
+    ) -> Result<(Q::Answer, Cost), PolicyError> {
+        let export = Q::export(&self.loaded.exports).ok_or_else(|| self.fail(Fault::Lacks(Q::INTERFACE)))?;
+        let (answer, cost) = self.call(question.size(), |store, instance| {
+            question.put(export, store, instance, &self.settings, base)
+        })?;
+        Ok((answer, Cost { interface: Q::INTERFACE, ..cost }))
     }
 
     fn call<T>(
         &self,
         objects: usize,
         function: impl FnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
-    ) -> Result<T, PolicyError> {
-        let called = instance::call(&self.0.component, Allowance::for_objects(objects), function);
-        called.result.map_err(|fault| self.fail(fault).with_log(called.log))
+    ) -> Result<(T, Cost), PolicyError> {
+        let (allowance, started) = (Allowance::for_objects(objects), Instant::now());
+        let called = instance::call(&self.loaded.component, allowance, function);
+        let cost = Cost {
+            policy: self.name().to_owned(),
+            interface: "metadata",
+            time: started.elapsed(),
+            fuel: called.fuel,
+            fuel_limit: allowance.fuel,
+            memory: called.memory,
+            memory_limit: allowance.memory,
+            log: called.log,
+        };
+        match called.result {
+            Ok(result) => Ok((result, cost)),
+            Err(fault) => Err(self.fail(fault).with_log(cost.log)),
+        }
+    }
+}
+
+impl metadata::Needs {
+    pub fn names(&self) -> Vec<String> {
+        use metadata::Lookups;
+        let lookups = [
+            (Lookups::OBJECT_JSON, "object-json"),
+            (Lookups::NODE_JSON, "node-json"),
+            (Lookups::CONTROLLER, "controller"),
+            (Lookups::OWNER_CHAIN, "owner-chain"),
+            (Lookups::AUTOSCALERS, "autoscalers"),
+            (Lookups::VOLUMES, "volumes"),
+            (Lookups::ATTACHMENTS, "attachments"),
+            (Lookups::NAMESPACE, "namespace"),
+            (Lookups::OWNER_PEERS, "owner-peers"),
+        ];
+        let lookups = lookups
+            .into_iter()
+            .filter(|(lookup, _)| self.lookups.contains(*lookup))
+            .map(|(_, name)| name.to_owned());
+        let peers = self.peer_labels.iter().map(|key| format!("peers={key}"));
+        lookups.chain(peers).chain(self.kinds.iter().map(|asked| format!("read={}", asked.kind))).collect()
     }
 }
 

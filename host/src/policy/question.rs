@@ -1,5 +1,7 @@
 //! The four things that a policy can be asked.
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use wasmtime::component::Instance;
 use wasmtime::{Result, Store};
 
@@ -8,11 +10,11 @@ use super::loaded::Exports;
 use crate::wit::{self, deletion, drain, eviction, sweep};
 
 /// The input of one call of one interface.
-pub trait Question {
+pub trait Question: Serialize {
     const INTERFACE: &'static str;
     type Export;
-    type Answer;
-    type Verdict: Verdict;
+    type Answer: Serialize + DeserializeOwned;
+    type Verdict: Stated;
 
     fn export(exports: &Exports) -> Option<&Self::Export>;
     fn put(
@@ -43,7 +45,7 @@ pub trait Question {
 }
 
 /// What the verdicts of all interfaces have.
-pub trait Verdict {
+pub trait Stated {
     fn uid(&self) -> &str;
     fn reason(&self) -> &wit::Reason;
     fn overrides_base(&self) -> bool;
@@ -51,7 +53,7 @@ pub trait Verdict {
 
 macro_rules! verdicts {
     ($($interface:ident),+) => {$(
-        impl Verdict for $interface::Verdict {
+        impl Stated for $interface::Verdict {
             fn uid(&self) -> &str {
                 &self.uid
             }
@@ -69,7 +71,7 @@ macro_rules! verdicts {
 
 verdicts!(eviction, deletion, drain, sweep);
 
-impl Verdict for drain::NodeVerdict {
+impl Stated for drain::NodeVerdict {
     fn uid(&self) -> &str {
         ""
     }
@@ -113,6 +115,7 @@ macro_rules! interface {
 }
 
 /// May these pods go?
+#[derive(Serialize)]
 pub struct Judge<'a> {
     pub batch: &'a wit::Batch,
 }
@@ -133,6 +136,7 @@ impl Question for Judge<'_> {
 }
 
 /// How do these objects go?
+#[derive(Serialize)]
 pub struct Prescribe<'a> {
     pub batch: &'a wit::Batch,
     pub others: &'a [wit::Object],
@@ -159,6 +163,7 @@ impl Question for Prescribe<'_> {
 }
 
 /// What does the drain do with this node?
+#[derive(Serialize)]
 pub struct PlanNode<'a> {
     pub batch: &'a wit::Batch,
     pub site: &'a drain::Site,
@@ -189,6 +194,7 @@ impl Question for PlanNode<'_> {
 }
 
 /// Which of these pods are swept?
+#[derive(Serialize)]
 pub struct Select<'a> {
     pub batch: &'a wit::Batch,
 }

@@ -53,41 +53,34 @@ impl Sandbox {
         Self { engine, cache: folder }
     }
 
+    /// The largest component that loads, in bytes.
+    pub const MAX_COMPONENT_SIZE: usize = COMPONENT_BYTES;
+
     /// The names of the shipped policies.
     pub fn shipped() -> impl Iterator<Item = &'static str> {
         shipped::names()
     }
 
-    /// Loads the shipped policy of this name or, if there is none, the file at this path. `settings` is a
-    /// JSON object, or null for none.
-    pub fn load(
-        &self,
-        name_or_path: impl AsRef<Path>,
-        settings: &serde_json::Value,
-    ) -> Result<Policy, PolicyError> {
+    /// Loads the shipped policy of this name or, if there is none, the file at this path.
+    pub fn load(&self, name_or_path: impl AsRef<Path>) -> Result<Policy, PolicyError> {
         let path = name_or_path.as_ref();
         let label = path.to_string_lossy();
         if let Some(component) = shipped::component(&label) {
-            return self.load_bytes(&label, component, settings);
+            return self.load_bytes(&label, component);
         }
         let mut component = Vec::new();
         let read = File::open(path)
             .and_then(|file| file.take(COMPONENT_BYTES as u64 + 1).read_to_end(&mut component));
         let is_bare_name = path.extension().is_none() && path.components().count() == 1;
         match read {
-            Ok(_) => self.load_bytes(&label, &component, settings),
+            Ok(_) => self.load_bytes(&label, &component),
             Err(_) if is_bare_name && !path.is_file() => Err(PolicyError::new(&label, None, Fault::Unknown)),
             Err(cause) => Err(PolicyError::new(&label, None, Fault::Unreadable(path.to_owned(), cause))),
         }
     }
 
     /// Loads a component from memory. Errors call it `label` until it has told its own name.
-    pub fn load_bytes(
-        &self,
-        label: &str,
-        component: &[u8],
-        settings: &serde_json::Value,
-    ) -> Result<Policy, PolicyError> {
+    pub fn load_bytes(&self, label: &str, component: &[u8]) -> Result<Policy, PolicyError> {
         if component.len() > COMPONENT_BYTES {
             return Err(PolicyError::new(label, None, Fault::Limit(Limit::ComponentSize(COMPONENT_BYTES))));
         }
@@ -95,7 +88,7 @@ impl Sandbox {
         let digest = format!("sha256:{}", hex::encode(sum));
         let linked = self.compile(component, &sum).and_then(|component| self.link(&component));
         let linked = linked.map_err(|fault| PolicyError::new(label, Some(&digest), fault))?;
-        Policy::new(label, digest, linked, settings)
+        Policy::new(label, &digest, linked)
     }
 
     fn compile(&self, bytes: &[u8], digest: &[u8]) -> Result<Component, Fault> {

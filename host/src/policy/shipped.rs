@@ -6,7 +6,8 @@ macro_rules! shipped {
     };
 }
 
-static COMPONENTS: &[(&str, &[u8])] = shipped!["standard"];
+static COMPONENTS: &[(&str, &[u8])] =
+    shipped!["standard", "annotations", "order", "pace", "surge", "windows", "zones", "cel"];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     COMPONENTS.iter().map(|(name, _)| *name)

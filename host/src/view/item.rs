@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::{Kind, Selector};
-use crate::wit;
+use crate::{Subject, wit};
 
 /// An object of any kind. Cloning it is cheap.
 #[derive(Clone, Debug)]
@@ -19,6 +19,10 @@ pub enum Item {
 pub struct Pod {
     pub record: wit::Pod,
     pub version: String,
+    /// Whether its condition `DisruptionTarget` is true.
+    pub is_marked: bool,
+    /// Whether a replacement like it could land on its node in spite of a cordon.
+    pub ignores_cordon: bool,
 }
 
 #[derive(Debug)]
@@ -167,3 +171,28 @@ wraps_record!(Pod, |_| Kind::POD);
 wraps_record!(Node, |_| Kind::NODE);
 wraps_record!(Budget, |_| Kind::BUDGET);
 wraps_record!(Object, |object| Kind::new(&object.api_version, &object.kind));
+
+impl Subject {
+    pub(crate) fn new(api_version: &str, kind: &str, meta: &wit::Meta) -> Self {
+        Self::of(Target::new(Kind::new(api_version, kind), meta, ""))
+    }
+
+    pub(crate) fn of(target: Target) -> Self {
+        Self {
+            api_version: target.kind.api_version.into(),
+            kind: target.kind.name.into(),
+            namespace: Some(target.namespace).filter(|namespace| !namespace.is_empty()),
+            name: target.name,
+            uid: target.uid,
+            node: None,
+        }
+    }
+
+    pub(crate) fn of_pod(pod: &wit::Pod) -> Self {
+        Self { node: pod.node_name.clone(), ..Self::new("v1", "Pod", &pod.meta) }
+    }
+
+    pub(crate) fn of_item(item: &Item) -> Self {
+        item.pod().map_or_else(|| Self::of(item.target()), |pod| Self::of_pod(pod))
+    }
+}

@@ -9,6 +9,7 @@ pub mod marks;
 mod query;
 mod selector;
 mod slim;
+mod snapshot;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -19,6 +20,7 @@ pub use item::{Budget, Detail, EvictionHook, Item, Node, Object, Pod, Target};
 use jiff::Timestamp;
 pub use query::{Kind, Query};
 pub use selector::Selector;
+pub use snapshot::Snapshot;
 
 use crate::wit::Meta;
 

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use crate::Pick;
+
 /// A kind of object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Kind {
@@ -76,6 +78,14 @@ impl Query {
 
     pub fn labelled(self, selector: Option<String>) -> Self {
         Self { labels: selector.filter(|selector| !selector.is_empty()), ..self }
+    }
+
+    /// The queries that a pick stands for, within this one.
+    pub fn picking(self, pick: &Pick) -> Vec<Self> {
+        match pick {
+            Pick::Names(names) => names.iter().map(|name| self.clone().named(name)).collect(),
+            Pick::Selector(selector) => vec![self.labelled(Some(selector.clone()))],
+        }
     }
 
     pub fn following(self, follow: bool) -> Self {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::str::FromStr;
 
 use serde::Deserialize;
 
@@ -41,6 +42,35 @@ impl From<BTreeMap<String, String>> for Selector {
 }
 
 impl Requirement {
+    fn parse(term: &str) -> Option<Self> {
+        let (key, operator, values) = if let Some((head, list)) = term.split_once('(') {
+            let (key, operator) = head.trim_end().rsplit_once(' ')?;
+            let operator =
+                [("in", "In"), ("notin", "NotIn")].into_iter().find(|(word, _)| *word == operator)?.1;
+            (key, operator, list.strip_suffix(')')?.split(',').collect())
+        } else if let Some((key, value)) = term.split_once("!=") {
+            (key, "NotIn", vec![value])
+        } else if let Some((key, value)) = term.split_once("==").or_else(|| term.split_once('=')) {
+            (key, "In", vec![value])
+        } else {
+            let (key, operator) =
+                term.strip_prefix('!').map_or((term, "Exists"), |key| (key, "DoesNotExist"));
+            (key, operator, Vec::new())
+        };
+        let word = |text: &str| {
+            let text = text.trim();
+            text.chars()
+                .all(|each| each.is_ascii_alphanumeric() || "-_./".contains(each))
+                .then(|| text.to_owned())
+        };
+        let key = word(key).filter(|key| !key.is_empty())?;
+        Some(Self {
+            key,
+            operator: operator.to_owned(),
+            values: values.into_iter().map(word).collect::<Option<_>>()?,
+        })
+    }
+
     fn matches(&self, object: &Meta) -> bool {
         let label = object.label(&self.key);
         let is_listed = || label.is_some_and(|label| self.values.iter().any(|value| value == label));
@@ -52,6 +82,25 @@ impl Requirement {
             // Kubernetes lets a selector that it cannot parse match nothing.
             _ => false,
         }
+    }
+}
+
+/// Reads the form that a list request takes. The error is the requirement that cannot be read.
+impl FromStr for Selector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut is_in_list = false;
+        let separates = |character| {
+            is_in_list = character == '(' || (is_in_list && character != ')');
+            character == ',' && !is_in_list
+        };
+        let terms = text.split(separates).map(str::trim).filter(|_| !text.trim().is_empty());
+        let match_expressions = terms.map(|term| Requirement::parse(term).ok_or_else(|| term.to_owned()));
+        Ok(Self {
+            match_labels: BTreeMap::new(),
+            match_expressions: match_expressions.collect::<Result<_, _>>()?,
+        })
     }
 }
 
@@ -101,6 +150,23 @@ mod tests {
             (requirement("Near", "app", &["web"]), false),
         ] {
             assert_eq!(selector.matches(pod.meta()), expected, "{selector:?}");
+        }
+    }
+
+    #[test]
+    fn what_is_read_is_read_the_same_once_written_out() {
+        assert_eq!(
+            "a==1, b!=2,c in (x, y),!d,e".parse::<Selector>().unwrap().to_string(),
+            "a in (1),b notin (2),c in (x,y),!d,e"
+        );
+        assert_eq!("a=1,,b".parse::<Selector>().unwrap_err(), "");
+        let pieces = ["a", "b/c", "=", "!", ",", "(", ")", " in ", " notin ", " ", "é", ">"];
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let text: String = (0..random.usize(..7)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            if let Ok(written) = text.parse::<Selector>().map(|selector| selector.to_string()) {
+                assert_eq!(written.parse::<Selector>().unwrap().to_string(), written, "{text}");
+            }
         }
     }
 

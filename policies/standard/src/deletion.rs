@@ -2,10 +2,10 @@
 
 use bailiff_guest::deletion::{Propagation, Step, Verdict};
 use bailiff_guest::objects::{Meta, Object};
+use bailiff_guest::wording::named;
 use bailiff_guest::{Batch, Candidate, Cascade, Deletion, Operation, Reason, Request};
 
 use crate::Standard;
-use crate::wording::named;
 
 impl Deletion for Standard {
     fn prescribe_pod(&self, pod: Candidate<'_>, _base: Option<&Verdict>) -> Option<Verdict> {

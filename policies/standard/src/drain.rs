@@ -2,9 +2,9 @@
 
 use bailiff_guest::drain::{NodeVerdict, Site, Verdict};
 use bailiff_guest::objects::{Timestamp, seconds};
+use bailiff_guest::wording::{count, named};
 use bailiff_guest::{Batch, Candidate, Drain, Lookup, Reason};
 
-use crate::wording::{count, named};
 use crate::{Standard, eviction, terminating, volumes};
 
 /// The priority of `system-cluster-critical`; `system-node-critical` is higher still.
@@ -25,7 +25,12 @@ impl Drain for Standard {
                 "it is past --skip-wait-for-delete-timeout, and not confirmed stopped",
             ))
         } else {
-            filter(pod).unwrap_or_else(|| self.evict(pod, site))
+            let filters =
+                [daemon_set(pod), mirror(pod), local_data(pod), no_controller(pod), comes_back(pod, site)];
+            filters
+                .into_iter()
+                .flatten()
+                .rfold(self.evict(pod, site), |next, objection| objection.otherwise(next))
         };
 
         // At the last call there is no time left to wait for an earlier wave.
@@ -56,13 +61,6 @@ impl Standard {
     fn evict(&self, pod: Candidate<'_>, site: &Site) -> Verdict {
         if let Some(termination) = &pod.meta.termination {
             return terminating::follow(pod, termination, site);
-        }
-        if pod.history().returns >= MAX_RETURNS {
-            let message =
-                format!("{pod} is the second replacement in a row to land on node {}", site.node.meta);
-            return Verdict::block(Reason::new("comes-back", message).remedy(
-                "take the toleration or nodeName out of its template, or exclude it with --pod-selector",
-            ));
         }
         // A critical pod may be the storage driver that has to do the detaching.
         let detaching = || self.detach_wait(pod.batch(), site).filter(|_| site.attachments.is_ok());
@@ -100,31 +98,31 @@ fn load_balancer_hold(batch: &Batch, site: &Site) -> Option<(Reason, Timestamp)>
     (batch.now() < until).then(|| (Reason::new("load-balancer-hold", message), until))
 }
 
-/// The verdict of the first filter that stops the pod. None if it passes them all.
-fn filter(pod: Candidate<'_>) -> Option<Verdict> {
-    if let Some(verdict) = daemon_set(pod) {
-        return Some(verdict);
-    }
-    if pod.is_mirror() {
-        return Some(Verdict::leave(Reason::new("mirror", "it is a static pod, which keeps running")));
-    }
-    if pod.is_finished() {
-        return None;
-    }
+fn mirror(pod: Candidate<'_>) -> Option<Verdict> {
+    pod.is_mirror().then(|| Verdict::leave(Reason::new("mirror", "it is a static pod, which keeps running")))
+}
+
+fn local_data(pod: Candidate<'_>) -> Option<Verdict> {
     let scratch = volumes::scratch(&pod);
-    if !scratch.is_empty() && !pod.options().delete_emptydir_data {
+    (!scratch.is_empty() && !pod.is_finished() && !pod.options().delete_emptydir_data).then(|| {
         let message = format!("{pod} would lose the data in its emptyDir {}", named("volume", scratch));
-        return Some(Verdict::block(
-            Reason::new("local-data", message).remedy("accept that with --delete-emptydir-data"),
-        ));
-    }
-    if pod.meta.controller.is_none() && !pod.options().force {
+        Verdict::block(Reason::new("local-data", message).remedy("accept that with --delete-emptydir-data"))
+    })
+}
+
+fn no_controller(pod: Candidate<'_>) -> Option<Verdict> {
+    (pod.meta.controller.is_none() && !pod.is_finished() && !pod.options().force).then(|| {
         let message = format!("{pod} has no controller, so nothing would replace it");
-        return Some(Verdict::block(
-            Reason::new("no-controller", message).remedy("accept that with --force"),
-        ));
-    }
-    None
+        Verdict::block(Reason::new("no-controller", message).remedy("accept that with --force"))
+    })
+}
+
+fn comes_back(pod: Candidate<'_>, site: &Site) -> Option<Verdict> {
+    (pod.history().returns >= MAX_RETURNS && !pod.meta.is_terminating()).then(|| {
+        let message = format!("{pod} is the second replacement in a row to land on node {}", site.node.meta);
+        let remedy = "take the toleration or nodeName out of its template, or exclude it with --pod-selector";
+        Verdict::block(Reason::new("comes-back", message).remedy(remedy))
+    })
 }
 
 fn daemon_set(pod: Candidate<'_>) -> Option<Verdict> {

@@ -2,10 +2,10 @@
 
 use bailiff_guest::eviction::{Claim, Decision, Usage, Verdict};
 use bailiff_guest::objects::{Budget, Timestamp, seconds};
+use bailiff_guest::wording::{count, named};
 use bailiff_guest::{Candidate, Eviction, Operation, Reason, Route};
 
 use crate::Standard;
-use crate::wording::{count, named};
 
 /// The server refuses to spend a budget that lists more disrupted pods than this.
 const MAX_DISRUPTED_PODS: usize = 2000;

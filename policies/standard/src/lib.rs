@@ -6,7 +6,6 @@ mod eviction;
 mod sweep;
 mod terminating;
 mod volumes;
-mod wording;
 
 use bailiff_guest::{Lookups, Needs, Operation, Policy, Request};
 

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use bailiff_guest::objects::{Node, Termination, seconds};
 use bailiff_guest::sweep::Verdict;
+use bailiff_guest::wording::time;
 use bailiff_guest::{Batch, Candidate, Lookup, Reason, Sweep};
 
-use crate::wording::time;
 use crate::{Standard, volumes};
 
 impl Sweep for Standard {

@@ -2,9 +2,8 @@
 
 use bailiff_guest::drain::{Site, Verdict};
 use bailiff_guest::objects::{Termination, seconds};
+use bailiff_guest::wording::{count, named, time};
 use bailiff_guest::{Candidate, Reason};
-
-use crate::wording::{count, named, time};
 
 /// How long past its deadline a healthy kubelet may take to report that a pod has stopped.
 const KUBELET_LAG: i64 = seconds(5);

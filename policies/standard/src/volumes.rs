@@ -2,9 +2,8 @@
 
 use bailiff_guest::drain::Site;
 use bailiff_guest::objects::{Pod, VolumeSource};
+use bailiff_guest::wording::named;
 use bailiff_guest::{Batch, Candidate, Lookup, Reason};
-
-use crate::wording::named;
 
 /// Inline sources that two copies of a pod cannot corrupt between them.
 const SHAREABLE: [&str; 7] = ["configMap", "downwardAPI", "gitRepo", "image", "nfs", "projected", "secret"];

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
-use bailiff_host::{Fault, Grant, PolicyError};
+use bailiff_host::{Fault, Grant, PolicyError, Sandbox};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -37,17 +37,24 @@ struct Written {
 
 /// A policy to load.
 pub struct Entry {
-    /// A shipped policy's name, or a path.
+    /// A shipped policy's name, a path or an OCI reference.
     pub source: PathBuf,
-    pub settings: Value,
+    pub settings: Option<Value>,
     /// The keys that lead to it in the file. Empty if it is from a flag.
     path: Vec<String>,
 }
 
 impl From<&PathBuf> for Entry {
     fn from(source: &PathBuf) -> Self {
-        Self { source: source.clone(), settings: Value::Null, path: Vec::new() }
+        Self { source: source.clone(), settings: None, path: Vec::new() }
     }
+}
+
+/// Takes a policy's path as relative to this folder. Other sources stay as they are.
+pub fn locate(source: &Path, folder: &Path) -> PathBuf {
+    let text = source.to_string_lossy();
+    let is_path = !text.starts_with(crate::registry::SCHEME) && Sandbox::shipped().all(|name| name != text);
+    if is_path { folder.join(source) } else { source.to_owned() }
 }
 
 #[derive(Default)]
@@ -71,9 +78,12 @@ impl Config {
         let document: Document = text.document()?;
 
         let entry = |Written { policy, settings }, path: &[&str]| {
-            let is_file = bailiff_host::Sandbox::shipped().all(|name| name != policy);
-            let source = file.parent().filter(|_| is_file).unwrap_or(Path::new("")).join(policy);
-            Entry { source, settings: settings.into(), path: path.iter().map(ToString::to_string).collect() }
+            let source = locate(Path::new(&policy), file.parent().unwrap_or(file));
+            Entry {
+                source,
+                settings: settings.map(Value::Object),
+                path: path.iter().map(ToString::to_string).collect(),
+            }
         };
         let grants = document.allow.iter().flatten().enumerate().map(|(index, name)| {
             name.parse().map_err(|error| anyhow!("{}: {error}", text.place(["allow", &index.to_string()])))
@@ -90,9 +100,9 @@ impl Config {
     }
 
     /// Says where in the file the cause of a failure to load stands.
-    pub fn blame(&self, entry: &Entry, error: PolicyError) -> anyhow::Error {
-        let (key, inner) = match error.fault() {
-            Fault::Settings { path, .. } => ("settings", path.as_slice()),
+    pub fn blame(&self, entry: &Entry, error: anyhow::Error) -> anyhow::Error {
+        let (key, inner) = match error.downcast_ref().map(PolicyError::fault) {
+            Some(Fault::Settings { path, .. }) => ("settings", path.as_slice()),
             _ => ("policy", &[][..]),
         };
         match self.text.as_ref().filter(|_| !entry.path.is_empty()) {
@@ -103,10 +113,11 @@ impl Config {
                     .map(String::as_str)
                     .chain([key])
                     .chain(inner.iter().map(String::as_str));
-                anyhow!("{}: {error}", text.place(path))
+                let place = text.place(path);
+                error.context(place)
             }
             None if key == "settings" => anyhow!("{error}; settings go in the file of --config"),
-            None => error.into(),
+            None => error,
         }
     }
 }

@@ -6,9 +6,11 @@ mod connection;
 mod manifests;
 mod output;
 mod policies;
+mod registry;
 mod values;
 mod yaml;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use bailiff_host::{Conclusion, Error};
@@ -48,13 +50,13 @@ struct Cli {
 struct Usage(String);
 
 fn main() -> ExitCode {
-    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
+    let cli = parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
     let format = cli.output;
     match run(cli) {
         Ok(Conclusion::Done) => ExitCode::SUCCESS,
         Ok(Conclusion::Blocked) => ExitCode::from(3),
         Ok(Conclusion::TimedOut) => ExitCode::from(4),
-        Ok(Conclusion::Interrupted) => ExitCode::from(commands::INTERRUPTED),
+        Ok(Conclusion::Interrupted) => ExitCode::from(130),
         Ok(_) => ExitCode::FAILURE,
         Err(error) => {
             output::error(format, &error);
@@ -71,6 +73,10 @@ fn run(cli: Cli) -> anyhow::Result<Conclusion> {
     // A name lookup that hangs must not hold the exit up.
     runtime.shutdown_background();
     conclusion
+}
+
+fn parse(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Result<Cli, clap::Error> {
+    Cli::from_arg_matches(&command().try_get_matches_from(words)?)
 }
 
 fn command() -> clap::Command {

@@ -24,12 +24,19 @@ pub fn read(path: &Path, is_recursive: bool) -> Result<Vec<Manifest>> {
     if path == Path::new("-") {
         return parse(&Text::read("standard input".to_owned(), Ok(std::io::stdin()), MAX_MEBIBYTES)?);
     }
+    let read =
+        |file: PathBuf| parse(&Text::read(file.display().to_string(), File::open(&file), MAX_MEBIBYTES)?);
+    let each: Vec<_> = files_in(path, is_recursive)?.into_iter().map(read).collect::<Result<_>>()?;
+    Ok(each.into_iter().flatten().collect())
+}
+
+/// The path itself or, if it is a folder, its YAML and JSON files by name.
+pub fn files_in(path: &Path, is_recursive: bool) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
-        return parse(&Text::read(path.display().to_string(), File::open(path), MAX_MEBIBYTES)?);
+        return Ok(vec![path.to_owned()]);
     }
-    let entries = fs::read_dir(path)
-        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<PathBuf>, _>>());
-    let mut entries = entries.with_context(|| format!("cannot read {}", path.display()))?;
+    let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut entries: Vec<PathBuf> = entries.with_context(|| format!("cannot read {}", path.display()))?;
     entries.sort();
     entries.retain(|entry| match entry.is_dir() {
         true => is_recursive && !entry.is_symlink(),
@@ -37,10 +44,7 @@ pub fn read(path: &Path, is_recursive: bool) -> Result<Vec<Manifest>> {
             entry.extension().is_some_and(|end| ["yaml", "yml", "json"].iter().any(|known| end == *known))
         }
     });
-    entries.iter().try_fold(Vec::new(), |mut all, entry| {
-        all.extend(read(entry, is_recursive)?);
-        Ok(all)
-    })
+    Ok(entries.iter().map(|entry| files_in(entry, is_recursive)).collect::<Result<Vec<_>>>()?.concat())
 }
 
 fn parse(text: &Text) -> Result<Vec<Manifest>> {

@@ -1,20 +1,21 @@
 //! The flags that choose policies.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use bailiff_host::{Grant, Policies, Sandbox};
+use anyhow::{Context, Result};
+use bailiff_host::{Grant, Policies, Policy, Sandbox};
 
 use crate::config::{Config, Entry};
+use crate::registry;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Policies")]
 pub struct PolicyFlags {
-    /// Add a policy: a shipped one by name, or a .wasm file (repeatable)
-    #[arg(long, value_name = "NAME|FILE")]
+    /// Add a policy: a shipped one by name, a .wasm file, or oci://REF (repeatable)
+    #[arg(long, value_name = "POLICY")]
     policy: Vec<PathBuf>,
     /// The policy that gives a verdict for everything [default: standard]
-    #[arg(long, value_name = "NAME|FILE")]
+    #[arg(long, value_name = "POLICY")]
     base: Option<PathBuf>,
     /// A YAML file of policies, their settings and grants
     #[arg(long, value_name = "FILE")]
@@ -25,33 +26,79 @@ pub struct PolicyFlags {
     allow: Vec<Grant>,
 }
 
-/// `BAILIFF_CACHE_DIR` moves the cache of compiled policies.
-pub fn sandbox() -> Sandbox {
-    match std::env::var_os("BAILIFF_CACHE_DIR").filter(|folder| !folder.is_empty()) {
-        Some(folder) => Sandbox::with_cache(Some(folder.into())),
-        None => Sandbox::default(),
+/// Loads policies from wherever they are.
+pub struct Loader {
+    pub sandbox: Sandbox,
+    pub cache: Option<PathBuf>,
+}
+
+impl Loader {
+    pub fn new() -> Self {
+        let moved =
+            std::env::var_os("BAILIFF_CACHE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+        let sandbox = moved.clone().map_or_else(Sandbox::default, |folder| Sandbox::with_cache(Some(folder)));
+        Self { sandbox, cache: moved.or_else(|| Some(dirs::cache_dir()?.join("bailiff"))) }
+    }
+
+    /// Its settings are not checked yet.
+    pub async fn load(&self, source: &Path) -> Result<Policy> {
+        let Some(address) = source.to_str().filter(|source| source.starts_with(registry::SCHEME)) else {
+            return Ok(self.sandbox.load(source)?);
+        };
+        let pulled = registry::pull(&registry::reference(address)?, self.cache.clone()).await;
+        let pulled = pulled.with_context(|| format!("cannot pull {address}"))?;
+        Ok(self.sandbox.load_bytes(&pulled.pinned, &pulled.component)?)
     }
 }
 
 impl PolicyFlags {
-    /// Flags add to the file. A policy that both name is loaded once, with the file's settings.
-    pub fn load(&self) -> Result<Policies> {
+    /// Whether any of them names a policy.
+    pub fn choose_policies(&self) -> bool {
+        self.config.is_some() || self.base.is_some() || !self.policy.is_empty()
+    }
+
+    /// Takes the paths as relative to this folder.
+    pub fn within(mut self, folder: &Path) -> Self {
+        self.policy
+            .iter_mut()
+            .chain(&mut self.base)
+            .for_each(|source| *source = crate::config::locate(source, folder));
+        Self { config: self.config.map(|file| folder.join(file)), ..self }
+    }
+
+    pub async fn load(&self) -> Result<Policies> {
+        self.load_with(&Loader::new(), None, |_| None).await
+    }
+
+    /// Flags add to the file, and a policy that both name is loaded once. `settings` gives those of a
+    /// policy that the file does not, by its name; `base` replaces the base.
+    pub async fn load_with(
+        &self,
+        loader: &Loader,
+        base: Option<Policy>,
+        settings: impl Fn(&str) -> Option<serde_json::Value>,
+    ) -> Result<Policies> {
         let config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
-        let sandbox = sandbox();
-        let load = |entry: &Entry| {
-            sandbox.load(&entry.source, &entry.settings).map_err(|error| config.blame(entry, error))
+        let load = async |entry: &Entry| {
+            let loaded = loader.load(&entry.source).await.and_then(|policy| {
+                let settings = entry.settings.clone().or_else(|| settings(policy.name()));
+                Ok(policy.with_settings(&settings.unwrap_or_else(|| serde_json::json!({})))?)
+            });
+            loaded.map_err(|error| config.blame(entry, error))
         };
 
-        let base = match (&config.base, &self.base) {
-            (Some(entry), flag) if flag.as_ref().is_none_or(|flag| *flag == entry.source) => load(entry)?,
-            (_, flag) => load(&flag.as_ref().unwrap_or(&"standard".into()).into())?,
-        };
+        let mut policies = Policies::new(match (base, &config.base, &self.base) {
+            (Some(base), ..) => base,
+            (_, Some(entry), flag) if flag.as_ref().is_none_or(|flag| *flag == entry.source) => {
+                load(entry).await?
+            }
+            (_, _, flag) => load(&flag.as_ref().unwrap_or(&"standard".into()).into()).await?,
+        });
         let is_new = |source: &&PathBuf| config.policies.iter().all(|entry| entry.source != **source);
         let flagged: Vec<_> = self.policy.iter().filter(is_new).map(Entry::from).collect();
-        let mut added = config.policies.iter().chain(&flagged);
-        let policies = added.try_fold(Policies::new(base), |policies, entry| {
-            load(entry).map(|policy| policies.with(policy))
-        })?;
+        for entry in config.policies.iter().chain(&flagged) {
+            policies = policies.with(load(entry).await?);
+        }
         Ok(config.grants.iter().chain(&self.allow).cloned().fold(policies, Policies::allow))
     }
 }

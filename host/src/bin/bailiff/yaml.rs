@@ -35,6 +35,10 @@ impl Text {
     }
 
     pub fn documents<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        // One JSON object after another, as jq prints them, is the one form of JSON that is not YAML.
+        if let Ok(stream) = serde_json::Deserializer::from_str(&self.text).into_iter().collect() {
+            return Ok(stream);
+        }
         serde_saphyr::from_str_multiple_with_options(&self.text, self.options())
             .map_err(|error| self.explain(&error))
     }

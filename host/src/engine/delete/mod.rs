@@ -7,7 +7,7 @@ use doomed::Doomed;
 use jiff::Timestamp;
 
 use super::tracked::{self, Confirmation, Presence};
-use super::{Engine, Job, Turn};
+use super::{Engine, Turn, Work};
 use crate::event::{Conclusion, Subject};
 use crate::policy::{Inquiry, Nodes};
 use crate::view::{Item, Kind, Query};
@@ -15,8 +15,8 @@ use crate::{Delete, DryRun, Error, Policies, guard, wit};
 
 /// What the server's discovery says about a delete's types.
 pub struct Resolved {
-    /// The kind of each of the job's `objects`, and whether it has namespaces.
-    pub kinds: Vec<(Kind, bool)>,
+    /// Each kind, with its place among the job's `objects` and whether it has namespaces.
+    pub kinds: Vec<(usize, Kind, bool)>,
     /// Every kind that could hold a namespace up.
     pub namespaced_kinds: Vec<Kind>,
 }
@@ -45,9 +45,10 @@ impl Engine {
             ));
         }
         let inquiry = Inquiry::new(policies, job.request())?;
-        let queries = job.objects.iter().zip(resolved.kinds).flat_map(|(objects, (kind, has_namespaces))| {
+        let queries = resolved.kinds.into_iter().flat_map(|(place, kind, has_namespaces)| {
+            let objects = &job.objects[place];
             let namespace = objects.namespace.as_deref().filter(|_| has_namespaces).unwrap_or_default();
-            tracked::queries(&inquiry.subjects(kind).in_namespace(namespace), &objects.pick)
+            inquiry.subjects(kind).in_namespace(namespace).picking(&objects.pick)
         });
         let (queries, timeout) = (queries.collect(), job.timeout);
         let delete = DeleteJob {
@@ -81,19 +82,13 @@ fn prescribe(turn: &Turn<'_>, inquiry: &Inquiry, objects: &mut [Doomed]) -> Resu
 
     let rulings = inquiry.policies.prescribe(&batch, &records)?;
     for (place, (object, ruling)) in pods.into_iter().chain(others).zip(rulings).enumerate() {
-        let mut terms = guard::grace::Terms::Plain;
-        if ruling.refusal.is_none() {
-            guard::steps::check_steps(&batch.request, object.item(), &ruling.steps)?;
-            if let Some(candidate) = batch.pods.get(place) {
-                terms = guard::grace::check(&batch, candidate, *ruling.grace, &ruling.grace.by)?;
-            }
-        }
+        let terms = guard::check_deletion(&batch, place, object.item(), &ruling)?;
         object.decide(ruling, terms);
     }
     Ok(())
 }
 
-impl Job for DeleteJob {
+impl Work for DeleteJob {
     fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
         if self.objects.is_none() {
             let Some(picked) = tracked::pick(turn, &self.queries, self.job.ignore_not_found)? else {

@@ -6,6 +6,7 @@ mod roster;
 mod survey;
 
 use std::task::Poll;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use node::{NodeDrain, Stage};
@@ -13,11 +14,13 @@ use node::{NodeDrain, Stage};
 use super::action::Purpose;
 use super::cordon::{Goal, Pursuit, node_names};
 use super::evictor::Evictor;
-use super::{Engine, Job, Turn};
+use super::{Engine, Turn, Work, after};
 use crate::event::{Conclusion, Reason};
 use crate::policy::Inquiry;
 use crate::view::{Item, Kind, Query, Update};
-use crate::{Drain, DryRun, Error, NodeState, Policies};
+use crate::{Drain, DryRun, Error, Grant, NodeState, Policies};
+
+const LAST_START_MARGIN: Duration = Duration::from_secs(5);
 
 struct DrainJob {
     job: Drain,
@@ -71,6 +74,13 @@ impl DrainJob {
         Ok(())
     }
 
+    /// Where the deadline is above budgets, it is above the limit on nodes too: a node that waited any
+    /// longer than this could not give its pods their grace.
+    fn last_start(&self, node: &NodeDrain) -> Option<Timestamp> {
+        let deadline = self.job.deadline.filter(|_| self.inquiry.request.allows(&Grant::BypassBudget))?;
+        Some(after(self.start, deadline.saturating_sub(node.longest_grace + LAST_START_MARGIN)))
+    }
+
     /// Takes the nodes as far as they can go. Returns whether that has freed a place for another.
     fn advance(&mut self, turn: &mut Turn<'_>, nodes: &mut [NodeDrain]) -> Result<bool, Error> {
         at(nodes, Stage::Checking).try_for_each(|node| node.check(turn, &self.inquiry))?;
@@ -82,11 +92,18 @@ impl DrainJob {
             nodes.iter().filter(|node| !node.is_over()).for_each(|node| node.stand_by(turn));
             return Ok(false);
         }
-        let places = self.job.max_nodes.get() - at(nodes, Stage::Draining).count();
-        at(nodes, Stage::Queued).take(places).for_each(|node| node.start(turn));
+        let places = self.job.max_nodes.get().saturating_sub(at(nodes, Stage::Draining).count());
+        for (place, node) in at(nodes, Stage::Queued).enumerate() {
+            if place < places || self.last_start(node).is_some_and(|time| turn.reached(time)) {
+                node.start(turn);
+            }
+        }
         let draining = at(nodes, Stage::Draining).count();
         at(nodes, Stage::Draining).try_for_each(|node| node.look(turn, &self.inquiry, &self.evictor))?;
 
+        if nodes.iter().any(|node| node.is_joining(turn)) {
+            return Ok(false);
+        }
         let entries: Vec<_> = nodes.iter().map(NodeDrain::entries).collect();
         let counts: Vec<_> = entries.iter().map(Vec::len).collect();
         let mut progress =
@@ -133,14 +150,13 @@ impl DrainJob {
     }
 }
 
-impl Job for DrainJob {
+impl Work for DrainJob {
     fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
         if self.nodes.is_none() {
             self.find_nodes(turn)?;
         }
         let Some(mut nodes) = self.nodes.take() else {
-            let timed_out =
-                self.job.timeout.is_some_and(|timeout| turn.reached(super::after(self.start, timeout)));
+            let timed_out = self.job.timeout.is_some_and(|timeout| turn.reached(after(self.start, timeout)));
             return Ok(timed_out.then_some(Conclusion::TimedOut));
         };
         let result = self.run(turn, &mut nodes);

@@ -17,8 +17,12 @@ use crate::view::{Item, Kind, Node, Query};
 use crate::wit::drain::{Decision, NodeDecision};
 use crate::{Drain, DryRun, Error};
 
-/// How long after a cordon the scheduler may still bind a pod that it placed before it.
+/// How long a pod may take to land: one that the scheduler placed before it saw the cordon, or a replacement
+/// that ignores the cordon.
 const QUIET_PERIOD: Duration = Duration::from_secs(1);
+
+/// How long the other nodes wait for one that has just started, which may have a better claim on a budget.
+const JOINING_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -45,11 +49,15 @@ pub struct NodeDrain {
     cordoned: Option<Timestamp>,
     /// When its time began to run.
     started: Option<Timestamp>,
+    /// When its turn came.
+    began: Option<Timestamp>,
     surveyor: Surveyor,
     /// The last survey, and whether it is of this step.
     survey: Option<(Survey, bool)>,
     /// Since when it has looked done.
     looks_done: Option<Timestamp>,
+    /// The longest grace of the pods that were to be evicted when it was checked.
+    pub longest_grace: Duration,
 }
 
 impl NodeDrain {
@@ -71,9 +79,11 @@ impl NodeDrain {
             cordon: Pursuit::new(goal, job.dry_run),
             cordoned: None,
             started,
+            began: None,
             surveyor: Surveyor::default(),
             survey: None,
             looks_done: None,
+            longest_grace: Duration::ZERO,
             name,
         }
     }
@@ -102,6 +112,9 @@ impl NodeDrain {
         if blockers.is_empty() {
             // Warnings come before the cordon, while there is most to gain from them.
             survey.pods().flat_map(|each| &each.ruling.warnings).for_each(|warning| turn.board.warn(warning));
+            let graces =
+                survey.pods().filter_map(|each| Some(each.case?.grace().unwrap_or(each.pod.grace_seconds)));
+            self.longest_grace = Duration::from_secs(graces.max().unwrap_or(0).into());
             self.stage = Stage::Cordoning;
             return Ok(());
         }
@@ -138,7 +151,7 @@ impl NodeDrain {
         let follow = self.dry_run != DryRun::Client;
         (self.node_query.follow, self.pods_query.follow) = (follow, follow);
         self.started.get_or_insert(turn.now);
-        self.stage = Stage::Draining;
+        (self.stage, self.began) = (Stage::Draining, Some(turn.now));
         turn.report_node(&self.name, NodeState::Draining, None);
         self.note(turn, false, "DrainStarted", "Bailiff is draining the node".to_owned());
     }
@@ -177,6 +190,13 @@ impl NodeDrain {
             self.survey = Some((survey, true));
         }
         Ok(())
+    }
+
+    /// Whether it has just started, and its pods are not known yet.
+    pub fn is_joining(&self, turn: &mut Turn<'_>) -> bool {
+        self.stage == Stage::Draining
+            && self.survey.is_none()
+            && self.began.is_some_and(|began| !turn.reached(began + JOINING_TIME))
     }
 
     /// The pods that are to be evicted, in the order of the survey.
@@ -287,7 +307,8 @@ impl NodeDrain {
                 let unscheduled = Query::all(Kind::POD).on_node("").following(false);
                 let is_quiet = turn.reached(cordoned + QUIET_PERIOD)
                     || matches!(turn.view.read_since(&unscheduled, cordoned), Some(Ok(pods)) if pods.first().is_none());
-                if !is_quiet {
+                let doubt = self.surveyor.roster.last_doubtful_departure;
+                if !is_quiet || doubt.is_some_and(|since| !turn.reached(since + QUIET_PERIOD)) {
                     return Ok(false);
                 }
                 *self.looks_done.insert(turn.now)

@@ -22,6 +22,8 @@ pub struct Roster {
     /// For each controller that we have taken a pod from, by UID: the most returns of any such pod.
     evicted_from: HashMap<String, u32>,
     pub last_departure: Option<Timestamp>,
+    /// When a pod last left whose replacement could come straight back.
+    pub last_doubtful_departure: Option<Timestamp>,
 }
 
 impl Roster {
@@ -37,6 +39,9 @@ impl Roster {
             if !is_here {
                 turn.report(Subject::of_pod(pod), end, None);
                 self.last_departure = Some(turn.now);
+                if pod.ignores_cordon && pod.meta.controller.is_some() {
+                    self.last_doubtful_departure = Some(turn.now);
+                }
             }
             is_here
         });

@@ -6,7 +6,7 @@ use std::task::Poll;
 use crate::engine::Turn;
 use crate::engine::action::{Outcome, Purpose, Refusal, Ticket};
 use crate::engine::memo::{Memo, wake_time};
-use crate::guard::grace::Terms;
+use crate::guard::Permit;
 use crate::policy::{DeletionRuling, Dossier, EvictionRuling, Inquiry, PolicyError};
 use crate::view::{Budget, Kind, Pod, Query};
 use crate::wit::eviction::Decision;
@@ -27,11 +27,8 @@ pub struct Case {
 }
 
 pub enum Stance {
-    /// It goes once its claims fit, and after its owner has been given this many replicas.
-    Allowed {
-        terms: Terms,
-        scale_up: Option<Box<(wit::Workload, u32)>>,
-    },
+    /// It goes once its claims fit.
+    Allowed(Permit),
     Held(Reason),
     Denied(Reason),
     /// It is on its way, and no request would change how.
@@ -114,8 +111,7 @@ fn stance(
     budgets: Option<&[Arc<Budget>]>,
     (eviction, deletion): &(EvictionRuling, DeletionRuling),
 ) -> Result<Poll<Stance>, PolicyError> {
-    let (request, candidate) = (&batch.request, &batch.pods[place]);
-    let pod = &candidate.pod;
+    let (request, pod) = (&batch.request, &batch.pods[place].pod);
     let reason = || eviction.ruling.reason.clone();
     let ready = |stance| Ok(Poll::Ready(stance));
     match (*eviction.ruling.decision, &deletion.refusal) {
@@ -128,11 +124,7 @@ fn stance(
         (Decision::Allow, None) => {}
     }
 
-    guard::budgets::check(request, pod, budgets, eviction)?;
-    let terms = guard::grace::check(batch, candidate, *deletion.grace, &deletion.grace.by)?;
-    let preparation = eviction.preparation.as_ref();
-    let scale_up =
-        preparation.map(|step| guard::steps::check_preparation(batch, candidate, step)).transpose()?;
+    let permit = guard::check_eviction(batch, place, budgets, eviction, deletion)?;
     if request.route == Route::Direct && !request.allows(&Grant::BypassAdmission) {
         match guard::admission::objection(&turn.view, &pod.meta.namespace) {
             Poll::Pending => return Ok(Poll::Pending),
@@ -140,5 +132,5 @@ fn stance(
             Poll::Ready(None) => {}
         }
     }
-    ready(Stance::Allowed { terms, scale_up: scale_up.map(|(owner, size)| Box::new((owner.clone(), size))) })
+    ready(Stance::Allowed(permit))
 }

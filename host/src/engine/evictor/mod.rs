@@ -17,8 +17,9 @@ use room::Room;
 use surge::Surges;
 
 use super::Turn;
-use super::action::{Action, Outcome, Purpose, Refusal, Removal, Reservation};
+use super::action::{Action, Disruption, Outcome, Purpose, Refusal, Removal, Reservation};
 use crate::event::{Reason, State};
+use crate::guard::Permit;
 use crate::guard::budgets::{self, Charge};
 use crate::guard::grace::Terms;
 use crate::policy::Inquiry;
@@ -180,7 +181,7 @@ impl Evictor {
             Stance::Going => return Progress::Going,
             Stance::Held(reason) => return Progress::Waiting(reason.clone()),
             Stance::Denied(reason) => return Progress::Blocked(reason.clone()),
-            Stance::Allowed { terms, scale_up } => (terms, scale_up),
+            Stance::Allowed(Permit { terms, scale_up }) => (terms, scale_up),
         };
         if let Some((surges, scale_up)) = surges.zip(scale_up.as_ref())
             && let Some(progress) = surges.prepare(turn, &case.pod.meta, entry.scope.to_owned(), scale_up)
@@ -332,6 +333,12 @@ impl Evictor {
     }
 
     fn send<'a>(&self, turn: &mut Turn<'_>, round: &mut Round<'a, '_>, case: &'a Case, terms: Terms) {
+        if terms == Terms::Forced {
+            turn.board.warn(&Reason::new(
+                "forced",
+                "pods are removed with no grace, so nothing confirms that they have stopped",
+            ));
+        }
         let removal = Removal::new(case.pod.target(), case.grace(), terms);
         round.sent.push(case);
         match (&self.route, &case.ruling().bypass) {
@@ -345,8 +352,8 @@ impl Evictor {
             (route, bypass) => {
                 let unasked = bypass.as_ref().filter(|_| *route != Route::Delete);
                 unasked.iter().for_each(|reason| turn.board.warn(reason));
-                let mark_disrupted =
-                    unasked.map(|reason| ("BudgetBypassedByBailiff", reason.message.clone()));
+                let mark_disrupted = unasked
+                    .map(|reason| Disruption::of(&case.pod, "BudgetBypassedByBailiff", &reason.message));
                 turn.send(Action::Delete(Removal { mark_disrupted, ..removal }), |_| case.basis());
             }
         }
@@ -358,7 +365,7 @@ impl Evictor {
         // Where a budget goes unspent because of the state that the pod is in, it must still be in it.
         let is_free = budgets.is_empty() || budgets.iter().any(|(_, charge)| *charge == Charge::Exempt);
         removal.is_pinned |= is_free && !case.pod.is_finished() && !case.pod.is_terminating();
-        removal.mark_disrupted = Some(("EvictionByBailiff", "Bailiff: evicting".to_owned()));
+        removal.mark_disrupted = Some(Disruption::of(&case.pod, "EvictionByBailiff", "Bailiff: evicting"));
         Reservation { pod: case.pod.clone(), removal, budgets }
     }
 }

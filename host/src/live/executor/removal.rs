@@ -4,7 +4,7 @@ use http::{Method, StatusCode};
 use serde_json::{Value, json};
 
 use super::{Executor, JSON, STRATEGIC_MERGE, Written, now};
-use crate::engine::action::{Outcome, Removal};
+use crate::engine::action::{Disruption, Outcome, Removal};
 use crate::view::{Item, Kind};
 use crate::wit::deletion::Propagation;
 
@@ -33,8 +33,12 @@ impl Executor {
         if removal.mark_failed {
             status.insert("phase".into(), "Failed".into());
         }
-        if let Some((reason, message)) = &removal.mark_disrupted {
-            let condition = json!({"type": "DisruptionTarget", "status": "True", "reason": reason, "message": message, "lastTransitionTime": now()});
+        if let Some(Disruption { reason, message, is_transition }) = &removal.mark_disrupted {
+            let mut condition =
+                json!({"type": "DisruptionTarget", "status": "True", "reason": reason, "message": message});
+            if *is_transition {
+                condition["lastTransitionTime"] = now().into();
+            }
             status.insert("conditions".into(), json!([condition]));
         }
         if status.is_empty() {

@@ -1,18 +1,13 @@
-use std::sync::LazyLock;
-
 use serde_json::json;
 
 use super::*;
-use crate::Sandbox;
+
 use crate::view::{Item, Kind};
 use crate::wit::deletion::{Propagation, Step};
 use crate::wit::drain::Decision::{self, Block, Evict, Leave, Wait};
 
-static POLICY: LazyLock<Policy> =
-    LazyLock::new(|| Sandbox::with_cache(None).load("standard", &json!(null)).unwrap());
-
 fn opinions<V>(base: V, added: impl IntoIterator<Item = V>) -> Opinions<V> {
-    let said = |value| Said { by: POLICY.clone(), value };
+    let said = |value| Said { by: Author { name: "test".into(), digest: "sha256:0".into() }, value };
     Opinions { base: said(base), added: added.into_iter().map(said).collect() }
 }
 
@@ -33,6 +28,7 @@ fn drain(decision: Decision, wave: Option<i32>, overrides_base: bool) -> drain::
         until: None,
         wave,
         warnings: Vec::new(),
+        fallbacks: Vec::new(),
     }
 }
 
@@ -126,5 +122,5 @@ fn conflicting_steps_name_both_policies() {
             .combine(&subject(), 0)
     };
     assert_eq!(*combined(true).unwrap().steps, orphan);
-    assert_eq!(combined(false).unwrap_err().to_string().matches("policy standard (sha256:").count(), 2);
+    assert_eq!(combined(false).unwrap_err().to_string().matches("policy test (sha256:0)").count(), 2);
 }

@@ -22,7 +22,7 @@ impl Item {
         let metadata = Metadata::deserialize(&json["metadata"])?;
         let version = metadata.resource_version.clone();
         let mut meta = metadata.into_record();
-        let cordon_managers = node::cordon_managers(&json);
+        let (cordon_managers, placers) = (managers(&json, "f:unschedulable"), managers(&json, "f:nodeName"));
         if kind.is_secret() {
             (meta.labels, meta.annotations) = Default::default();
         } else if keep_json {
@@ -33,7 +33,11 @@ impl Item {
             meta.json = Some(json.to_string());
         }
         Ok(if *kind == Kind::POD {
-            Self::Pod(Arc::new(super::Pod { record: pod::slim(meta, &json)?, version }))
+            let record = pod::slim(meta, &json)?;
+            let is_marked = condition(&json, "DisruptionTarget")?.is_some_and(|mark| mark.status == "True");
+            // The scheduler's binding has no field manager, so a node name that has one came from the template.
+            let ignores_cordon = !placers.is_empty() || pod::tolerates_cordon(&record);
+            Self::Pod(Arc::new(super::Pod { record, version, is_marked, ignores_cordon }))
         } else if *kind == Kind::NODE {
             Self::Node(Arc::new(super::Node { record: node::slim(meta, &json)?, version, cordon_managers }))
         } else if *kind == Kind::BUDGET {
@@ -46,6 +50,13 @@ impl Item {
             Self::Other(Arc::new(super::Object { record, version, detail }))
         })
     }
+}
+
+/// The field managers that own this field of the spec.
+fn managers(json: &Value, field: &str) -> Vec<String> {
+    let entries = json["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let owning = entries.filter(|entry| entry["fieldsV1"]["f:spec"][field].is_object());
+    owning.filter_map(|entry| Some(entry["manager"].as_str()?.to_owned())).collect()
 }
 
 /// Reads a part of an object. Go writes an empty part as `null`, or leaves it out.

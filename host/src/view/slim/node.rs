@@ -35,11 +35,3 @@ pub fn slim(meta: wit::Meta, json: &Value) -> serde_json::Result<wit::Node> {
             .collect(),
     })
 }
-
-pub fn cordon_managers(json: &Value) -> Vec<String> {
-    let entries = json["metadata"]["managedFields"].as_array().into_iter().flatten();
-    entries
-        .filter(|entry| entry["fieldsV1"]["f:spec"]["f:unschedulable"].is_object())
-        .filter_map(|entry| Some(entry["manager"].as_str()?.to_owned()))
-        .collect()
-}

@@ -60,6 +60,12 @@ pub fn slim(meta: wit::Meta, json: &Value) -> serde_json::Result<wit::Pod> {
     })
 }
 
+pub fn tolerates_cordon(pod: &wit::Pod) -> bool {
+    pod.tolerations
+        .iter()
+        .any(|toleration| matches!(toleration.key.as_str(), "" | "node.kubernetes.io/unschedulable"))
+}
+
 fn volume(pod: &str, fields: &Map<String, Value>) -> wit::Volume {
     let name = fields.get("name").and_then(Value::as_str).unwrap_or_default();
     let source = fields.iter().find(|(_, value)| value.is_object()).map(|(key, value)| (key.as_str(), value));

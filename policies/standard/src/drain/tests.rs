@@ -64,6 +64,14 @@ fn local_data_and_bare_pods_need_consent_unless_finished() {
 }
 
 #[test]
+fn later_filters_stand_behind_the_first() {
+    let verdict = plan(Scene::drain(), pod("p").volume("cache", VolumeSource::EmptyDir));
+    let behind: Vec<_> = verdict.fallbacks.iter().map(|next| next.reason.code.as_str()).collect();
+    assert_eq!(verdict.reason.code, "local-data");
+    assert_eq!(behind, ["no-controller", "on-node"]);
+}
+
+#[test]
 fn the_skip_limit_counts_whole_seconds_from_the_deadline() {
     let past = |by| {
         let scene = Scene::drain().options(|options| options.skip_wait_seconds = Some(2));

@@ -2,4 +2,15 @@
 //!
 //! They share one binary, because linking each on its own would take longer than running it.
 
+mod budgets;
+mod delete;
+mod differential;
+mod drain;
+mod evict;
+mod faults;
+mod field;
 mod lab;
+mod parity;
+mod sandbox;
+mod sweep;
+mod wait;

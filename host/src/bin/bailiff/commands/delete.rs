@@ -4,11 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use bailiff_host::{Objects, Pick, Run};
+use bailiff_host::{Objects, Pick};
 use clap::builder::NonEmptyStringValueParser;
 
-use super::DryRun;
-use crate::connection::Connection;
+use super::flags::{DryRun, Record};
 use crate::manifests::{self, Manifest};
 use crate::policies::PolicyFlags;
 use crate::{Usage, values};
@@ -62,7 +61,9 @@ pub struct Delete {
     #[command(flatten)]
     pub dry_run: DryRun,
     #[command(flatten)]
-    policies: PolicyFlags,
+    pub policies: PolicyFlags,
+    #[command(flatten)]
+    pub record: Record,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -80,14 +81,25 @@ enum Cascade {
 }
 
 impl Delete {
-    pub async fn start(&self, connection: &Connection) -> Result<Run> {
+    /// Finds the mistakes that need no cluster to tell.
+    pub fn check(&self) -> Result<(), Usage> {
         if self.now && self.grace_period >= 0 {
-            bail!(Usage("--now is a grace period of 1, so it cannot go with --grace-period".to_owned()));
+            return Err(Usage(
+                "--now is a grace period of 1, so it cannot go with --grace-period".to_owned(),
+            ));
         }
-        let mut job = bailiff_host::Delete::new(self.named_objects().map_err(Usage)?);
+        self.named_objects("").map(drop).map_err(Usage)
+    }
+
+    /// `namespace` is the flag's or, without it, the context's.
+    pub fn job(&self, flagged_namespace: Option<&str>, namespace: &str) -> Result<bailiff_host::Delete> {
+        let mut job = bailiff_host::Delete::new(self.named_objects(namespace).map_err(Usage)?);
+        if self.all_namespaces {
+            job.objects.iter_mut().for_each(|objects| objects.namespace = None);
+        }
         for path in &self.filename {
             for manifest in manifests::read(path, self.recursive)? {
-                job.objects.push(object_in(&manifest, connection.namespace.as_deref())?);
+                job.objects.push(object_in(&manifest, flagged_namespace, namespace)?);
             }
         }
         ensure!(!job.objects.is_empty(), "the files hold no objects");
@@ -104,18 +116,10 @@ impl Delete {
         job.wait = self.wait;
         job.timeout = values::limit(self.timeout);
         job.dry_run = self.dry_run.mode();
-
-        let policies = self.policies.load()?;
-        let connected = connection.connect().await?;
-        for objects in job.objects.iter_mut().filter(|objects| objects.namespace.as_deref() == Some("")) {
-            let is_everywhere = self.all_namespaces && matches!(objects.pick, Pick::Selector(_));
-            objects.namespace = (!is_everywhere).then(|| connected.namespace.clone());
-        }
-        Ok(connected.cluster.delete(job, &policies))
+        Ok(job)
     }
 
-    /// The objects that the arguments name, with their namespace left empty.
-    fn named_objects(&self) -> Result<Vec<Objects>, String> {
+    fn named_objects(&self, namespace: &str) -> Result<Vec<Objects>, String> {
         let Some((types, names)) = self.arguments.split_first() else { return Ok(Vec::new()) };
         let selector = match (&self.selector, self.all) {
             (Some(_), true) => return Err("--all cannot go with a selector".to_owned()),
@@ -130,7 +134,7 @@ impl Delete {
                 let (r#type, name) = argument
                     .split_once('/')
                     .ok_or(format!("expected TYPE/NAME, like the first argument, and not {argument:?}"))?;
-                Ok(Objects::new(r#type, "", Pick::names([values::object_name(name)?])))
+                Ok(Objects::new(r#type, namespace, Pick::names([values::object_name(name)?])))
             };
             return self.arguments.iter().map(pair).collect();
         }
@@ -141,15 +145,22 @@ impl Delete {
             }
             None => return Err(format!("say which {types}: give names, -l SELECTOR or --all")),
         };
-        Ok(types.split(',').map(|r#type| Objects::new(r#type, "", pick.clone())).collect())
+        Ok(types.split(',').map(|r#type| Objects::new(r#type, namespace, pick.clone())).collect())
     }
 }
 
-fn object_in(manifest: &Manifest, flagged_namespace: Option<&str>) -> Result<Objects> {
+fn object_in(
+    manifest: &Manifest,
+    flagged_namespace: Option<&str>,
+    default_namespace: &str,
+) -> Result<Objects> {
     let field = |pointer| manifest.text(pointer).unwrap_or_default();
-    let (kind, name, namespace) = (field("/kind"), field("/metadata/name"), field("/metadata/namespace"));
-    if let Some(flagged) = flagged_namespace.filter(|flagged| !namespace.is_empty() && *flagged != namespace)
-    {
+    let (kind, name, namespace) = (
+        field("/kind"),
+        field("/metadata/name"),
+        manifest.text("/metadata/namespace").unwrap_or(default_namespace),
+    );
+    if let Some(flagged) = flagged_namespace.filter(|flagged| *flagged != namespace) {
         bail!("the file puts {kind} {name} in namespace {namespace}, but -n says {flagged}");
     }
     let (group, version) = field("/apiVersion").split_once('/').unwrap_or(("", field("/apiVersion")));

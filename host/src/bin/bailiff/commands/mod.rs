@@ -1,22 +1,20 @@
 //! The commands.
 
 mod delete;
+mod flags;
+mod follow;
 mod nodes;
 mod pods;
+mod policy;
 
-use std::time::Duration;
-
-use anyhow::Result;
-use bailiff_host::{Conclusion, Run};
-use clap::ValueEnum;
+use anyhow::{Context, Result};
+use bailiff_host::{Conclusion, Policies, Recorder};
+use flags::Record;
+use follow::follow;
 
 use crate::connection::Connection;
 use crate::output::{Format, Output};
-
-/// The exit status after Ctrl-C.
-pub const INTERRUPTED: u8 = 130;
-
-const FRAME: Duration = Duration::from_millis(100);
+use crate::policies::PolicyFlags;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -32,6 +30,9 @@ pub enum Command {
     Delete(delete::Delete),
     /// Clear away finished, orphaned and stuck pods
     Sweep(pods::Sweep),
+    /// Write, test, inspect and share policies
+    #[command(subcommand)]
+    Policy(policy::Command),
     /// Print a completion script for a shell
     Completion {
         /// The shell
@@ -41,127 +42,55 @@ pub enum Command {
 
 impl Command {
     pub async fn run(self, connection: &Connection, format: Format) -> Result<Conclusion> {
-        let (run, dry_run) = match &self {
-            Self::Drain(command) => (command.start(connection).await?, command.nodes.dry_run),
-            Self::Cordon(command) => (command.start(connection).await?, command.nodes.dry_run),
-            Self::Uncordon(command) => (command.start(connection).await?, command.nodes.dry_run),
-            Self::Evict(command) => (command.start(connection).await?, command.dry_run),
-            Self::Delete(command) => (command.start(connection).await?, command.dry_run),
-            Self::Sweep(command) => (command.start(connection).await?, command.dry_run),
+        let flagged_namespace = connection.namespace.as_deref();
+        let mut recorder = None;
+        let mut prepare = async |policies: &PolicyFlags, record: &Record| {
+            let policies = policies.load().await?;
+            let connected = connection.connect().await?;
+            recorder = record.open()?;
+            anyhow::Ok((connected, recorder.iter().cloned().fold(policies, Policies::recorded_by)))
+        };
+        let (run, dry_run) = match self {
+            Self::Drain(drain) => {
+                let (job, (connected, policies)) =
+                    (drain.job()?, prepare(&drain.policies, &drain.record).await?);
+                (connected.cluster.page_size(drain.chunk_size).drain(job, &policies), drain.nodes.dry_run)
+            }
+            Self::Cordon(cordon) => {
+                (connection.connect().await?.cluster.cordon(cordon.job()), cordon.nodes.dry_run)
+            }
+            Self::Uncordon(uncordon) => {
+                (connection.connect().await?.cluster.uncordon(uncordon.job()), uncordon.nodes.dry_run)
+            }
+            Self::Evict(evict) => {
+                let (connected, policies) = prepare(&evict.policies, &evict.record).await?;
+                (connected.cluster.evict(evict.job(&connected.namespace), &policies), evict.dry_run)
+            }
+            Self::Delete(delete) => {
+                delete.check()?;
+                let (connected, policies) = prepare(&delete.policies, &delete.record).await?;
+                (
+                    connected.cluster.delete(delete.job(flagged_namespace, &connected.namespace)?, &policies),
+                    delete.dry_run,
+                )
+            }
+            Self::Sweep(sweep) => {
+                let (connected, policies) = prepare(&sweep.policies, &sweep.record).await?;
+                (connected.cluster.sweep(sweep.job(flagged_namespace), &policies), sweep.dry_run)
+            }
+            Self::Policy(command) => return command.run(format).await,
             Self::Completion { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(*shell, &mut crate::command(), "bailiff", &mut script);
+                clap_complete::generate(shell, &mut crate::command(), "bailiff", &mut script);
                 crate::output::print(String::from_utf8_lossy(&script).trim_end());
                 return Ok(Conclusion::Done);
             }
         };
-        follow(run, Output::new(format, dry_run.mode())).await
+        let conclusion = follow(run, Output::new(format, dry_run.mode())).await?;
+        recorder
+            .iter()
+            .try_for_each(Recorder::check)
+            .context("the job has ended, but its recording is incomplete")?;
+        Ok(conclusion)
     }
-}
-
-/// Shows a run until it ends. The first signal stops it in good order, and a second at once.
-async fn follow(mut run: Run, mut output: Output) -> Result<Conclusion> {
-    let mut signals = Signals::listen()?;
-    let mut frames = tokio::time::interval(FRAME);
-    let mut is_stopping = false;
-    loop {
-        tokio::select! {
-            event = run.next_event() => match event {
-                Some(event) => output.show(&event),
-                None => break,
-            },
-            () = signals.next() => {
-                if std::mem::replace(&mut is_stopping, true) {
-                    return Ok(Conclusion::Interrupted);
-                }
-                run.cancel();
-            }
-            _ = frames.tick(), if output.is_live() => output.redraw(),
-        }
-    }
-    drop(output);
-    Ok(run.report().await?.conclusion)
-}
-
-#[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 2]);
-
-#[cfg(unix)]
-impl Signals {
-    fn listen() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-    }
-}
-
-#[cfg(windows)]
-struct Signals(tokio::signal::windows::CtrlC);
-
-#[cfg(windows)]
-impl Signals {
-    fn listen() -> std::io::Result<Self> {
-        tokio::signal::windows::ctrl_c().map(Self)
-    }
-
-    async fn next(&mut self) {
-        self.0.recv().await;
-    }
-}
-
-#[derive(Clone, Copy, clap::Args)]
-pub struct DryRun {
-    /// Change nothing: `client` only reads, `server` also sends each write as a dry run
-    #[arg(long, value_enum, value_name = "MODE", default_value = "none", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "client", hide_default_value = true)]
-    dry_run: DryRunMode,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum DryRunMode {
-    #[value(alias = "false")]
-    None,
-    #[value(alias = "true")]
-    Client,
-    Server,
-}
-
-impl DryRun {
-    fn mode(self) -> bailiff_host::DryRun {
-        match self.dry_run {
-            DryRunMode::None => bailiff_host::DryRun::None,
-            DryRunMode::Client => bailiff_host::DryRun::Client,
-            DryRunMode::Server => bailiff_host::DryRun::Server,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-enum Via {
-    /// Post an Eviction, as kubectl does
-    #[default]
-    Api,
-    /// Reserve in each budget's status, then delete; handles pods under several budgets
-    Direct,
-}
-
-impl From<Via> for bailiff_host::Via {
-    fn from(via: Via) -> Self {
-        match via {
-            Via::Api => Self::Api,
-            Via::Direct => Self::Direct,
-        }
-    }
-}
-
-/// Clap has seen to it that there is one or the other.
-fn pick(names: &[String], selector: Option<&String>) -> bailiff_host::Pick {
-    selector.map_or_else(
-        || bailiff_host::Pick::names(names),
-        |selector| bailiff_host::Pick::Selector(selector.clone()),
-    )
 }

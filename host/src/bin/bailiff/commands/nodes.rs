@@ -4,11 +4,10 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::Result;
-use bailiff_host::{Pick, Run};
+use bailiff_host::Pick;
 use clap::builder::NonEmptyStringValueParser;
 
-use super::{DryRun, Via};
-use crate::connection::Connection;
+use super::flags::{self, DryRun, Record, Via};
 use crate::policies::PolicyFlags;
 use crate::{Usage, values};
 
@@ -27,7 +26,7 @@ pub struct Nodes {
 
 impl Nodes {
     fn pick(&self) -> Pick {
-        super::pick(&self.names, self.selector.as_ref())
+        flags::pick(&self.names, self.selector.as_ref())
     }
 }
 
@@ -62,7 +61,7 @@ pub struct Drain {
     skip_wait_for_delete_timeout: i32,
     /// How many objects a list fetches at a time; 0 means all
     #[arg(long, value_name = "N", default_value_t = 500)]
-    chunk_size: u32,
+    pub chunk_size: u32,
 
     /// How to evict
     #[arg(long, value_enum, default_value_t, value_name = "ROUTE")]
@@ -84,11 +83,13 @@ pub struct Drain {
     #[arg(long)]
     uncordon_on_failure: bool,
     #[command(flatten)]
-    policies: PolicyFlags,
+    pub policies: PolicyFlags,
+    #[command(flatten)]
+    pub record: Record,
 }
 
 impl Drain {
-    pub async fn start(&self, connection: &Connection) -> Result<Run> {
+    pub fn job(&self) -> Result<bailiff_host::Drain> {
         if self.disable_eviction && self.via == Via::Direct {
             return Err(Usage(
                 "--via direct keeps to budgets and --disable-eviction does not; choose one".to_owned(),
@@ -111,8 +112,7 @@ impl Drain {
         job.load_balancer_hold = self.load_balancer_hold;
         job.uncordon_on_failure = self.uncordon_on_failure;
         job.dry_run = self.nodes.dry_run.mode();
-        let policies = self.policies.load()?;
-        Ok(connection.connect().await?.cluster.page_size(self.chunk_size).drain(job, &policies))
+        Ok(job)
     }
 }
 
@@ -123,10 +123,10 @@ pub struct Cordon {
 }
 
 impl Cordon {
-    pub async fn start(&self, connection: &Connection) -> Result<Run> {
+    pub fn job(&self) -> bailiff_host::Cordon {
         let mut job = bailiff_host::Cordon::new(self.nodes.pick());
         job.dry_run = self.nodes.dry_run.mode();
-        Ok(connection.connect().await?.cluster.cordon(job))
+        job
     }
 }
 
@@ -140,10 +140,10 @@ pub struct Uncordon {
 }
 
 impl Uncordon {
-    pub async fn start(&self, connection: &Connection) -> Result<Run> {
+    pub fn job(&self) -> bailiff_host::Uncordon {
         let mut job = bailiff_host::Uncordon::new(self.nodes.pick());
         job.if_ours = self.if_ours;
         job.dry_run = self.nodes.dry_run.mode();
-        Ok(connection.connect().await?.cluster.uncordon(job))
+        job
     }
 }

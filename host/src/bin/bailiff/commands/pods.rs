@@ -2,12 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
-use bailiff_host::Run;
 use clap::builder::NonEmptyStringValueParser;
 
-use super::{DryRun, Via};
-use crate::connection::Connection;
+use super::flags::{self, DryRun, Record, Via};
 use crate::policies::PolicyFlags;
 use crate::values;
 
@@ -35,21 +32,20 @@ pub struct Evict {
     #[command(flatten)]
     pub dry_run: DryRun,
     #[command(flatten)]
-    policies: PolicyFlags,
+    pub policies: PolicyFlags,
+    #[command(flatten)]
+    pub record: Record,
 }
 
 impl Evict {
-    pub async fn start(&self, connection: &Connection) -> Result<Run> {
-        let policies = self.policies.load()?;
-        let connected = connection.connect().await?;
-        let mut job =
-            bailiff_host::Evict::new(connected.namespace, super::pick(&self.names, self.selector.as_ref()));
+    pub fn job(&self, namespace: &str) -> bailiff_host::Evict {
+        let mut job = bailiff_host::Evict::new(namespace, flags::pick(&self.names, self.selector.as_ref()));
         job.via = self.via.into();
         job.grace_seconds = values::seconds(self.grace_period);
         job.timeout = values::limit(self.timeout);
         job.wait = self.wait;
         job.dry_run = self.dry_run.mode();
-        Ok(connected.cluster.evict(job, &policies))
+        job
     }
 }
 
@@ -71,19 +67,20 @@ pub struct Sweep {
     #[command(flatten)]
     pub dry_run: DryRun,
     #[command(flatten)]
-    policies: PolicyFlags,
+    pub policies: PolicyFlags,
+    #[command(flatten)]
+    pub record: Record,
 }
 
 impl Sweep {
-    pub async fn start(&self, connection: &Connection) -> Result<Run> {
+    pub fn job(&self, namespace: Option<&str>) -> bailiff_host::Sweep {
         let mut job = bailiff_host::Sweep::default();
-        job.namespace.clone_from(&connection.namespace);
+        job.namespace = namespace.map(str::to_owned);
         job.node.clone_from(&self.node);
         job.terminated_threshold = u32::try_from(self.terminated_threshold).ok().filter(|&kept| kept > 0);
         job.max_grace = self.max_grace;
         job.timeout = values::limit(self.timeout);
         job.dry_run = self.dry_run.mode();
-        let policies = self.policies.load()?;
-        Ok(connection.connect().await?.cluster.sweep(job, &policies))
+        job
     }
 }

@@ -21,6 +21,16 @@ pub enum Format {
     Json,
 }
 
+impl Format {
+    /// Prints one or the other.
+    pub fn say(self, lines: impl IntoIterator<Item = impl AsRef<str>>, json: serde_json::Value) {
+        match self {
+            Self::Text => lines.into_iter().for_each(|line| print(&inert(line.as_ref()))),
+            Self::Json => print_json(json),
+        }
+    }
+}
+
 pub enum Output {
     Json(DryRun),
     Plain(DryRun),
@@ -70,7 +80,7 @@ pub fn print(line: &str) {
     let _ = writeln!(std::io::stdout(), "{line}");
 }
 
-pub fn print_json(mut line: serde_json::Value) {
+fn print_json(mut line: serde_json::Value) {
     line["version"] = JSON_VERSION.into();
     // JSON escapes only the first 32 control characters, and a terminal obeys others too.
     let escape = |character: char| {
@@ -79,7 +89,8 @@ pub fn print_json(mut line: serde_json::Value) {
     print(&line.to_string().chars().map(escape).collect::<String>());
 }
 
-pub fn error(format: Format, error: &anyhow::Error) {
+/// An error with its causes.
+pub fn explain(error: &anyhow::Error) -> String {
     // Some errors repeat their cause in their own text.
     let mut message = String::new();
     for cause in error.chain().map(ToString::to_string) {
@@ -88,10 +99,22 @@ pub fn error(format: Format, error: &anyhow::Error) {
             message += &cause;
         }
     }
+    message
+}
+
+pub fn error(format: Format, error: &anyhow::Error) {
+    let message = explain(error);
     if format == Format::Json {
         print_json(json!({"event": "error", "message": message}));
     }
     lines::Line::new(Tone::Error, format!("error: {message}")).print();
+}
+
+pub fn warn(format: Format, code: &str, message: &str) {
+    match format {
+        Format::Json => print_json(json!({"event": "warning", "reason": {"code": code, "message": message}})),
+        Format::Text => lines::Line::new(Tone::Warning, format!("Warning: {message}")).print(),
+    }
 }
 
 /// Control characters, and the marks that reorder text.

@@ -42,7 +42,7 @@ impl Rig {
             kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
         // Unlike a command, this process has the developer's environment.
         config.proxy_url = None;
-        let standard = Sandbox::with_cache(None).load("standard", &Value::Null).unwrap();
+        let standard = Sandbox::with_cache(None).load("standard").unwrap();
         // The server asks for no grant before it takes a grace of 0.
         let policies = Policies::new(standard).allow(Grant::ForceDelete);
         Self { lab, cluster: Cluster::new(config).unwrap(), policies }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::after;
+use super::Job;
 use crate::wit::{self, Operation, Options, Request, Route};
 use crate::{Cascade, Delete, Drain, DryRun, Evict, Grant, Sweep, Via};
 
@@ -26,13 +26,29 @@ fn request<const N: usize>(
     Request { operation, route, options, deadline: None, dry_run: dry_run != DryRun::None, grants }
 }
 
+/// A time that may be too far off for the calendar.
+pub fn after(start: Timestamp, duration: Duration) -> Timestamp {
+    start.checked_add(duration).unwrap_or(Timestamp::MAX)
+}
+
+impl Job<'_> {
+    pub(crate) fn request(self, start: Timestamp) -> Request {
+        match self {
+            Self::Drain(job) => job.request(start),
+            Self::Evict(job) => job.request(),
+            Self::Delete(job) => job.request(),
+            Self::Sweep(job) => job.request(),
+        }
+    }
+}
+
 /// Rounds up, so that nothing happens sooner than was asked.
 fn seconds(duration: Duration) -> u32 {
     duration.as_secs_f64().ceil() as u32
 }
 
 impl Drain {
-    pub(super) fn request(&self, start: Timestamp) -> Request {
+    pub(crate) fn request(&self, start: Timestamp) -> Request {
         let options = Options {
             force: self.force,
             ignore_daemonsets: self.ignore_daemonsets,
@@ -53,7 +69,7 @@ impl Drain {
 }
 
 impl Evict {
-    pub(super) fn request(&self) -> Request {
+    pub(crate) fn request(&self) -> Request {
         let options = Options { grace_seconds: self.grace_seconds, ..Options::default() };
         request(
             Operation::Evict,
@@ -66,7 +82,7 @@ impl Evict {
 }
 
 impl Delete {
-    pub(super) fn request(&self) -> Request {
+    pub(crate) fn request(&self) -> Request {
         let cascade = match self.cascade {
             Cascade::Background => wit::Cascade::Background,
             Cascade::Foreground => wit::Cascade::Foreground,
@@ -90,7 +106,7 @@ impl Delete {
 }
 
 impl Sweep {
-    pub(super) fn request(&self) -> Request {
+    pub(crate) fn request(&self) -> Request {
         let options = Options {
             terminated_threshold: self.terminated_threshold,
             max_grace_seconds: self.max_grace.map(seconds),

@@ -1,8 +1,8 @@
-//! Pieces of sentences.
+//! Pieces of sentences, for reasons.
 
 use std::fmt::Display;
 
-use bailiff_guest::objects::Timestamp;
+use crate::objects::Timestamp;
 
 /// `1 pod`, `2 pods`.
 pub fn count(number: impl Into<i64>, noun: &str) -> String {

@@ -1,7 +1,25 @@
 //! The jobs that Bailiff does. Make one with `new`, then set the fields that differ.
 
+mod request;
+
 use std::num::NonZeroUsize;
 use std::time::Duration;
+
+pub(crate) use request::after;
+
+/// Any job that policies decide.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Job<'a> {
+    /// A drain.
+    Drain(&'a Drain),
+    /// Evictions.
+    Evict(&'a Evict),
+    /// Deletes.
+    Delete(&'a Delete),
+    /// A sweep.
+    Sweep(&'a Sweep),
+}
 
 /// Which objects a job is about.
 #[derive(Clone, Debug, PartialEq, Eq)]

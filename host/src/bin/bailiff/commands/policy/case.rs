@@ -1,0 +1,161 @@
+//! A test case: a command, the verdicts that it should get, and Kubernetes objects.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use bailiff_host::{Evaluation, Job, Policy, Snapshot, Verdict};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{fields, key, plain};
+use crate::commands::Command;
+use crate::manifests;
+use crate::policies::{Loader, PolicyFlags};
+use crate::yaml::Text;
+
+const API_VERSION: &str = "bailiff/v1";
+const MAX_MEBIBYTES: usize = 16;
+
+/// The same as in the SDK's test scenes, so that no case depends on when it is run.
+const DEFAULT_TIME: &str = "2026-01-14T12:00:00Z";
+
+const FIELDS: [&str; 12] = [
+    "decision",
+    "policy",
+    "code",
+    "message",
+    "remedy",
+    "until",
+    "wave",
+    "warnings",
+    "rank",
+    "claims",
+    "graceSeconds",
+    "steps",
+];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Header {
+    #[serde(rename = "apiVersion")]
+    _api_version: String,
+    #[serde(rename = "kind")]
+    _kind: String,
+    command: String,
+    now: Option<jiff::Timestamp>,
+    settings: Option<Map<String, Value>>,
+    #[serde(default)]
+    base: bool,
+    /// By object, then by interface.
+    expect: BTreeMap<String, BTreeMap<String, Map<String, Value>>>,
+}
+
+pub struct Outcome {
+    pub evaluation: Evaluation,
+    /// Empty if it passed.
+    pub differences: Vec<String>,
+}
+
+pub async fn run(file: &Path, policy: &Policy, loader: &Loader) -> Result<Outcome> {
+    let text = Text::read(file.display().to_string(), File::open(file), MAX_MEBIBYTES)?;
+    let (headers, documents): (Vec<_>, Vec<_>) =
+        text.documents::<Value>()?.into_iter().partition(|document| document["kind"] == "Case");
+    let [header] = headers.as_slice() else {
+        bail!("it needs exactly one document of kind Case, and has {}", headers.len())
+    };
+    ensure!(
+        header["apiVersion"] == API_VERSION,
+        "this release reads cases of {API_VERSION}, not {}",
+        plain(&header["apiVersion"])
+    );
+    let header: Header = serde_path_to_error::deserialize(header)?;
+    ensure!(
+        header.expect.values().flat_map(BTreeMap::values).any(|wanted| !wanted.is_empty()),
+        "it expects nothing"
+    );
+    let mut objects = Vec::new();
+    documents
+        .into_iter()
+        .try_for_each(|document| manifests::flatten(document, &mut objects))
+        .context("an object is incomplete")?;
+    let snapshot = Snapshot::new(objects.into_iter().map(|manifest| manifest.0))?;
+
+    let words = shell_words::split(&header.command).context("its command cannot be read")?;
+    let cli = crate::parse(["bailiff".to_owned()].into_iter().chain(words));
+    let cli = cli.map_err(|error| {
+        anyhow!("its command cannot be read: {}", error.to_string().lines().next().unwrap_or_default())
+    })?;
+    let policy = policy.with_settings(&json!(header.settings.clone().unwrap_or_default()))?;
+    let evaluate = async |job: Job<'_>, flags: PolicyFlags| {
+        let flags = flags.within(file.parent().unwrap_or(file));
+        let others = flags.load_with(loader, header.base.then(|| policy.clone()), |_| None).await?;
+        let policies = if header.base { others } else { others.with(policy.clone()) };
+        let now = header.now.map_or_else(|| DEFAULT_TIME.parse(), Ok)?;
+        anyhow::Ok(policies.evaluate(job, &snapshot, now.into())?)
+    };
+    let namespace = cli.connection.namespace.as_deref();
+    let evaluation = match cli.command {
+        Command::Drain(drain) => evaluate(Job::Drain(&drain.job()?), drain.policies).await,
+        Command::Evict(evict) => {
+            evaluate(Job::Evict(&evict.job(namespace.unwrap_or("default"))), evict.policies).await
+        }
+        Command::Delete(delete) => {
+            evaluate(Job::Delete(&delete.job(namespace, namespace.unwrap_or("default"))?), delete.policies)
+                .await
+        }
+        Command::Sweep(sweep) => evaluate(Job::Sweep(&sweep.job(namespace)), sweep.policies).await,
+        _ => bail!("its command must be drain, evict, delete or sweep"),
+    }?;
+    Ok(Outcome { differences: compare(&header, &evaluation.verdicts)?, evaluation })
+}
+
+fn compare(header: &Header, verdicts: &[Verdict]) -> Result<Vec<String>> {
+    let mut differences = Vec::new();
+    for (object, interfaces) in &header.expect {
+        let given: BTreeMap<_, _> = verdicts
+            .iter()
+            .filter(|verdict| key(&verdict.object) == object.replace("/default/", "/"))
+            .map(fields)
+            .collect();
+        for (interface, wanted) in interfaces {
+            if let Some(unknown) = wanted.keys().find(|field| !FIELDS.contains(&field.as_str())) {
+                bail!(
+                    "expect.{object}.{interface} has the unknown key {unknown}; the keys are {}",
+                    FIELDS.join(", ")
+                );
+            }
+            let Some(got) = given.get(interface) else {
+                let asked = given
+                    .iter()
+                    .map(|(interface, said)| format!("{interface} ({})", plain(&said["decision"])));
+                let asked = asked.collect::<Vec<_>>().join(", ");
+                let instead = if asked.is_empty() {
+                    "the command does not cover it".to_owned()
+                } else {
+                    format!("it has only {asked}")
+                };
+                differences.push(format!("{object} has no {interface} verdict: {instead}"));
+                continue;
+            };
+            // An empty list is left out of a verdict.
+            let differs = |field: &str, wanted: &Value| {
+                got.get(field).map_or(!wanted.is_null() && *wanted != json!([]), |got| got != wanted)
+            };
+            let wrong: Vec<_> = wanted.iter().filter(|(field, wanted)| differs(field, wanted)).collect();
+            if !wrong.is_empty() {
+                differences.push(format!(
+                    "{object} {interface}: {} [{}]",
+                    plain(&got["message"]),
+                    plain(&got["policy"])
+                ));
+            }
+            for (field, wanted) in wrong {
+                let got = got.get(field).unwrap_or(&Value::Null);
+                differences.push(format!("  {field}: expected {}, got {}", plain(wanted), plain(got)));
+            }
+        }
+    }
+    Ok(differences)
+}

@@ -1,0 +1,66 @@
+//! `policy push` and `policy pull`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use oci_client::Reference;
+use serde_json::json;
+
+use crate::output::Format;
+use crate::policies::Loader;
+use crate::registry;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "It logs in with Docker's credentials, and prints a reference that is pinned to what was pushed."
+)]
+pub struct Push {
+    /// The .wasm file
+    file: PathBuf,
+    /// oci://REGISTRY/NAME:TAG
+    #[arg(value_parser = registry::reference)]
+    reference: Reference,
+}
+
+impl Push {
+    pub async fn run(&self, format: Format) -> Result<()> {
+        let shown = self.file.display();
+        ensure!(self.file.is_file(), "{shown} is not a file");
+        let policy = Loader::new().sandbox.load(std::path::absolute(&self.file)?)?;
+        let component = std::fs::read(&self.file).with_context(|| format!("cannot read {shown}"))?;
+        let pinned = registry::push(&self.reference, component, &policy).await;
+        let pinned = pinned.with_context(|| format!("cannot push to {}", self.reference))?;
+        format.say([&pinned], json!({"event": "pushed", "reference": pinned, "digest": policy.digest()}));
+        Ok(())
+    }
+}
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "It prints a pinned reference, which from then on works as --policy with the registry down."
+)]
+pub struct Pull {
+    /// oci://REGISTRY/NAME:TAG or oci://REGISTRY/NAME@sha256:…
+    #[arg(value_parser = registry::reference)]
+    reference: Reference,
+    /// Also save it as this file
+    file: Option<PathBuf>,
+}
+
+impl Pull {
+    pub async fn run(&self, format: Format) -> Result<()> {
+        let loader = Loader::new();
+        let pulled = registry::pull(&self.reference, loader.cache.clone()).await;
+        let pulled = pulled.with_context(|| format!("cannot pull {}", self.reference))?;
+        let policy = loader.sandbox.load_bytes(&pulled.pinned, &pulled.component)?;
+        if let Some(file) = &self.file {
+            std::fs::write(file, &pulled.component)
+                .with_context(|| format!("cannot write {}", file.display()))?;
+        }
+        format.say(
+            [&pulled.pinned],
+            json!({"event": "pulled", "reference": pulled.pinned, "digest": policy.digest()}),
+        );
+        Ok(())
+    }
+}

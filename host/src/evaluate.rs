@@ -1,0 +1,181 @@
+//! Verdicts with no cluster.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use jiff::Timestamp;
+
+use crate::policy::{Dossier, Inquiry, Judge, Nodes, PlanNode, Prescribe, Rule, Select};
+use crate::view::{Item, Kind, Pod, Query, Reader, Update, View};
+use crate::wit::{self, drain, eviction, sweep};
+use crate::{Cost, Error, Job, Policies, Snapshot, Verdict, guard};
+
+/// What policies say of a job's objects as they stand.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// The combined verdicts: one for each object from each interface that the job would ask.
+    pub verdicts: Vec<Verdict>,
+    /// What each call used.
+    pub costs: Vec<Cost>,
+}
+
+impl Policies {
+    /// Puts a job to the policies once, as it would be at its first step at the time `now`, and checks the
+    /// verdicts as the job would. It blocks while they run.
+    pub fn evaluate(&self, job: Job<'_>, snapshot: &Snapshot, now: SystemTime) -> Result<Evaluation, Error> {
+        let now = Timestamp::try_from(now).map_err(|error| Error::Invalid(error.to_string()))?;
+        let inquiry = Inquiry::new(self, job.request(now))?;
+        let mut trial = Trial {
+            inquiry: &inquiry,
+            snapshot,
+            now,
+            view: View::default(),
+            evaluation: Evaluation::default(),
+        };
+        match job {
+            Job::Drain(job) => {
+                for node in trial.pick(&inquiry.nodes().picking(&job.nodes))?.iter().filter_map(Item::node) {
+                    let pods = inquiry
+                        .subjects(Kind::POD)
+                        .on_node(&node.meta.name)
+                        .labelled(job.pod_selector.clone());
+                    trial.drain(node.record.clone(), &trial.pick(&[pods])?)?;
+                }
+            }
+            Job::Evict(job) => {
+                let pods = trial
+                    .pick(&inquiry.subjects(Kind::POD).in_namespace(&job.namespace).picking(&job.pods))?;
+                let dossier = trial.gather(&pods);
+                trial.evict(&dossier)?;
+            }
+            Job::Delete(job) => {
+                for objects in &job.objects {
+                    let kind = snapshot
+                        .kind(&objects.r#type)
+                        .ok_or_else(|| Error::UnknownKind(objects.r#type.clone()))?;
+                    let all =
+                        inquiry.subjects(kind).in_namespace(objects.namespace.as_deref().unwrap_or_default());
+                    trial.delete(&trial.pick(&all.picking(&objects.pick))?)?;
+                }
+            }
+            Job::Sweep(job) => {
+                let all =
+                    inquiry.subjects(Kind::POD).in_namespace(job.namespace.as_deref().unwrap_or_default());
+                trial.sweep(&trial.pick(&[Query { node: job.node.clone(), ..all }])?)?;
+            }
+        }
+        Ok(trial.evaluation)
+    }
+}
+
+struct Trial<'a> {
+    inquiry: &'a Inquiry,
+    snapshot: &'a Snapshot,
+    now: Timestamp,
+    view: View,
+    evaluation: Evaluation,
+}
+
+impl Trial<'_> {
+    fn pick(&self, queries: &[Query]) -> Result<Vec<Item>, Error> {
+        let mut picked = Vec::new();
+        for query in queries {
+            let items = self
+                .snapshot
+                .answer(query)
+                .map_err(|why| Error::Unreadable { what: query.to_string(), why: why.message })?;
+            if items.is_empty() && query.name.is_some() {
+                return Err(Error::NotFound(query.to_string()));
+            }
+            picked.extend(items);
+        }
+        picked.sort_by_cached_key(|item| (item.meta().namespace.clone(), item.meta().name.clone()));
+        picked.dedup_by(|a, b| a.meta().uid == b.meta().uid);
+        Ok(picked)
+    }
+
+    /// Feeds the view with whatever `read` wants, until it has all that it needs.
+    fn read<T>(&mut self, read: impl Fn(&Reader<'_>) -> Option<T>) -> T {
+        loop {
+            let reader = self.view.reader(self.now);
+            if let Some(result) = read(&reader) {
+                return result;
+            }
+            for query in reader.into_wants().into_keys() {
+                self.view
+                    .apply(&query, Update::Listed { begun: self.now, items: self.snapshot.answer(&query) });
+            }
+        }
+    }
+
+    fn gather(&mut self, items: &[Item]) -> Dossier {
+        let (inquiry, pods): (_, Vec<Arc<Pod>>) =
+            (self.inquiry, items.iter().filter_map(Item::pod).cloned().collect());
+        let mut dossier = self
+            .read(|view| inquiry.gather(view, pods.clone(), (Nodes::All, true), |_| wit::History::default()));
+        dossier.batch.now = self.now.as_millisecond();
+        dossier
+    }
+
+    fn ask<Q: Rule>(&mut self, question: &Q) -> Result<Q::Rulings, Error> {
+        let rulings = question.rule(self.inquiry.policies.ask(question, &mut self.evaluation.costs)?)?;
+        self.evaluation.verdicts.extend(question.publish(&rulings));
+        Ok(rulings)
+    }
+
+    fn drain(&mut self, node: wit::Node, pods: &[Item]) -> Result<(), Error> {
+        let (inquiry, dossier) = (self.inquiry, self.gather(pods));
+        let attachments = self.read(|view| inquiry.attachments(view, &node.meta.name));
+        let site = drain::Site { node, cordoned: Some(dossier.batch.now), last_departure: None, attachments };
+        let plan = self.ask(&PlanNode { batch: &dossier.batch, site: &site })?;
+        self.evict(&dossier.only(|place| *plan.pods[place].ruling.decision == drain::Decision::Evict))
+    }
+
+    fn evict(&mut self, dossier: &Dossier) -> Result<(), Error> {
+        let batch = &dossier.batch;
+        let (evictions, deletions) =
+            (self.ask(&Judge { batch })?, self.ask(&Prescribe { batch, others: &[] })?);
+        for (place, (eviction, deletion)) in evictions.iter().zip(&deletions).enumerate() {
+            let goes = *eviction.ruling.decision == eviction::Decision::Allow && deletion.refusal.is_none();
+            if goes && !batch.pods[place].pod.is_going_within(*deletion.grace) {
+                guard::check_eviction(
+                    batch,
+                    place,
+                    dossier.budgets_of(place).as_deref(),
+                    eviction,
+                    deletion,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The items are of one kind.
+    fn delete(&mut self, items: &[Item]) -> Result<(), Error> {
+        let batch = self.gather(items).batch;
+        let others: Vec<_> = items.iter().filter(|item| item.pod().is_none()).map(Item::record).collect();
+        let rulings = self.ask(&Prescribe { batch: &batch, others: &others })?;
+        for (place, (item, ruling)) in items.iter().zip(&rulings).enumerate() {
+            guard::check_deletion(&batch, place, item, ruling)?;
+        }
+        Ok(())
+    }
+
+    fn sweep(&mut self, pods: &[Item]) -> Result<(), Error> {
+        let mut batch = self.gather(pods).batch;
+        for candidate in &mut batch.pods {
+            let is_orphan = candidate.pod.node_name.is_some() && candidate.node == wit::Lookup::Absent;
+            candidate.history.node_missing_since = is_orphan.then_some(batch.now);
+        }
+        batch.pods.retain(|each| {
+            each.pod.is_finished() || each.pod.is_terminating() || each.history.node_missing_since.is_some()
+        });
+        for (candidate, each) in batch.pods.iter().zip(self.ask(&Select { batch: &batch })?) {
+            if *each.ruling.decision == sweep::Decision::Remove {
+                guard::grace::check(&batch, candidate, Some(0), &each.ruling.decision.by)?;
+            }
+        }
+        Ok(())
+    }
+}

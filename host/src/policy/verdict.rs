@@ -1,0 +1,203 @@
+//! Rulings, as the library's users see them.
+
+use std::time::SystemTime;
+
+use serde::{Serialize, Serializer};
+
+use super::combine::{DeletionRuling, DrainRuling, EvictionRuling, Ruling, SweepRuling};
+use crate::wit::{self, deletion, drain, eviction, sweep};
+use crate::{Reason, Subject};
+
+/// One of the things that a policy can decide.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Interface {
+    /// What does a drain do with this pod, and when is the node done?
+    Drain,
+    /// May this pod go?
+    Eviction,
+    /// With what grace, or by which steps, does this object go?
+    Deletion,
+    /// Is this pod left over?
+    Sweep,
+}
+
+/// The decisions of all interfaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Decision {
+    /// Eviction: it goes once its claims fit.
+    Allow,
+    /// Eviction: not now.
+    Hold,
+    /// Eviction: not until a person changes something.
+    Deny,
+    /// Deletion: it may be removed.
+    Proceed,
+    /// Deletion or sweep: it must not be removed.
+    Refuse,
+    /// Drain: remove it in its wave.
+    Evict,
+    /// Drain: it may stay.
+    Leave,
+    /// Drain or sweep: not yet.
+    Wait,
+    /// Drain: the node cannot be drained.
+    Block,
+    /// Drain: the node is done once every pod that remains may stay.
+    Done,
+    /// Sweep: delete it.
+    Remove,
+    /// Sweep: it stays.
+    Keep,
+}
+
+/// What the policies, combined, say of one object through one interface.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Verdict {
+    /// The object.
+    pub object: Subject,
+    /// The interface.
+    pub interface: Interface,
+    /// The decision.
+    pub decision: Decision,
+    /// Why, and which policy says so.
+    #[serde(flatten)]
+    pub reason: Reason,
+    /// When the policies want to be asked again.
+    #[serde(serialize_with = "rfc3339", skip_serializing_if = "Option::is_none")]
+    pub until: Option<SystemTime>,
+    /// Drain: the pod's wave.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wave: Option<i32>,
+    /// Drain: the codes of the warnings.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// Eviction: the pod's rank.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<i32>,
+    /// Eviction: each claim, as `budget NAME: CAPACITY`, `units KEY: CAPACITY` or `exclusive KEY: VALUE`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<String>,
+    /// Deletion: the grace. None means the object's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grace_seconds: Option<u32>,
+    /// What else is done, in order: `scale-up REPLICAS`, `bypass-budgets`, `scale-to-zero`, `await-pods`,
+    /// `delete PROPAGATION`, `remove-finalizers NAMES`, `mark-failed` or `mark-disrupted`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<String>,
+}
+
+fn rfc3339<S: Serializer>(time: &Option<SystemTime>, to: S) -> Result<S::Ok, S::Error> {
+    time.map(jiff::Timestamp::try_from).transpose().map_err(serde::ser::Error::custom)?.serialize(to)
+}
+
+impl Verdict {
+    fn new(
+        object: Subject,
+        interface: Interface,
+        decision: Decision,
+        reason: &Reason,
+        until: Option<i64>,
+    ) -> Self {
+        Self {
+            object,
+            interface,
+            decision,
+            reason: reason.clone(),
+            until: until.map(|until| wit::time(until).into()),
+            wave: None,
+            warnings: Vec::new(),
+            rank: None,
+            claims: Vec::new(),
+            grace_seconds: None,
+            steps: Vec::new(),
+        }
+    }
+
+    pub(super) fn of_eviction(pod: Subject, each: &EvictionRuling) -> Self {
+        let decision = match *each.ruling.decision {
+            eviction::Decision::Allow => Decision::Allow,
+            eviction::Decision::Hold => Decision::Hold,
+            eviction::Decision::Deny => Decision::Deny,
+        };
+        let claims = each.claims.iter().map(|claim| match &claim.usage {
+            eviction::Usage::Budget(share) => format!("budget {}: {}", share.key, share.capacity),
+            eviction::Usage::Units(share) => format!("units {}: {}", share.key, share.capacity),
+            eviction::Usage::Exclusive(only) => format!("exclusive {}: {}", only.key, only.value),
+        });
+        let scale_up = each
+            .preparation
+            .as_deref()
+            .map(|eviction::Preparation::ScaleUp(to)| format!("scale-up {}", to.replicas));
+        Self {
+            rank: Some(each.rank),
+            claims: claims.collect(),
+            steps: scale_up
+                .into_iter()
+                .chain(each.bypass.as_ref().map(|_| "bypass-budgets".to_owned()))
+                .collect(),
+            ..Self::new(pod, Interface::Eviction, decision, &each.ruling.reason, each.ruling.until)
+        }
+    }
+
+    pub(super) fn of_deletion(object: Subject, ruling: &DeletionRuling) -> Self {
+        if let Some(refusal) = &ruling.refusal {
+            return Self::new(object, Interface::Deletion, Decision::Refuse, refusal, None);
+        }
+        let steps = ruling.steps.iter().map(|step| match step {
+            deletion::Step::ScaleToZero => "scale-to-zero".to_owned(),
+            deletion::Step::AwaitPods => "await-pods".to_owned(),
+            deletion::Step::Delete(deletion::Propagation::Background) => "delete background".to_owned(),
+            deletion::Step::Delete(deletion::Propagation::Foreground) => "delete foreground".to_owned(),
+            deletion::Step::Delete(deletion::Propagation::Orphan) => "delete orphan".to_owned(),
+            deletion::Step::RemoveFinalizers(names) => format!("remove-finalizers {}", names.join(",")),
+        });
+        Self {
+            grace_seconds: *ruling.grace,
+            steps: steps.collect(),
+            ..Self::new(object, Interface::Deletion, Decision::Proceed, &ruling.reason, None)
+        }
+    }
+
+    pub(super) fn of_drain(pod: Subject, each: &DrainRuling) -> Self {
+        let decision = match *each.ruling.decision {
+            drain::Decision::Evict => Decision::Evict,
+            drain::Decision::Leave => Decision::Leave,
+            drain::Decision::Wait => Decision::Wait,
+            drain::Decision::Block => Decision::Block,
+        };
+        Self {
+            wave: Some(each.wave),
+            warnings: each.warnings.iter().map(|warning| warning.code.clone()).collect(),
+            ..Self::new(pod, Interface::Drain, decision, &each.ruling.reason, each.ruling.until)
+        }
+    }
+
+    pub(super) fn of_node(node: Subject, ruling: &Ruling<drain::NodeDecision>) -> Self {
+        let decision = match *ruling.decision {
+            drain::NodeDecision::Done => Decision::Done,
+            drain::NodeDecision::Wait => Decision::Wait,
+            drain::NodeDecision::Block => Decision::Block,
+        };
+        Self::new(node, Interface::Drain, decision, &ruling.reason, ruling.until)
+    }
+
+    pub(super) fn of_sweep(pod: Subject, each: &SweepRuling) -> Self {
+        let decision = match *each.ruling.decision {
+            sweep::Decision::Remove => Decision::Remove,
+            sweep::Decision::Wait => Decision::Wait,
+            sweep::Decision::Keep => Decision::Keep,
+            sweep::Decision::Refuse => Decision::Refuse,
+        };
+        let marks = [(each.mark_failed, "mark-failed"), (each.mark_disrupted, "mark-disrupted")];
+        Self {
+            steps: marks.into_iter().filter(|(is_set, _)| *is_set).map(|(_, step)| step.to_owned()).collect(),
+            ..Self::new(pod, Interface::Sweep, decision, &each.ruling.reason, each.ruling.until)
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Gives a Deployment that cannot spare a pod one more first. The host takes it back afterwards.
+
+mod budgets;
+
+use bailiff_guest::eviction::{Decision, Verdict};
+use bailiff_guest::objects::Budget;
+use bailiff_guest::{
+    Candidate, Eviction, Lookup, Lookups, Needs, Operation, Policy, Reason, Request, Scope, Workload,
+};
+
+#[derive(Default, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Surge {
+    #[serde(rename = "match")]
+    scope: Scope,
+}
+
+impl Policy for Surge {
+    const NAME: &str = "surge";
+    const SETTINGS: &str = "match: namespaces, namespaceSelector, podSelector, nodeSelector (every pod)";
+
+    fn needs(&self, request: &Request) -> Needs {
+        if !can_prepare(request) {
+            return Needs::default();
+        }
+        (Lookups::AUTOSCALERS | Lookups::VOLUMES | self.scope.lookups()).into()
+    }
+}
+
+/// A review only answers for someone else's eviction.
+fn can_prepare(request: &Request) -> bool {
+    matches!(request.operation, Operation::Drain | Operation::Evict)
+}
+
+impl Eviction for Surge {
+    fn judge(&self, pod: Candidate<'_>, base: Option<&Verdict>) -> Option<Verdict> {
+        let is_moot = base.is_some_and(|base| base.decision != Decision::Allow || base.bypass_budgets);
+        if is_moot || !can_prepare(pod.request()) || !pod.is_healthy() || !pod.is_controlled_by("ReplicaSet")
+        {
+            return None;
+        }
+        // Only a hold gets its reason shown, and the pod was going to wait for its budget anyway.
+        self.surge(pod).unwrap_or_else(|reason| Some(Verdict::hold(reason)))
+    }
+}
+
+impl Surge {
+    /// The error is why a pod that needs another replica does not get one.
+    fn surge(&self, pod: Candidate<'_>) -> Result<Option<Verdict>, Reason> {
+        let budgets = match pod.budgets() {
+            Ok(budgets) => budgets,
+            // The server may well allow it, and surge protects nothing that a hold would keep safe.
+            Err(why) => {
+                let message = format!("its budgets cannot be read, so no replica is added for it: {why}");
+                return Ok(Some(Verdict::allow(Reason::new("budgets-unreadable", message))));
+            }
+        };
+        let Some(stuck) = budgets::stuck(&budgets) else { return Ok(None) };
+        if !self.scope.covers(pod)? {
+            return Ok(None);
+        }
+        let Some(deployment) = deployment_of(pod)? else { return Ok(None) };
+        // A whole-number minAvailable looks complete between a pod's end and its replacement.
+        let is_complete = |replicas: &u32| i64::from(stuck.current_healthy) >= i64::from(*replicas);
+        let Some(replicas) = deployment.replicas().filter(is_complete) else { return Ok(None) };
+        if deployment.scaled_from().is_some() {
+            return Ok(None);
+        }
+
+        if let Some(Obstacle { code, what, remedy }) = obstacle(pod, deployment, &budgets) {
+            let message = format!(
+                "budget {} cannot spare {pod}, and {deployment} is not scaled up: {what}",
+                stuck.meta
+            );
+            return Err(Reason::new(code, message).remedy(remedy));
+        }
+        let message = format!("{deployment} gets one more replica first, to open budget {}", stuck.meta);
+        Ok(Some(Verdict::allow(Reason::new("surge", message)).scaling_up(deployment, replicas + 1)))
+    }
+}
+
+fn deployment_of(pod: Candidate<'_>) -> Result<Option<Workload<'_>>, Reason> {
+    let owner = match pod.controller() {
+        Lookup::Present(replica_set) => replica_set.owner(),
+        other => other,
+    };
+    if let Lookup::Unreadable(why) = owner {
+        let message =
+            format!("{pod} needs another replica to open its budget, and its owner cannot be read: {why}");
+        return Err(Reason::new(UNREADABLE, message).remedy(CHECK_RIGHTS));
+    }
+    Ok(owner.present().filter(|owner| owner.api_version == "apps/v1" && owner.kind == "Deployment"))
+}
+
+const UNREADABLE: &str = "surge-unreadable";
+const CHECK_RIGHTS: &str = "check your right to read it";
+
+/// Why one more replica would not help, would not last, or may not be added.
+struct Obstacle {
+    code: &'static str,
+    what: String,
+    remedy: &'static str,
+}
+
+fn obstacle(pod: Candidate<'_>, deployment: Workload<'_>, budgets: &[&Budget]) -> Option<Obstacle> {
+    let found = |code, what, remedy| Some(Obstacle { code, what, remedy });
+    if let Some(budget) = budgets.iter().find(|budget| !budgets::has_room_with_one_more(budget)) {
+        let what = format!("one more replica would not open budget {}", budget.meta);
+        return found("surge-futile", what, "loosen the budget");
+    }
+    match deployment.autoscaler() {
+        Lookup::Present(autoscaler) => {
+            let what = format!("HorizontalPodAutoscaler {autoscaler} sets its size");
+            return found("autoscaled", what, "raise the autoscaler's minReplicas");
+        }
+        Lookup::Unreadable(why) => {
+            return found(UNREADABLE, format!("its autoscaler, if any, cannot be read: {why}"), CHECK_RIGHTS);
+        }
+        Lookup::Absent => {}
+    }
+    if let Some(owner) = &deployment.meta.controller {
+        let what = format!("{} {} sets its size", owner.kind, owner.name);
+        return found("operator-managed", what, "add a replica through that object");
+    }
+    for (name, claim) in pod.volume_claims() {
+        if let Lookup::Unreadable(why) = claim {
+            return found(UNREADABLE, format!("its claim {name} cannot be read: {why}"), CHECK_RIGHTS);
+        }
+        // A claim with a controller is an ephemeral volume, of which each replica gets its own.
+        let shared = claim.present().filter(|claim| claim.meta.controller.is_none());
+        if shared.is_some_and(|claim| claim.access_modes.iter().all(|mode| mode.starts_with("ReadWriteOnce")))
+        {
+            let what = format!("a replica on another node could not mount its claim {name}");
+            return found("single-writer", what, "loosen the budget, and accept the downtime");
+        }
+    }
+    if !pod.request().grants("scale") {
+        return found(
+            "needs-grant",
+            "that has not been granted".to_owned(),
+            "accept that with --allow scale",
+        );
+    }
+    None
+}
+
+bailiff_guest::export!(Surge: Eviction);
+
+#[cfg(test)]
+mod tests;
