@@ -44,6 +44,11 @@ impl<'a> Compiler<'a> {
         Ok(Self { workspace, toolchain: fetch(&WASM_TOOLCHAIN)? })
     }
 
+    /// The folder of its cargo and rustc.
+    pub fn bin(&self) -> PathBuf {
+        self.toolchain.join("bin")
+    }
+
     /// Brings the shipped policies up to date with their sources.
     pub fn update_policies(&self) -> Result<()> {
         store(&self.build("policies", POLICY_PREFIX)?, &self.workspace.root().join(SHIPPED))
@@ -99,7 +104,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn cargo(&self) -> Result<Command> {
-        let bin = self.toolchain.join("bin");
+        let bin = self.bin();
         let inherited = env::var_os("PATH").unwrap_or_default();
         let path = env::join_paths(iter::once(bin.clone()).chain(env::split_paths(&inherited)))?;
         let flags: Vec<_> = self

@@ -4,6 +4,7 @@ mod cargo;
 mod components;
 mod fetch;
 mod lab;
+mod python;
 mod tools;
 mod workspace;
 
@@ -22,6 +23,15 @@ use crate::workspace::Workspace;
 /// Scenarios mostly wait, so more of them than there are cores can run at once.
 const TEST_THREADS: &str = "--test-threads=4";
 
+/// Selects the scenarios that need more than Rust.
+const INTEROP: &str = "interop::";
+
+/// Selects the library as an embedder that wants only verdicts has it.
+const BARE_LIBRARY: &[&str] = &["--locked", "--package", "bailiff-host", "--no-default-features"];
+
+/// What that embedder must not have to build. Each also covers its family, such as `kube-core`.
+const OPTIONAL_DEPENDENCIES: [&str; 3] = ["kube", "tokio", "clap"];
+
 /// Builds, checks and demonstrates Bailiff. Tools are fetched on first use, into the user's cache folder.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -32,8 +42,10 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
-    /// Run every check and test, or only some scenarios
+    /// Run every check and test that needs only Rust, or only some scenarios
     Test(TestArgs),
+    /// Run the scenarios that need Python 3.11 or later and docker-registry
+    Interop,
     /// Drain a node of a small cluster on loopback
     Demo {
         /// Leave the cluster up afterwards, until Ctrl-C
@@ -90,6 +102,7 @@ fn run(task: Task) -> Result<()> {
             compiler.build_guests()
         }
         Task::Test(args) => test(&workspace, &args),
+        Task::Interop => interop(&workspace),
         Task::Demo { keep } => {
             lab::binary(&workspace, Profile::Dev)?.arg("demo").args(keep.then_some("--keep")).run()
         }
@@ -100,24 +113,45 @@ fn run(task: Task) -> Result<()> {
 fn test(workspace: &Workspace, args: &TestArgs) -> Result<()> {
     let mut tests = cargo(workspace, "test");
     tests.args(PACKAGES);
+    let compiler = Compiler::fetch(workspace)?;
     if let Some(name) = &args.name {
-        Compiler::fetch(workspace)?.build_guests()?;
-        cargo(workspace, "build --bins --examples --test scenarios").args(PACKAGES).run()?;
-        ensure!(has_scenario(workspace, name)?, "no scenario's name contains `{name}`");
+        build_scenarios(workspace, &compiler)?;
+        ensure!(
+            lists_a_scenario(workspace, &[name.as_str(), "--skip", INTEROP])?,
+            "no scenario's name contains `{name}`, outside those of `cargo xtask interop`"
+        );
         tests.args(["--test", "scenarios", name.as_str()]);
     } else {
         lint(workspace)?;
-        let compiler = Compiler::fetch(workspace)?;
+        check_bare_library(workspace)?;
         compiler.check_policies()?;
         compiler.build_guests()?;
         cargo(workspace, "build --all-targets").args(PACKAGES).run()?;
     }
     tests
-        .args(["--", TEST_THREADS])
+        .args(["--", TEST_THREADS, "--skip", INTEROP])
         .envs(lab::environment(workspace, Profile::Dev, args.kubernetes)?)
+        .env("BAILIFF_LAB_RUST", compiler.bin())
         .envs(args.cases.map(|cases| ("BAILIFF_LAB_CASES", cases.to_string())))
         .envs(args.seed.map(|seed| ("BAILIFF_LAB_SEED", seed.to_string())))
         .run()
+}
+
+fn interop(workspace: &Workspace) -> Result<()> {
+    let python_policy = python::build(workspace)?;
+    build_scenarios(workspace, &Compiler::fetch(workspace)?)?;
+    ensure!(lists_a_scenario(workspace, &[INTEROP])?, "no scenario's name contains `{INTEROP}`");
+    cargo(workspace, "test --test scenarios")
+        .args(PACKAGES)
+        .args(["--", TEST_THREADS, INTEROP])
+        .envs(lab::environment(workspace, Profile::Dev, Kubernetes::V1_34)?)
+        .env("BAILIFF_LAB_PYTHON_POLICY", python_policy)
+        .run()
+}
+
+fn build_scenarios(workspace: &Workspace, compiler: &Compiler<'_>) -> Result<()> {
+    compiler.build_guests()?;
+    cargo(workspace, "build --bins --examples --test scenarios").args(PACKAGES).run()
 }
 
 fn lint(workspace: &Workspace) -> Result<()> {
@@ -126,13 +160,24 @@ fn lint(workspace: &Workspace) -> Result<()> {
     cargo(workspace, "fmt --all --check").run()?;
     clippy(&[PACKAGES, &["--all-targets"]].concat())?;
     clippy(&["--locked", "--package", "xtask", "--all-targets"])?;
-    clippy(&["--locked", "--package", "bailiff-host", "--no-default-features"])
+    // Running the example this way too would cost a second build of wasmtime.
+    clippy(&[BARE_LIBRARY, &["--lib", "--example", "verdict"]].concat())
 }
 
-fn has_scenario(workspace: &Workspace, name: &str) -> Result<bool> {
+fn check_bare_library(workspace: &Workspace) -> Result<()> {
+    let tree = cargo(workspace, "tree --edges=no-dev --prefix=none").args(BARE_LIBRARY).read()?;
+    for name in OPTIONAL_DEPENDENCIES {
+        let is_needed = tree.lines().any(|line| line.split([' ', '-', '_']).next() == Some(name));
+        ensure!(!is_needed, "without its default features, bailiff-host still depends on {name}");
+    }
+    Ok(())
+}
+
+fn lists_a_scenario(workspace: &Workspace, filters: &[&str]) -> Result<bool> {
     let list = cargo(workspace, "test --quiet --test scenarios")
         .args(PACKAGES)
-        .args(["--", "--list", name])
+        .args(["--", "--list"])
+        .args(filters)
         .read()?;
     Ok(list.lines().any(|line| line.ends_with(": test")))
 }

@@ -1,0 +1,152 @@
+//! One more replica for a Deployment that cannot spare a pod, and taking it back.
+
+use super::*;
+
+const MARK: &str = "bailiff/scaled";
+
+#[tokio::test]
+async fn surge_adds_a_replica_only_where_that_helps() {
+    let lab = Lab::start().await;
+    it_keeps_the_budget_and_restores_the_size(&lab, "solo", 1).await;
+    // Here the scale-down for one pod can meet the eviction of the next.
+    it_keeps_the_budget_and_restores_the_size(&lab, "trio", 3).await;
+    it_declines_and_says_why(&lab).await;
+}
+
+#[tokio::test]
+async fn a_surge_is_undone_however_the_run_ends() {
+    let lab = Lab::start().await;
+    by_a_rerun_after_a_kill(&lab).await;
+    by_a_rerun_that_finds_the_pod_gone(&lab).await;
+    on_ctrl_c(&lab).await;
+    but_not_over_someone_elses_change(&lab).await;
+}
+
+fn surging_drain<'a>(lab: &'a Lab, name: &str) -> Invocation<'a> {
+    drain(lab, &format!("{name}-node --policy surge --allow scale"))
+}
+
+/// A Deployment whose budget needs all its pods.
+async fn deploy_tight(lab: &Lab, name: &str, replicas: u32) -> Vec<Object> {
+    let pods = deploy_in_pool(lab, name, deployment(name, replicas)).await;
+    lab.protect(budget(name).min_available(replicas)).await;
+    pods
+}
+
+/// Starts a drain, and returns it with its only pod while the extra replica has nowhere to run.
+async fn surge_half_way(lab: &Lab, name: &str) -> (Running, Object) {
+    let pod = deploy_tight(lab, name, 1).await.remove(0);
+    let mut run = surging_drain(lab, name).spawn();
+    run.wait_for_line(r#""state":"scaled""#).await;
+    let scaled = lab.get(Kind::DEPLOYMENT, name).await;
+    assert_eq!(scaled["spec"]["replicas"], 2);
+    assert!(scaled.annotation(MARK).is_some(), "nothing would tell a later run to undo it");
+    (run, pod)
+}
+
+/// Each size that Bailiff has given a Deployment.
+async fn sizes_written(lab: &Lab, name: &str) -> Vec<u64> {
+    let writes = writes_to(lab, "deployments", name).await;
+    let stored = writes.iter().filter(|write| write.succeeded());
+    stored.filter_map(|write| write.body["spec"]["replicas"].as_u64()).collect()
+}
+
+async fn assert_unmarked_at(lab: &Lab, name: &str, replicas: u32) {
+    let now = lab.get(Kind::DEPLOYMENT, name).await;
+    assert_eq!(now["spec"]["replicas"], replicas, "the size of {name}");
+    assert_eq!((now.annotation(MARK), now.label(MARK)), (None, None), "the marks of {name}");
+}
+
+async fn it_keeps_the_budget_and_restores_the_size(lab: &Lab, name: &str, replicas: u32) {
+    deploy_tight(lab, name, replicas).await;
+    add_spare(lab, name).await;
+    let witness = lab.witness().await;
+
+    let output = surging_drain(lab, name).await;
+    output.assert_success().assert_stdout(r#""state":"restored""#);
+    assert_empty(lab, &format!("{name}-node")).await;
+    assert_unmarked_at(lab, name, replicas).await;
+    assert_eq!(sizes_written(lab, name).await.into_iter().max(), Some(u64::from(replicas) + 1));
+
+    let (selector, wanted) = (format!("app={name}"), replicas as usize);
+    // The scale-down counts too, so it has to be over first.
+    wait_until("the extra replica is gone", async || lab.list(Kind::POD, &selector).await.len() == wanted)
+        .await;
+    assert_eq!(witness.history().await.min_ready(&selector), wanted, "{output}");
+}
+
+async fn it_declines_and_says_why(lab: &Lab) {
+    let automatic = deploy_tight(lab, "automatic", 1).await;
+    lab.create(json!({
+        "apiVersion": "autoscaling/v2",
+        "kind": "HorizontalPodAutoscaler",
+        "metadata": {"name": "sizer", "namespace": "default"},
+        "spec": {
+            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "automatic"},
+            "maxReplicas": 5,
+        },
+    }))
+    .await;
+    let futile = deploy_in_pool(lab, "futile", deployment("futile", 1)).await;
+    lab.protect(budget("futile").max_unavailable(0)).await;
+    let ungranted = deploy_tight(lab, "ungranted", 1).await;
+
+    for (name, pods, grant, code, fragment) in [
+        ("automatic", automatic, "--allow scale", "autoscaled", "sizer"),
+        ("futile", futile, "--allow scale", "surge-futile", "budget default/futile"),
+        ("ungranted", ungranted, "", "needs-grant", "--allow scale"),
+    ] {
+        let mut run = drain(lab, &format!("{name}-node --policy surge {grant}")).spawn();
+        assert_about(&told(&mut run, "surge", code).await, pods[0].name(), "waiting", &[fragment]);
+        interrupt(run).await;
+        assert!(writes_to(lab, "deployments", name).await.is_empty(), "{name} was written to");
+        assert_stays(lab, &pods[0]).await;
+    }
+}
+
+async fn by_a_rerun_after_a_kill(lab: &Lab) {
+    let (run, _) = surge_half_way(lab, "killed").await;
+    let witness = lab.witness().await;
+    run.kill();
+    assert_eq!(run.wait().await.code(), None);
+
+    add_spare(lab, "killed").await;
+    surging_drain(lab, "killed").await.assert_success();
+    assert_empty(lab, "killed-node").await;
+    assert_unmarked_at(lab, "killed", 1).await;
+    assert_eq!(sizes_written(lab, "killed").await, [2, 1]);
+    assert_eq!(witness.history().await.min_ready("app=killed"), 1);
+}
+
+/// No pod on the node leads to the Deployment any more.
+async fn by_a_rerun_that_finds_the_pod_gone(lab: &Lab) {
+    let (run, pod) = surge_half_way(lab, "orphaned").await;
+    run.kill();
+    assert_eq!(run.wait().await.code(), None);
+    lab.force_delete(Kind::POD, &pod.key()).await;
+
+    // The drain of another node must not take it for its own.
+    lab.add_nodes(["bystander-node"]).await;
+    surging_drain(lab, "bystander").await.assert_success();
+    assert_eq!(sizes_written(lab, "orphaned").await, [2]);
+
+    surging_drain(lab, "orphaned").await.assert_success();
+    assert_unmarked_at(lab, "orphaned", 1).await;
+}
+
+async fn on_ctrl_c(lab: &Lab) {
+    let (run, pod) = surge_half_way(lab, "stopped").await;
+    interrupt(run).await.assert_stdout(r#""state":"restored""#);
+    assert_unmarked_at(lab, "stopped", 1).await;
+    assert_stays(lab, &pod).await;
+}
+
+async fn but_not_over_someone_elses_change(lab: &Lab) {
+    let (run, _) = surge_half_way(lab, "resized").await;
+    lab.patch(Kind::DEPLOYMENT, "resized", json!({"spec": {"replicas": 4}})).await;
+    add_spare(lab, "resized").await;
+    run.wait().await.assert_success();
+    assert_unmarked_at(lab, "resized", 4).await;
+    let sizes = sizes_written(lab, "resized").await;
+    assert!(sizes[1..].iter().all(|&size| size == 4), "it was given the sizes {sizes:?}");
+}
