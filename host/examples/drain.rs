@@ -3,6 +3,7 @@
 //!     cargo run --example drain -- KUBECONFIG NODE
 
 use std::error::Error;
+use std::pin::pin;
 use std::process::ExitCode;
 
 use bailiff_host::kube::Config;
@@ -21,11 +22,15 @@ async fn main() -> Result<ExitCode, Box<dyn Error>> {
     drain.ignore_daemonsets = true;
     let mut run = Cluster::new(config)?.drain(drain, &Policies::standard()?);
 
+    let mut interrupt = pin!(tokio::signal::ctrl_c());
+    let mut is_cancelled = false;
     loop {
         let event = tokio::select! {
             event = run.next_event() => event,
-            _ = tokio::signal::ctrl_c() => {
+            _ = &mut interrupt, if !is_cancelled => {
+                // The job goes on until it has undone what was temporary.
                 run.cancel();
+                is_cancelled = true;
                 continue;
             }
         };

@@ -33,6 +33,7 @@ struct SweepJob {
     leftovers: Option<BTreeMap<String, Leftover>>,
     /// When each node that pods name was first found missing.
     missing_nodes: HashMap<String, Timestamp>,
+    start: Timestamp,
     next_look: Timestamp,
     confirmation: Confirmation,
     conclusion: Conclusion,
@@ -62,6 +63,7 @@ impl Engine {
             dry_run: job.dry_run,
             leftovers: None,
             missing_nodes: HashMap::new(),
+            start,
             next_look: start,
             confirmation: Confirmation::default(),
             conclusion: Conclusion::Done,
@@ -123,7 +125,8 @@ impl SweepJob {
 impl Work for SweepJob {
     fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
         let nodes = Query { name: self.node.clone(), ..self.inquiry.nodes() };
-        let (Some(pods), Some(nodes)) = (turn.require(&self.query)?, turn.require(&nodes)?) else {
+        let (Some(pods), Some(nodes)) = (turn.require_since(&self.query, self.start)?, turn.require(&nodes)?)
+        else {
             return Ok(None);
         };
         if let Some(node) = self
@@ -212,14 +215,13 @@ impl Leftover {
                     turn.send(Action::Note(note), |_| String::new());
                 }
                 let version = target.version.clone();
-                let mark_disrupted = self
-                    .tracked
-                    .item
-                    .pod()
+                // How a pod ended is on record for its Job to count, and stays as it is.
+                let unfinished = self.tracked.item.pod().filter(|pod| !pod.is_finished());
+                let mark_disrupted = unfinished
                     .filter(|_| each.mark_disrupted)
                     .map(|pod| Disruption::of(pod, "DeletionByBailiff", &reason.message));
                 let removal = Removal {
-                    mark_failed: each.mark_failed,
+                    mark_failed: each.mark_failed && unfinished.is_some(),
                     mark_disrupted,
                     ..Removal::new(target, Some(0), terms.clone())
                 };

@@ -98,5 +98,8 @@ impl<'a> Turn<'a> {
 }
 
 fn required<'a>(query: &Query, reading: Reading<'a>) -> Result<Option<&'a Items>, Error> {
-    reading.transpose().map_err(|why| Error::Unreadable { what: query.to_string(), why: why.message.clone() })
+    reading
+        .filter(|reading| !reading.is_err_and(|why| why.is_provisional))
+        .transpose()
+        .map_err(|why| Error::Unreadable { what: query.to_string(), why: why.message.clone() })
 }

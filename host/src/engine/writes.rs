@@ -9,7 +9,7 @@ use super::action::{Outcome, Refusal, Ticket};
 use crate::Reason;
 
 /// Each write in flight needs a connection of its own.
-const MAX_IN_FLIGHT: usize = 16;
+const MAX_IN_FLIGHT: usize = 32;
 
 /// How long a watch gets to show a write before a consistent read is made.
 const WATCH_PATIENCE: Duration = Duration::from_secs(2);

@@ -3,7 +3,7 @@
 use super::require;
 use crate::Grant;
 use crate::policy::{Author, PolicyError};
-use crate::wit::{Batch, Candidate, Lookup};
+use crate::wit::{Batch, Candidate, Lookup, Operation};
 
 /// On what terms a pod may get the grace that a policy chose.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,16 +31,19 @@ pub fn check(
     let due = request.options.grace_seconds.unwrap_or(pod.grace_seconds);
     let is_unremarkable = given >= due && (given > 0 || pod.grace_seconds == 0);
     let is_mirror = pod.meta.annotation("kubernetes.io/config.mirror").is_some();
-    if is_unremarkable || pod.is_finished() || is_mirror || (grace.is_none() && pod.is_terminating()) {
-        return Ok(Terms::Plain);
-    }
-    let Some(node) = &pod.node_name else {
-        return Ok(if pod.is_terminating() { Terms::Plain } else { Terms::Unchanged });
-    };
     let looks_lost = match candidate.node {
         Lookup::Present(place) => batch.facts.nodes[place as usize].is_out_of_service(),
         Lookup::Absent => true,
         Lookup::Unreadable(_) | Lookup::NotAsked => false,
+    };
+    // A sweep removes such a pod because its node is lost, so that must be true whatever its grace.
+    let rests_on_lost_node = request.operation == Operation::Sweep && looks_lost;
+    let is_harmless = is_unremarkable || is_mirror || (grace.is_none() && pod.is_terminating());
+    if pod.is_finished() || (is_harmless && !rests_on_lost_node) {
+        return Ok(Terms::Plain);
+    }
+    let Some(node) = &pod.node_name else {
+        return Ok(if pod.is_terminating() { Terms::Plain } else { Terms::Unchanged });
     };
     if looks_lost {
         Ok(Terms::NodeLost(node.clone()))

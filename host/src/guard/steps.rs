@@ -4,9 +4,9 @@ use super::require;
 use crate::Grant;
 use crate::policy::{Fault, PolicyError, Said};
 use crate::view::{Item, Kind};
-use crate::wit::deletion::Step;
+use crate::wit::deletion::{Propagation, Step};
 use crate::wit::eviction::Preparation;
-use crate::wit::{Batch, Candidate, Lookup, Request, Workload};
+use crate::wit::{Batch, Candidate, Cascade, Lookup, Request, Workload};
 
 /// The kinds that a later run knows to search for a scale-up to undo.
 pub const SCALABLE: [Kind; 2] = [Kind::DEPLOYMENT, Kind::STATEFUL_SET];
@@ -17,8 +17,16 @@ pub fn check_steps(request: &Request, item: &Item, steps: &Said<Vec<Step>>) -> R
     if steps.iter().filter(|step| matches!(step, Step::Delete(_))).count() != 1 {
         return nonsense(format!("its steps for {name} do not have exactly one delete"));
     }
+    let keeps_dependents = request.options.cascade == Some(Cascade::Orphan);
     for step in steps.iter() {
         match step {
+            Step::ScaleToZero | Step::Delete(Propagation::Background | Propagation::Foreground)
+                if keeps_dependents =>
+            {
+                return nonsense(format!(
+                    "it removes the dependents of {name}, which the user asked to keep"
+                ));
+            }
             Step::ScaleToZero if item.replicas().is_none() => {
                 return nonsense(format!("{name} has no replicas to scale"));
             }

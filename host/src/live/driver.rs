@@ -21,8 +21,15 @@ use crate::{Conclusion, Error, Event, Reason, Report};
 
 const MAX_LISTS_AT_ONCE: usize = 16;
 
+/// With lists and writes, this stays below the 256 open files that macOS allows by default.
+const MAX_WATCHES: usize = 180;
+
 /// How long a query is kept fed after it was last wanted. The next node often needs the same ones.
 const LINGER: Duration = Duration::from_secs(20);
+
+/// After a step the engine rests three times as long as the step took, within these bounds.
+const LONGEST_REST: Duration = Duration::from_millis(30);
+const TIMER_RESOLUTION: Duration = Duration::from_millis(1);
 
 /// What wakes the engine.
 pub enum Input {
@@ -67,10 +74,10 @@ pub async fn joined<T>(task: tokio::task::JoinHandle<T>) -> T {
 impl Driver {
     pub fn new(api: Arc<Api>, clock: Clock, page_size: u32, is_dry_run: bool) -> Self {
         let (sender, inputs) = mpsc::unbounded_channel();
-        let lists = Semaphore::new(MAX_LISTS_AT_ONCE);
+        let (lists, watches) = (Semaphore::new(MAX_LISTS_AT_ONCE), Semaphore::new(MAX_WATCHES));
         Self {
             executor: Arc::new(Executor::new(api.clone(), is_dry_run)),
-            context: Arc::new(Context { api, clock, page_size, lists, inputs: sender }),
+            context: Arc::new(Context { api, clock, page_size, lists, watches, inputs: sender }),
             inputs,
             feeds: BTreeMap::new(),
             feeds_started: 0,
@@ -94,6 +101,8 @@ impl Driver {
             let now = clock.now();
             let step;
             (step, engine) = off_thread(move || (engine.step(now), engine)).await;
+            let stepped = clock.now();
+            let rested_at = stepped + (stepped.duration_since(now).unsigned_abs() * 3).min(LONGEST_REST);
             for change in step.changes {
                 // A caller that has stopped listening still gets the job done.
                 let _ = events.send(Event { time: now.into(), change });
@@ -115,6 +124,10 @@ impl Driver {
                 () = clock.sleep_until(wake) => {}
                 () = cancel.cancelled(), if !is_cancelled => {}
             }
+            // In a burst of changes, one step for many costs far less than one for each.
+            if rested_at > clock.now() + TIMER_RESOLUTION {
+                clock.sleep_until(rested_at.min(wake)).await;
+            }
             while let Ok(input) = self.inputs.try_recv() {
                 self.take_in(&mut engine, input);
             }
@@ -127,21 +140,12 @@ impl Driver {
             match self.feeds.get_mut(&query) {
                 // A list that is under way is left to finish, or a slow one might never.
                 Some(running) if since <= running.started || !running.has_listed => running.last_wanted = now,
-                _ => {
-                    self.feeds_started += 1;
-                    let feed = Feed {
-                        context: self.context.clone(),
-                        query: Arc::new(query.clone()),
-                        id: self.feeds_started,
-                    };
-                    let running = Running {
-                        id: feed.id,
-                        started: now,
-                        has_listed: false,
-                        last_wanted: now,
-                        _task: AbortOnDropHandle::new(tokio::spawn(feed.run())),
-                    };
-                    self.feeds.insert(query, running);
+                running => {
+                    // With etcd before 3.4.31, a consistent list of one node's pods reads every pod of the
+                    // cluster. The watch makes up for a stale start, and what confirms a job is never stale.
+                    let may_start_stale =
+                        running.is_none() && since == Timestamp::MIN && query.follow && query.node.is_some();
+                    self.start(query, may_start_stale, now);
                 }
             }
         }
@@ -152,6 +156,16 @@ impl Driver {
             }
             is_kept
         });
+    }
+
+    fn start(&mut self, query: Query, may_start_stale: bool, now: Timestamp) {
+        self.feeds_started += 1;
+        let id = self.feeds_started;
+        let feed =
+            Feed { context: self.context.clone(), query: Arc::new(query.clone()), id, may_start_stale };
+        let started = if may_start_stale { Timestamp::MIN } else { now };
+        let task = AbortOnDropHandle::new(tokio::spawn(feed.run()));
+        self.feeds.insert(query, Running { id, started, has_listed: false, last_wanted: now, _task: task });
     }
 
     fn take_in(&mut self, engine: &mut Engine, input: Input) {

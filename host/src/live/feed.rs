@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use http::StatusCode;
+use jiff::Timestamp;
 use kube::api::DynamicObject;
-use kube::runtime::watcher::{self, Event};
+use kube::runtime::watcher::{self, Event, ListSemantic};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::sync::mpsc::UnboundedSender;
@@ -23,6 +24,9 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const WATCH_TIMEOUT: Duration = Duration::from_secs(30);
 
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(1)];
+
+/// How many server errors in a row make an object unreadable for the time being.
+const PATIENCE: u32 = 3;
 
 /// What a feed has to tell.
 pub enum News {
@@ -43,6 +47,8 @@ pub struct Context {
     pub page_size: u32,
     /// Limits how many lists are under way at once.
     pub lists: Semaphore,
+    /// Limits how many watches are open, since each holds a connection. Other feeds poll meanwhile.
+    pub watches: Semaphore,
     pub inputs: UnboundedSender<Input>,
 }
 
@@ -51,6 +57,8 @@ pub struct Feed {
     pub query: Arc<Query>,
     /// Tells this feed's news from that of one it has replaced.
     pub id: u64,
+    /// Whether its first list may come from the server's cache.
+    pub may_start_stale: bool,
 }
 
 /// Why a watch gave up.
@@ -61,7 +69,7 @@ enum Abandoned {
 }
 
 impl Feed {
-    pub async fn run(self) {
+    pub async fn run(mut self) {
         let mut failures = 0;
         loop {
             let failure = match self.supply(&mut failures).await {
@@ -71,14 +79,21 @@ impl Feed {
             if failure.code() == Some(StatusCode::UNAUTHORIZED) {
                 return self.tell(News::Unauthorized(failure.to_string()));
             }
-            if !failure.is_transient() {
-                let why = Unreadable {
-                    no_such_kind: failure.code() == Some(StatusCode::NOT_FOUND),
-                    message: failure.to_string(),
-                };
-                return self
-                    .tell(News::Update(Update::Listed { begun: self.context.clock.now(), items: Err(why) }));
+            let is_provisional = failure.is_transient();
+            // One object can be out of reach for long, as when its kind's conversion webhook is down.
+            let is_out_of_reach = self.query.name.is_some()
+                && failures >= PATIENCE
+                && failure.code().is_some_and(|code| code.is_server_error());
+            if !is_provisional || is_out_of_reach {
+                let no_such_kind = failure.code() == Some(StatusCode::NOT_FOUND);
+                let why = Unreadable { no_such_kind, is_provisional, message: failure.to_string() };
+                self.tell(News::Update(Update::Listed { begun: self.context.clock.now(), items: Err(why) }));
             }
+            if !is_provisional {
+                return;
+            }
+            // A second list must not take the view back in time.
+            self.may_start_stale = false;
             self.pause_after(failure, &mut failures).await;
         }
     }
@@ -91,7 +106,7 @@ impl Feed {
     async fn pause_after(&self, failure: Failure, failures: &mut u32) {
         let [shortest, longest] = RETRY_PAUSES;
         let asked = if let Failure::Rejected(rejection) = &failure { rejection.retry_after } else { None };
-        let pause = asked.unwrap_or((shortest * (1 << (*failures).min(4))).min(longest));
+        let pause = asked.unwrap_or_default().max((shortest * (1 << (*failures).min(4))).min(longest));
         *failures += 1;
         // An expired watch is routine.
         if failure.code() != Some(StatusCode::GONE) {
@@ -100,8 +115,8 @@ impl Feed {
         tokio::time::sleep(pause).await;
     }
 
-    async fn supply(&self, failures: &mut u32) -> Result<(), Failure> {
-        let api = &self.context.api;
+    async fn supply(&mut self, failures: &mut u32) -> Result<(), Failure> {
+        let api = self.context.api.clone();
         let resource = api.resource(&self.query.kind).await?.ok_or_else(|| {
             let message =
                 format!("the server has no kind {} in {}", self.query.kind.name, self.query.kind.api_version);
@@ -113,13 +128,17 @@ impl Feed {
             }))
         })?;
         let scope = (self.query.kind.clone(), self.query.namespace.clone());
-        if self.query.follow && !lock(&api.unwatchable).contains(&scope) {
-            match self.watch(&resource, failures).await {
-                Abandoned::Forbidden => drop(lock(&api.unwatchable).insert(scope)),
-                Abandoned::Failed(failure) => return Err(failure),
-            }
-        }
         loop {
+            let may_watch = !lock(&api.unwatchable).contains(&scope);
+            if self.query.follow
+                && may_watch
+                && let Ok(_place) = self.context.watches.try_acquire()
+            {
+                match self.watch(&resource, failures).await {
+                    Abandoned::Forbidden => drop(lock(&api.unwatchable).insert(scope.clone())),
+                    Abandoned::Failed(failure) => return Err(failure),
+                }
+            }
             let permit = self.context.lists.acquire().await;
             let begun = self.context.clock.now();
             let items = self.read(&resource).await?;
@@ -129,7 +148,10 @@ impl Feed {
             if !self.query.follow {
                 return Ok(());
             }
-            self.tell(News::Polling);
+            if lock(&api.unwatchable).contains(&scope) {
+                self.tell(News::Polling);
+            }
+            self.may_start_stale = false;
             tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
@@ -180,6 +202,7 @@ impl Feed {
             field_selector: self.fields(),
             timeout: Some(WATCH_TIMEOUT.min(api.request_timeout).as_secs().max(1) as u32),
             page_size: Some(self.context.page_size).filter(|&size| size > 0),
+            list_semantic: if self.may_start_stale { ListSemantic::Any } else { ListSemantic::MostRecent },
             ..watcher::Config::default()
         };
         let mut events = pin!(watcher::watcher(self.objects(resource), config));
@@ -197,7 +220,8 @@ impl Feed {
             let update = match event {
                 Some(Ok(Event::Init)) => {
                     let turn = self.context.lists.acquire().await;
-                    listing = Some((self.context.clock.now(), Vec::new(), turn));
+                    let begun = if self.may_start_stale { Timestamp::MIN } else { self.context.clock.now() };
+                    listing = Some((begun, Vec::new(), turn));
                     continue;
                 }
                 Some(Ok(Event::InitApply(object))) => slim(object).map(|item| {
@@ -215,7 +239,10 @@ impl Feed {
             match update {
                 Ok(None) => {}
                 Ok(Some(update)) => {
-                    *failures = 0;
+                    // A list that works says nothing of the watch after it.
+                    if !matches!(update, Update::Listed { .. }) {
+                        *failures = 0;
+                    }
                     self.tell(News::Update(update));
                 }
                 Err(failure)

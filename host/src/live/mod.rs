@@ -1,6 +1,7 @@
 //! The live driver: feeds the view from a real cluster, and executes what the engine asks for.
 
 mod api;
+mod client;
 mod clock;
 mod discovery;
 mod driver;
@@ -40,12 +41,10 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Sends nothing yet. It takes a configuration and not a client because kube's own retry must be off:
-    /// it would hold a refused eviction for minutes, and repeat writes whose outcome is unknown.
-    pub fn new(mut config: kube::Config) -> Result<Self, Error> {
-        config.default_retry = false;
+    /// Sends nothing yet. It takes a configuration and not a client because kube's own retry must be off.
+    pub fn new(config: kube::Config) -> Result<Self, Error> {
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client = kube::Client::try_from(config)
+        let client = client::build(config)
             .map_err(|error| Error::Unreachable { server: server.clone(), why: root_cause(&error) })?;
         Ok(Self {
             client,

@@ -152,7 +152,12 @@ pub struct DeletionRuling {
 }
 
 impl Opinions<deletion::Verdict> {
-    pub fn combine(&self, subject: &wit::Meta, own_grace: u32) -> Result<DeletionRuling, PolicyError> {
+    pub fn combine(
+        &self,
+        subject: &wit::Meta,
+        own_grace: u32,
+        cascade: Option<wit::Cascade>,
+    ) -> Result<DeletionRuling, PolicyError> {
         let refusing = self.deciding(|verdict| verdict.refuse.into());
         // Only from the base does no grace stand for the object's own.
         let seconds = |verdict: &deletion::Verdict| {
@@ -161,7 +166,12 @@ impl Opinions<deletion::Verdict> {
         let granting = self.strictest(seconds).map_or(&self.base, |(said, _)| said);
         let steps =
             self.agreed(subject, "steps", |verdict| Some(&verdict.steps).filter(|steps| !steps.is_empty()))?;
-        let plain_delete = || self.base.says(vec![deletion::Step::Delete(deletion::Propagation::Background)]);
+        let propagation = match cascade {
+            Some(wit::Cascade::Orphan) => deletion::Propagation::Orphan,
+            Some(wit::Cascade::Foreground) => deletion::Propagation::Foreground,
+            _ => deletion::Propagation::Background,
+        };
+        let plain_delete = || self.base.says(vec![deletion::Step::Delete(propagation)]);
         Ok(DeletionRuling {
             refusal: refusing.refuse.then(|| refusing.why()),
             grace: granting.says(granting.grace_seconds),

@@ -37,6 +37,8 @@ pub struct Dossier {
     pub pods: Vec<Arc<Pod>>,
     /// In the order of `batch.facts.budgets`.
     budgets: Vec<Arc<Budget>>,
+    /// In the order of `batch.facts.workloads`.
+    workloads: Vec<Item>,
 }
 
 impl Dossier {
@@ -46,11 +48,21 @@ impl Dossier {
         Some(indexes.iter().map(|&index| self.budgets[index as usize].clone()).collect())
     }
 
+    /// The owners of the pod at this place, nearest first, as far as they were looked up.
+    pub fn owners_of(&self, place: usize) -> Vec<Item> {
+        let present =
+            |lookup: &Lookup| if let Lookup::Present(index) = lookup { Some(*index as usize) } else { None };
+        let above = |index: &usize| present(&self.batch.facts.workloads[*index].owner);
+        std::iter::successors(present(&self.batch.pods[place].controller), above)
+            .map(|index| self.workloads[index].clone())
+            .collect()
+    }
+
     /// Keeps the pods at the places for which `keep` is true.
     pub fn only(self, keep: impl Fn(usize) -> bool) -> Self {
         let pairs = self.batch.pods.into_iter().zip(self.pods).enumerate();
         let (candidates, pods) = pairs.filter(|(place, _)| keep(*place)).map(|(_, pair)| pair).unzip();
-        Self { batch: wit::Batch { pods: candidates, ..self.batch }, pods, budgets: self.budgets }
+        Self { batch: wit::Batch { pods: candidates, ..self.batch }, pods, ..self }
     }
 }
 
@@ -89,14 +101,15 @@ impl Inquiry {
             is_complete: true,
             facts: wit::Facts::default(),
             budgets: Vec::new(),
+            workloads: Vec::new(),
             places: HashMap::new(),
             groups: Vec::new(),
         };
         let candidates = pods.iter().map(|pod| gathering.candidate(pod, nodes, history(pod))).collect();
         gathering.list_kinds(&pods);
-        let Gathering { is_complete, facts, budgets, .. } = gathering;
+        let Gathering { is_complete, facts, budgets, workloads, .. } = gathering;
         let batch = wit::Batch { request: self.request.clone(), now: 0, pods: candidates, facts };
-        is_complete.then_some(Dossier { batch, pods, budgets })
+        is_complete.then_some(Dossier { batch, pods, budgets, workloads })
     }
 
     /// None while they are being read.
@@ -120,6 +133,7 @@ struct Gathering<'a, 'v> {
     is_complete: bool,
     facts: wit::Facts,
     budgets: Vec<Arc<Budget>>,
+    workloads: Vec<Item>,
     /// Where each object, by UID, already stands in its table.
     places: HashMap<(&'static str, &'v str), u32>,
     /// The query of each of `facts.peer_groups`.
@@ -247,6 +261,7 @@ impl<'v> Gathering<'_, 'v> {
                 owner,
                 autoscaler: this.if_asked(Lookups::AUTOSCALERS, |this| this.autoscaler(item)),
             };
+            this.workloads.push(item.clone());
             push(&mut this.facts.workloads, workload)
         })
     }

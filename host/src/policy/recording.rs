@@ -179,12 +179,12 @@ impl<R: BufRead> Lines<R> {
     }
 
     fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>, RecordingError> {
-        let mut line = String::new();
-        while line.trim().is_empty() {
+        let mut line = Vec::new();
+        while line.trim_ascii().is_empty() {
             self.number += 1;
             match (&mut self.from)
                 .take(MAX_LINE_BYTES)
-                .read_line(&mut line)
+                .read_until(b'\n', &mut line)
                 .map_err(|error| self.damaged(error))?
             {
                 0 => return Ok(None),
@@ -194,8 +194,8 @@ impl<R: BufRead> Lines<R> {
                 _ => {}
             }
         }
-        match serde_json::from_str(line.trim_start_matches('\u{feff}')) {
-            Err(error) if error.is_eof() && !line.ends_with('\n') => {
+        match serde_json::from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line)) {
+            Err(error) if error.is_eof() && !line.ends_with(b"\n") => {
                 self.is_cut_short = true;
                 Ok(None)
             }

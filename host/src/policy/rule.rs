@@ -53,7 +53,10 @@ impl Rule for Prescribe<'_> {
             self.batch.pods.iter().map(|candidate| candidate.pod.grace_seconds).chain(std::iter::repeat(0));
         let opinions = sort(self, &mut answers)?;
         let each = opinions.iter().zip(self.subjects().zip(own_grace));
-        each.map(|(opinions, (subject, grace))| opinions.combine(subject, grace)).collect()
+        each.map(|(opinions, (subject, grace))| {
+            opinions.combine(subject, grace, self.batch.request.options.cascade)
+        })
+        .collect()
     }
 
     fn publish(&self, rulings: &Self::Rulings) -> Vec<Verdict> {

@@ -51,10 +51,21 @@ pub struct Object {
 /// What decisions need of a kind beyond its metadata.
 #[derive(Debug)]
 pub enum Detail {
-    Workload { replicas: Option<u32>, selector: Option<Selector> },
-    VolumeClaim { access_modes: Vec<String>, volume: Option<String> },
+    Workload {
+        replicas: Option<u32>,
+        selector: Option<Selector>,
+        /// Whether its controller may be about to delete pods.
+        may_shrink: bool,
+    },
+    VolumeClaim {
+        access_modes: Vec<String>,
+        volume: Option<String>,
+    },
     Attachment(wit::Attachment),
-    Autoscaler { target_kind: String, target_name: String },
+    Autoscaler {
+        target_kind: String,
+        target_name: String,
+    },
     Admission(Vec<EvictionHook>),
 }
 
@@ -133,6 +144,10 @@ impl Item {
     /// `spec.replicas`, for kinds that have it.
     pub fn replicas(&self) -> Option<u32> {
         if let Detail::Workload { replicas, .. } = self.detail()? { *replicas } else { None }
+    }
+
+    pub fn may_shrink(&self) -> bool {
+        matches!(self.detail(), Some(Detail::Workload { may_shrink: true, .. }))
     }
 
     /// `spec.selector`, for kinds that pick pods with it.

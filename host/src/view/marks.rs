@@ -18,7 +18,7 @@ pub const VERSION: u32 = 1;
 pub trait Mark: Serialize + DeserializeOwned {
     const KEY: &str;
 
-    /// None if there is no mark, or one that this release cannot read and so must leave alone.
+    /// None if there is no mark, or one that this release cannot read and so undoes nothing by.
     fn on(object: &Meta) -> Option<Self> {
         let json: serde_json::Value = serde_json::from_str(object.annotation(Self::KEY)?).ok()?;
         (json["version"] == VERSION).then(|| Self::deserialize(json).ok())?

@@ -39,11 +39,13 @@ pub enum Update {
     Removed(Item),
 }
 
-/// Why a query has no answer, and will have none by waiting.
+/// Why a query has no answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unreadable {
     /// Whether the server does not serve the kind at all.
     pub no_such_kind: bool,
+    /// Whether it is still being tried. What can do without the answer goes on meanwhile.
+    pub is_provisional: bool,
     pub message: String,
 }
 
@@ -95,6 +97,7 @@ impl View {
     pub fn apply(&mut self, query: &Query, update: Update) {
         let items = self.0.get_mut(query).and_then(|feed| feed.items.as_mut().ok());
         match (update, items) {
+            (Update::Listed { items: Err(why), .. }, Some(_)) if why.is_provisional => {}
             (Update::Listed { begun, items }, _) => {
                 let index = |items: Vec<Item>| {
                     Items(items.into_iter().map(|item| (key(item.meta()), item)).collect())

@@ -57,7 +57,7 @@ impl Snapshot {
 
     /// What a server with these objects would answer.
     pub(crate) fn answer(&self, query: &Query) -> Result<Vec<Item>, Unreadable> {
-        let unreadable = |message| Unreadable { no_such_kind: false, message };
+        let unreadable = |message| Unreadable { no_such_kind: false, is_provisional: false, message };
         let selector = query.labels.as_deref().unwrap_or_default().parse::<Selector>();
         let selector = selector.map_err(|term| unreadable(format!("{term:?} is not a label requirement")))?;
         let is_wanted = |object: &Value| {

@@ -23,6 +23,13 @@ impl Deletion for Standard {
                 format!("{object} belongs to Deployment {}, which would scale it up again", owner.name);
             return Some(Verdict::refuse(Reason::new("controlled", message).remedy("delete the Deployment")));
         }
+        if loses_claims_when_scaled(object) {
+            let message =
+                format!("scaling {object} to zero would delete its volume claims, which deleting it keeps");
+            return Some(Verdict::refuse(
+                Reason::new("would-lose-claims", message).remedy("use --cascade=foreground"),
+            ));
+        }
         let verdict = proceed("reap", "it is scaled to zero first, and its pods get their own grace");
         Some(with_steps(verdict, &object.meta, request, vec![Step::ScaleToZero, Step::AwaitPods]))
     }
@@ -37,6 +44,13 @@ fn is_reapable(object: &Object) -> bool {
         (object.api_version.as_str(), object.kind.as_str()),
         ("v1", "ReplicationController") | ("apps/v1", "ReplicaSet" | "Deployment" | "StatefulSet")
     )
+}
+
+fn loses_claims_when_scaled(object: &Object) -> bool {
+    let json: serde_json::Value =
+        object.meta.json.as_deref().and_then(|json| json.parse().ok()).unwrap_or_default();
+    let retention = &json["spec"]["persistentVolumeClaimRetentionPolicy"];
+    retention["whenScaled"] == "Delete" && retention["whenDeleted"] != "Delete"
 }
 
 fn grace(pod: Candidate<'_>) -> Verdict {
@@ -184,6 +198,19 @@ mod tests {
         let delete = Step::Delete(Propagation::Background);
         assert_eq!(verdicts["web"].steps, [Step::ScaleToZero, Step::AwaitPods, delete.clone()]);
         assert_eq!(verdicts["db"].steps, [delete]);
+    }
+
+    #[test]
+    fn a_reap_never_deletes_claims_that_a_delete_would_keep() {
+        let is_refused = |when_deleted: &str| {
+            let retention = serde_json::json!({"whenScaled": "Delete", "whenDeleted": when_deleted});
+            let mut set = object("apps/v1", "StatefulSet", "db");
+            set.meta.json = Some(
+                serde_json::json!({"spec": {"persistentVolumeClaimRetentionPolicy": retention}}).to_string(),
+            );
+            delete(Cascade::Reap).object(set).prescribe(&Standard::default())["db"].refuse
+        };
+        assert_eq!((is_refused("Retain"), is_refused("Delete")), (true, false));
     }
 
     #[test]

@@ -17,6 +17,10 @@ impl Eviction for Standard {
     fn judge(&self, pod: Candidate<'_>, _base: Option<&Verdict>) -> Option<Verdict> {
         let verdict = within_budgets(pod);
         Some(match last_call(pod) {
+            // What would be denied for its budgets' sake will go at the last call.
+            Some(due) if pod.now() < due && verdict.decision == Decision::Deny => {
+                Verdict::hold(verdict.reason).until(due)
+            }
             Some(due) if pod.now() < due => verdict.until(due),
             Some(_) if would_wait(pod, &verdict) => {
                 let message = format!("{pod} goes past its budget, to get its grace before the deadline");
@@ -299,6 +303,7 @@ mod tests {
         let early = judge_in(granted(60), blocked());
         assert_eq!((early.bypass_budgets, early.until), (false, Some(NOW + seconds(27))));
         assert!(judge_in(granted(33), blocked()).bypass_budgets);
+        assert_eq!(judge_in(granted(60), blocked().under(budget("c"))).decision, Decision::Hold);
         assert!(!judge_in(granted(33), pod("p").under(budget("b"))).bypass_budgets);
     }
 }

@@ -7,7 +7,7 @@ mod sweep;
 mod terminating;
 mod volumes;
 
-use bailiff_guest::{Lookups, Needs, Operation, Policy, Request};
+use bailiff_guest::{Cascade, Lookups, Needs, Operation, Policy, Request};
 
 #[derive(serde::Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -35,6 +35,7 @@ quarantineSeconds: how long a node must have been missing before its pods are sw
         lookups.set(Lookups::CONTROLLER, request.operation == Operation::Drain);
         lookups.set(Lookups::ATTACHMENTS, options.wait_for_detach);
         lookups.set(Lookups::VOLUMES, options.wait_for_detach || options.max_grace_seconds.is_some());
+        lookups.set(Lookups::OBJECT_JSON, options.cascade == Some(Cascade::Reap));
         lookups.into()
     }
 }

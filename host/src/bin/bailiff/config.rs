@@ -44,6 +44,17 @@ pub struct Entry {
     path: Vec<String>,
 }
 
+impl Entry {
+    /// Whether it is this policy, however the path is spelt.
+    pub fn is(&self, source: &Path) -> bool {
+        self.source == source
+            || self
+                .source
+                .canonicalize()
+                .is_ok_and(|file| source.canonicalize().is_ok_and(|other| other == file))
+    }
+}
+
 impl From<&PathBuf> for Entry {
     fn from(source: &PathBuf) -> Self {
         Self { source: source.clone(), settings: None, path: Vec::new() }

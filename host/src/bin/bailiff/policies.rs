@@ -45,7 +45,10 @@ impl Loader {
         let Some(address) = source.to_str().filter(|source| source.starts_with(registry::SCHEME)) else {
             return Ok(self.sandbox.load(source)?);
         };
-        let pulled = registry::pull(&registry::reference(address)?, self.cache.clone()).await;
+        let reference = registry::reference(address)?;
+        let pulled = registry::pull(&reference, self.cache.clone())
+            .await
+            .map_err(|error| registry::explain(error, &reference));
         let pulled = pulled.with_context(|| format!("cannot pull {address}"))?;
         Ok(self.sandbox.load_bytes(&pulled.pinned, &pulled.component)?)
     }
@@ -89,12 +92,10 @@ impl PolicyFlags {
 
         let mut policies = Policies::new(match (base, &config.base, &self.base) {
             (Some(base), ..) => base,
-            (_, Some(entry), flag) if flag.as_ref().is_none_or(|flag| *flag == entry.source) => {
-                load(entry).await?
-            }
+            (_, Some(entry), flag) if flag.as_ref().is_none_or(|flag| entry.is(flag)) => load(entry).await?,
             (_, _, flag) => load(&flag.as_ref().unwrap_or(&"standard".into()).into()).await?,
         });
-        let is_new = |source: &&PathBuf| config.policies.iter().all(|entry| entry.source != **source);
+        let is_new = |source: &&PathBuf| config.policies.iter().all(|entry| !entry.is(source));
         let flagged: Vec<_> = self.policy.iter().filter(is_new).map(Entry::from).collect();
         for entry in config.policies.iter().chain(&flagged) {
             policies = policies.with(load(entry).await?);

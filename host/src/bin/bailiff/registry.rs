@@ -10,6 +10,7 @@ use bailiff_host::{Policy, Sandbox};
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use futures::TryStreamExt;
 use oci_client::client::{ClientConfig, ClientProtocol};
+use oci_client::errors::OciDistributionError;
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageManifest};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
@@ -121,6 +122,17 @@ async fn download(reference: &Reference, layer: &OciDescriptor) -> Result<Vec<u8
     Ok(component)
 }
 
+/// Adds what to do about a registry that wants a login.
+pub fn explain(error: anyhow::Error, reference: &Reference) -> anyhow::Error {
+    use OciDistributionError::{AuthenticationFailure, ServerError, UnauthorizedError};
+    match error.downcast_ref() {
+        Some(AuthenticationFailure(_) | UnauthorizedError { .. } | ServerError { code: 401 | 403, .. }) => {
+            anyhow!("not authorized; log in with: docker login {}", reference.registry())
+        }
+        _ => error,
+    }
+}
+
 fn client(reference: &Reference) -> Result<Client> {
     // As for Docker, only a registry on this machine may go without TLS.
     let host = reference.registry().rsplit_once(':').map_or(reference.registry(), |(host, _)| host);
@@ -169,7 +181,11 @@ impl Cache {
     fn put(&self, bytes: &[u8]) -> std::io::Result<()> {
         let digest = digest(bytes);
         let Some(folder) = self.0.as_ref().filter(|_| self.get(&digest).is_none()) else { return Ok(()) };
-        fs::create_dir_all(folder)?;
+        // The folder above holds compiled code, which is used only if nobody else can write there.
+        let mut private = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);
+        private.recursive(true).create(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(bytes)?;
         Self::path(folder, &digest).map_or(Ok(()), |path| Ok(drop(file.persist(path)?)))

@@ -67,7 +67,15 @@ impl Text {
     }
 
     fn explain(&self, error: &serde_saphyr::Error) -> anyhow::Error {
-        anyhow!("{}: {}", self.name, error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
+        let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        let Some(at) = error.location() else { return anyhow!("{}: {message}", self.name) };
+        // In the form that editors can jump to.
+        let (line, column) = (at.line(), at.column());
+        anyhow!(
+            "{}:{line}:{column}: {}",
+            self.name,
+            message.replace(&format!(" at line {line}, column {column}"), "")
+        )
     }
 }
 

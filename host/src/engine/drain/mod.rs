@@ -67,7 +67,7 @@ impl DrainJob {
     fn find_nodes(&mut self, turn: &mut Turn<'_>) -> Result<(), Error> {
         let first = self.job.max_nodes.get();
         let begin = |(place, name)| {
-            NodeDrain::new(name, &self.job, &self.inquiry, &self.by, (place < first).then_some(self.start))
+            NodeDrain::new(name, &self.job, &self.inquiry, &self.by, self.start, place < first)
         };
         self.nodes = node_names(turn, &self.job.nodes)?
             .map(|names| names.into_iter().enumerate().map(begin).collect());
@@ -120,7 +120,7 @@ impl DrainJob {
     fn run(&mut self, turn: &mut Turn<'_>, nodes: &mut [NodeDrain]) -> Result<Option<Conclusion>, Error> {
         loop {
             if let Some(timeout) = self.job.timeout {
-                nodes.iter_mut().for_each(|node| node.keep_time(turn, self.start, timeout));
+                nodes.iter_mut().for_each(|node| node.keep_time(turn, timeout));
             }
             let was_queued = at(nodes, Stage::Queued).count();
             let has_room = self.advance(turn, nodes)?;
@@ -175,7 +175,9 @@ impl Work for DrainJob {
             _ => Reason::new("error", "the drain ended in an error"),
         };
         // An error before the cordon says all there is to say.
-        let is_told = |node: &NodeDrain| why != Conclusion::Failed || node.uid().is_some();
+        let is_told = |node: &NodeDrain| {
+            why != Conclusion::Failed || matches!(node.stage, Stage::Queued | Stage::Draining)
+        };
         let unfinished = self.nodes.iter_mut().flatten().filter(|node| !node.is_over() && is_told(node));
         unfinished.for_each(|node| node.end(turn, why, Some(reason.clone())));
     }
@@ -198,9 +200,9 @@ fn uncordon(turn: &mut Turn<'_>, name: &str, uid: &str, release: &mut Pursuit, s
     }
     let since = cordon.answer.as_ref().map_or(since, |answer| answer.at.max(since));
     let query = Query::all(Kind::NODE).named(name).following(false);
-    let Some(reading) = turn.view.read_since(&query, since) else { return false };
-    let node =
-        reading.ok().and_then(|found| found.first()).and_then(Item::node).filter(|node| node.meta.uid == uid);
+    // A node that cannot be read is never done with, so that the user hears of it.
+    let Some(Ok(found)) = turn.view.read_since(&query, since) else { return false };
+    let node = found.first().and_then(Item::node).filter(|node| node.meta.uid == uid);
     match node.map(|node| release.poll(turn, &query, node)) {
         Some(Poll::Pending) => return false,
         Some(Poll::Ready(Err(reason))) => turn.board.warn(&reason),

@@ -47,6 +47,7 @@ pub struct NodeDrain {
     cordon: Pursuit,
     /// When the cordon was known to be stored.
     cordoned: Option<Timestamp>,
+    job_start: Timestamp,
     /// When its time began to run.
     started: Option<Timestamp>,
     /// When its turn came.
@@ -61,9 +62,16 @@ pub struct NodeDrain {
 }
 
 impl NodeDrain {
-    /// `started` is set for the nodes that are drained first. Only they are watched from the outset.
-    pub fn new(name: String, job: &Drain, inquiry: &Inquiry, by: &str, started: Option<Timestamp>) -> Self {
-        let follow = started.is_some() && job.dry_run != DryRun::Client;
+    /// Only the nodes that are drained first are watched from the outset.
+    pub fn new(
+        name: String,
+        job: &Drain,
+        inquiry: &Inquiry,
+        by: &str,
+        job_start: Timestamp,
+        is_first: bool,
+    ) -> Self {
+        let follow = is_first && job.dry_run != DryRun::Client;
         let goal = Goal::Drain { by: by.to_owned(), leave_load_balancers: job.load_balancer_hold.is_some() };
         Self {
             scope: format!("node/{name}"),
@@ -78,7 +86,8 @@ impl NodeDrain {
             node: None,
             cordon: Pursuit::new(goal, job.dry_run),
             cordoned: None,
-            started,
+            job_start,
+            started: is_first.then_some(job_start),
             began: None,
             surveyor: Surveyor::default(),
             survey: None,
@@ -97,7 +106,7 @@ impl NodeDrain {
         !self.is_over() && (self.survey.is_none() || self.surveyor.roster.contains(pod))
     }
 
-    /// The node's UID, if this run has tried to cordon it.
+    /// None until the node has been read, and once it is gone.
     pub fn uid(&self) -> Option<&str> {
         self.node.as_ref().map(|node| node.meta.uid.as_str())
     }
@@ -105,6 +114,7 @@ impl NodeDrain {
     pub fn check(&mut self, turn: &mut Turn<'_>, inquiry: &Inquiry) -> Result<(), Error> {
         let pods = turn.require(&self.pods_query);
         let (Some(node), Some(pods)) = (named_node(turn, &self.node_query)?, pods?) else { return Ok(()) };
+        self.node = Some(node.clone());
         let Some(survey) = self.surveyor.survey(turn, inquiry, node, &self.pods_query, pods)? else {
             return Ok(());
         };
@@ -116,6 +126,10 @@ impl NodeDrain {
                 survey.pods().filter_map(|each| Some(each.case?.grace().unwrap_or(each.pod.grace_seconds)));
             self.longest_grace = Duration::from_secs(graces.max().unwrap_or(0).into());
             self.stage = Stage::Cordoning;
+            return Ok(());
+        }
+        // The first list may have come from a cache that is behind.
+        if turn.require_since(&self.pods_query, self.job_start)?.is_none() {
             return Ok(());
         }
         let message = format!("{} it, so it was left untouched", pods_that(blockers.len(), "block"));
@@ -157,8 +171,8 @@ impl NodeDrain {
     }
 
     /// Ends the node if its time is up. The clock of one that is not among the first starts with its turn.
-    pub fn keep_time(&mut self, turn: &mut Turn<'_>, job_start: Timestamp, timeout: Duration) {
-        let started = self.started.or((self.stage != Stage::Queued).then_some(job_start));
+    pub fn keep_time(&mut self, turn: &mut Turn<'_>, timeout: Duration) {
+        let started = self.started.or((self.stage != Stage::Queued).then_some(self.job_start));
         if !self.is_over() && started.is_some_and(|started| turn.reached(after(started, timeout))) {
             let reason = Reason::new("timeout", format!("its timeout of {timeout:?} ran out"));
             self.end(turn, Conclusion::TimedOut, Some(reason));
@@ -176,7 +190,7 @@ impl NodeDrain {
                 // The view may only be behind our own write.
                 let ticket = Purpose::Cordon.of(&node.meta.uid);
                 let is_sure = self.surveyor.cordoned.is_some()
-                    || turn.write(&ticket).answer.is_none()
+                    || !turn.write(&ticket).may_have_landed()
                     || turn.has_reread(&ticket, &self.node_query);
                 if is_sure {
                     let reason = Reason::new("uncordoned", "someone uncordoned it, so the drain stopped");
@@ -238,7 +252,9 @@ impl NodeDrain {
             let reason = Reason::new("blocked", format!("{} it", pods_that(tally.blocked, "block")));
             self.end(turn, Conclusion::Blocked, Some(reason));
         } else if self.dry_run != DryRun::None {
-            self.end(turn, Conclusion::Done, None);
+            if turn.require_since(&self.pods_query, self.job_start)?.is_some() {
+                self.end(turn, Conclusion::Done, None);
+            }
         } else {
             match decision {
                 NodeDecision::Block => self.end(turn, Conclusion::Blocked, Some(reason)),

@@ -8,7 +8,7 @@ use crate::engine::action::{Outcome, Purpose, Refusal, Ticket};
 use crate::engine::memo::{Memo, wake_time};
 use crate::guard::Permit;
 use crate::policy::{DeletionRuling, Dossier, EvictionRuling, Inquiry, PolicyError};
-use crate::view::{Budget, Kind, Pod, Query};
+use crate::view::{Budget, Item, Kind, Pod, Query};
 use crate::wit::eviction::Decision;
 use crate::wit::{self, Route};
 use crate::{Grant, Reason, guard};
@@ -22,6 +22,7 @@ pub struct Case {
     /// Where the pod is followed.
     pub home: Query,
     pub budgets: Vec<Arc<Budget>>,
+    pub owners: Vec<Item>,
     pub stance: Stance,
     rulings: Arc<(EvictionRuling, DeletionRuling)>,
 }
@@ -48,9 +49,13 @@ impl Case {
         Purpose::Remove.of(&self.pod.meta.uid)
     }
 
-    /// The versions that a write for it is decided on.
+    /// What a write for it is decided on: the versions, and whether it keeps to the budgets.
     pub fn basis(&self) -> String {
-        self.budgets.iter().fold(self.pod.version.clone(), |basis, budget| basis + " " + &budget.version)
+        self.budgets
+            .iter()
+            .fold(format!("{} {}", self.ruling().bypass.is_some(), self.pod.version), |basis, budget| {
+                basis + " " + &budget.version
+            })
     }
 }
 
@@ -99,7 +104,14 @@ pub fn open(
             return Ok(None);
         };
         let budgets = budgets.unwrap_or_default();
-        cases.push(Case { pod: pod.clone(), home: home(pod), budgets, stance, rulings: rulings.clone() });
+        cases.push(Case {
+            pod: pod.clone(),
+            home: home(pod),
+            budgets,
+            owners: dossier.owners_of(place),
+            stance,
+            rulings: rulings.clone(),
+        });
     }
     Ok(Some(cases))
 }

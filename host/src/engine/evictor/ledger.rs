@@ -26,6 +26,8 @@ struct Holding {
     /// The pod's entry in each budget's `disruptedPods` before the write, where it had one.
     entries_before: Vec<i64>,
     sent: Timestamp,
+    /// Until when an attempt whose answer was lost may still land.
+    lost_until: Option<Timestamp>,
 }
 
 #[derive(Default)]
@@ -71,6 +73,7 @@ impl Ledger {
                 .filter_map(|budget| budget.spent_on(&case.pod.meta.name))
                 .collect(),
             sent: now,
+            lost_until: self.holdings.get(&case.pod.meta.uid).and_then(|earlier| earlier.lost_until),
         };
         self.holdings.insert(case.pod.meta.uid.clone(), holding);
     }
@@ -92,21 +95,24 @@ impl Ledger {
     pub fn settle(&mut self, turn: &mut Turn<'_>) {
         self.holdings.retain(|uid, holding| {
             let ticket = Purpose::Remove.of(uid);
-            let is_lost = match turn.write(&ticket).outcome() {
+            let write = turn.write(&ticket);
+            let is_accepted = write.is_accepted();
+            match write.outcome() {
                 None => return true,
-                Some(Outcome::Accepted { .. }) => false,
-                Some(Outcome::Unknown(_)) => true,
-                Some(_) => return false,
-            };
+                Some(Outcome::Accepted { .. }) => {}
+                Some(Outcome::Unknown(_)) => holding.lost_until = Some(holding.sent + LOST_WRITE_HORIZON),
+                Some(_) => holding.claims.retain(|claim| budget_name(claim).is_none()),
+            }
             let holds_budgets = holding.claims.iter().any(|claim| budget_name(claim).is_some());
             if holds_budgets && turn.has_reread(&ticket, &budgets_in(&holding.pod.meta.namespace)) {
                 holding.hand_over(&mut self.spent, |_| true);
             }
             let sightings: Vec<_> = turn.view.sightings(&holding.pod.meta).collect();
-            let never_landed = is_lost
-                && sightings.iter().all(|(_, pod)| !pod.is_terminating())
-                && turn.reached(holding.sent + LOST_WRITE_HORIZON);
-            if sightings.is_empty() || never_landed {
+            let may_be_going = is_accepted
+                || holding.lost_until.is_some_and(|end| {
+                    sightings.iter().any(|(_, pod)| pod.is_terminating()) || !turn.reached(end)
+                });
+            if sightings.is_empty() || !may_be_going {
                 holding.claims.retain(|claim| budget_name(claim).is_some());
             }
             !holding.claims.is_empty()

@@ -13,6 +13,7 @@ use std::time::Duration;
 use case::{Case, Stance, budgets_in};
 use jiff::Timestamp;
 use ledger::Ledger;
+use recount::Recounts;
 use room::Room;
 use surge::Surges;
 
@@ -61,6 +62,7 @@ pub struct Evictor {
     /// Whether a refusal is final.
     one_attempt: bool,
     ledger: Ledger,
+    recounts: Recounts,
     /// None without the grant, when there can be nothing to undo either.
     surges: Option<Surges>,
 }
@@ -69,6 +71,7 @@ pub struct Evictor {
 #[derive(Default)]
 struct Round<'a, 'held> {
     room: Room<'held>,
+    recounts: Recounts,
     sent: Vec<&'a Case>,
     /// For the direct route: the pods that share a namespace and budgets, and so one write to each.
     batches: BTreeMap<(&'a str, Vec<&'a str>), Vec<(&'a Case, Removal)>>,
@@ -82,6 +85,7 @@ impl Evictor {
             dry_run,
             one_attempt: one_attempt || dry_run != DryRun::None,
             ledger: Ledger::default(),
+            recounts: Recounts::default(),
             surges: may_scale.then(Surges::default),
         }
     }
@@ -94,7 +98,7 @@ impl Evictor {
     pub fn admit(&mut self, turn: &mut Turn<'_>, entries: &[Entry<'_>]) -> Vec<Progress> {
         self.ledger.settle(turn);
         let mut surges = self.surges.take();
-        let mut round = Round::default();
+        let mut round = Round { recounts: std::mem::take(&mut self.recounts), ..Round::default() };
         self.ledger.occupy(&mut round.room);
         for Entry { case, .. } in entries.iter().filter(|entry| entry.case.pod.is_terminating()) {
             let keys = case.ruling().claims.iter().filter(|claim| !matches!(claim.usage, Usage::Budget(_)));
@@ -108,7 +112,7 @@ impl Evictor {
             progress[place] = self.consider(turn, &mut round, surges.as_mut(), &entries[place]);
         }
 
-        let Round { sent, batches, .. } = round;
+        let Round { recounts, sent, batches, .. } = round;
         for batch in batches.into_values() {
             let bases: BTreeMap<_, _> =
                 batch.iter().map(|(case, _)| (&case.pod.meta.uid, case.basis())).collect();
@@ -118,7 +122,7 @@ impl Evictor {
         if self.dry_run == DryRun::None {
             sent.into_iter().for_each(|case| self.ledger.hold(case, turn.now));
         }
-        self.surges = surges;
+        (self.surges, self.recounts) = (surges, recounts);
         progress
     }
 
@@ -179,16 +183,23 @@ impl Evictor {
         }
         let (terms, scale_up) = match &case.stance {
             Stance::Going => return Progress::Going,
+            // The view may be showing what our own write has done so far, and its answer is what counts.
+            Stance::Held(_) | Stance::Denied(_) if turn.write(&case.ticket()).in_flight => {
+                return Progress::Trying(None);
+            }
             Stance::Held(reason) => return Progress::Waiting(reason.clone()),
             Stance::Denied(reason) => return Progress::Blocked(reason.clone()),
             Stance::Allowed(Permit { terms, scale_up }) => (terms, scale_up),
         };
+        if let Some(reason) = surges.as_deref().and_then(|surges| surges.in_the_way(case, entry.scope)) {
+            return Progress::Waiting(reason);
+        }
         if let Some((surges, scale_up)) = surges.zip(scale_up.as_ref())
             && let Some(progress) = surges.prepare(turn, &case.pod.meta, entry.scope.to_owned(), scale_up)
         {
             return progress;
         }
-        if let Some(progress) = self.unverified(turn, case) {
+        if let Some(progress) = self.unverified(turn, &mut round.recounts, case) {
             return progress;
         }
 
@@ -258,21 +269,28 @@ impl Evictor {
             Outcome::Refused(Refusal::SeveralBudgets, reason) if !is_plain_delete => {
                 Some(Progress::Blocked(reason.clone()))
             }
+            // Only an eviction sets an operator to work. Trying a delete again would keep its reservation alive.
+            Outcome::Refused(Refusal::Admission, reason)
+                if is_plain_delete || self.route == Route::Direct =>
+            {
+                Some(Progress::Blocked(reason.clone()))
+            }
             Outcome::Refused(_, reason) if self.one_attempt => Some(Progress::Waiting(reason.clone())),
             _ => None,
         }
     }
 
     /// Where the pod stands, if it is under several budgets whose counts cannot be trusted yet.
-    fn unverified(&self, turn: &mut Turn<'_>, case: &Case) -> Option<Progress> {
+    fn unverified(&self, turn: &mut Turn<'_>, recounts: &mut Recounts, case: &Case) -> Option<Progress> {
         let is_checked =
             self.route == Route::Direct && case.budgets.len() > 1 && case.ruling().bypass.is_none();
-        if !is_checked || budgets::is_exempt(&case.pod) || turn.write(&case.ticket()).may_have_landed() {
+        let write = turn.write(&case.ticket());
+        if !is_checked || budgets::is_exempt(&case.pod) || write.in_flight || write.is_accepted() {
             return None;
         }
         let may_write = self.dry_run == DryRun::None;
         let verified: Vec<_> =
-            case.budgets.iter().map(|budget| recount::verify(turn, budget, may_write)).collect();
+            case.budgets.iter().map(|budget| recounts.verify(turn, budget, may_write)).collect();
         verified.into_iter().find_map(|verified| match verified {
             Poll::Pending => Some(Progress::Queued),
             Poll::Ready(objection) => objection.map(Progress::Waiting),

@@ -1,6 +1,7 @@
 //! A pod's events make the disruption controller count only one of its budgets. Where budgets overlap, the
 //! others go stale, and could show room that is not there or hide room that is.
 
+use std::collections::HashMap;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -9,43 +10,61 @@ use crate::engine::Turn;
 use crate::engine::action::{Action, Outcome, Purpose};
 use crate::view::{Budget, Kind, Query};
 
-/// The least time between two requests to count one budget again.
-const RECOUNT_INTERVAL: Duration = Duration::from_millis(250);
+/// The time between two requests to count one budget again. It doubles while they have no effect.
+const FIRST_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Compares the budget's count with its pods, and has it counted again if they differ. Returns why it must
-/// not be spent, if it shows more healthy pods than there are.
-pub fn verify(turn: &mut Turn<'_>, budget: &Budget, may_write: bool) -> Poll<Option<Reason>> {
-    let selector = budget.selector.as_ref().map(ToString::to_string);
-    let pods = match turn
-        .view
-        .read(&Query::all(Kind::POD).in_namespace(&budget.meta.namespace).labelled(selector))
-    {
-        None => return Poll::Pending,
-        Some(Ok(pods)) => pods,
-        Some(Err(why)) => {
-            let message = format!(
-                "the count of budget {} cannot be checked against its pods: {}",
-                budget.meta, why.message
-            );
-            return Poll::Ready(Some(Reason::new("budget-unverified", message)));
+/// For each budget that is miscounted, by UID: how often a new count has been asked for.
+#[derive(Default)]
+pub struct Recounts(HashMap<String, u32>);
+
+impl Recounts {
+    /// Compares the budget's count with its pods, and has it counted again if they differ. Returns why it must
+    /// not be spent, if it shows more healthy pods than there are.
+    pub fn verify(&mut self, turn: &mut Turn<'_>, budget: &Budget, may_write: bool) -> Poll<Option<Reason>> {
+        let selector = budget.selector.as_ref().map(ToString::to_string);
+        let pods = match turn
+            .view
+            .read(&Query::all(Kind::POD).in_namespace(&budget.meta.namespace).labelled(selector))
+        {
+            None => return Poll::Pending,
+            Some(Ok(pods)) => pods,
+            Some(Err(why)) => {
+                let message = format!(
+                    "the count of budget {} cannot be checked against its pods: {}",
+                    budget.meta, why.message
+                );
+                return Poll::Ready(Some(Reason::new("budget-unverified", message)));
+            }
+        };
+        let healthy = pods.pods().filter(|pod| {
+            pod.ready_since.is_some() && !pod.is_terminating() && budget.spent_on(&pod.meta.name).is_none()
+        });
+        let (healthy, counted) = (healthy.count() as i32, budget.current_healthy);
+
+        if healthy == counted {
+            self.0.remove(&budget.meta.uid);
+        } else if budget.is_counted() && may_write {
+            self.ask(turn, budget);
         }
-    };
-    let healthy = pods.pods().filter(|pod| {
-        pod.ready_since.is_some() && !pod.is_terminating() && budget.spent_on(&pod.meta.name).is_none()
-    });
-    let (healthy, counted) = (healthy.count() as i32, budget.current_healthy);
+        Poll::Ready((healthy < counted).then(|| {
+            let message =
+                format!("budget {} counts {counted} healthy pods, but there are {healthy}", budget.meta);
+            Reason::new("budget-miscounted", message).remedy("if this lasts, check kube-controller-manager")
+        }))
+    }
 
-    if healthy != counted && budget.is_counted() && may_write {
+    fn ask(&mut self, turn: &mut Turn<'_>, budget: &Budget) {
+        let asked = self.0.entry(budget.meta.uid.clone()).or_default();
         let write = turn.write(&Purpose::Recount.of(&budget.meta.uid));
-        let is_hopeless = matches!(write.outcome(), Some(Outcome::Failed(_)));
-        let last = write.answer.as_ref().map(|answer| answer.at);
-        if !write.in_flight && !is_hopeless && last.is_none_or(|last| turn.reached(last + RECOUNT_INTERVAL)) {
+        let due = match (write.outcome(), &write.answer) {
+            _ if write.in_flight => return,
+            (Some(Outcome::Failed(_)), _) => return,
+            (Some(Outcome::Throttled(_)), _) => write.retry_at(),
+            (_, answer) => answer.as_ref().map(|answer| answer.at + FIRST_INTERVAL * (1 << (*asked).min(6))),
+        };
+        if due.is_none_or(|due| turn.reached(due)) {
+            *asked += 1;
             turn.send(Action::Recount(budget.target()), |_| String::new());
         }
     }
-    Poll::Ready((healthy < counted).then(|| {
-        let message =
-            format!("budget {} counts {counted} healthy pods, but there are {healthy}", budget.meta);
-        Reason::new("budget-miscounted", message).remedy("if this lasts, check kube-controller-manager")
-    }))
 }

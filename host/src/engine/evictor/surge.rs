@@ -1,10 +1,11 @@
 //! Scale-ups that a policy asks for, and their undoing, which needs only the marks.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use jiff::Timestamp;
 
 use super::Progress;
+use super::case::Case;
 use crate::engine::Turn;
 use crate::engine::action::{Action, Outcome, Purpose, Scaling, ScalingPurpose};
 use crate::event::{Reason, State, Subject};
@@ -19,13 +20,32 @@ fn marked(kind: Kind) -> Query {
 
 #[derive(Default)]
 pub struct Surges {
-    /// The workloads that this run has tried to scale up, by UID.
+    /// The workloads that this run has tried to scale, up or back, by UID.
     started: HashSet<String>,
+    /// Their kinds.
+    kinds: BTreeSet<Kind>,
     /// Those whose undoing has been sent and not yet reported.
     restoring: Vec<(Target, Reason)>,
 }
 
 impl Surges {
+    /// Why the pod must wait for an owner that was scaled up for another pod. Scaling back deletes a pod
+    /// without asking its budget, so until that is over the budget shows room that is not there.
+    pub fn in_the_way(&self, case: &Case, scope: &str) -> Option<Reason> {
+        let is_resizing = |owner: &&Item| {
+            let is_known = self.started.contains(&owner.meta().uid);
+            match Scaled::on(owner.meta()) {
+                Some(mark) => mark.pod != case.pod.meta.uid && (is_known || mark.scope == scope),
+                None => is_known && owner.may_shrink(),
+            }
+        };
+        let owner = case.owners.iter().find(is_resizing)?;
+        Some(Reason::new(
+            "resizing",
+            format!("{} {} has an extra replica for another pod", owner.target().kind.name, owner.meta()),
+        ))
+    }
+
     /// Gives the owner its new size. Returns where the pod stands until then, and None afterwards.
     pub fn prepare(
         &mut self,
@@ -63,6 +83,7 @@ impl Surges {
         };
         let mark = Scaled { version: marks::VERSION, from, to: *to, pod: pod.uid.clone(), scope };
         self.started.insert(meta.uid.clone());
+        self.kinds.insert(query.kind.clone());
         let action = Action::Scale(Scaling { target, from, to: *to, purpose: ScalingPurpose::Surge(mark) });
         turn.try_send(action, &meta.generation.to_string(), &query);
         Some(Progress::Waiting(Reason::new("preparing", format!("{kind} {meta} gets more replicas first"))))
@@ -97,6 +118,7 @@ impl Surges {
                 is_clear = false;
                 continue;
             };
+            is_clear &= reading.is_ok() || !self.kinds.contains(&query.kind);
             for workload in reading.into_iter().flat_map(|workloads| workloads.iter()) {
                 let Some(mark) = Scaled::on(workload.meta()) else { continue };
                 let Some(is_due) = is_due(&mark) else { continue };
@@ -113,6 +135,8 @@ impl Surges {
 
     fn follow(&mut self, turn: &mut Turn<'_>, query: &Query, workload: &Item, mark: Scaled, is_due: bool) {
         let target = workload.target();
+        self.started.insert(target.uid.clone());
+        self.kinds.insert(target.kind.clone());
         let ticket = Purpose::Restore.of(&target.uid);
         if !is_due {
             let reason = Reason::new(

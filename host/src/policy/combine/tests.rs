@@ -106,7 +106,7 @@ fn deletion(grace_seconds: Option<u32>, steps: &[Step], overrides_base: bool) ->
 fn the_longest_grace_wins_and_the_pods_own_counts() {
     let grace = |added: &[(Option<u32>, bool)]| {
         let added = added.iter().map(|&(grace, overrides)| deletion(grace, &[], overrides));
-        opinions(deletion(None, &[], false), added).combine(&subject(), 30).unwrap().grace.value
+        opinions(deletion(None, &[], false), added).combine(&subject(), 30, None).unwrap().grace.value
     };
     assert_eq!(grace(&[(Some(10), false)]), None);
     assert_eq!(grace(&[(Some(60), false)]), Some(60));
@@ -118,8 +118,11 @@ fn the_longest_grace_wins_and_the_pods_own_counts() {
 fn conflicting_steps_name_both_policies() {
     let (background, orphan) = ([Step::Delete(Propagation::Background)], [Step::Delete(Propagation::Orphan)]);
     let combined = |overrides| {
-        opinions(deletion(None, &background, false), [deletion(None, &orphan, overrides)])
-            .combine(&subject(), 0)
+        opinions(deletion(None, &background, false), [deletion(None, &orphan, overrides)]).combine(
+            &subject(),
+            0,
+            None,
+        )
     };
     assert_eq!(*combined(true).unwrap().steps, orphan);
     assert_eq!(combined(false).unwrap_err().to_string().matches("policy test (sha256:0)").count(), 2);

@@ -25,7 +25,10 @@ pub fn detail(kind: &Kind, meta: &wit::Meta, json: &Value) -> serde_json::Result
     } else {
         // A custom resource may use these names for anything, so another shape is no error.
         let replicas = spec["replicas"].as_u64().and_then(|replicas| replicas.try_into().ok());
-        Detail::Workload { replicas, selector: pod_selector(&spec["selector"]) }
+        let status = &json["status"];
+        let may_shrink = status["observedGeneration"].as_i64() < Some(meta.generation)
+            || status["replicas"].as_u64() > spec["replicas"].as_u64();
+        Detail::Workload { replicas, selector: pod_selector(&spec["selector"]), may_shrink }
     })
 }
 

@@ -2,6 +2,7 @@
 //!
 //! They share one binary, because linking each on its own would take longer than running it.
 
+mod authoring;
 mod budgets;
 mod delete;
 mod differential;
@@ -9,8 +10,10 @@ mod drain;
 mod evict;
 mod faults;
 mod field;
+mod interop;
 mod lab;
 mod parity;
+mod policies;
 mod sandbox;
 mod sweep;
 mod wait;

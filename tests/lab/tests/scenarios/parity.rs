@@ -230,6 +230,9 @@ enum Twist {
     LatePod,
     Uncordon,
     Interrupt,
+    /// A controller puts each pod straight back.
+    Returns,
+    OutOfService,
 }
 
 /// The exit code, whether the node is cordoned, and the pods that have not begun to leave.
@@ -245,7 +248,7 @@ const NO_DAEMON_SETS: User = User::Bob;
 
 /// Every way in which Bailiff means to differ from `kubectl drain`.
 #[rustfmt::skip]
-const DIFFERENCES: [Difference; 12] = [
+const DIFFERENCES: [Difference; 15] = [
     ("a blocked node is not cordoned", "web bare", "", Twist::Nothing,
         [(Some(1), true, "bare web"), (Some(3), false, "bare web")]),
     ("a pod under two budgets is found beforehand", "web twice", "", Twist::Nothing,
@@ -264,6 +267,12 @@ const DIFFERENCES: [Difference; 12] = [
         Twist::Nothing, [(Some(1), false, "guarded"), (Some(3), false, "guarded")]),
     ("a server dry run of deletes ends", "web", "--dry-run=server --disable-eviction --timeout=9s",
         Twist::Nothing, [(Some(1), false, "web"), (Some(0), false, "web")]),
+    ("a pod whose replacements keep landing blocks", "held", "", Twist::Returns,
+        [(Some(0), true, "web-1"), (Some(3), true, "web-2")]),
+    ("a node that is out of service is not waited for", "slow", "--timeout=9s", Twist::OutOfService,
+        [(Some(1), true, ""), (Some(0), true, "")]),
+    ("an empty selector is refused", "web", "--selector=", Twist::Nothing,
+        [(Some(0), true, ""), (Some(2), false, "web")]),
     ("bad usage exits with 2", "web", "--timeout=soon", Twist::Nothing,
         [(Some(1), false, "web"), (Some(2), false, "web")]),
     ("a timeout exits with 4", "web guarded", "--timeout=9s", Twist::Nothing,
@@ -276,10 +285,28 @@ async fn show_difference(lab: &Lab, number: usize, side: usize) {
     let (what, roles, flags, twist, endings) = DIFFERENCES[number];
     let node = format!("{}-{number}", TOOLS[side]);
     add_node(lab, &node, &roles.split(' ').collect::<Vec<_>>()).await;
+    if let Twist::OutOfService = twist {
+        let taint = json!({"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"});
+        lab.patch(Kind::NODE, &node, json!({"spec": {"taints": [taint]}})).await;
+        lab.set_node_ready(&node, false).await;
+    }
     let drain = command(lab, TOOLS[side], &format!("drain {node} {flags}"));
     let drain = if let Twist::As(user) = twist { drain.user(user).spawn() } else { drain.spawn() };
 
-    if roles == "held" {
+    if let Twist::Returns = twist {
+        // The first pod stays terminating throughout, so that neither tool ends early.
+        let held = format!("{node}-held");
+        let mut leaving = held.clone();
+        for number in 1..=side + 1 {
+            wait_until("the last pod is leaving", async || {
+                lab.find(Kind::POD, &leaving).await.is_none_or(|pod| pod.is_terminating())
+            })
+            .await;
+            leaving = format!("{node}-web-{number}");
+            lab.create(owned(pod(&leaving).on(&node), "ReplicaSet", &held, &held)).await;
+        }
+        lab.patch(Kind::POD, &held, json!({"metadata": {"finalizers": null}})).await;
+    } else if roles == "held" {
         let held = format!("{node}-held");
         wait_until("the held pod is leaving", async || lab.get(Kind::POD, &held).await.is_terminating())
             .await;

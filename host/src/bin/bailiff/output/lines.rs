@@ -149,7 +149,7 @@ fn summary(report: &Report) -> Vec<Line> {
     let ending = match report.conclusion {
         Conclusion::TimedOut => "error: timed out",
         Conclusion::Interrupted => "error: interrupted",
-        _ if open.is_empty() => return Vec::new(),
+        conclusion if conclusion == Conclusion::Done || open.is_empty() => return Vec::new(),
         _ => "error: not finished",
     };
     let mut lines = vec![Line::new(

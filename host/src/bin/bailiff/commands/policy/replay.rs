@@ -36,7 +36,7 @@ impl Replay {
             };
             self.policies.load_with(&loader, None, settings).await?
         } else {
-            reload(&loader, recorded)
+            reload(&loader, recorded, format)
                 .await
                 .context("cannot load the recorded policies again; name them with --policy")?
         };
@@ -75,10 +75,13 @@ impl Replay {
     }
 }
 
-async fn reload(loader: &Loader, recorded: &[RecordedPolicy]) -> Result<Policies> {
+async fn reload(loader: &Loader, recorded: &[RecordedPolicy], format: Format) -> Result<Policies> {
     let mut policies: Option<Policies> = None;
     for each in recorded {
         let policy = loader.load(Path::new(&each.source)).await?.with_settings(&each.settings)?;
+        if policy.digest() != each.digest {
+            output::warn(format, "changed", &format!("policy {} has changed since the recording", each.name));
+        }
         policies = Some(match policies {
             Some(policies) => policies.with(policy),
             None => Policies::new(policy),

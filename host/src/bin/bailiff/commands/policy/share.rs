@@ -29,7 +29,9 @@ impl Push {
         let policy = Loader::new().sandbox.load(std::path::absolute(&self.file)?)?;
         let component = std::fs::read(&self.file).with_context(|| format!("cannot read {shown}"))?;
         let pinned = registry::push(&self.reference, component, &policy).await;
-        let pinned = pinned.with_context(|| format!("cannot push to {}", self.reference))?;
+        let pinned = pinned
+            .map_err(|error| registry::explain(error, &self.reference))
+            .with_context(|| format!("cannot push to {}", self.reference))?;
         format.say([&pinned], json!({"event": "pushed", "reference": pinned, "digest": policy.digest()}));
         Ok(())
     }
@@ -51,7 +53,9 @@ impl Pull {
     pub async fn run(&self, format: Format) -> Result<()> {
         let loader = Loader::new();
         let pulled = registry::pull(&self.reference, loader.cache.clone()).await;
-        let pulled = pulled.with_context(|| format!("cannot pull {}", self.reference))?;
+        let pulled = pulled
+            .map_err(|error| registry::explain(error, &self.reference))
+            .with_context(|| format!("cannot pull {}", self.reference))?;
         let policy = loader.sandbox.load_bytes(&pulled.pinned, &pulled.component)?;
         if let Some(file) = &self.file {
             std::fs::write(file, &pulled.component)

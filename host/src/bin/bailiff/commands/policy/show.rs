@@ -27,7 +27,7 @@ impl Inspect {
         let config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
         let mut entries = config.base.iter().chain(&config.policies);
         if let Some((entry, settings)) = entries
-            .find(|entry| entry.source == self.policy)
+            .find(|entry| entry.is(&self.policy))
             .and_then(|entry| Some((entry, entry.settings.as_ref()?)))
         {
             policy = policy.with_settings(settings).map_err(|error| config.blame(entry, error.into()))?;
