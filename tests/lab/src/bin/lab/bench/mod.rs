@@ -6,8 +6,11 @@
 
 mod contender;
 mod floor;
+mod plan;
+mod policy;
 mod process;
 mod report;
+mod stand_alone;
 mod targets;
 mod workload;
 
@@ -16,11 +19,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bailiff_lab::{Lab, millis, secs};
+use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{Args, ValueEnum};
 
 use self::contender::{Caches, Contender, Sample};
 use self::report::Results;
+use self::stand_alone::{Findings, StandAlone};
 use self::workload::{Stage, Workload};
+
+/// They run after the drains, in this order.
+const STAND_ALONE: &[StandAlone] = &[policy::BENCHMARK, plan::BENCHMARK];
 
 /// For the control plane to finish with the setting up, so that no contender pays for it.
 const SETTLE: Duration = secs(3);
@@ -30,19 +38,25 @@ const EMPTY_NODES_PER_RUN: usize = 10;
 #[derive(Args)]
 pub struct Options {
     /// Only these workloads
-    #[arg(short, long, value_name = "NAME", value_delimiter = ',')]
-    workloads: Vec<Workload>,
+    #[arg(short, long, value_name = "NAME", value_delimiter = ',', value_parser = workload_names())]
+    workloads: Vec<String>,
     /// Only these contenders
     #[arg(short, long, value_name = "NAME", value_delimiter = ',')]
     contenders: Vec<Contender>,
-    /// How often each contender drains each workload; ten times as often for an empty node
+    /// How often each contender runs each workload; ten times as often for an empty node
     #[arg(short, long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
     runs: u16,
 }
 
+fn workload_names() -> PossibleValuesParser {
+    let drains = Workload::value_variants().iter().filter_map(Workload::to_possible_value);
+    let others = STAND_ALONE.iter().map(|benchmark| PossibleValue::new(benchmark.name).help(benchmark.title));
+    PossibleValuesParser::new(drains.chain(others))
+}
+
 impl Options {
-    fn includes(&self, workload: Workload) -> bool {
-        self.workloads.is_empty() || self.workloads.contains(&workload)
+    fn includes(&self, workload: &str) -> bool {
+        self.workloads.is_empty() || self.workloads.iter().any(|chosen| chosen == workload)
     }
 
     /// Who drains the workload in this round, in order.
@@ -60,25 +74,25 @@ impl Options {
 
 pub async fn run(options: &Options) -> Result<()> {
     println!("{}", report::preamble());
+    // Each table is printed as it is ready, so that a later failure does not lose it.
+    let print = |name: &str, title: &str, table: &str| println!("\n### `{name}`: {title}\n\n{table}");
     let mut results = Results::default();
-    let mut policy_verdicts = None;
-    for &workload in Workload::value_variants().iter().filter(|&&workload| options.includes(workload)) {
-        // Each table is printed as it is ready, so that a later failure does not lose it.
-        let table = if workload == Workload::Policy {
-            let (table, verdicts) = policy_cost().await?;
-            policy_verdicts = Some(verdicts);
-            table
-        } else {
-            measure(options, workload, &mut results).await?;
-            results.table(workload)
-        };
-        println!("\n### `{}`: {}\n\n{table}", workload.name(), workload.title());
+    for &workload in Workload::value_variants().iter().filter(|workload| options.includes(&workload.name())) {
+        measure(options, workload, &mut results).await?;
+        print(&workload.name(), workload.title(), &results.table(workload));
     }
 
-    println!("\n### Targets\n");
-    for line in targets::verdicts(&results, policy_verdicts) {
-        println!("{line}");
+    let mut lines = targets::verdicts(&results);
+    for benchmark in STAND_ALONE {
+        if options.includes(benchmark.name) {
+            let Findings { table, verdicts } = (benchmark.run)(usize::from(options.runs)).await?;
+            print(benchmark.name, benchmark.title, &table);
+            lines.extend(targets::list(benchmark.target, verdicts, "see its table"));
+        } else {
+            lines.extend(targets::list(benchmark.target, Vec::new(), "not measured"));
+        }
     }
+    println!("\n### Targets\n\n{}", lines.join("\n"));
     Ok(())
 }
 
@@ -155,15 +169,4 @@ async fn new_node(lab: &Lab) -> String {
     let name = format!("empty-{:016x}", fastrand::u64(..));
     lab.add_nodes([&name]).await;
     name
-}
-
-/// The example's table, and its verdicts, which are the lines that it prints as list items.
-async fn policy_cost() -> Result<(String, Vec<String>)> {
-    let lab = Lab::builder().without_controllers().start().await;
-    tokio::time::sleep(SETTLE).await;
-    let output = lab.example("policy_cost", "").timeout(process::TIMEOUT).await;
-    ensure!(output.succeeded(), "{output}");
-    let (verdicts, table): (Vec<_>, Vec<_>) =
-        output.stdout.lines().map(str::to_owned).partition(|line| line.starts_with("- "));
-    Ok((table.join("\n").trim_end().to_owned(), verdicts))
 }

@@ -42,6 +42,22 @@ pub struct Spread {
     pub most: f64,
 }
 
+impl Spread {
+    /// None if there are no values.
+    pub fn of(values: impl Iterator<Item = f64>) -> Option<Self> {
+        let mut values: Vec<_> = values.collect();
+        values.sort_by(f64::total_cmp);
+        let (least, most) = (*values.first()?, *values.last()?);
+        let median = values[(values.len() - 1) / 2].midpoint(values[values.len() / 2]);
+        Some(Self { median, least, most })
+    }
+
+    pub fn show(&self, measure: Measure) -> String {
+        let [median, least, most] = [self.median, self.least, self.most].map(|value| measure.show(value));
+        if least == most { median } else { format!("{median} ({least} to {most})") }
+    }
+}
+
 #[derive(Default)]
 pub struct Results(BTreeMap<(Workload, Contender), Vec<Sample>>);
 
@@ -53,11 +69,7 @@ impl Results {
     /// None if it was not measured.
     pub fn spread(&self, workload: Workload, contender: Contender, measure: Measure) -> Option<Spread> {
         let samples = self.0.get(&(workload, contender))?;
-        let mut values: Vec<_> = samples.iter().filter_map(|sample| measure.of(sample)).collect();
-        values.sort_by(f64::total_cmp);
-        let (least, most) = (*values.first()?, *values.last()?);
-        let median = values[(values.len() - 1) / 2].midpoint(values[values.len() / 2]);
-        Some(Spread { median, least, most })
+        Spread::of(samples.iter().filter_map(|sample| measure.of(sample)))
     }
 
     pub fn median(&self, workload: Workload, contender: Contender, measure: Measure) -> Option<f64> {
@@ -83,10 +95,7 @@ impl Results {
         let runs = self.0.get(&(workload, contender))?.len();
         let time = self.median(workload, contender, Measure::Seconds)?;
         let cell = |measure: Measure| {
-            let Some(spread) = self.spread(workload, contender, measure) else { return String::new() };
-            let [median, least, most] =
-                [spread.median, spread.least, spread.most].map(|value| measure.show(value));
-            if least == most { median } else { format!("{median} ({least} to {most})") }
+            self.spread(workload, contender, measure).map(|spread| spread.show(measure)).unwrap_or_default()
         };
         let cells = [
             contender.title().to_owned(),

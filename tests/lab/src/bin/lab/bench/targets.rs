@@ -24,8 +24,8 @@ const TARGETS: [(&str, Judge); 6] = [
     ("10,000 pods on other nodes change the peak memory by under 20%", memory_ignores_the_crowd),
 ];
 
-/// A Markdown list. `policy` holds the list items that `policy_cost` printed, if it ran.
-pub fn verdicts(results: &Results, policy: Option<Vec<String>>) -> Vec<String> {
+/// A Markdown list.
+pub fn verdicts(results: &Results) -> Vec<String> {
     let mut lines = Vec::new();
     for (target, judge) in TARGETS {
         let mut items = Vec::new();
@@ -33,20 +33,21 @@ pub fn verdicts(results: &Results, policy: Option<Vec<String>>) -> Vec<String> {
         for &workload in Workload::value_variants().iter().filter(|&&workload| workload != Workload::Cold) {
             for route in [Contender::Api, Contender::Direct] {
                 let Some((is_met, figures)) = judge(results, workload, route) else { continue };
-                let word = if is_met { "met" } else { "**MISSED**" };
-                items.push(format!("- {word}: `{}`, {}: {figures}", workload.name(), route.title()));
+                items.push(verdict(is_met, &format!("`{}`, {}: {figures}", workload.name(), route.title())));
             }
         }
         lines.extend(list(target, items, "not measured"));
     }
-    let otherwise = if policy.is_some() { "see its table" } else { "not measured" };
-    let target =
-        "A policy call costs about 0.15 ms for one pod and 1.5 ms for 110, or less, and grows linearly";
-    lines.extend(list(target, policy.unwrap_or_default(), otherwise));
     lines
 }
 
-fn list(target: &str, items: Vec<String>, otherwise: &str) -> Vec<String> {
+/// An item of a Markdown list.
+pub fn verdict(is_met: bool, figures: &str) -> String {
+    format!("- {}: {figures}", if is_met { "met" } else { "**MISSED**" })
+}
+
+/// A target with its verdicts under it, or with `otherwise` if there are none.
+pub fn list(target: &str, items: Vec<String>, otherwise: &str) -> Vec<String> {
     let heading = if items.is_empty() { format!("- {target}: {otherwise}") } else { format!("- {target}") };
     std::iter::once(heading).chain(items.into_iter().map(|item| format!("  {item}"))).collect()
 }

@@ -23,8 +23,6 @@ pub enum Workload {
     Empty,
     /// An empty node, with empty caches
     Cold,
-    /// The cost of a policy call
-    Policy,
 }
 
 impl Workload {
@@ -41,7 +39,6 @@ impl Workload {
             Self::Crowded => "as `plain`, with 10,000 pods of another namespace on 100 other nodes",
             Self::Empty => "an empty node, start-up included",
             Self::Cold => "an empty node, with no discovery cache and no compile cache",
-            Self::Policy => "a policy call in a fresh instance",
         }
     }
 
@@ -69,7 +66,7 @@ impl Workload {
                 ..empty
             },
             Self::Crowded => Shape { crowd: 10_000, ..Self::Plain.shape() },
-            Self::Empty | Self::Cold | Self::Policy => empty,
+            Self::Empty | Self::Cold => empty,
         }
     }
 }

@@ -1,0 +1,21 @@
+//! Benchmarks that compare no contenders, and so measure, report and judge for themselves.
+
+use anyhow::Result;
+use futures::future::LocalBoxFuture;
+
+pub struct StandAlone {
+    /// What `--workloads` calls it.
+    pub name: &'static str,
+    pub title: &'static str,
+    /// What its verdicts are about.
+    pub target: &'static str,
+    /// Takes `--runs`.
+    pub run: fn(usize) -> LocalBoxFuture<'static, Result<Findings>>,
+}
+
+pub struct Findings {
+    /// Markdown.
+    pub table: String,
+    /// Items of a Markdown list, as [`verdict`](super::targets::verdict) makes them.
+    pub verdicts: Vec<String>,
+}
