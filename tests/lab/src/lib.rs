@@ -32,6 +32,7 @@ mod manifest;
 mod object;
 mod process;
 mod proxy;
+mod serve;
 mod server;
 mod task;
 mod tls;
@@ -54,6 +55,8 @@ pub use crate::manifest::{
 };
 pub use crate::object::Object;
 pub use crate::proxy::{Fault, ProxiedRequest, Proxy};
+pub use crate::serve::{Answer, Connection, Endpoint, Reply, Serving, Volume, admission_review};
+pub use crate::tls::Identity;
 pub use crate::users::User;
 pub use crate::wait::{millis, secs, wait_for, wait_until};
 pub use crate::webhook::{Admission, Webhook};

@@ -4,35 +4,38 @@ use std::sync::Arc;
 
 use kube::config::AuthInfo;
 use rcgen::{CertifiedKey, KeyPair};
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::PrivateKeyDer;
+use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 /// A self-signed certificate for 127.0.0.1, and its key.
 ///
 /// It is new for each lab, so a client that meets another lab's server on a port gets no further.
-pub(crate) struct Identity(CertifiedKey<KeyPair>);
+pub struct Identity(CertifiedKey<KeyPair>);
 
 impl Identity {
+    /// A new one, which nobody trusts yet.
     pub fn generate() -> Self {
         let names = vec!["127.0.0.1".to_owned()];
         Self(rcgen::generate_simple_self_signed(names).expect("cannot generate a certificate"))
     }
 
+    /// The contents of a `tls.crt`.
     pub fn certificate_pem(&self) -> String {
         self.0.cert.pem()
     }
 
+    /// The contents of a `tls.key`.
     pub fn private_key_pem(&self) -> String {
         self.0.signing_key.serialize_pem()
     }
 
-    pub fn public_key_pem(&self) -> String {
+    pub(crate) fn public_key_pem(&self) -> String {
         self.0.signing_key.public_key_pem()
     }
 
-    pub fn acceptor(&self) -> TlsAcceptor {
+    pub(crate) fn acceptor(&self) -> TlsAcceptor {
         let key = PrivateKeyDer::Pkcs8(self.0.signing_key.serialize_der().into());
         let config = ServerConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
             .with_safe_default_protocol_versions()
@@ -43,8 +46,20 @@ impl Identity {
         TlsAcceptor::from(Arc::new(config))
     }
 
+    /// A TLS client that trusts this certificate alone.
+    pub(crate) fn connector(&self) -> TlsConnector {
+        let mut roots = RootCertStore::empty();
+        roots.add(self.0.cert.der().clone()).expect("a generated certificate is valid");
+        let config = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
+            .with_safe_default_protocol_versions()
+            .expect("cannot configure TLS")
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        TlsConnector::from(Arc::new(config))
+    }
+
     /// A client of the server on `port`. It reads no kubeconfig and no proxy variable, and never retries.
-    pub fn client(&self, port: u16, token: Option<String>) -> kube::Client {
+    pub(crate) fn client(&self, port: u16, token: Option<String>) -> kube::Client {
         let mut config = kube::Config::new(url(port).parse().expect("a loopback URL is valid"));
         config.root_cert = Some(vec![self.0.cert.der().to_vec()]);
         config.auth_info = AuthInfo { token: token.map(Into::into), ..AuthInfo::default() };

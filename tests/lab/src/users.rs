@@ -23,11 +23,14 @@ pub enum User {
     Bob,
     /// Restricted, like [`User::Alice`].
     Carol,
+    /// The service account of `host/deploy`, for reading the audit log. To act as it, pass a token that
+    /// the API server has issued: its name, with its colons, cannot be part of `KUBECONFIG`.
+    Deployed,
 }
 
 impl User {
-    pub(crate) const ALL: [Self; 6] =
-        [Self::Admin, Self::Bailiff, Self::Kubectl, Self::Alice, Self::Bob, Self::Carol];
+    pub(crate) const ALL: [Self; 7] =
+        [Self::Admin, Self::Bailiff, Self::Kubectl, Self::Alice, Self::Bob, Self::Carol, Self::Deployed];
 
     /// The name that the API server knows the user by.
     pub fn name(self) -> &'static str {
@@ -38,13 +41,14 @@ impl User {
             Self::Alice => "alice",
             Self::Bob => "bob",
             Self::Carol => "carol",
+            Self::Deployed => "system:serviceaccount:bailiff:bailiff",
         }
     }
 
     fn group(self) -> &'static str {
         match self {
             Self::Admin | Self::Bailiff | Self::Kubectl => "system:masters",
-            Self::Alice | Self::Bob | Self::Carol => "restricted",
+            Self::Alice | Self::Bob | Self::Carol | Self::Deployed => "restricted",
         }
     }
 }

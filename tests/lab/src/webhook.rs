@@ -64,36 +64,49 @@ impl Lab {
             probed: AtomicBool::new(false),
         });
         let server = Server::start(identity, Arc::clone(&reviewer)).await;
-        let authority = ByteString(identity.certificate_pem().into_bytes());
-        let registration = json!({
-            "apiVersion": "admissionregistration.k8s.io/v1",
-            "kind": "ValidatingWebhookConfiguration",
-            "metadata": {"name": name},
-            "webhooks": [{
-                "name": name,
-                "clientConfig": {"url": tls::url(server.port), "caBundle": authority},
-                "rules": [{
-                    "operations": ["CREATE"],
-                    "apiGroups": [""],
-                    "apiVersions": ["v1"],
-                    "resources": ["pods/eviction"],
-                }],
-                "admissionReviewVersions": ["v1"],
-                "sideEffects": "NoneOnDryRun",
-            }],
-        });
-        self.create(registration).await;
-
-        let path = format!("{}/eviction?dryRun=All", Kind::POD.path(PROBE));
-        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": PROBE}});
+        self.create(registration(name, self.webhook_client(&tls::url(server.port)))).await;
         wait_until(&format!("the API server calls the webhook {name}"), async || {
-            // The reply is always a refusal, since there is no such pod.
-            let _ = self.request(Method::POST, &path, Some(eviction.clone())).await;
+            self.probe_webhooks().await;
             reviewer.probed.load(Ordering::Relaxed)
         })
         .await;
         Webhook { reviewer, _server: server }
     }
+
+    /// The `clientConfig` of a webhook at `url` that presents the lab's certificate.
+    pub(crate) fn webhook_client(&self, url: &str) -> Value {
+        let authority = ByteString(self.control_plane.identity.certificate_pem().into_bytes());
+        json!({"url": url, "caBundle": authority})
+    }
+
+    /// Has the API server call the eviction webhooks that it knows of.
+    pub(crate) async fn probe_webhooks(&self) {
+        let path = format!("{}/eviction?dryRun=All", Kind::POD.path(PROBE));
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": PROBE}});
+        // The reply is always a refusal, since there is no such pod.
+        let _ = self.request(Method::POST, &path, Some(eviction)).await;
+    }
+}
+
+/// A ValidatingWebhookConfiguration for every eviction.
+pub(crate) fn registration(name: &str, client: Value) -> Value {
+    json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": name},
+        "webhooks": [{
+            "name": name,
+            "clientConfig": client,
+            "rules": [{
+                "operations": ["CREATE"],
+                "apiGroups": [""],
+                "apiVersions": ["v1"],
+                "resources": ["pods/eviction"],
+            }],
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "NoneOnDryRun",
+        }],
+    })
 }
 
 type Judge = Box<dyn FnMut(&Value) -> Admission + Send>;

@@ -25,7 +25,7 @@ const DEFAULT_TIMEOUT: Duration = secs(120);
 /// It inherits no variable. Its home and working folder is [`Lab::folder`].
 #[must_use = "a command does nothing until it is awaited or spawned"]
 pub struct Invocation<'a> {
-    lab: &'a Lab,
+    pub(crate) lab: &'a Lab,
     command: Command,
     user: User,
     port: u16,
