@@ -15,6 +15,16 @@ impl Lab {
         self.create_all(names.into_iter().map(|name| node(name.as_ref()))).await;
     }
 
+    /// Creates a Ready node in a pool. Pools keep one case's replacements off the nodes of another.
+    pub async fn add_to_pool(&self, pool: &str, name: &str) {
+        self.create(node(name).label("pool", pool)).await;
+    }
+
+    /// Adds the node `POOL-spare` to a pool.
+    pub async fn add_spare(&self, pool: &str) {
+        self.add_to_pool(pool, &format!("{pool}-spare")).await;
+    }
+
     /// Makes a node Ready or unreachable. The kubelet does nothing on an unreachable node.
     pub async fn set_node_ready(&self, name: &str, ready: bool) {
         self.patch_status(Kind::NODE, name, json!({"conditions": node_conditions(ready)})).await;
@@ -39,6 +49,38 @@ impl Lab {
         .await
     }
 
+    /// Runs a workload on the new node `POOL-node`. Once that is cordoned, its new pods stay Pending until
+    /// [`Lab::add_spare`], which lets a scenario stop a drain half way without depending on time.
+    pub async fn deploy_in_pool(&self, pool: &str, workload: Workload) -> Vec<Object> {
+        self.add_to_pool(pool, &format!("{pool}-node")).await;
+        self.deploy(workload.in_pool(pool)).await
+    }
+
+    /// Creates an admission policy that refuses an operation, such as `DELETE`, on a core resource. The API
+    /// server takes a moment to enforce it.
+    pub async fn forbid(&self, name: &str, operation: &str, resource: &str) {
+        let rule = json!({
+            "operations": [operation],
+            "apiGroups": [""],
+            "apiVersions": ["v1"],
+            "resources": [resource],
+        });
+        let policy =
+            json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false"}]});
+        let binding = json!({"policyName": name, "validationActions": ["Deny"]});
+        for (kind, spec) in
+            [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)]
+        {
+            self.create(json!({
+                "apiVersion": "admissionregistration.k8s.io/v1",
+                "kind": kind,
+                "metadata": {"name": name},
+                "spec": spec,
+            }))
+            .await;
+        }
+    }
+
     /// Creates a budget, and waits until the disruption controller has counted its pods.
     pub async fn protect(&self, budget: Budget) -> Object {
         let key = self.create(budget).await.key();
@@ -59,6 +101,12 @@ impl Lab {
             "disruptionsAllowed": healthy.saturating_sub(desired),
         });
         self.patch_status(Kind::BUDGET, key, status).await
+    }
+
+    /// Whether this very pod exists and has not begun to go.
+    pub async fn is_untouched(&self, pod: &Object) -> bool {
+        let now = self.find(Kind::POD, &pod.key()).await;
+        now.is_some_and(|now| now.uid() == pod.uid() && !now.is_terminating())
     }
 
     /// The pods bound to a node, terminating ones included.

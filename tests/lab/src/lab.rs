@@ -29,6 +29,11 @@ impl Lab {
         Self::builder().start().await
     }
 
+    /// Starts a lab in which the scenario plays every controller.
+    pub async fn bare() -> Self {
+        Self::builder().without_controllers().start().await
+    }
+
     /// Begins to describe a lab that differs from [`Lab::start`]'s.
     pub fn builder() -> LabBuilder {
         LabBuilder { controllers: Controllers::All, delays: Delays { start: millis(100), stop: millis(100) } }

@@ -45,6 +45,22 @@ impl Output {
         }
     }
 
+    /// The events that `-o json` has printed so far, without a line that is still being written.
+    pub fn events(&self) -> Vec<Value> {
+        self.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
+    /// The last state that `-o json` gives for an object, and the code of its reason if it has one.
+    #[track_caller]
+    pub fn standing(&self, name: &str) -> String {
+        let events = self.json_lines();
+        let last = events.iter().rfind(|event| event["event"] == "object" && event["object"]["name"] == name);
+        let Some(last) = last else { panic!("expected an event about {name} from {self}") };
+        let words: Vec<_> =
+            [&last["state"], &last["reason"]["code"]].into_iter().filter_map(Value::as_str).collect();
+        words.join(" ")
+    }
+
     /// Asserts that the exit code is 0.
     #[track_caller]
     pub fn assert_success(&self) -> &Self {

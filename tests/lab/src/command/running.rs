@@ -6,6 +6,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
 use tempfile::NamedTempFile;
 use tokio::process::Child;
 
@@ -72,16 +73,17 @@ impl Running {
 
     /// Waits until either stream has a whole line that contains `text`, and returns the first such line.
     pub async fn wait_for_line(&mut self, text: &str) -> String {
-        loop {
-            let output = self.output();
+        self.wait_for_output(&format!("a line with {text:?}"), |output| {
             let mut lines = output.stdout.split_inclusive('\n').chain(output.stderr.split_inclusive('\n'));
-            if let Some(line) = lines.find(|line| line.ends_with('\n') && line.contains(text)) {
-                return line.trim_end().to_owned();
-            }
-            let may_yet_print = output.status.is_none() && output.elapsed < self.timeout;
-            assert!(may_yet_print, "expected a line with {text:?} from {output}");
-            tokio::time::sleep(POLL_INTERVAL).await;
-        }
+            let line = lines.find(|line| line.ends_with('\n') && line.contains(text))?;
+            Some(line.trim_end().to_owned())
+        })
+        .await
+    }
+
+    /// Waits until `-o json` has printed an event that is wanted, and returns the first. `what` describes it.
+    pub async fn wait_for_event(&mut self, what: &str, is_wanted: impl Fn(&Value) -> bool) -> Value {
+        self.wait_for_output(what, |output| output.events().into_iter().find(&is_wanted)).await
     }
 
     /// Sends SIGINT, as Ctrl-C does.
@@ -106,6 +108,18 @@ impl Running {
         let output = self.output();
         assert!(ended, "gave up waiting for {output}");
         output
+    }
+
+    async fn wait_for_output<T>(&mut self, what: &str, find: impl Fn(&Output) -> Option<T>) -> T {
+        loop {
+            let output = self.output();
+            if let Some(found) = find(&output) {
+                return found;
+            }
+            let may_yet_print = output.status.is_none() && output.elapsed < self.timeout;
+            assert!(may_yet_print, "expected {what} from {output}");
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
     }
 
     fn status(&mut self) -> Option<ExitStatus> {

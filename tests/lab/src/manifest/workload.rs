@@ -96,6 +96,11 @@ impl Workload {
         self.merge_pod(json!({"spec": {"nodeName": node}}))
     }
 
+    /// Keeps its pods to the nodes of a pool: see [`Lab::add_to_pool`](crate::Lab::add_to_pool).
+    pub fn in_pool(self, pool: &str) -> Self {
+        self.merge_pod(json!({"spec": {"nodeSelector": {"pool": pool}}}))
+    }
+
     /// Adds or replaces a label.
     pub fn label(self, key: &str, value: &str) -> Self {
         self.merge_pod(json!({"metadata": {"labels": {key: value}}}))

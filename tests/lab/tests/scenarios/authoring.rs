@@ -9,7 +9,7 @@ use tokio::process::Command;
 
 use crate::policies::desk::{Desk, Ran, run, shared_cache};
 use crate::policies::{
-    assert_about, assert_empty, assert_untouched, bare_lab, drain, place, told, unlabel, wait_until_gone,
+    assert_about, assert_empty, assert_untouched, drain, place, told, unlabel, wait_until_gone,
 };
 
 /// Prefixes of the variables that would make a build use the compiler or the flags of this one.
@@ -144,7 +144,7 @@ async fn a_failing_case_shows_the_difference(author: &Author) {
 }
 
 async fn the_component_steers_a_drain(component: &Path) {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     let backup = place(&lab, "a", pod("backup").label("busy", "true")).await;
     lab.deploy(pod("web").on("a")).await;
 

@@ -273,25 +273,7 @@ async fn direct_slips_past_no_webhook_or_admission_policy_unless_granted() {
     assert!(webhook.requests().is_empty());
     lab.delete(Kind::cluster_scoped(ADMISSION, "validatingwebhookconfigurations"), "guard.example.com").await;
 
-    let evictions = json!({
-        "operations": ["CREATE"],
-        "apiGroups": [""],
-        "apiVersions": ["v1"],
-        "resources": ["pods/eviction"],
-    });
-    let constraints = json!({"resourceRules": [evictions]});
-    for (kind, spec) in [
-        (
-            "ValidatingAdmissionPolicy",
-            json!({"matchConstraints": constraints, "validations": [{"expression": "false"}]}),
-        ),
-        ("ValidatingAdmissionPolicyBinding", json!({"policyName": "freeze", "validationActions": ["Deny"]})),
-    ] {
-        lab.create(
-            json!({"apiVersion": ADMISSION, "kind": kind, "metadata": {"name": "freeze"}, "spec": spec}),
-        )
-        .await;
-    }
+    lab.forbid("freeze", "CREATE", "pods/eviction").await;
     refused_until_granted("policy", User::Bailiff, "admission", "freeze").await;
 }
 

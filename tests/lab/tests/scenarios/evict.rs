@@ -4,20 +4,9 @@ use bailiff_lab::*;
 
 const ROUTES: [&str; 2] = ["api", "direct"];
 
-/// The last state that `-o json` gives for an object, and the code of its reason if it has one.
-#[track_caller]
-pub fn standing(output: &Output, name: &str) -> String {
-    let events = output.json_lines();
-    let last = events.iter().rfind(|event| event["event"] == "object" && event["object"]["name"] == name);
-    let Some(last) = last else { panic!("expected an event about {name} from {output}") };
-    let words: Vec<_> =
-        [&last["state"], &last["reason"]["code"]].into_iter().filter_map(Value::as_str).collect();
-    words.join(" ")
-}
-
 /// A lab in which the scenario counts the budgets, with a namespace named after each route.
 async fn start() -> Lab {
-    let lab = Lab::builder().without_controllers().start().await;
+    let lab = Lab::bare().await;
     lab.add_nodes(["a"]).await;
     lab.create_all(ROUTES.map(namespace)).await;
     lab
@@ -130,17 +119,17 @@ async fn without_waiting_each_pod_gets_one_attempt() {
         let witness = lab.witness().await;
 
         let refused = evict("web-1").await;
-        assert!(standing(refused.assert_code(3), "web-1").starts_with("blocked budget-"), "{refused}");
+        assert!(refused.assert_code(3).standing("web-1").starts_with("blocked budget-"), "{refused}");
         // The server is offered the pod all the same, since some operators act only on an eviction.
         assert_eq!(writes_in(&lab, via).await.len(), usize::from(via == "api"));
 
         lab.set_budget_status(&format!("{via}/web"), 3, 1).await;
-        assert_eq!(standing(evict("web-1").await.assert_success(), "web-1"), "evicted");
+        assert_eq!(evict("web-1").await.assert_success().standing("web-1"), "evicted");
         assert!(lab.get(Kind::POD, &format!("{via}/web-1")).await.is_terminating());
 
         let partly = evict("web-2 web-3").await;
-        assert_eq!(standing(partly.assert_code(3), "web-2"), "evicted");
-        assert_eq!(standing(&partly, "web-3"), "blocked budget-exhausted");
+        assert_eq!(partly.assert_code(3).standing("web-2"), "evicted");
+        assert_eq!(partly.standing("web-3"), "blocked budget-exhausted");
         assert_eq!(witness.history().await.terminations().len(), 2);
     }
 }
@@ -157,7 +146,7 @@ async fn a_dry_run_changes_nothing_and_no_grace_needs_a_grant() {
 
         evict("--dry-run=client").await.assert_success().assert_stdout("pod/web evicted (dry run)");
         let ungranted = evict("--grace-period=0 -o json").await;
-        assert_eq!(standing(ungranted.assert_code(3), "web"), "blocked needs-force-delete");
+        assert_eq!(ungranted.assert_code(3).standing("web"), "blocked needs-force-delete");
         assert!(writes_in(&lab, via).await.is_empty());
 
         evict("--dry-run=server").await.assert_success().assert_stdout("pod/web evicted (server dry run)");
@@ -189,8 +178,8 @@ async fn an_eviction_that_cannot_be_made_names_the_cause() {
     }
     lab.bailiff("evict web -n nowhere").await.assert_code(1).assert_stderr("nowhere");
     let missing = lab.bailiff("evict ghost other -o json").await;
-    assert_eq!(standing(missing.assert_code(1), "ghost"), "failed not-found");
-    assert_eq!(standing(&missing, "other"), "evicted");
+    assert_eq!(missing.assert_code(1).standing("ghost"), "failed not-found");
+    assert_eq!(missing.standing("other"), "evicted");
 
     let alice = |args: &str| lab.bailiff(args).user(User::Alice);
     alice("evict web").await.assert_code(1).assert_stderr("forbidden").assert_stderr("alice");

@@ -9,8 +9,8 @@ use std::{env, fs};
 use bailiff_lab::*;
 
 use crate::policies::{
-    assert_about, assert_empty, assert_untouched, bare_lab, configure, drain, interrupt, place, told,
-    unlabel, wait_until_gone,
+    assert_about, assert_empty, assert_untouched, configure, drain, interrupt, place, told, unlabel,
+    wait_until_gone,
 };
 
 /// The only user of the scenario's registry: `author`, with the password `open-sesame`.
@@ -26,7 +26,7 @@ const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 async fn a_policy_in_python_steers_a_drain_under_the_default_limits() {
     let built = env::var_os("BAILIFF_LAB_PYTHON_POLICY")
         .expect("BAILIFF_LAB_PYTHON_POLICY is not set: run `cargo xtask interop`, which builds it");
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     lab.write_file("busy.wasm", fs::read(built).unwrap());
     // No two builds have the same bytes, so each would stay in the shared cache for nothing.
     let cache = lab.folder().join("cache");
@@ -63,7 +63,7 @@ async fn a_policy_in_python_steers_a_drain_under_the_default_limits() {
 #[tokio::test]
 async fn a_policy_is_shared_through_a_registry_and_outlives_it() {
     let program = registry_program();
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     let (server, address) = start_registry(&lab, &program).await;
     let component = fs::read(guest("hold")).unwrap();
     lab.write_file("hold.wasm", &component);

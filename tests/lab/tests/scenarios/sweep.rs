@@ -3,14 +3,8 @@
 use bailiff_lab::*;
 use jiff::Timestamp;
 
-use crate::evict::standing;
-
 const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 const FINALIZER: &str = "example.com/hold";
-
-async fn start() -> Lab {
-    Lab::builder().without_controllers().start().await
-}
 
 async fn pod_names(lab: &Lab) -> Vec<String> {
     let mut names: Vec<_> = lab.list(Kind::POD, "").await.iter().map(|each| each.name().to_owned()).collect();
@@ -53,7 +47,7 @@ fn with_quarantine(lab: &Lab, seconds: u32) -> Invocation<'_> {
 
 #[tokio::test]
 async fn finished_pods_above_the_threshold_go_in_upstreams_order() {
-    let lab = start().await;
+    let lab = Lab::bare().await;
     lab.add_nodes(["a"]).await;
     lab.create(namespace("east")).await;
     for phase in ["Pending", "Running", "Unknown"] {
@@ -97,11 +91,11 @@ async fn finished_pods_above_the_threshold_go_in_upstreams_order() {
 
 #[tokio::test]
 async fn pods_of_a_missing_node_go_after_a_quarantine() {
-    let lab = start().await;
+    let lab = Lab::bare().await;
     create_in(&lab, "Running", pod("lucky").on("returning")).await;
 
     let by_default = lab.bailiff("sweep --dry-run=client -o json").await;
-    assert_eq!(standing(by_default.assert_success(), "lucky"), "left quarantine");
+    assert_eq!(by_default.assert_success().standing("lucky"), "left quarantine");
     with_quarantine(&lab, 600).arg("--timeout=2s").await.assert_code(4);
     let mut patient = with_quarantine(&lab, 600).spawn();
     patient.wait_for_line("pod default/lucky waiting").await;
@@ -114,8 +108,8 @@ async fn pods_of_a_missing_node_go_after_a_quarantine() {
     let started = Timestamp::now();
     let swept = with_quarantine(&lab, 2).args(["-o", "json"]).await;
 
-    assert_eq!(standing(swept.assert_code(3), "orphan"), "deleted node-gone");
-    assert_eq!(standing(&swept, "held"), "blocked finalizers");
+    assert_eq!(swept.assert_code(3).standing("orphan"), "deleted node-gone");
+    assert_eq!(swept.standing("held"), "blocked finalizers");
     assert_eq!(pod_names(&lab).await, ["held", "lucky"]);
     assert!(delete_of(&lab, &orphan).await.time >= started + secs(2));
     let held = lab.get(Kind::POD, "held").await;
@@ -126,7 +120,7 @@ async fn pods_of_a_missing_node_go_after_a_quarantine() {
 #[tokio::test]
 async fn a_node_that_only_the_watch_has_missed_keeps_its_pods() {
     const LIVE_READ: &str = "/api/v1/nodes/late";
-    let lab = start().await;
+    let lab = Lab::bare().await;
     create_in(&lab, "Running", pod("web").on("late")).await;
     let rule = |live_read: Fault| {
         move |request: &ProxiedRequest| match request.path.as_str() {
@@ -157,7 +151,7 @@ async fn a_node_that_only_the_watch_has_missed_keeps_its_pods() {
 
 #[tokio::test]
 async fn terminating_pods_go_only_where_nothing_can_be_running() {
-    let lab = start().await;
+    let lab = Lab::bare().await;
     lab.create_all([
         node("up"),
         node("unreachable").not_ready(),
@@ -187,7 +181,7 @@ async fn terminating_pods_go_only_where_nothing_can_be_running() {
 
     let swept = lab.bailiff("sweep -o json").await;
 
-    assert_eq!(standing(swept.assert_success(), "on-off"), "deleted out-of-service");
+    assert_eq!(swept.assert_success().standing("on-off"), "deleted out-of-service");
     delete_of(&lab, &off).await;
     assert_eq!(pod_names(&lab).await, ["not-deleted", "not-scheduled", "on-back", "on-unreachable", "on-up"]);
 
@@ -203,7 +197,7 @@ async fn terminating_pods_go_only_where_nothing_can_be_running() {
 
 #[tokio::test]
 async fn pods_are_forced_out_after_the_lesser_of_their_grace_and_the_maximum() {
-    let lab = start().await;
+    let lab = Lab::bare().await;
     lab.create_all([node("down").not_ready(), node("other").not_ready(), node("up")]).await;
     create_in(&lab, "Running", pod("not-deleted").on("down")).await;
     create_terminating(&lab, pod("elsewhere").on("other").grace(1)).await;
@@ -213,7 +207,7 @@ async fn pods_are_forced_out_after_the_lesser_of_their_grace_and_the_maximum() {
 
     force("--max-grace 1s").await.assert_code(2);
     let ready = force("--node up --max-grace 1s -o json").await;
-    assert_eq!(standing(ready.assert_code(3), "healthy"), "blocked node-ready");
+    assert_eq!(ready.assert_code(3).standing("healthy"), "blocked node-ready");
     lab.bailiff("sweep --node down --max-grace 1s")
         .await
         .assert_code(3)
@@ -236,7 +230,7 @@ async fn pods_are_forced_out_after_the_lesser_of_their_grace_and_the_maximum() {
 
     let impatient = force("--node down --max-grace 2s -o json").await;
 
-    assert_eq!(standing(impatient.assert_success(), "long"), "removed overstayed");
+    assert_eq!(impatient.assert_success().standing("long"), "removed overstayed");
     delete_of(&lab, &long).await;
     assert_eq!(pod_names(&lab).await, ["elsewhere", "healthy", "not-deleted"]);
     for forced in [&short, &long] {
@@ -252,7 +246,7 @@ async fn pods_are_forced_out_after_the_lesser_of_their_grace_and_the_maximum() {
 
 #[tokio::test]
 async fn time_alone_never_forces_a_pod_that_a_second_copy_could_harm() {
-    let lab = start().await;
+    let lab = Lab::bare().await;
     lab.create(node("down").not_ready()).await;
     for (name, mode) in
         [("once", "ReadWriteOnce"), ("once-pod", "ReadWriteOncePod"), ("many", "ReadWriteMany")]
@@ -284,13 +278,13 @@ async fn time_alone_never_forces_a_pod_that_a_second_copy_could_harm() {
 
     lab.grant(User::Alice, &[("get list watch delete", "pods nodes"), ("create", "events")]).await;
     let blind = lab.bailiff(command).user(User::Alice).await;
-    assert_eq!(standing(blind.assert_code(3), "many"), "blocked single-writer");
+    assert_eq!(blind.assert_code(3).standing("many"), "blocked single-writer");
     assert!(lab.writes(User::Alice).await.is_empty());
 
     let swept = lab.bailiff(command).await;
-    assert_eq!(standing(swept.assert_code(3), "many"), "removed overstayed");
+    assert_eq!(swept.assert_code(3).standing("many"), "removed overstayed");
     for name in protected {
-        assert_eq!(standing(&swept, name), "blocked single-writer", "{name}");
+        assert_eq!(swept.standing(name), "blocked single-writer", "{name}");
     }
     assert_eq!(pod_names(&lab).await, protected);
 

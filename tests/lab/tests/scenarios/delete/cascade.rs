@@ -2,7 +2,7 @@
 
 use bailiff_lab::*;
 
-use super::{SERVICE, deletes, service, standing};
+use super::{SERVICE, deletes, service};
 
 const REPLICATION_CONTROLLER: Kind = Kind::namespaced("v1", "replicationcontrollers");
 
@@ -127,7 +127,7 @@ async fn reaping_decides_again_on_a_conflict_and_deletes_nothing_if_it_cannot_sc
     // Its Deployment would only scale it up again.
     let owned = lab.list(Kind::REPLICA_SET, "app=web").await.remove(0);
     let refused = lab.bailiff("delete --cascade=reap -o json rs").arg(owned.name()).await;
-    assert_eq!(standing(refused.assert_code(3), owned.name()), "blocked controlled");
+    assert_eq!(refused.assert_code(3).standing(owned.name()), "blocked controlled");
     assert!(lab.writes(User::Bailiff).await.is_empty());
     assert!(witness.history().await.terminations().is_empty());
 

@@ -2,9 +2,7 @@
 
 use bailiff_lab::*;
 
-use super::{
-    CONFIG_MAP, SERVICE, config_map, config_maps, deletes, quiet_lab, replaced_during, service, standing,
-};
+use super::{CONFIG_MAP, SERVICE, config_map, config_maps, deletes, quiet_lab, replaced_during, service};
 
 #[tokio::test]
 async fn objects_are_chosen_in_each_of_kubectls_forms() {
@@ -133,8 +131,8 @@ async fn a_delete_that_cannot_be_made_names_the_cause() {
 
     // As with kubectl, one that is missing does not save the others.
     let missing = lab.bailiff("delete cm ghost a -o json").await;
-    assert_eq!(standing(missing.assert_code(1), "ghost"), "failed not-found");
-    assert_eq!(standing(&missing, "a"), "deleted");
+    assert_eq!(missing.assert_code(1).standing("ghost"), "failed not-found");
+    assert_eq!(missing.standing("a"), "deleted");
 
     let alice = |args: &str| lab.bailiff(args).user(User::Alice);
     alice("delete cm b").await.assert_code(1).assert_stderr("forbidden").assert_stderr("configmaps");

@@ -2,7 +2,7 @@
 
 use bailiff_lab::*;
 
-use super::{CONFIG_MAP, config_map, deletes, held_by, quiet_lab, replaced_during, standing};
+use super::{CONFIG_MAP, config_map, deletes, held_by, quiet_lab, replaced_during};
 
 /// Deletes without waiting. Returns what Bailiff says was asked for and granted, and the reason's code.
 async fn told(lab: &Lab, args: &str) -> Value {
@@ -116,7 +116,7 @@ async fn finalizers_come_off_only_by_name_and_with_the_grant() {
     let removing = |name: &str| format!("--remove-finalizer {name} --allow remove-finalizers");
 
     let ungranted = delete(&format!("--remove-finalizer {FIRST} -o json")).await;
-    assert_eq!(standing(ungranted.assert_code(3), "settings"), "blocked needs-grant");
+    assert_eq!(ungranted.assert_code(3).standing("settings"), "blocked needs-grant");
     assert!(lab.writes(User::Bailiff).await.is_empty());
 
     // Neither force nor the grant alone names one.

@@ -8,14 +8,12 @@ mod namespaces;
 
 use bailiff_lab::*;
 
-use crate::evict::standing;
-
 const CONFIG_MAP: Kind = Kind::namespaced("v1", "configmaps");
 const SERVICE: Kind = Kind::namespaced("v1", "services");
 
 /// A lab in which nothing but Bailiff and the kubelet of node `a` deletes anything.
 async fn quiet_lab() -> Lab {
-    let lab = Lab::builder().without_controllers().start().await;
+    let lab = Lab::bare().await;
     lab.add_nodes(["a"]).await;
     lab
 }

@@ -7,7 +7,7 @@ use super::*;
 
 #[tokio::test]
 async fn a_drain_names_the_budget_that_holds_it() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     tokio::join!(
         a_wait_is_explained_once_and_again_when_it_changes(&lab),
         overlapping_budgets_are_found_before_the_cordon(&lab),
@@ -77,7 +77,7 @@ async fn an_uncounted_budget_is_called_stale(lab: &Lab) {
     let mut run = drain(lab, "stale-node --force").spawn();
 
     told(&mut run, "stale", "budget-stale", &["default/stale"]).await;
-    assert!(is_untouched(lab, &held).await);
+    assert!(lab.is_untouched(&held).await);
 
     lab.set_budget_status("stale", 2, 1).await;
     run.wait().await.assert_success().assert_state("stale", "evicted");
@@ -113,7 +113,7 @@ async fn a_budget_that_cannot_be_counted_needs_a_person(lab: &Lab) {
     let mut run = drain(lab, "report-node").spawn();
 
     told(&mut run, held.name(), "budget-sync-failed", &["default/report", "minAvailable"]).await;
-    assert!(is_untouched(lab, &held).await);
+    assert!(lab.is_untouched(&held).await);
 
     lab.patch(Kind::BUDGET, "report", json!({"spec": {"maxUnavailable": null, "minAvailable": 0}})).await;
     run.wait().await.assert_success();
@@ -122,9 +122,9 @@ async fn a_budget_that_cannot_be_counted_needs_a_person(lab: &Lab) {
 
 /// kubereboot/kured#78: "slow" could not be told from "never", and the lock was held for ever.
 async fn a_starting_replacement_is_not_a_closed_budget(lab: &Lab) {
-    add_to_pool(lab, "slow", "slow-node").await;
-    lab.deploy(in_pool("slow", stateful_set("slow", 2))).await;
-    let never = lab.deploy(in_pool("slow", deployment("never", 1))).await.remove(0);
+    lab.add_to_pool("slow", "slow-node").await;
+    lab.deploy(stateful_set("slow", 2).in_pool("slow")).await;
+    let never = lab.deploy(deployment("never", 1).in_pool("slow")).await.remove(0);
     lab.protect(budget("slow").max_unavailable(1)).await;
     lab.protect(budget("never").min_available(1)).await;
     let mut run = drain(lab, "slow-node --uncordon-on-failure").spawn();
@@ -138,7 +138,7 @@ async fn a_starting_replacement_is_not_a_closed_budget(lab: &Lab) {
             .any(|name| output.gave_reason(name, "budget-exhausted", &["default/slow"]))
     })
     .await;
-    add_to_pool(lab, "slow", "slow-spare").await;
+    lab.add_to_pool("slow", "slow-spare").await;
     wait_until("only the hopeless pod is left", async || {
         lab.pod_names_on("slow-node").await == [never.name()]
     })
@@ -150,7 +150,7 @@ async fn a_starting_replacement_is_not_a_closed_budget(lab: &Lab) {
     for name in ["slow-0", "slow-1"] {
         assert!(!output.gave_reason(name, "budget-never-opens", &[]), "{output}");
     }
-    assert!(is_untouched(lab, &never).await);
+    assert!(lab.is_untouched(&never).await);
     assert!(!is_cordoned(lab, "slow-node").await);
 }
 
@@ -163,7 +163,7 @@ async fn a_single_replica_is_reported_and_kept(lab: &Lab) {
     let mut run = drain(lab, "single-node").spawn();
 
     told(&mut run, only.name(), "budget-never-opens", &["default/single", "add a replica"]).await;
-    assert!(is_untouched(lab, &only).await);
+    assert!(lab.is_untouched(&only).await);
 
     lab.patch(Kind::DEPLOYMENT, "single", json!({"spec": {"replicas": 2}})).await;
     run.wait().await.assert_success();
@@ -179,7 +179,7 @@ async fn unready_pods_are_kept_until_the_budget_lets_them_go(lab: &Lab) {
 
     for each in &sick {
         told(&mut run, each.name(), "budget-holds-unready-pod", &["default/sick", "AlwaysAllow"]).await;
-        assert!(is_untouched(lab, each).await);
+        assert!(lab.is_untouched(each).await);
     }
 
     lab.patch(Kind::BUDGET, "sick", json!({"spec": {"unhealthyPodEvictionPolicy": "AlwaysAllow"}})).await;

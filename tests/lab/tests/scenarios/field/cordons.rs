@@ -7,7 +7,7 @@ const MARK: &str = "bailiff/cordoned";
 /// rancher/system-upgrade-controller#341: automation uncordoned a node that a person had cordoned.
 #[tokio::test]
 async fn bailiff_undoes_only_its_own_cordon() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     a_drains_cordon_is_marked_and_can_be_undone(&lab).await;
     an_earlier_cordon_stays(&lab).await;
     a_later_cordon_does_not_inherit_the_mark(&lab).await;
@@ -17,7 +17,7 @@ async fn bailiff_undoes_only_its_own_cordon() {
 
 #[tokio::test]
 async fn an_uncordon_stops_the_drain_and_the_node_tells_the_story() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     let held = place(&lab, "held").await;
     guard(&lab, "held").await;
     let mut run = drain(&lab, "held-node --force").spawn();
@@ -27,7 +27,7 @@ async fn an_uncordon_stops_the_drain_and_the_node_tells_the_story() {
 
     run.wait().await.assert_code(3).assert_reason("held-node", "uncordoned", &[]);
     assert!(!is_cordoned(&lab, "held-node").await);
-    assert!(is_untouched(&lab, &held).await);
+    assert!(lab.is_untouched(&held).await);
     assert_eq!(node_event(&lab, "held-node", "DrainStarted").await["type"], "Normal");
     let failure = node_event(&lab, "held-node", "DrainFailed").await;
     assert_eq!(failure["type"], "Warning");

@@ -7,21 +7,21 @@ const PATIENT: &str = "--request-timeout 10m";
 
 #[tokio::test]
 async fn time_limits_are_kept_and_are_never_success() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     tokio::join!(each_node_gets_its_own_timeout(&lab), a_deadline_alone_breaks_no_budget(&lab));
     tokio::join!(a_slow_server_does_not_stretch_a_limit(&lab), the_grant_alone_breaks_no_budget(&lab));
 }
 
 #[tokio::test]
 async fn with_the_grant_held_pods_get_their_grace_before_the_deadline() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     a_held_pod_is_deleted_at_the_last_call(&lab).await;
     a_node_that_waits_for_its_turn_meets_the_deadline_too(&lab).await;
 }
 
 #[tokio::test]
 async fn ctrl_c_says_where_things_stand_and_the_same_command_finishes() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     let held = place(&lab, "held").await;
     lab.deploy(pod("hanging").on("held-node")).await;
     guard(&lab, "held").await;
@@ -38,7 +38,7 @@ async fn ctrl_c_says_where_things_stand_and_the_same_command_finishes() {
     let output = run.wait().await;
     output.assert_code(130).assert_never_says("node/held-node drained");
     output.assert_stderr("held-node").assert_stderr("budget default/held").assert_stderr("default/hanging");
-    assert!(is_untouched(&lab, &held).await);
+    assert!(lab.is_untouched(&held).await);
     assert!(is_cordoned(&lab, "held-node").await);
 
     lab.set_budget_status("held", 2, 1).await;
@@ -83,7 +83,7 @@ async fn a_deadline_alone_breaks_no_budget(lab: &Lab) {
 
     output.assert_code(4).assert_state("kept-node", "timed-out").assert_state("unreached-node", "timed-out");
     assert!(output.elapsed >= secs(6));
-    assert!(is_untouched(lab, &held).await && is_untouched(lab, &unreached).await);
+    assert!(lab.is_untouched(&held).await && lab.is_untouched(&unreached).await);
 }
 
 /// A timeout is a reason to give up, and only a deadline is one to go past a budget.
@@ -93,7 +93,7 @@ async fn the_grant_alone_breaks_no_budget(lab: &Lab) {
 
     drain(lab, "spared-node --force --timeout 6s --allow bypass-budget").await.assert_code(4);
 
-    assert!(is_untouched(lab, &held).await);
+    assert!(lab.is_untouched(&held).await);
 }
 
 /// gardener/machine-controller-manager#785: a two-hour drain ran for eleven, as each call was slow.
@@ -109,7 +109,7 @@ async fn a_slow_server_does_not_stretch_a_limit(lab: &Lab) {
     }
 
     assert!(evictions.requests().iter().any(|(_, fault)| *fault == Fault::Stall));
-    assert!(is_untouched(lab, &held).await);
+    assert!(lab.is_untouched(&held).await);
 }
 
 /// When the pod's delete reached the server, in seconds after its node's cordon.

@@ -4,7 +4,7 @@ use super::*;
 
 #[tokio::test]
 async fn many_pods_and_many_nodes_do_not_make_a_drain_crawl() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     a_hundred_pods_are_watched_and_not_polled(&lab).await;
     nodes_go_one_at_a_time_unless_told_otherwise(&lab).await;
 }
@@ -81,12 +81,12 @@ async fn nodes_go_one_at_a_time_unless_told_otherwise(lab: &Lab) {
     told(&mut run, "east-0", "terminating", &[]).await;
     run.interrupt();
     run.wait().await.assert_code(130);
-    assert!(is_untouched(lab, &ingesters[1]).await);
+    assert!(lab.is_untouched(&ingesters[1]).await);
     assert!(is_cordoned(lab, "east-2-node").await, "a replacement could land on a node that is yet to go");
 
     let mut run = drain(lab, &format!("{east} --max-nodes 2")).spawn();
     told(&mut run, "east-1", "terminating", &[]).await;
-    assert!(is_untouched(lab, &ingesters[2]).await);
+    assert!(lab.is_untouched(&ingesters[2]).await);
     lab.force_delete(Kind::POD, "east-1").await;
     told(&mut run, "east-2", "terminating", &[]).await;
     for name in ["east-0", "east-2"] {
@@ -94,6 +94,6 @@ async fn nodes_go_one_at_a_time_unless_told_otherwise(lab: &Lab) {
     }
 
     run.wait().await.assert_success();
-    assert!(is_untouched(lab, &ingesters[3]).await);
+    assert!(lab.is_untouched(&ingesters[3]).await);
     assert!(!is_cordoned(lab, "west-0-node").await);
 }

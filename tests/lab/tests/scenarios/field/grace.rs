@@ -6,7 +6,7 @@ use super::*;
 
 #[tokio::test]
 async fn a_pod_gets_its_own_grace_or_the_one_that_was_asked_for() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     unset_means_the_pods_own(&lab).await;
     a_long_grace_is_not_capped(&lab).await;
     the_grace_is_chosen_once_and_shortening_is_best_effort(&lab).await;
@@ -31,7 +31,7 @@ async fn unset_means_the_pods_own(lab: &Lab) {
     let spared = place_as(lab, "spared", |pod| pod.grace(300)).await;
     let refused = lab.bailiff("evict spared --grace-period=0 -o json").await;
     refused.assert_code(3).assert_reason("spared", "needs-force-delete", &[]);
-    assert!(is_untouched(lab, &spared).await);
+    assert!(lab.is_untouched(&spared).await);
 }
 
 /// kubernetes/kubernetes#94435: pods with a long grace died at a drainer's hidden cap of ten minutes.

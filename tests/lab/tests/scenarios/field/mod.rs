@@ -22,11 +22,6 @@ use jiff::Timestamp;
 /// The subject of a warning, which names no node or object.
 const WARNING: &str = "";
 
-/// A lab in which the scenario plays every controller.
-async fn bare_lab() -> Lab {
-    Lab::builder().without_controllers().start().await
-}
-
 /// `bailiff drain`, printing JSON.
 fn drain<'a>(lab: &'a Lab, args: &str) -> Invocation<'a> {
     lab.bailiff(&format!("drain {args} -o json"))
@@ -50,20 +45,10 @@ async fn guard(lab: &Lab, name: &str) {
     lab.set_budget_status(name, 1, 1).await;
 }
 
-/// Adds a node to a pool. Pools keep one case's replacements off the nodes of another.
-async fn add_to_pool(lab: &Lab, pool: &str, name: &str) {
-    lab.create(node(name).label("pool", pool)).await;
-}
-
-fn in_pool(pool: &str, workload: Workload) -> Workload {
-    workload.merge_pod(json!({"spec": {"nodeSelector": {"pool": pool}}}))
-}
-
 /// Runs a workload on the new node `POOL-node`, and then adds `POOL-spare` for its replacements.
 async fn deploy_with_spare(lab: &Lab, pool: &str, workload: Workload) -> Vec<Object> {
-    add_to_pool(lab, pool, &format!("{pool}-node")).await;
-    let pods = lab.deploy(in_pool(pool, workload)).await;
-    add_to_pool(lab, pool, &format!("{pool}-spare")).await;
+    let pods = lab.deploy_in_pool(pool, workload).await;
+    lab.add_spare(pool).await;
     pods
 }
 
@@ -84,11 +69,6 @@ async fn is_cordoned(lab: &Lab, name: &str) -> bool {
     lab.get(Kind::NODE, name).await.is_cordoned()
 }
 
-/// Whether this very pod exists and has not begun to go.
-async fn is_untouched(lab: &Lab, pod: &Object) -> bool {
-    lab.find(Kind::POD, &pod.key()).await.is_some_and(|now| now.uid() == pod.uid() && !now.is_terminating())
-}
-
 async fn wait_until_terminating(lab: &Lab, name: &str) {
     wait_until(&format!("{name} is terminating"), async || lab.get(Kind::POD, name).await.is_terminating())
         .await;
@@ -105,37 +85,17 @@ fn seconds_between(earlier: Timestamp, later: Timestamp) -> f64 {
 
 /// Waits until a running command has given a reason, as in [`Events::gave_reason`].
 async fn told(run: &mut Running, subject: &str, code: &str, fragments: &[&str]) {
-    loop {
-        let output = run.output();
-        if output.gave_reason(subject, code, fragments) {
-            return;
-        }
-        let may_yet_tell = output.code().is_none() && output.elapsed < secs(90);
-        assert!(may_yet_tell, "expected {code} with {fragments:?} about {subject:?} from {output}");
-        tokio::time::sleep(millis(50)).await;
-    }
+    let what = format!("{code} with {fragments:?} about {subject:?}");
+    run.wait_for_event(&what, |event| gives_reason(event, subject, code, fragments)).await;
 }
 
 /// Reads the events of `-o json`. A subject is the name of a node or an object, or [`WARNING`].
 trait Events {
-    /// The events so far, without a line that is still being written.
-    fn events(&self) -> Vec<Value>;
-
     /// The first event that puts the subject in this state.
-    fn entered(&self, subject: &str, state: &str) -> Option<Value> {
-        self.events().into_iter().find(|event| subject_of(event) == subject && event["state"] == state)
-    }
+    fn entered(&self, subject: &str, state: &str) -> Option<Value>;
 
     /// Whether the subject had a reason with this code, and every fragment in its message or remedy.
-    fn gave_reason(&self, subject: &str, code: &str, fragments: &[&str]) -> bool {
-        self.events().iter().any(|event| {
-            let reason = &event["reason"];
-            let text = format!("{} {}", reason["message"], reason["remedy"]);
-            subject_of(event) == subject
-                && reason["code"] == code
-                && fragments.iter().all(|&fragment| text.contains(fragment))
-        })
-    }
+    fn gave_reason(&self, subject: &str, code: &str, fragments: &[&str]) -> bool;
 
     fn assert_reason(&self, subject: &str, code: &str, fragments: &[&str]) -> &Self;
 
@@ -143,8 +103,12 @@ trait Events {
 }
 
 impl Events for Output {
-    fn events(&self) -> Vec<Value> {
-        self.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    fn entered(&self, subject: &str, state: &str) -> Option<Value> {
+        self.events().into_iter().find(|event| subject_of(event) == subject && event["state"] == state)
+    }
+
+    fn gave_reason(&self, subject: &str, code: &str, fragments: &[&str]) -> bool {
+        self.events().iter().any(|event| gives_reason(event, subject, code, fragments))
     }
 
     #[track_caller]
@@ -159,6 +123,14 @@ impl Events for Output {
         assert!(self.entered(subject, state).is_some(), "expected {subject} to be {state} in {self}");
         self
     }
+}
+
+fn gives_reason(event: &Value, subject: &str, code: &str, fragments: &[&str]) -> bool {
+    let reason = &event["reason"];
+    let text = format!("{} {}", reason["message"], reason["remedy"]);
+    subject_of(event) == subject
+        && reason["code"] == code
+        && fragments.iter().all(|&fragment| text.contains(fragment))
 }
 
 fn subject_of(event: &Value) -> &str {

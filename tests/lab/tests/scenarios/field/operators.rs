@@ -4,7 +4,7 @@ use super::*;
 
 #[tokio::test]
 async fn operators_get_their_say_and_dry_runs_change_nothing() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     let webhook = lab
         .eviction_webhook("guard.example.com", |request| match request["name"].as_str() {
             Some("kafka") => Admission::deny(500, "The pod will be rolled by the operator"),
@@ -38,7 +38,7 @@ async fn an_operators_budget_is_named_and_never_bypassed(lab: &Lab) {
 
     output.assert_code(4);
     output.assert_reason("manager", "budget-never-opens", &["default/manager", "InstanceManager im-1"]);
-    assert!(is_untouched(lab, &manager).await);
+    assert!(lab.is_untouched(&manager).await);
     assert!(writes_to(lab, "manager").await.iter().all(AuditEntry::is_eviction));
     assert_eq!(lab.pod_names_on("manager-node").await, ["manager"]);
 }
@@ -126,7 +126,7 @@ async fn a_server_dry_run_ends_and_is_seen_as_one(lab: &Lab, webhook: &Webhook) 
         .assert_code(3)
         .assert_says("default/rehearsed");
 
-    assert!(is_untouched(lab, &rehearsed).await);
+    assert!(lab.is_untouched(&rehearsed).await);
     assert!(!is_cordoned(lab, "rehearsed-node").await);
     assert!(writes_to(lab, "rehearsed").await.iter().all(AuditEntry::is_dry_run));
     let reviews = reviews_of(webhook, "rehearsed");

@@ -15,7 +15,7 @@ async fn a_drain_warns_of_the_workloads_that_it_will_take_down() {
 
 #[tokio::test]
 async fn storage_and_load_balancers_get_their_time() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     critical_pods_go_once_the_others_are_gone(&lab).await;
     a_node_is_drained_only_when_its_volumes_are_detached(&lab).await;
     the_wait_for_a_detach_is_bounded(&lab).await;
@@ -107,7 +107,7 @@ async fn critical_pods_go_once_the_others_are_gone(lab: &Lab) {
 
     told(&mut run, "client", "terminating", &[]).await;
     told(&mut run, "ceph", "later-wave", &[]).await;
-    assert!(is_untouched(lab, &storage).await);
+    assert!(lab.is_untouched(&storage).await);
     assert!(writes_to(lab, "ceph").await.is_empty());
 
     lab.force_delete(Kind::POD, "client").await;
@@ -131,7 +131,7 @@ async fn a_node_is_drained_only_when_its_volumes_are_detached(lab: &Lab) {
 
     lab.delete(ATTACHMENT, "data").await;
     run.wait().await.assert_success().assert_never_says("pv-logs").assert_never_says("pv-elsewhere");
-    assert!(is_untouched(lab, &driver).await);
+    assert!(lab.is_untouched(&driver).await);
 }
 
 /// kubernetes-sigs/aws-ebs-csi-driver#1955: a volume that never detaches is no success, and no hang.

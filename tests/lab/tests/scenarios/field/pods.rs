@@ -4,7 +4,7 @@ use super::*;
 
 #[tokio::test]
 async fn each_kind_of_pod_is_treated_as_what_it_is() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     a_node_agent_can_be_skipped(&lab).await;
     what_an_empty_dir_loses_is_listed(&lab).await;
     a_finished_job_holds_nothing_up(&lab).await;
@@ -20,7 +20,7 @@ async fn a_node_agent_can_be_skipped(lab: &Lab) {
     drain(lab, "portworx-node --force --pod-selector app!=portworx").await.assert_success();
 
     assert_eq!(lab.pod_names_on("portworx-node").await, ["portworx"]);
-    assert!(is_untouched(lab, &agent).await);
+    assert!(lab.is_untouched(&agent).await);
 }
 
 /// kubernetes/kubernetes#80228: one flag covers scratch space and real data alike, so name each volume.
@@ -54,7 +54,7 @@ async fn a_finished_job_holds_nothing_up(lab: &Lab) {
 
     drain(lab, "batch-node --pod-selector cluster.x-k8s.io/drain!=wait-completed").await.assert_success();
     for task in &running {
-        assert!(is_untouched(lab, task).await);
+        assert!(lab.is_untouched(task).await);
     }
 
     for (name, phase) in ends {
@@ -71,11 +71,11 @@ async fn a_bare_pod_needs_consent_and_a_mirror_stays(lab: &Lab) {
     let mirror = lab.deploy(pod("static").on("bare-node").mirror()).await.remove(0);
 
     drain(lab, "bare-node").await.assert_code(3).assert_reason("bare", "no-controller", &["--force"]);
-    assert!(is_untouched(lab, &bare).await);
+    assert!(lab.is_untouched(&bare).await);
 
     let output = drain(lab, "bare-node --force").await;
     output.assert_success().assert_reason(WARNING, "no-controller", &["default/bare"]);
     output.assert_state("static", "left").assert_reason("static", "mirror", &["keeps running"]);
     assert_eq!(lab.pod_names_on("bare-node").await, ["static"]);
-    assert!(is_untouched(lab, &mirror).await);
+    assert!(lab.is_untouched(&mirror).await);
 }

@@ -4,7 +4,7 @@ use super::*;
 
 #[tokio::test]
 async fn a_namesake_on_another_node_is_left_alone() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     lab.add_nodes(["elsewhere"]).await;
     tokio::join!(
         a_pod_that_has_moved_is_not_chased(&lab),
@@ -15,7 +15,7 @@ async fn a_namesake_on_another_node_is_left_alone() {
 
 #[tokio::test]
 async fn a_drain_keeps_up_with_a_node_that_changes() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     late_pods_meet_the_same_policy(&lab).await;
     a_terminating_namespace_is_named_and_waited_for(&lab).await;
     a_bind_in_flight_gets_time_to_land(&lab).await;
@@ -53,7 +53,7 @@ async fn a_pod_that_has_moved_is_not_chased(lab: &Lab) {
     lab.force_delete(Kind::POD, "straggler").await;
 
     run.wait().await.assert_success();
-    assert!(is_untouched(lab, &namesake).await);
+    assert!(lab.is_untouched(&namesake).await);
     let writes = writes_to(lab, "web-0").await;
     assert_eq!(writes.len(), attempts);
     assert!(writes.iter().all(|write| write.body["deleteOptions"]["preconditions"]["uid"] == original.uid()));
@@ -83,7 +83,7 @@ async fn a_removal_that_comes_too_late_misses(lab: &Lab, name: &str, flags: &str
     proxy.set_rule(rule(Fault::Pass));
 
     run.wait().await.assert_success().assert_state(name, "gone");
-    assert!(is_untouched(lab, &namesake).await);
+    assert!(lab.is_untouched(&namesake).await);
     let codes: Vec<_> = writes_to(lab, name).await.iter().map(|write| write.code).collect();
     assert_eq!(codes, [Some(409)]);
 }
@@ -101,7 +101,7 @@ async fn late_pods_meet_the_same_policy(lab: &Lab) {
 
     run.wait().await.assert_code(3).assert_state("late", "evicted").assert_state("early-node", "blocked");
     assert_eq!(lab.pod_names_on("early-node").await, ["precious"]);
-    assert!(is_untouched(lab, &precious).await);
+    assert!(lab.is_untouched(&precious).await);
 }
 
 /// aws/karpenter-provider-aws#4310: the scheduler may have chosen the node just before the cordon.
@@ -125,8 +125,8 @@ async fn a_bind_in_flight_gets_time_to_land(lab: &Lab) {
 /// kubernetes-sigs/cluster-api#6894: a ReplicaSet put its pod back on the node, and the drain never ended.
 async fn returns_are_capped(lab: &Lab, name: &str, workload: Workload) -> Output {
     let home = format!("{name}-node");
-    add_to_pool(lab, name, &home).await;
-    lab.deploy(in_pool(name, workload)).await;
+    lab.add_to_pool(name, &home).await;
+    lab.deploy(workload.in_pool(name)).await;
 
     let output = drain(lab, &home).await;
 

@@ -12,7 +12,7 @@ const WEBHOOKS: Kind =
 /// kubernetes/kubectl#1568: a user who could not cordon had the pods evicted anyway.
 #[tokio::test]
 async fn no_cordon_means_no_evictions_and_an_optional_read_is_optional() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     let web = place(&lab, "web").await;
     lab.deploy(daemon_pod(&lab, "agent").await.on("web-node")).await;
     lab.grant(User::Alice, &[("get", "nodes"), ("list", "pods"), ("create", "pods/eviction")]).await;
@@ -21,7 +21,7 @@ async fn no_cordon_means_no_evictions_and_an_optional_read_is_optional() {
     let output = drain(&lab, args).user(User::Alice).await;
     output.assert_code(1).assert_reason("web-node", "forbidden", &["cannot cordon"]);
     assert!(!lab.writes(User::Alice).await.iter().any(AuditEntry::is_eviction));
-    assert!(is_untouched(&lab, &web).await);
+    assert!(lab.is_untouched(&web).await);
 
     lab.grant(User::Alice, &[("patch", "nodes")]).await;
     let output = drain(&lab, args).user(User::Alice).await;
@@ -31,7 +31,7 @@ async fn no_cordon_means_no_evictions_and_an_optional_read_is_optional() {
 
 #[tokio::test]
 async fn the_documented_roles_are_enough_and_no_more() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     lab.kubectl("apply -f").arg(ROLES).await.assert_success();
 
     bind(&lab, User::Alice, "bailiff-drain-poll").await;

@@ -6,7 +6,7 @@ const FINALIZER: &str = "example.com/report";
 
 #[tokio::test]
 async fn a_drain_names_what_keeps_a_terminating_pod() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     tokio::join!(
         a_dead_nodes_pods_are_unconfirmed_until_it_is_declared_off(&lab),
         a_finalizer_is_named_and_removed_only_on_request(&lab),

@@ -9,7 +9,7 @@ const DRAIN_LABEL: &str = "cluster.x-k8s.io/drain";
 
 #[tokio::test]
 async fn annotations_honours_what_pods_tell_other_drainers() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     do_not_disrupt_holds_a_pod_until_it_is_removed(&lab).await;
     a_duration_counts_from_the_pods_start(&lab).await;
     a_value_that_means_nothing_gets_a_warning(&lab).await;

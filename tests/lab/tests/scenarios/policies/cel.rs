@@ -23,7 +23,7 @@ policies:
 
 #[tokio::test]
 async fn cel_rules_hold_deny_and_leave_pods() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     lab.write_file("rules.yaml", RULES);
     rules_follow_the_pods_json(&lab).await;
     rules_see_the_node_and_the_operation(&lab).await;

@@ -59,7 +59,7 @@ policies:
 
 #[tokio::test]
 async fn a_mistake_in_the_configuration_is_placed_before_any_write() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     place(&lab, "a", pod("web")).await;
     let mut misreported = Vec::new();
     for (text, position, word) in MISTAKES {
@@ -84,7 +84,7 @@ async fn a_mistake_in_the_configuration_is_placed_before_any_write() {
 
 #[tokio::test]
 async fn a_configuration_means_the_same_however_and_wherever_it_is_saved() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     every_encoding_gives_the_same_verdict(&lab).await;
     paths_are_relative_to_the_file(&lab).await;
     grants_and_policies_add_to_those_of_the_flags(&lab).await;

@@ -14,7 +14,7 @@ async fn the_verdict_example_needs_no_cluster() {
 
 #[tokio::test]
 async fn the_drain_example_is_cancelled_by_ctrl_c() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     let owner =
         json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "1", "controller": true});
     let web = place(&lab, "a", pod("web").merge(json!({"metadata": {"ownerReferences": [owner]}}))).await;

@@ -22,11 +22,6 @@ use bailiff_lab::*;
 /// A debug build takes a while to compile a policy that is not in its cache.
 const PATIENCE: Duration = secs(300);
 
-/// A lab in which the scenario plays every controller.
-pub async fn bare_lab() -> Lab {
-    Lab::builder().without_controllers().start().await
-}
-
 /// `bailiff drain`, printing JSON.
 pub fn drain<'a>(lab: &'a Lab, args: &str) -> Invocation<'a> {
     lab.bailiff(&format!("drain {args} -o json")).timeout(PATIENCE)
@@ -44,17 +39,6 @@ pub async fn place(lab: &Lab, node: &str, pod: Workload) -> Object {
     lab.deploy(pod.on(node)).await.remove(0)
 }
 
-/// Runs a workload on the new node `POOL-node`. Its new pods stay Pending once that is cordoned, until
-/// [`add_spare`], which lets a scenario stop a drain half way without depending on time.
-async fn deploy_in_pool(lab: &Lab, pool: &str, workload: Workload) -> Vec<Object> {
-    lab.create(node(&format!("{pool}-node")).label("pool", pool)).await;
-    lab.deploy(workload.merge_pod(json!({"spec": {"nodeSelector": {"pool": pool}}}))).await
-}
-
-async fn add_spare(lab: &Lab, pool: &str) {
-    lab.create(node(&format!("{pool}-spare")).label("pool", pool)).await;
-}
-
 /// Asserts that this very pod is there, and that Bailiff has not even offered it to the server.
 pub async fn assert_untouched(lab: &Lab, pod: &Object) {
     assert_stays(lab, pod).await;
@@ -63,8 +47,7 @@ pub async fn assert_untouched(lab: &Lab, pod: &Object) {
 }
 
 async fn assert_stays(lab: &Lab, pod: &Object) {
-    let now = lab.find(Kind::POD, &pod.key()).await;
-    assert!(now.is_some_and(|now| now.uid() == pod.uid() && !now.is_terminating()), "{pod:?} has gone");
+    assert!(lab.is_untouched(pod).await, "{pod:?} has gone");
 }
 
 /// Asserts that no pod is bound to the node.
@@ -98,30 +81,20 @@ fn seconds_from_now(seconds: i64) -> jiff::Timestamp {
     jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() + seconds).unwrap()
 }
 
-/// The first event so far in which `policy` gives a reason with this code.
-fn find_reason(output: &Output, policy: &str, code: &str) -> Option<Value> {
-    // The last line may be half written.
-    let mut events = output.stdout.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    events.find(|event| event["reason"]["policy"] == policy && event["reason"]["code"] == code)
+fn gives_reason(event: &Value, policy: &str, code: &str) -> bool {
+    event["reason"]["policy"] == policy && event["reason"]["code"] == code
 }
 
-/// The event in which `policy` gave a reason with this code.
+/// The first event in which `policy` gave a reason with this code.
 #[track_caller]
 pub fn reason_in(output: &Output, policy: &str, code: &str) -> Value {
-    find_reason(output, policy, code).unwrap_or_else(|| panic!("expected {code} of {policy} from {output}"))
+    let event = output.events().into_iter().find(|event| gives_reason(event, policy, code));
+    event.unwrap_or_else(|| panic!("expected {code} of {policy} from {output}"))
 }
 
 /// Waits until `policy` gives a reason with this code, and returns the event.
 pub async fn told(run: &mut Running, policy: &str, code: &str) -> Value {
-    loop {
-        let output = run.output();
-        if let Some(event) = find_reason(&output, policy, code) {
-            return event;
-        }
-        let may_yet_tell = output.code().is_none() && output.elapsed < PATIENCE;
-        assert!(may_yet_tell, "expected {code} of {policy} from {output}");
-        tokio::time::sleep(millis(50)).await;
-    }
+    run.wait_for_event(&format!("{code} of {policy}"), |event| gives_reason(event, policy, code)).await
 }
 
 /// Asserts that an event puts the pod in this state, with each fragment in its message or remedy.

@@ -24,7 +24,7 @@ async fn a_recorded_drain_replays_without_its_cluster() {
 }
 
 async fn record_a_drain() -> String {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     let container = json!({
         "name": "client",
         "image": "client",

@@ -28,7 +28,7 @@ fn surging_drain<'a>(lab: &'a Lab, name: &str) -> Invocation<'a> {
 
 /// A Deployment whose budget needs all its pods.
 async fn deploy_tight(lab: &Lab, name: &str, replicas: u32) -> Vec<Object> {
-    let pods = deploy_in_pool(lab, name, deployment(name, replicas)).await;
+    let pods = lab.deploy_in_pool(name, deployment(name, replicas)).await;
     lab.protect(budget(name).min_available(replicas)).await;
     pods
 }
@@ -59,7 +59,7 @@ async fn assert_unmarked_at(lab: &Lab, name: &str, replicas: u32) {
 
 async fn it_keeps_the_budget_and_restores_the_size(lab: &Lab, name: &str, replicas: u32) {
     deploy_tight(lab, name, replicas).await;
-    add_spare(lab, name).await;
+    lab.add_spare(name).await;
     let witness = lab.witness().await;
 
     let output = surging_drain(lab, name).await;
@@ -87,7 +87,7 @@ async fn it_declines_and_says_why(lab: &Lab) {
         },
     }))
     .await;
-    let futile = deploy_in_pool(lab, "futile", deployment("futile", 1)).await;
+    let futile = lab.deploy_in_pool("futile", deployment("futile", 1)).await;
     lab.protect(budget("futile").max_unavailable(0)).await;
     let ungranted = deploy_tight(lab, "ungranted", 1).await;
 
@@ -110,7 +110,7 @@ async fn by_a_rerun_after_a_kill(lab: &Lab) {
     run.kill();
     assert_eq!(run.wait().await.code(), None);
 
-    add_spare(lab, "killed").await;
+    lab.add_spare("killed").await;
     surging_drain(lab, "killed").await.assert_success();
     assert_empty(lab, "killed-node").await;
     assert_unmarked_at(lab, "killed", 1).await;
@@ -144,7 +144,7 @@ async fn on_ctrl_c(lab: &Lab) {
 async fn but_not_over_someone_elses_change(lab: &Lab) {
     let (run, _) = surge_half_way(lab, "resized").await;
     lab.patch(Kind::DEPLOYMENT, "resized", json!({"spec": {"replicas": 4}})).await;
-    add_spare(lab, "resized").await;
+    lab.add_spare("resized").await;
     run.wait().await.assert_success();
     assert_unmarked_at(lab, "resized", 4).await;
     let sizes = sizes_written(lab, "resized").await;

@@ -12,7 +12,7 @@ const HOUR: i64 = 3600;
 
 #[tokio::test]
 async fn windows_lets_pods_go_only_inside_a_window_and_outside_a_freeze() {
-    let lab = bare_lab().await;
+    let lab = Lab::bare().await;
     only_pods_outside_their_window_are_held(&lab).await;
     a_drain_goes_on_when_the_window_opens(&lab).await;
     a_freeze_beats_an_open_window(&lab).await;
