@@ -5,8 +5,10 @@ use std::hint::black_box;
 
 use bailiff_guest::bindings::eviction::exports::bailiff::policy::eviction::Guest;
 use bailiff_guest::bindings::types;
+use bailiff_guest::deletion::{Propagation, Step};
 use bailiff_guest::drain::{NodeVerdict, Site};
 use bailiff_guest::eviction::Verdict;
+use bailiff_guest::objects::Object;
 use bailiff_guest::{
     Batch, Candidate, Deletion, Drain, Lookups, Needs, Policy, Reason, Request, deletion, drain, export, log,
 };
@@ -41,6 +43,8 @@ enum Fault {
     ShortGrace,
     ZeroGrace,
     ScaleUp,
+    /// A fault only under `--cascade=orphan`.
+    TakeDependents,
     ReadConfigMaps,
     ReadSecrets,
     /// Puts `text` in a pod's reason, in a warning and in the reason for blocking the node.
@@ -115,6 +119,17 @@ impl Deletion for Misbehaving {
             Fault::ZeroGrace => proceed.with_grace(0).overriding_base(),
             _ => proceed,
         })
+    }
+
+    fn prescribe_object(
+        &self,
+        _object: &Object,
+        _batch: &Batch,
+        _base: Option<&deletion::Verdict>,
+    ) -> Option<deletion::Verdict> {
+        let steps = [Step::Delete(Propagation::Background)];
+        (self.fault == Fault::TakeDependents)
+            .then(|| deletion::Verdict::proceed(whim()).by_steps(steps).overriding_base())
     }
 }
 

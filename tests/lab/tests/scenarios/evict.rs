@@ -197,3 +197,24 @@ async fn an_eviction_that_cannot_be_made_names_the_cause() {
     alice("evict web").await.assert_success();
     assert!(lab.find(Kind::POD, "web").await.is_none());
 }
+
+#[tokio::test]
+async fn a_delete_that_admission_refuses_is_not_tried_again() {
+    let lab = start().await;
+    let web = lab.deploy(pod("web").on("a")).await.remove(0);
+    lab.forbid("keep-pods", "DELETE", "pods").await;
+    let trial = format!("{}?dryRun=All", Kind::POD.path("web"));
+    wait_until("the policy is enforced", async || lab.request(Method::DELETE, &trial, None).await.is_err())
+        .await;
+
+    for command in ["drain a --force --disable-eviction", "evict web --via direct"] {
+        let earlier = writes_in(&lab, "default").await.len();
+
+        let output = lab.bailiff(&format!("{command} --timeout=60s -o json")).await;
+
+        assert_eq!(output.assert_code(3).assert_stdout("keep-pods").standing("web"), "blocked webhook");
+        let writes = writes_in(&lab, "default").await.split_off(earlier);
+        assert_eq!(writes.iter().filter(|write| write.verb == "delete").count(), 1, "{writes:#?}");
+        assert!(lab.is_untouched(&web).await);
+    }
+}

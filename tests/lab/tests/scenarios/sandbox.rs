@@ -83,6 +83,10 @@ async fn a_misbehaving_policy_is_named_and_causes_no_write() {
     let output = drain_with(&lab, &adding("read-secrets"), "a --timeout=60s --allow read=Secret").await;
     assert_refused(&lab, &output, &["policy misbehaving", &digest, "Secrets"]).await;
 
+    lab.write_file("config.yaml", adding("take-dependents").to_string());
+    let output = lab.bailiff("delete deploy/web --cascade=orphan --config config.yaml").await;
+    assert_refused(&lab, &output, &["policy misbehaving", &digest, "the dependents of default/web"]).await;
+
     let requests = lab.requests(User::Bailiff).await;
     assert!(requests.iter().all(|request| request.resource != "secrets" && request.resource != "configmaps"));
 

@@ -105,16 +105,21 @@ async fn pods_of_a_missing_node_go_after_a_quarantine() {
 
     let orphan = create_in(&lab, "Running", pod("orphan").on("gone")).await;
     create_in(&lab, "Running", pod("held").on("gone").finalizer(FINALIZER)).await;
+    let done = create_in(&lab, "Succeeded", pod("done").on("gone").finalizer(FINALIZER)).await;
     let started = Timestamp::now();
     let swept = with_quarantine(&lab, 2).args(["-o", "json"]).await;
 
     assert_eq!(swept.assert_code(3).standing("orphan"), "deleted node-gone");
     assert_eq!(swept.standing("held"), "blocked finalizers");
-    assert_eq!(pod_names(&lab).await, ["held", "lucky"]);
+    assert_eq!(pod_names(&lab).await, ["done", "held", "lucky"]);
     assert!(delete_of(&lab, &orphan).await.time >= started + secs(2));
     let held = lab.get(Kind::POD, "held").await;
     assert_eq!(held.phase(), "Failed");
     assert_eq!(held.condition("DisruptionTarget").expect("it is marked")["status"], "True");
+    // A Job has yet to count this one, and would take a mark for a failure.
+    let swept_done = lab.get(Kind::POD, "done").await;
+    assert!(swept_done.is_terminating(), "{swept}");
+    assert_eq!(swept_done["status"], done["status"]);
 }
 
 #[tokio::test]

@@ -117,6 +117,8 @@ async fn reaping_deletes_a_workload_only_once_its_pods_are_gone() {
 async fn reaping_decides_again_on_a_conflict_and_deletes_nothing_if_it_cannot_scale() {
     let lab = start().await;
     lab.deploy(deployment("web", 2)).await;
+    let retention = json!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}});
+    lab.deploy(stateful_set("db", 1).merge(retention)).await;
     let witness = lab.witness().await;
 
     lab.grant(User::Alice, &[("get list watch delete", "deployments replicasets pods")]).await;
@@ -128,6 +130,9 @@ async fn reaping_decides_again_on_a_conflict_and_deletes_nothing_if_it_cannot_sc
     let owned = lab.list(Kind::REPLICA_SET, "app=web").await.remove(0);
     let refused = lab.bailiff("delete --cascade=reap -o json rs").arg(owned.name()).await;
     assert_eq!(refused.assert_code(3).standing(owned.name()), "blocked controlled");
+    // Scaling it would delete the claims that deleting it keeps.
+    let refused = lab.bailiff("delete sts/db --cascade=reap -o json").await;
+    assert_eq!(refused.assert_code(3).standing("db"), "blocked would-lose-claims");
     assert!(lab.writes(User::Bailiff).await.is_empty());
     assert!(witness.history().await.terminations().is_empty());
 

@@ -10,6 +10,7 @@ async fn surge_adds_a_replica_only_where_that_helps() {
     it_keeps_the_budget_and_restores_the_size(&lab, "solo", 1).await;
     // Here the scale-down for one pod can meet the eviction of the next.
     it_keeps_the_budget_and_restores_the_size(&lab, "trio", 3).await;
+    siblings_wait_while_the_owner_is_resized(&lab).await;
     it_declines_and_says_why(&lab).await;
 }
 
@@ -73,6 +74,30 @@ async fn it_keeps_the_budget_and_restores_the_size(lab: &Lab, name: &str, replic
     wait_until("the extra replica is gone", async || lab.list(Kind::POD, &selector).await.len() == wanted)
         .await;
     assert_eq!(witness.history().await.min_ready(&selector), wanted, "{output}");
+}
+
+/// Scaling back deletes a pod without asking the budget, so the room that the budget shows is not there.
+async fn siblings_wait_while_the_owner_is_resized(lab: &Lab) {
+    let mut pods = lab.deploy_in_pool("pair", deployment("pair", 2).never_stops()).await;
+    lab.protect(budget("pair").min_available(2)).await;
+    let mut run = surging_drain(lab, "pair").spawn();
+    let event = run.wait_for_event("a pod to wait", |event| event["reason"]["code"] == "resizing").await;
+    pods.sort_by_key(|pod| event["object"]["name"] == pod.name());
+    let (first, sibling) = (&pods[0], &pods[1]);
+    assert_about(&event, sibling.name(), "waiting", &["default/pair", "extra replica"]);
+
+    // The first pod never stops, so its replacement opens the budget while the extra replica is still there.
+    lab.add_spare("pair").await;
+    wait_until("the first pod is leaving", async || !lab.is_untouched(first).await).await;
+    wait_until("the budget has room again", async || {
+        lab.get(Kind::BUDGET, "pair").await["status"]["disruptionsAllowed"] == 1
+    })
+    .await;
+    tokio::time::sleep(secs(1)).await;
+
+    assert_stays(lab, sibling).await;
+    interrupt(run).await;
+    assert_unmarked_at(lab, "pair", 2).await;
 }
 
 async fn it_declines_and_says_why(lab: &Lab) {
