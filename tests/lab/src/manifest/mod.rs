@@ -2,6 +2,7 @@
 
 mod budget;
 mod node;
+mod placement;
 mod workload;
 
 use serde_json::{Value, json};

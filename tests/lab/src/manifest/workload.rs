@@ -166,6 +166,13 @@ impl Workload {
         self.label(kubelet::IGNORED, "true")
     }
 
+    /// Merges any other fields into the pod's first container. Lists are appended to.
+    pub fn merge_container(mut self, fields: Value) -> Self {
+        let pod = if self.is_bare() { &mut self.object } else { &mut self.object["spec"]["template"] };
+        merge(&mut pod["spec"]["containers"][0], fields);
+        self
+    }
+
     /// Merges any other fields into the pod or the pod template. Lists are appended to.
     pub fn merge_pod(self, fields: Value) -> Self {
         let fields = if self.is_bare() { fields } else { json!({"spec": {"template": fields}}) };

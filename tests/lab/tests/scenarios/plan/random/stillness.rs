@@ -1,0 +1,34 @@
+//! Tells when nothing more is happening to a cluster's pods.
+
+use std::time::{Duration, Instant};
+
+use bailiff_lab::*;
+
+/// Listing pods more often would take the processor from the drains that are being timed.
+pub const LOOK_INTERVAL: Duration = millis(500);
+
+pub struct Stillness {
+    versions: Vec<Value>,
+    since: Instant,
+}
+
+impl Stillness {
+    pub fn new() -> Self {
+        Self { versions: Vec::new(), since: Instant::now() }
+    }
+
+    /// For how long no pod has changed, and none has been on its way up or down.
+    pub fn after_seeing(&mut self, pods: &[Object]) -> Duration {
+        let versions: Vec<_> = pods.iter().map(|pod| pod["metadata"]["resourceVersion"].clone()).collect();
+        if versions != self.versions || pods.iter().any(is_in_motion) {
+            *self = Self { versions, since: Instant::now() };
+        }
+        self.since.elapsed()
+    }
+}
+
+fn is_in_motion(pod: &Object) -> bool {
+    let is_unjudged = pod.condition("PodScheduled").is_none() && pod.node().is_empty();
+    let is_starting = pod.phase() == "Pending" && !pod.node().is_empty();
+    is_unjudged || is_starting || pod.is_terminating()
+}

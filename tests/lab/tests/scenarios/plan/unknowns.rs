@@ -1,0 +1,230 @@
+//! Each thing that the model cannot know, and the nearest case in which it can.
+
+use super::sketch::{NOW, references_to};
+use super::*;
+
+const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+
+fn plain() -> Sketch {
+    Sketch::guarded(|web| web)
+}
+
+/// A custom resource.
+fn database() -> Value {
+    let metadata = json!({"namespace": "default", "name": "main"});
+    json!({"apiVersion": "example.com/v1", "kind": "Database", "metadata": metadata})
+}
+
+fn owned_by_database() -> Value {
+    json!({"metadata": {"ownerReferences": references_to(&database())}})
+}
+
+fn rule_for(resource: &str) -> Value {
+    json!({"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": [resource]})
+}
+
+#[tokio::test]
+async fn a_plan_cannot_tell_what_an_eviction_webhook_will_say() {
+    let guarding = |resource: &str| {
+        plain().with(json!({
+            "apiVersion": ADMISSION,
+            "kind": "ValidatingWebhookConfiguration",
+            "metadata": {"name": "guard"},
+            "webhooks": [{"name": "guard.example.com", "rules": [rule_for(resource)]}],
+        }))
+    };
+    guarding("pods/eviction").plan("a").await.assert_hangs_on("eviction-webhook");
+    guarding("pods/eviction").plan("a --disable-eviction").await.assert_verdict(FINISHES);
+    guarding("pods").plan("a").await.assert_verdict(FINISHES).assert_no("unknowns");
+
+    let policy = json!({
+        "apiVersion": ADMISSION,
+        "kind": "ValidatingAdmissionPolicy",
+        "metadata": {"name": "guard"},
+        "spec": {"matchConstraints": {"resourceRules": [rule_for("pods/eviction")]}},
+    });
+    plain().with(policy).plan("a").await.assert_hangs_on("eviction-webhook");
+}
+
+#[tokio::test]
+async fn a_plan_says_that_it_takes_files_without_webhooks_to_have_none() {
+    plain().unmarked().plan("a").await.assert_verdict(FINISHES).assert_mentions("assumptions", "webhook");
+}
+
+#[tokio::test]
+async fn a_plan_cannot_tell_whether_an_operator_will_lift_its_budget() {
+    let closed = budget("web").min_available(2);
+    let owned = closed.clone().merge(owned_by_database());
+    plain().with(database()).protected(owned).plan("a").await.assert_hangs_on("operator-budget");
+    plain().protected(closed).plan("a").await.assert_verdict(STICKS).entry("blockers", "budget-never-opens");
+
+    let open = budget("web").min_available(1).merge(owned_by_database());
+    plain().with(database()).protected(open).plan("a").await.assert_verdict(FINISHES);
+}
+
+#[tokio::test]
+async fn a_plan_cannot_tell_whether_a_changed_budget_will_be_counted() {
+    let changed = plain().changing("PodDisruptionBudget", "web", |budget| {
+        budget["metadata"]["generation"] = json!(2);
+    });
+    changed.plan("a").await.assert_hangs_on("uncounted-budget");
+}
+
+#[tokio::test]
+async fn a_plan_cannot_tell_whether_an_autoscaler_will_add_a_node() {
+    let full = plain().without("Node", "b");
+    full.plan("a").await.assert_verdict(STICKS);
+
+    let managed = node("a").label("karpenter.sh/nodepool", "default");
+    full.clone().with(managed.clone()).plan("a").await.assert_hangs_on("autoscaler");
+    plain().with(managed).plan("a").await.assert_verdict(FINISHES);
+
+    let metadata = json!({"namespace": "kube-system", "name": "cluster-autoscaler-status"});
+    let status = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
+    full.with(status).plan("a").await.assert_hangs_on("autoscaler");
+}
+
+#[tokio::test]
+async fn a_plan_cannot_tell_what_another_scheduler_will_do_but_that_may_not_matter() {
+    let custom = Sketch::guarded(|web| web.merge_pod(json!({"spec": {"schedulerName": "volcano"}})));
+    custom.plan("a").await.assert_hangs_on("custom-scheduler").assert_mentions("unknowns", "volcano");
+
+    // With no budget, nothing waits for the replacements.
+    let plan = custom.without("PodDisruptionBudget", "web").plan("a").await;
+    assert_eq!(plan.assert_verdict(FINISHES).entry("unknowns", "custom-scheduler")["decisive"], false);
+}
+
+#[tokio::test]
+async fn a_plan_does_not_guess_at_constraints_that_it_does_not_model() {
+    // A running pod has lost its gates, so only the template shows them.
+    let gated = plain().changing("ReplicaSet", "web-v1", |set| {
+        set["spec"]["template"]["spec"]["schedulingGates"] = json!([{"name": "example.com/quota"}]);
+    });
+    let device = json!({"spec": {"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]}});
+    let claiming = Sketch::guarded(|web| web.merge_pod(device));
+    let unreadable = Sketch::guarded(|web| web.requesting("cpu", "plenty"));
+
+    let volume = |claim: &str| bound_volume("default", claim, HOST, &["a", "b"]);
+    let mounting = Sketch::guarded(|web| web.claiming("data")).with_all(volume("data"));
+    mounting.plan("a").await.assert_verdict(FINISHES);
+    let unbound = mounting.clone().changing("PersistentVolumeClaim", "data", |claim| {
+        claim["spec"]["volumeName"] = Value::Null;
+    });
+    let limit = json!({
+        "apiVersion": "storage.k8s.io/v1",
+        "kind": "CSINode",
+        "metadata": {"name": "b"},
+        "spec": {"drivers": [{"name": "disks.example.com", "nodeID": "b", "allocatable": {"count": 1}}]},
+    });
+    let limited =
+        mounting.with(limit).with_all(volume("logs")).running(pod("tenant").claiming("logs"), &["b"]);
+
+    for sketch in [gated, claiming, unreadable, unbound, limited] {
+        sketch.plan("a").await.assert_hangs_on("unmodelled-constraint");
+    }
+}
+
+#[tokio::test]
+async fn a_plan_cannot_tell_whether_a_replacement_will_preempt() {
+    let crowded = |spec: Value| {
+        Sketch::guarded(|web| web.requesting("cpu", "1").merge_pod(json!({"spec": spec})))
+            .with(with_room(node("b"), json!({"cpu": "1"})))
+            .running(pod("filler").requesting("cpu", "1"), &["b"])
+    };
+    crowded(json!({"priority": 1000})).plan("a").await.assert_hangs_on("preemption");
+    crowded(json!({"priority": 1000, "preemptionPolicy": "Never"})).plan("a").await.assert_verdict(STICKS);
+    crowded(json!({"priority": 0})).plan("a").await.assert_verdict(STICKS);
+}
+
+/// `easy` moves first, to either of two equal nodes. `picky` can use only one of them.
+#[tokio::test]
+async fn a_plan_cannot_tell_which_of_two_equal_nodes_the_scheduler_will_fill() {
+    let picky = deployment("picky", 2).requesting("cpu", "1").selecting_nodes("disk", "ssd");
+    let spares = |cpu: &str, ssd: &str| {
+        Sketch::of_nodes(&["old-1", "old-2"])
+            .with_all(["new-1", "new-2"].map(|name| with_room(node(name), json!({"cpu": cpu}))))
+            .changing("Node", ssd, |node| node["metadata"]["labels"]["disk"] = json!("ssd"))
+            .running(deployment("easy", 1).requesting("cpu", "1"), &["old-1"])
+            .running(picky.clone(), &["old-2", "old-2"])
+            .protected(budget("picky").max_unavailable(1))
+    };
+    for ssd in ["new-1", "new-2"] {
+        spares("1", ssd).plan("old-1 old-2").await.assert_hangs_on("placement");
+    }
+    spares("2", "new-1").plan("old-1 old-2").await.assert_verdict(FINISHES);
+}
+
+#[tokio::test]
+async fn a_plan_cannot_tell_whether_a_custom_controller_will_replace_its_pod() {
+    let member = |name: &str| pod(name).label("app", "db").merge(owned_by_database());
+    let sketch = Sketch::of_nodes(&["a", "b"])
+        .with(database())
+        .running(member("db-0"), &["a"])
+        .running(member("db-1"), &["a"]);
+    sketch.plan("a").await.assert_verdict(FINISHES);
+    sketch.protected(budget("db").min_available(1)).plan("a").await.assert_hangs_on("custom-controller");
+}
+
+#[tokio::test]
+async fn a_plan_cannot_tell_whether_a_finalizer_will_be_taken_off() {
+    let plan = Sketch::guarded(|web| web.finalizer("example.com/backup")).plan("a").await;
+    plan.assert_hangs_on("finalizer").assert_mentions("unknowns", "example.com/backup");
+}
+
+#[tokio::test]
+async fn a_plan_cannot_tell_whether_a_young_pod_will_become_ready() {
+    let with_peer = |status: fn(&Value) -> Value, created: &str| {
+        Sketch::of_nodes(&["a", "b"])
+            .running(deployment("web", 2), &["a", "b"])
+            .reporting("web-1", status)
+            .changing("Pod", "web-1", |pod| {
+                pod["metadata"]["creationTimestamp"] = json!(created);
+                pod["status"]["startTime"] = json!(created);
+                for condition in pod["status"]["conditions"].as_array_mut().into_iter().flatten() {
+                    condition["lastTransitionTime"] = json!(created);
+                }
+            })
+            .protected(budget("web").max_unavailable(1))
+    };
+    with_peer(unready_status, NOW).plan("a").await.assert_hangs_on("readiness");
+    for broken in [with_peer(crashing_status, NOW), with_peer(unready_status, "2027-01-08T11:00:00Z")] {
+        broken.plan("a").await.assert_verdict(STICKS).assert_mentions("blockers", "web-1");
+    }
+}
+
+#[tokio::test]
+async fn a_plan_cannot_tell_whether_a_pod_that_it_waits_for_will_finish() {
+    let awaiting = |workload: Workload| {
+        let workload = workload.label("cluster.x-k8s.io/drain", "wait-completed");
+        Sketch::of_nodes(&["a", "b"]).running(workload, &["a"])
+    };
+    awaiting(job("report", 1)).plan("a --policy annotations").await.assert_hangs_on("completion");
+    awaiting(deployment("web", 1)).plan("a --policy annotations").await.assert_verdict(STICKS);
+}
+
+#[tokio::test]
+async fn a_plan_cannot_tell_whether_a_drain_will_beat_a_limit_close_to_its_estimate() {
+    plain().plan("a --timeout 24h").await.assert_verdict(FINISHES).assert_takes(50);
+    for limit in ["--timeout 47s", "--timeout 54s", "--deadline 54s"] {
+        plain().plan(&format!("a {limit}")).await.assert_hangs_on("timing");
+    }
+}
+
+#[tokio::test]
+async fn a_plan_cannot_tell_without_an_object_that_a_pod_refers_to() {
+    let ownerless = plain().unmarked().without("ReplicaSet", "web-v1");
+    ownerless.plan("a").await.assert_hangs_on("missing-object").assert_mentions("unknowns", "web-v1");
+
+    let claimless = Sketch::guarded(|web| web.claiming("uploads")).unmarked();
+    claimless.plan("a").await.assert_hangs_on("missing-object").assert_mentions("unknowns", "uploads");
+}
+
+#[tokio::test]
+async fn a_plan_believes_only_a_snapshot_that_there_are_no_budgets() {
+    let snapshot = plain().without("PodDisruptionBudget", "web");
+    snapshot.plan("a").await.assert_verdict(FINISHES);
+    let files = snapshot.unmarked();
+    files.plan("a").await.assert_hangs_on("no-budgets");
+    files.plan("a --disable-eviction").await.assert_verdict(FINISHES);
+    files.protected(budget("other").min_available(0)).plan("a").await.assert_verdict(FINISHES);
+}
