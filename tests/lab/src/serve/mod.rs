@@ -66,10 +66,7 @@ impl Serving<'_> {
 
     /// The lines of its log so far whose `event` is `kind`.
     pub fn events(&mut self, kind: &str) -> Vec<Value> {
-        let log = self.output().stdout;
-        // The last line may be half written.
-        let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        events.filter(|event| event["event"] == kind).collect()
+        self.output().events().into_iter().filter(|event| event["event"] == kind).collect()
     }
 
     /// Waits until it has logged `count` events of a kind, and returns the last of those.
