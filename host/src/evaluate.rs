@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 
 use crate::policy::{Dossier, Inquiry, Judge, Nodes, PlanNode, Prescribe, Rule, Select};
-use crate::view::{Item, Kind, Pod, Query, Reader, Update, View};
+use crate::view::{Item, Kind, Pod, Query, Reader, View};
 use crate::wit::{self, drain, eviction, sweep};
 use crate::{Cost, Error, Job, Policies, Snapshot, Verdict, guard};
 
@@ -21,6 +21,12 @@ pub struct Evaluation {
 }
 
 impl Policies {
+    /// Checks all that can be checked before a job starts: that the base has the interfaces for it, that the
+    /// settings are valid, and that what the policies ask to read is granted.
+    pub fn check(&self, job: Job<'_>) -> Result<(), Error> {
+        Inquiry::new(self, job.request(Timestamp::now())).map(drop)
+    }
+
     /// Puts a job to the policies once, as it would be at its first step at the time `now`, and checks the
     /// verdicts as the job would. It blocks while they run.
     pub fn evaluate(&self, job: Job<'_>, snapshot: &Snapshot, now: SystemTime) -> Result<Evaluation, Error> {
@@ -43,11 +49,14 @@ impl Policies {
                     trial.drain(node.record.clone(), &trial.pick(&[pods])?)?;
                 }
             }
-            Job::Evict(job) => {
+            Job::Evict(evict) | Job::Review(evict) => {
                 let pods = trial
-                    .pick(&inquiry.subjects(Kind::POD).in_namespace(&job.namespace).picking(&job.pods))?;
+                    .pick(&inquiry.subjects(Kind::POD).in_namespace(&evict.namespace).picking(&evict.pods))?;
                 let dossier = trial.gather(&pods);
-                trial.evict(&dossier)?;
+                match job {
+                    Job::Review(_) => drop(trial.ask(&Judge { batch: &dossier.batch })?),
+                    _ => trial.evict(&dossier)?,
+                }
             }
             Job::Delete(job) => {
                 for objects in &job.objects {
@@ -83,6 +92,7 @@ impl Trial<'_> {
         for query in queries {
             let items = self
                 .snapshot
+                .store
                 .answer(query)
                 .map_err(|why| Error::Unreadable { what: query.to_string(), why: why.message })?;
             if items.is_empty() && query.name.is_some() {
@@ -95,18 +105,9 @@ impl Trial<'_> {
         Ok(picked)
     }
 
-    /// Feeds the view with whatever `read` wants, until it has all that it needs.
     fn read<T>(&mut self, read: impl Fn(&Reader<'_>) -> Option<T>) -> T {
-        loop {
-            let reader = self.view.reader(self.now);
-            if let Some(result) = read(&reader) {
-                return result;
-            }
-            for query in reader.into_wants().into_keys() {
-                self.view
-                    .apply(&query, Update::Listed { begun: self.now, items: self.snapshot.answer(&query) });
-            }
-        }
+        let answer = |query: &Query| Some(self.snapshot.store.answer(query));
+        self.view.read_through(self.now, answer, read).expect("a snapshot answers at once")
     }
 
     fn gather(&mut self, items: &[Item]) -> Dossier {

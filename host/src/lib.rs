@@ -37,12 +37,16 @@ mod guard;
 mod job;
 #[cfg(feature = "live")]
 mod live;
+pub mod plan;
 mod policy;
+mod snapshot;
 mod view;
 #[cfg(feature = "live")]
 pub mod wait;
 mod wit;
 
+#[cfg(feature = "live")]
+pub use engine::review::{Admission, Review};
 pub use error::Error;
 pub use evaluate::Evaluation;
 pub use event::{
@@ -54,9 +58,9 @@ pub use job::{Cascade, Cordon, Delete, Drain, DryRun, Evict, Job, Objects, Pick,
 #[cfg(feature = "live")]
 pub use kube;
 #[cfg(feature = "live")]
-pub use live::{Cluster, Run};
+pub use live::{Cluster, Reviewer, Run};
 pub use policy::{
     Cost, Decision, Difference, Fault, Interface, Limit, Policies, Policy, PolicyError, RecordedPolicy,
     Recorder, Recording, RecordingError, Replay, Sandbox, Verdict,
 };
-pub use view::Snapshot;
+pub use snapshot::Snapshot;

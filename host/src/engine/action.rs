@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::Reason;
 use crate::guard::budgets::Charge;
 use crate::guard::grace::Terms;
-use crate::view::marks::{Cordoned, Scaled};
+use crate::view::marks::{Cordoned, Phase, Scaled, Standing};
 use crate::view::{Budget, Pod, Target};
 use crate::wit::deletion::Propagation;
 
@@ -25,6 +25,8 @@ pub enum Action {
     KeepFinalizers(Target, Vec<String>),
     /// Have the disruption controller count a budget again.
     Recount(Target),
+    /// Set a node's drain conditions, which show this phase now.
+    Standing(Target, Standing, Option<Phase>),
     /// Record an Event.
     Note(Note),
 }
@@ -133,6 +135,7 @@ pub enum Purpose {
     Restore,
     Finalizers,
     Recount,
+    Standing,
     Note(&'static str),
 }
 
@@ -158,6 +161,7 @@ impl Action {
             Self::Scale(scaling) => (Purpose::Scale, &scaling.target),
             Self::KeepFinalizers(target, _) => (Purpose::Finalizers, target),
             Self::Recount(target) => (Purpose::Recount, target),
+            Self::Standing(target, ..) => (Purpose::Standing, target),
             Self::Note(note) => (Purpose::Note(note.reason), &note.target),
         };
         vec![purpose.of(&target.uid)]

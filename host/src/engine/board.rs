@@ -11,6 +11,9 @@ use crate::event::{Change, Conclusion, NodeStatus, Reason, Report, State, Status
 /// only told once it has lasted this long.
 const STEADY: Duration = Duration::from_millis(200);
 
+/// Beyond this many, as in work that never ends, a warning may be given again.
+const MAX_WARNINGS: usize = 10_000;
+
 struct Line {
     status: Status,
     since: Timestamp,
@@ -47,6 +50,9 @@ impl Board {
     }
 
     pub fn warn(&mut self, reason: &Reason) {
+        if self.warnings.len() >= MAX_WARNINGS {
+            self.warnings.clear();
+        }
         if self.warnings.insert(reason.message.clone()) {
             self.changes.push(Change::Warning { reason: reason.clone() });
         }
@@ -54,6 +60,31 @@ impl Board {
 
     pub fn tell(&mut self, change: Change) {
         self.changes.push(change);
+    }
+
+    pub fn pods_on(&self, node: &str) -> impl Iterator<Item = &Status> {
+        let statuses = self.objects.values().map(|line| &line.status);
+        statuses.filter(move |status| status.object.node.as_deref() == Some(node))
+    }
+
+    /// Why the node is in its state.
+    pub fn reason_of(&self, node: &str) -> Option<&Reason> {
+        self.nodes.get(node)?.reason.as_ref()
+    }
+
+    /// For work that never ends. What has not been told yet still is.
+    pub fn forget_objects(&mut self, is_spent: impl Fn(&Status) -> bool) {
+        let spent = self.objects.extract_if(.., |_, line| is_spent(&line.status));
+        spent.for_each(|(_, mut line)| line.tell(&mut self.changes));
+    }
+
+    pub fn forget_pods_on(&mut self, node: &str) {
+        self.objects.retain(|_, line| line.status.object.node.as_deref() != Some(node));
+    }
+
+    pub fn forget_node(&mut self, node: &str) {
+        self.forget_pods_on(node);
+        self.nodes.remove(node);
     }
 
     /// Tells at once all that has not been told, so that it comes before an ending.

@@ -12,14 +12,48 @@ use crate::view::marks::{self, Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, M
 use crate::view::{Item, Kind, Node, Query};
 use crate::{Cordon, DryRun, Error, Pick, Uncordon};
 
-const DRAIN: &str = "drain";
+/// What a cordon or a scale-up is made for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Command {
+    Cordon,
+    Drain,
+    Serve,
+}
+
+impl Command {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cordon => "cordon",
+            Self::Drain => "drain",
+            Self::Serve => "serve",
+        }
+    }
+
+    /// What the marks of its scale-ups for this node say.
+    pub fn scope(self, node: &str) -> String {
+        format!("{}/{node}", if self == Self::Serve { "request" } else { "node" })
+    }
+
+    pub fn owns(self, scope: &str) -> bool {
+        scope.strip_prefix(&self.scope("")).is_some_and(|node| !node.contains('/'))
+    }
+}
 
 /// What is to become of a node's cordon.
 #[derive(Clone)]
 pub(super) enum Goal {
-    Cordon { by: String },
-    Drain { by: String, leave_load_balancers: bool },
-    Uncordon { if_ours: bool },
+    Cordon {
+        by: String,
+    },
+    Drain {
+        command: Command,
+        by: String,
+        leave_load_balancers: bool,
+    },
+    /// With `only`, a cordon stays that this command did not make.
+    Uncordon {
+        only: Option<Command>,
+    },
 }
 
 /// The mark, if it is about the cordon that stands now. `kubectl uncordon` leaves the mark behind, and a
@@ -41,32 +75,35 @@ impl Goal {
             mark,
             exclude_from_load_balancers,
         };
-        let new_mark = |by: &str, command: &str| Cordoned {
+        let new_mark = |by: &str, command: Command| Cordoned {
             version: marks::VERSION,
             by: by.to_owned(),
             at: Timestamp::from_second(now.as_second()).unwrap_or(now),
-            command: command.to_owned(),
+            command: command.name().to_owned(),
             was_cordoned: node.unschedulable,
         };
         let cordoned = if node.unschedulable { NodeState::AlreadyCordoned } else { NodeState::Cordoned };
         match self {
-            Self::Cordon { by } => {
-                ((!node.unschedulable).then(|| write(true, Some(new_mark(by, "cordon")), None)), cordoned)
-            }
-            Self::Drain { by, leave_load_balancers } => {
+            Self::Cordon { by } => (
+                (!node.unschedulable).then(|| write(true, Some(new_mark(by, Command::Cordon)), None)),
+                cordoned,
+            ),
+            Self::Drain { command, by, leave_load_balancers } => {
                 let exclude = (*leave_load_balancers && label.is_none()).then_some(true);
                 let is_needed = mark.is_none() || exclude.is_some();
                 (
-                    is_needed.then(|| write(true, mark.or_else(|| Some(new_mark(by, DRAIN))), exclude)),
+                    is_needed.then(|| write(true, mark.or_else(|| Some(new_mark(by, *command))), exclude)),
                     cordoned,
                 )
             }
-            Self::Uncordon { if_ours } => {
-                let is_ours = mark.is_some_and(|mark| mark.command == DRAIN && !mark.was_cordoned);
-                let stays = node.unschedulable && *if_ours && !is_ours;
+            Self::Uncordon { only } => {
+                let is_by = |mark: &Cordoned| only.is_none_or(|command| command.name() == mark.command);
+                let is_ours = mark.is_some_and(|mark| is_by(&mark) && !mark.was_cordoned);
+                let stays = node.unschedulable && only.is_some() && !is_ours;
                 let include = (label == Some(MANAGER)).then_some(false);
                 let is_needed = include.is_some()
-                    || (!stays && (node.unschedulable || Cordoned::on(&node.meta).is_some()));
+                    || (!stays && node.unschedulable)
+                    || Cordoned::on(&node.meta).is_some_and(|mark| !stays || is_by(&mark));
                 let state = match (node.unschedulable, stays) {
                     (false, _) => NodeState::AlreadyUncordoned,
                     (true, true) => NodeState::LeftCordoned,
@@ -165,7 +202,11 @@ impl Engine {
 
     pub fn uncordon(job: Uncordon, start: Timestamp) -> Self {
         Self::new(
-            CordonJob::new(job.nodes, Goal::Uncordon { if_ours: job.if_ours }, job.dry_run),
+            CordonJob::new(
+                job.nodes,
+                Goal::Uncordon { only: job.if_ours.then_some(Command::Drain) },
+                job.dry_run,
+            ),
             start,
             None,
         )

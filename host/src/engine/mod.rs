@@ -12,7 +12,7 @@ pub mod drain;
 pub mod evict;
 mod evictor;
 mod memo;
-
+pub mod review;
 pub mod sweep;
 mod tracked;
 mod turn;
@@ -26,10 +26,10 @@ use jiff::Timestamp;
 use turn::Turn;
 use writes::Writes;
 
-use crate::Error;
 use crate::event::{Change, Conclusion, Reason, Report};
 use crate::job::after;
 use crate::view::{Query, Update, View, Wants};
+use crate::{Error, Policies};
 
 /// How long an ended job gets to undo what was temporary.
 const TIDY_TIME: Duration = Duration::from_secs(5);
@@ -48,6 +48,14 @@ pub trait Work: Send {
     /// Sees each update before the view takes it in, for what a later update would hide.
     fn observe(&mut self, _update: &Update) {}
 
+    /// Leaves what it is waiting for, and goes on to what would come after.
+    fn give_up(&mut self) {}
+
+    /// Has other policies decide from now on. Only work that never ends is asked to.
+    fn swap(&mut self, _policies: &Policies) -> Result<(), Error> {
+        Err(Error::Invalid("this job cannot change its policies".to_owned()))
+    }
+
     /// Called once if the job is cut short.
     fn stop(&mut self, _turn: &mut Turn<'_>, _why: Conclusion) {}
 
@@ -65,6 +73,8 @@ pub struct Step {
     pub wants: Wants,
     /// When to step again, even if nothing has happened.
     pub wake: Option<Timestamp>,
+    /// When to step in order to ask the server again for what it has refused.
+    pub retry: Option<Timestamp>,
     /// Once this is set, the engine is finished.
     pub end: Option<Result<Report, Error>>,
 }
@@ -116,6 +126,16 @@ impl Engine {
         self.board.warn(reason);
     }
 
+    pub fn give_up(&mut self) {
+        self.job.give_up();
+    }
+
+    pub fn swap(&mut self, policies: &Policies) {
+        if let Err(error) = self.job.swap(policies) {
+            self.halt(Err(error));
+        }
+    }
+
     /// Ends the job at the next step, with this result.
     pub fn halt(&mut self, result: Result<Conclusion, Error>) {
         self.halt.get_or_insert(result);
@@ -130,6 +150,7 @@ impl Engine {
             writes: &mut self.writes,
             actions: Vec::new(),
             wake: None,
+            retry: None,
         };
         if self.ending.is_none() {
             let timed_out = self.deadline.is_some_and(|deadline| turn.reached(deadline));
@@ -138,7 +159,7 @@ impl Engine {
         }
         let is_over = self.ending.as_mut().is_some_and(|ending| wind_down(&mut *self.job, &mut turn, ending));
 
-        let Turn { view, actions, wake, .. } = turn;
+        let Turn { view, actions, wake, retry, .. } = turn;
         let wants = view.into_wants();
         let end = self.ending.take_if(|_| is_over).map(|ending| {
             self.board.flush();
@@ -146,7 +167,7 @@ impl Engine {
         });
         let (mut changes, more_at) = self.board.take(now);
         changes.extend(end.iter().flatten().cloned().map(Change::Finished));
-        Step { actions, changes, wants, wake: wake.into_iter().chain(more_at).min(), end }
+        Step { actions, changes, wants, wake: wake.into_iter().chain(more_at).min(), retry, end }
     }
 }
 

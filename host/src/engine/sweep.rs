@@ -10,7 +10,7 @@ use super::action::{Action, Disruption, Note, Outcome, Purpose, Removal};
 use super::memo::wake_time;
 use super::tracked::{self, Confirmation, Presence, Tracked};
 use super::{Engine, Turn, Work};
-use crate::event::{Conclusion, Reason, State, Subject};
+use crate::event::{Conclusion, Reason, State, Status, Subject};
 use crate::guard::grace::{self, Terms};
 use crate::policy::{Inquiry, Nodes, SweepRuling};
 use crate::view::{Items, Kind, Pod, Query};
@@ -20,14 +20,21 @@ use crate::{DryRun, Error, Policies, Sweep, wit};
 /// The batch can be tens of thousands of pods, too many to put to the policies at each change.
 const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 
+/// The same, for a sweep that never ends. Kubernetes' own looks every 20 s.
+const ENDLESS_LOOK_INTERVAL: Duration = Duration::from_secs(5);
+
+/// How long such a sweep lets a pod be whose delete failed or was not enough.
+const RETRY_PAUSE: Duration = Duration::from_secs(60);
+
 /// How long a pod's finalizers get to let go of it.
 const FINALIZER_PATIENCE: Duration = Duration::from_secs(3);
 
 struct SweepJob {
     inquiry: Inquiry,
     query: Query,
-    node: Option<String>,
-    dry_run: DryRun,
+    job: Sweep,
+    /// Whether it takes in new leftovers at every look, and so never ends.
+    is_endless: bool,
     /// The pods that were due, or might become so, at the first look, by UID. Later ones are left to the
     /// next sweep, so that this one ends.
     leftovers: Option<BTreeMap<String, Leftover>>,
@@ -48,7 +55,12 @@ struct Leftover {
 }
 
 impl Engine {
-    pub fn sweep(job: &Sweep, policies: &Policies, start: Timestamp) -> Result<Self, Error> {
+    pub fn sweep(
+        job: &Sweep,
+        policies: &Policies,
+        is_endless: bool,
+        start: Timestamp,
+    ) -> Result<Self, Error> {
         if job.max_grace.is_some() && job.node.is_none() {
             return Err(Error::Invalid(
                 "a maximum grace applies to one node, which must be named".to_owned(),
@@ -58,9 +70,9 @@ impl Engine {
         let query = inquiry.subjects(Kind::POD).in_namespace(job.namespace.as_deref().unwrap_or_default());
         let sweep = SweepJob {
             query: Query { node: job.node.clone(), ..query },
-            node: job.node.clone(),
+            job: job.clone(),
             inquiry,
-            dry_run: job.dry_run,
+            is_endless,
             leftovers: None,
             missing_nodes: HashMap::new(),
             start,
@@ -96,16 +108,17 @@ impl SweepJob {
         let batch = wit::Batch { now: turn.now.as_millisecond(), ..dossier.batch };
         let rulings = self.inquiry.policies.select(&batch)?;
         let until = wake_time(turn.now, rulings.iter().map(|each| each.ruling.until));
-        self.next_look = until.into_iter().fold(turn.now + LOOK_INTERVAL, Timestamp::min);
+        let interval = if self.is_endless { ENDLESS_LOOK_INTERVAL } else { LOOK_INTERVAL };
+        self.next_look = until.into_iter().fold(turn.now + interval, Timestamp::min);
 
-        let is_first = self.leftovers.is_none();
+        let takes_more = self.leftovers.is_none() || self.is_endless;
         let leftovers = self.leftovers.get_or_insert_default();
         leftovers.values_mut().for_each(|leftover| leftover.ruling = None);
         for (candidate, each) in batch.pods.iter().zip(rulings) {
             let (meta, decision) = (&candidate.pod.meta, &each.ruling.decision);
-            if let Some(item) = pods.current(meta).filter(|_| is_first && **decision != Decision::Keep) {
+            if let Some(item) = pods.current(meta).filter(|_| takes_more && **decision != Decision::Keep) {
                 let tracked = Tracked::new(item.clone(), self.query.clone());
-                leftovers.insert(meta.uid.clone(), Leftover { tracked, ruling: None, sent: None });
+                leftovers.entry(meta.uid.clone()).or_insert(Leftover { tracked, ruling: None, sent: None });
             }
             let Some(leftover) = leftovers.get_mut(&meta.uid) else { continue };
             let terms = match **decision {
@@ -118,18 +131,19 @@ impl SweepJob {
     }
 
     fn node_source(&self) -> Nodes {
-        if self.node.is_some() { Nodes::ByName { follow: true } } else { Nodes::All }
+        if self.job.node.is_some() { Nodes::ByName { follow: true } } else { Nodes::All }
     }
 }
 
 impl Work for SweepJob {
     fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
-        let nodes = Query { name: self.node.clone(), ..self.inquiry.nodes() };
+        let nodes = Query { name: self.job.node.clone(), ..self.inquiry.nodes() };
         let (Some(pods), Some(nodes)) = (turn.require_since(&self.query, self.start)?, turn.require(&nodes)?)
         else {
             return Ok(None);
         };
         if let Some(node) = self
+            .job
             .node
             .as_ref()
             .filter(|_| self.leftovers.is_none() && nodes.first().or(pods.first()).is_none())
@@ -138,6 +152,14 @@ impl Work for SweepJob {
         }
         if turn.now >= self.next_look {
             self.look(turn, pods, nodes)?;
+            if self.is_endless {
+                let long_ago = turn.now - RETRY_PAUSE;
+                turn.forget_writes(|_, answered| answered < long_ago);
+                turn.board.forget_objects(|Status { object, .. }| {
+                    let pod = pods.named(object.namespace.as_deref().unwrap_or_default(), &object.name);
+                    pod.is_none_or(|pod| pod.meta().uid != object.uid)
+                });
+            }
         }
         // Until the look is complete, the rulings are too old to act on.
         let (false, Some(leftovers)) = (turn.reached(self.next_look), &mut self.leftovers) else {
@@ -147,7 +169,7 @@ impl Work for SweepJob {
         let mut finished = Vec::new();
         for (uid, leftover) in leftovers.iter_mut() {
             let presence = leftover.tracked.refresh(turn)?;
-            let (state, reason) = leftover.advance(turn, presence, self.dry_run);
+            let (state, reason) = leftover.advance(turn, presence, self.job.dry_run);
             turn.report(Subject::of_item(&leftover.tracked.item), state, reason);
             if let Some(conclusion) = state.conclusion() {
                 self.conclusion = self.conclusion.max(conclusion);
@@ -156,7 +178,15 @@ impl Work for SweepJob {
             }
         }
         finished.iter().for_each(|uid| drop(leftovers.remove(uid)));
-        Ok((leftovers.is_empty() && self.confirmation.is_complete(turn)?).then_some(self.conclusion))
+        let is_over = !self.is_endless && leftovers.is_empty() && self.confirmation.is_complete(turn)?;
+        Ok(is_over.then_some(self.conclusion))
+    }
+
+    fn swap(&mut self, policies: &Policies) -> Result<(), Error> {
+        self.inquiry = Inquiry::new(policies, self.job.request())?;
+        self.query.json = self.inquiry.subjects(Kind::POD).json;
+        self.next_look = self.start;
+        Ok(())
     }
 }
 

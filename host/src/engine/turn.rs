@@ -16,15 +16,18 @@ pub struct Turn<'a> {
     pub(super) writes: &'a mut Writes,
     pub(super) actions: Vec<Action>,
     pub(super) wake: Option<Timestamp>,
+    pub(super) retry: Option<Timestamp>,
 }
 
 impl<'a> Turn<'a> {
     /// Whether the time has come. If not, the engine is woken when it has.
     pub fn reached(&mut self, time: Timestamp) -> bool {
-        if time > self.now {
-            self.wake = Some(time.min(self.wake.unwrap_or(time)));
-        }
-        time <= self.now
+        has_come(self.now, time, &mut self.wake)
+    }
+
+    /// The same, for asking the server again for what it has refused.
+    pub fn may_ask_again(&mut self, time: Timestamp) -> bool {
+        has_come(self.now, time, &mut self.retry)
     }
 
     /// Reads something that the job cannot do without. None while it is being read.
@@ -39,6 +42,11 @@ impl<'a> Turn<'a> {
 
     pub fn write(&self, ticket: &Ticket) -> &Write {
         self.writes.get(ticket)
+    }
+
+    /// For work that never ends. `is_spent` is given each answered write, and when that was.
+    pub fn forget_writes(&mut self, is_spent: impl Fn(&Ticket, Timestamp) -> bool) {
+        self.writes.forget(is_spent);
     }
 
     /// Whether the query has had a consistent read since the write was answered. If its watch has had its
@@ -62,7 +70,8 @@ impl<'a> Turn<'a> {
         }
         if write.answer.is_some() && !write.is_outdated_by(basis) {
             let needs_reread = !matches!(write.outcome(), Some(Outcome::Throttled(_) | Outcome::Refused(..)));
-            let is_due = write.retry_at().is_some_and(|due| self.reached(due));
+            let is_due = (write.retry_at())
+                .is_some_and(|due| if needs_reread { self.reached(due) } else { self.may_ask_again(due) });
             let unread =
                 queries.iter().filter(|query| needs_reread && !self.has_reread(ticket, query)).count();
             if !is_due || unread > 0 {
@@ -95,6 +104,13 @@ impl<'a> Turn<'a> {
     pub fn report_node(&mut self, node: &str, state: NodeState, reason: Option<Reason>) {
         self.board.node(NodeStatus { node: node.to_owned(), state, reason });
     }
+}
+
+fn has_come(now: Timestamp, time: Timestamp, wake: &mut Option<Timestamp>) -> bool {
+    if time > now {
+        *wake = Some(time.min(wake.unwrap_or(time)));
+    }
+    time <= now
 }
 
 fn required<'a>(query: &Query, reading: Reading<'a>) -> Result<Option<&'a Items>, Error> {

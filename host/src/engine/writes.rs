@@ -122,6 +122,13 @@ impl Writes {
         self.paused_until
     }
 
+    /// `is_spent` is given each write that is not under way, and when it was answered.
+    pub fn forget(&mut self, is_spent: impl Fn(&Ticket, Timestamp) -> bool) {
+        self.writes.retain(|ticket, write| {
+            write.in_flight || write.answer.as_ref().is_some_and(|answer| !is_spent(ticket, answer.at))
+        });
+    }
+
     pub fn begin(&mut self, ticket: Ticket, basis: String) {
         let write = self.writes.entry(ticket).or_default();
         self.in_flight += usize::from(!write.in_flight);

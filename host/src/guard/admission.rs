@@ -3,10 +3,12 @@
 use std::task::Poll;
 
 use crate::Reason;
-use crate::view::{Detail, Item, Kind, Query, Reader};
+use crate::view::marks::OWN_LABEL;
+use crate::view::{Item, Kind, Query, Reader};
 
-/// Why pods of this namespace must not be evicted by the direct route. None if they may.
-pub fn objection(view: &Reader<'_>, namespace: &str) -> Poll<Option<Reason>> {
+/// Why pods of this namespace must not be evicted by the direct route. None if they may. A server
+/// loses nothing by skipping its own webhook.
+pub fn objection(view: &Reader<'_>, namespace: &str, is_serving: bool) -> Poll<Option<Reason>> {
     let object = |code, message: String| {
         Poll::Ready(Some(
             Reason::new(code, message).remedy("use --via api, or accept that with --allow bypass-admission"),
@@ -26,11 +28,8 @@ pub fn objection(view: &Reader<'_>, namespace: &str) -> Poll<Option<Reason>> {
                 return object("admission-unreadable", message);
             }
         };
-        let hooks = configurations.iter().filter_map(Item::detail).flat_map(|detail| match detail {
-            Detail::Admission(hooks) => hooks.as_slice(),
-            _ => &[],
-        });
-        for hook in hooks {
+        let is_own = |item: &&Item| is_serving && item.meta().label(OWN_LABEL.0) == Some(OWN_LABEL.1);
+        for hook in configurations.iter().filter(|item| !is_own(item)).flat_map(Item::eviction_hooks) {
             if !hook.namespaces.is_empty() {
                 let Some(reading) = view.read(&Query::all(Kind::NAMESPACE).named(namespace)) else {
                     return Poll::Pending;

@@ -19,6 +19,8 @@ pub enum Job<'a> {
     Delete(&'a Delete),
     /// A sweep.
     Sweep(&'a Sweep),
+    /// An admission review of evictions that someone else makes.
+    Review(&'a Evict),
 }
 
 /// Which objects a job is about.

@@ -38,6 +38,7 @@ impl Job<'_> {
             Self::Evict(job) => job.request(),
             Self::Delete(job) => job.request(),
             Self::Sweep(job) => job.request(),
+            Self::Review(job) => Request { operation: Operation::Review, ..job.request() },
         }
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
 use http::header::{ACCEPT, CONTENT_TYPE, DATE, RETRY_AFTER};
 use http::{Method, StatusCode};
 use jiff::Timestamp;
@@ -12,7 +13,9 @@ use kube::api::{ApiResource, DynamicObject};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::view::Kind;
+use crate::Error;
+use crate::view::{Kind, Query};
+use crate::wait::{self, Attempt, Limits, WaitError};
 
 /// The server cuts a write off after 34 s, so a later answer will not come.
 pub const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(40);
@@ -28,6 +31,16 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'
 /// Makes any text one segment of a path, or one value of a query.
 pub fn escape(text: &str) -> impl fmt::Display {
     utf8_percent_encode(text, ESCAPED)
+}
+
+/// Makes any text one value of a field selector.
+pub fn field_literal(text: &str) -> String {
+    text.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=")
+}
+
+pub fn field_selector(query: &Query) -> Option<String> {
+    let name = query.name.as_ref().map(|name| format!("metadata.name={}", field_literal(name)));
+    name.or_else(|| query.node.as_ref().map(|node| format!("spec.nodeName={}", field_literal(node))))
 }
 
 /// Where the objects of a kind are served.
@@ -149,6 +162,33 @@ impl Api {
         self.send(http::Request::get(path), Vec::new()).await
     }
 
+    /// One page of a consistent list, and the token of the next if there is one. The first has the empty token.
+    pub async fn page(
+        &self,
+        resource: &Resource,
+        query: &Query,
+        size: u32,
+        token: &str,
+    ) -> Result<(Vec<Value>, Option<String>), Failure> {
+        let mut path =
+            format!("{}?limit={size}", resource.collection(query.namespace.as_deref().unwrap_or_default()));
+        let token = (!token.is_empty()).then(|| token.to_owned());
+        for (name, value) in [
+            ("fieldSelector", field_selector(query)),
+            ("labelSelector", query.labels.clone()),
+            ("continue", token),
+        ] {
+            path.extend(value.map(|value| format!("&{name}={}", escape(&value))));
+        }
+        let mut page = self.get(&path).await?.body;
+        let objects =
+            page.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
+        Ok((
+            objects,
+            page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()).map(str::to_owned),
+        ))
+    }
+
     pub async fn get_as(&self, path: &str, media_type: &str) -> Result<Reply, Failure> {
         self.send(http::Request::get(path).header(ACCEPT, media_type), Vec::new()).await
     }
@@ -198,6 +238,42 @@ impl Api {
             details: status.get_mut("details").map(Value::take).unwrap_or_default(),
             retry_after: retry_after.map(|pause| pause.min(LONGEST_PAUSE)),
         }))
+    }
+
+    /// Tries a read again while the server is busy. The inner error is its refusal.
+    pub async fn insist<T, F>(
+        &self,
+        limit: Duration,
+        mut read: impl FnMut() -> F,
+    ) -> Result<Result<T, Failure>, Error>
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
+        let judge = |result: Result<T, Failure>| match result {
+            Err(failure @ Failure::Lost(_)) => Attempt::Failed(failure),
+            Err(failure) if failure.code() == Some(StatusCode::UNAUTHORIZED) => Attempt::Failed(failure),
+            Err(failure) if failure.is_transient() && failure.code() != Some(StatusCode::GONE) => {
+                Attempt::Again(failure)
+            }
+            result => Attempt::Done(result),
+        };
+        match wait::retry(|| read().map(judge), &Limits::new(limit)).await {
+            Ok(result) => Ok(result),
+            Err(WaitError::TimedOut { last: Some(failure) }) => Ok(Err(*failure)),
+            Err(WaitError::Failed { cause, .. }) => Err(self.unreachable(&cause)),
+            Err(_) => Err(self.unreachable(&Failure::Lost(format!("no answer within {limit:?}")))),
+        }
+    }
+
+    /// The error for a server that gives no answer, or does not know who is asking.
+    pub fn unreachable(&self, failure: &Failure) -> Error {
+        let why = match failure.code() {
+            Some(StatusCode::UNAUTHORIZED) => {
+                format!("it does not accept the credentials ({failure}); log in again")
+            }
+            _ => failure.to_string(),
+        };
+        Error::Unreachable { server: self.server.clone(), why }
     }
 
     pub fn no_answer(&self) -> String {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -16,16 +16,8 @@ use super::executor::Executor;
 use super::feed::{Context, Feed, News};
 use crate::engine::Engine;
 use crate::engine::action::{Outcome, Ticket};
-use crate::view::{Query, Update, Wants};
-use crate::{Conclusion, Error, Event, Reason, Report};
-
-const MAX_LISTS_AT_ONCE: usize = 16;
-
-/// With lists and writes, this stays below the 256 open files that macOS allows by default.
-const MAX_WATCHES: usize = 180;
-
-/// How long a query is kept fed after it was last wanted. The next node often needs the same ones.
-const LINGER: Duration = Duration::from_secs(20);
+use crate::view::{LINGER, Query, Update, Wants};
+use crate::{Conclusion, Error, Event, Policies, Reason, Report};
 
 /// After a step the engine rests three times as long as the step took, within these bounds.
 const LONGEST_REST: Duration = Duration::from_millis(30);
@@ -71,13 +63,19 @@ pub async fn joined<T>(task: tokio::task::JoinHandle<T>) -> T {
     }
 }
 
+/// The next policies. None if there will be no others.
+async fn changed(policies: &mut Option<watch::Receiver<Policies>>) -> Option<Policies> {
+    let policies = policies.as_mut()?;
+    policies.changed().await.ok()?;
+    Some(policies.borrow_and_update().clone())
+}
+
 impl Driver {
     pub fn new(api: Arc<Api>, clock: Clock, page_size: u32, is_dry_run: bool) -> Self {
-        let (sender, inputs) = mpsc::unbounded_channel();
-        let (lists, watches) = (Semaphore::new(MAX_LISTS_AT_ONCE), Semaphore::new(MAX_WATCHES));
+        let (context, inputs) = Context::new(api.clone(), clock, page_size);
         Self {
-            executor: Arc::new(Executor::new(api.clone(), is_dry_run)),
-            context: Arc::new(Context { api, clock, page_size, lists, watches, inputs: sender }),
+            executor: Arc::new(Executor::new(api, is_dry_run)),
+            context,
             inputs,
             feeds: BTreeMap::new(),
             feeds_started: 0,
@@ -89,10 +87,11 @@ impl Driver {
     pub async fn run(
         mut self,
         mut engine: Engine,
+        mut policies: Option<watch::Receiver<Policies>>,
         events: &mpsc::UnboundedSender<Event>,
         cancel: &CancellationToken,
     ) -> Result<Report, Error> {
-        let clock = self.context.clock;
+        let (clock, mut next_policies) = (self.context.clock, None);
         loop {
             let is_cancelled = cancel.is_cancelled();
             if is_cancelled {
@@ -100,7 +99,12 @@ impl Driver {
             }
             let now = clock.now();
             let step;
-            (step, engine) = off_thread(move || (engine.step(now), engine)).await;
+            let swap = next_policies.take();
+            (step, engine) = off_thread(move || {
+                swap.iter().for_each(|policies| engine.swap(policies));
+                (engine.step(now), engine)
+            })
+            .await;
             let stepped = clock.now();
             let rested_at = stepped + (stepped.duration_since(now).unsigned_abs() * 3).min(LONGEST_REST);
             for change in step.changes {
@@ -118,9 +122,10 @@ impl Driver {
             }
             while self.writes.try_join_next().is_some() {}
 
-            let wake = step.wake.map_or(now + LINGER, |wake| wake.min(now + LINGER));
+            let wake = step.wake.into_iter().chain(step.retry).fold(now + LINGER, Timestamp::min);
             tokio::select! {
                 Some(input) = self.inputs.recv() => self.take_in(&mut engine, input),
+                Some(next) = changed(&mut policies) => next_policies = Some(next),
                 () = clock.sleep_until(wake) => {}
                 () = cancel.cancelled(), if !is_cancelled => {}
             }
@@ -180,22 +185,21 @@ impl Driver {
                 }
             }
         };
-        let server = &self.context.api.server;
-        let unreachable = |why| Err(Error::Unreachable { server: server.clone(), why });
+        let api = &self.context.api;
         match news {
             News::Update(update) => {
                 running.has_listed |= matches!(update, Update::Listed { .. });
                 self.has_heard = true;
                 engine.observe(&query, update);
             }
-            News::Trouble(Failure::Lost(why)) if !self.has_heard => engine.halt(unreachable(why)),
+            News::Trouble(failure @ Failure::Lost(_)) if !self.has_heard => {
+                engine.halt(Err(api.unreachable(&failure)))
+            }
             News::Trouble(failure) => {
-                let message = format!("a read from {server} failed, and is tried again: {failure}");
+                let message = format!("a read from {} failed, and is tried again: {failure}", api.server);
                 engine.warn(&Reason::new("read-failed", message));
             }
-            News::Unauthorized(why) => {
-                engine.halt(unreachable(format!("it does not accept the credentials ({why}); log in again")))
-            }
+            News::Unauthorized(failure) => engine.halt(Err(api.unreachable(&failure))),
             News::Polling => engine.warn(
                 &Reason::new("polling", "some objects may not be watched, so they are polled every second")
                     .remedy("the rights to list and watch nodes, pods and budgets make Bailiff faster"),

@@ -11,12 +11,17 @@ use kube::api::DynamicObject;
 use kube::runtime::watcher::{self, Event, ListSemantic};
 use serde_json::Value;
 use tokio::sync::Semaphore;
-use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::api::{Api, Failure, Rejection, Resource, escape, lock, root_cause};
+use super::api::{Api, Failure, Rejection, Resource, field_selector, lock, root_cause};
 use super::clock::Clock;
 use super::driver::Input;
-use crate::view::{Item, Query, Unreadable, Update};
+use crate::view::{Item, Kind, Query, Unreadable, Update};
+
+const MAX_LISTS_AT_ONCE: usize = 16;
+
+/// With lists and writes, this stays below the 256 open files that macOS allows by default.
+const MAX_WATCHES: usize = 180;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -34,7 +39,7 @@ pub enum News {
     /// A read failed, and will be tried again.
     Trouble(Failure),
     /// The credentials were refused.
-    Unauthorized(String),
+    Unauthorized(Failure),
     /// It may not watch, and polls.
     Polling,
 }
@@ -44,12 +49,60 @@ pub struct Context {
     pub api: Arc<Api>,
     pub clock: Clock,
     /// 0 reads each list in one piece.
-    pub page_size: u32,
+    page_size: u32,
     /// Limits how many lists are under way at once.
-    pub lists: Semaphore,
+    lists: Semaphore,
     /// Limits how many watches are open, since each holds a connection. Other feeds poll meanwhile.
-    pub watches: Semaphore,
+    watches: Semaphore,
     pub inputs: UnboundedSender<Input>,
+}
+
+impl Context {
+    pub fn new(api: Arc<Api>, clock: Clock, page_size: u32) -> (Arc<Self>, UnboundedReceiver<Input>) {
+        let (inputs, receiver) = unbounded_channel();
+        let (lists, watches) = (Semaphore::new(MAX_LISTS_AT_ONCE), Semaphore::new(MAX_WATCHES));
+        (Arc::new(Self { api, clock, page_size, lists, watches, inputs }), receiver)
+    }
+
+    async fn resource(&self, kind: &Kind) -> Result<Resource, Failure> {
+        self.api.resource(kind).await?.ok_or_else(|| {
+            Failure::Rejected(Box::new(Rejection {
+                code: StatusCode::NOT_FOUND,
+                message: format!("the server has no kind {} in {}", kind.name, kind.api_version),
+                details: Value::Null,
+                retry_after: None,
+            }))
+        })
+    }
+
+    /// One consistent read.
+    pub async fn read(&self, query: &Query) -> Result<Vec<Item>, Failure> {
+        let resource = self.resource(&query.kind).await?;
+        // A name needs only the right to get.
+        if let Some(name) = &query.name {
+            return match self
+                .api
+                .get(&resource.object(query.namespace.as_deref().unwrap_or_default(), name))
+                .await
+            {
+                Ok(reply) => Ok(vec![slim(query, &reply.body)?]),
+                Err(failure) if failure.code() == Some(StatusCode::NOT_FOUND) => Ok(Vec::new()),
+                Err(failure) => Err(failure),
+            };
+        }
+        let (mut items, mut token) = (Vec::new(), Some(String::new()));
+        while let Some(from) = token {
+            let objects;
+            (objects, token) = self.api.page(&resource, query, self.page_size, &from).await?;
+            objects.iter().try_for_each(|object| slim(query, object).map(|item| items.push(item)))?;
+        }
+        Ok(items)
+    }
+}
+
+fn slim(query: &Query, object: &Value) -> Result<Item, Failure> {
+    Item::from_json(&query.kind, object, query.json)
+        .map_err(|error| Failure::Lost(format!("an object cannot be read: {error}")))
 }
 
 pub struct Feed {
@@ -77,7 +130,7 @@ impl Feed {
                 Err(failure) => failure,
             };
             if failure.code() == Some(StatusCode::UNAUTHORIZED) {
-                return self.tell(News::Unauthorized(failure.to_string()));
+                return self.tell(News::Unauthorized(failure));
             }
             let is_provisional = failure.is_transient();
             // One object can be out of reach for long, as when its kind's conversion webhook is down.
@@ -117,16 +170,7 @@ impl Feed {
 
     async fn supply(&mut self, failures: &mut u32) -> Result<(), Failure> {
         let api = self.context.api.clone();
-        let resource = api.resource(&self.query.kind).await?.ok_or_else(|| {
-            let message =
-                format!("the server has no kind {} in {}", self.query.kind.name, self.query.kind.api_version);
-            Failure::Rejected(Box::new(Rejection {
-                code: StatusCode::NOT_FOUND,
-                message,
-                details: Value::Null,
-                retry_after: None,
-            }))
-        })?;
+        let resource = self.context.resource(&self.query.kind).await?;
         let scope = (self.query.kind.clone(), self.query.namespace.clone());
         loop {
             let may_watch = !lock(&api.unwatchable).contains(&scope);
@@ -141,7 +185,7 @@ impl Feed {
             }
             let permit = self.context.lists.acquire().await;
             let begun = self.context.clock.now();
-            let items = self.read(&resource).await?;
+            let items = self.context.read(&self.query).await?;
             drop(permit);
             *failures = 0;
             self.tell(News::Update(Update::Listed { begun, items: Ok(items) }));
@@ -156,50 +200,11 @@ impl Feed {
         }
     }
 
-    /// One consistent read.
-    async fn read(&self, resource: &Resource) -> Result<Vec<Item>, Failure> {
-        let (api, namespace) = (&self.context.api, self.query.namespace.as_deref().unwrap_or_default());
-        // A name needs only the right to get.
-        if let Some(name) = &self.query.name {
-            return match api.get(&resource.object(namespace, name)).await {
-                Ok(reply) => Ok(vec![self.slim(reply.body)?]),
-                Err(failure) if failure.code() == Some(StatusCode::NOT_FOUND) => Ok(Vec::new()),
-                Err(failure) => Err(failure),
-            };
-        }
-        let mut path = format!("{}?limit={}", resource.collection(namespace), self.context.page_size);
-        for (parameter, selector) in
-            [("fieldSelector", self.fields()), ("labelSelector", self.query.labels.clone())]
-        {
-            path.extend(selector.map(|selector| format!("&{parameter}={}", escape(&selector))));
-        }
-        let (mut items, mut page) = (Vec::new(), api.get(&path).await?.body);
-        loop {
-            if let Some(Value::Array(objects)) = page.get_mut("items").map(Value::take) {
-                objects.into_iter().try_for_each(|object| self.slim(object).map(|item| items.push(item)))?;
-            }
-            match page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()) {
-                Some(token) => page = api.get(&format!("{path}&continue={}", escape(token))).await?.body,
-                None => return Ok(items),
-            }
-        }
-    }
-
-    fn fields(&self) -> Option<String> {
-        let name = self.query.name.as_ref().map(|name| format!("metadata.name={}", field_literal(name)));
-        name.or_else(|| self.query.node.as_ref().map(|node| format!("spec.nodeName={}", field_literal(node))))
-    }
-
-    fn slim(&self, object: Value) -> Result<Item, Failure> {
-        Item::from_json(&self.query.kind, object, self.query.json)
-            .map_err(|error| Failure::Lost(format!("an object cannot be read: {error}")))
-    }
-
     async fn watch(&self, resource: &Resource, failures: &mut u32) -> Abandoned {
         let api = &self.context.api;
         let config = watcher::Config {
             label_selector: self.query.labels.clone(),
-            field_selector: self.fields(),
+            field_selector: field_selector(&self.query),
             timeout: Some(WATCH_TIMEOUT.min(api.request_timeout).as_secs().max(1) as u32),
             page_size: Some(self.context.page_size).filter(|&size| size > 0),
             list_semantic: if self.may_start_stale { ListSemantic::Any } else { ListSemantic::MostRecent },
@@ -216,7 +221,7 @@ impl Feed {
                     Err(_) => return Abandoned::Failed(api.lost(api.no_answer())),
                 },
             };
-            let slim = |object: DynamicObject| self.slim(serde_json::json!(object));
+            let slim = |object: DynamicObject| slim(&self.query, &serde_json::json!(object));
             let update = match event {
                 Some(Ok(Event::Init)) => {
                     let turn = self.context.lists.acquire().await;
@@ -276,11 +281,6 @@ impl Feed {
             Err(why) => api.lost(why),
         }
     }
-}
-
-/// Makes any text one value of a field selector.
-pub fn field_literal(text: &str) -> String {
-    text.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=")
 }
 
 /// The server's answer behind a watcher's error or, if there was none, the cause.

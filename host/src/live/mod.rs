@@ -6,26 +6,33 @@ mod clock;
 mod discovery;
 mod driver;
 mod executor;
+mod export;
 mod feed;
+mod reviewer;
 mod run;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use api::{Api, DEFAULT_REQUEST_TIMEOUT, Failure, root_cause};
+pub(crate) use api::field_literal;
+use api::{Api, DEFAULT_REQUEST_TIMEOUT, root_cause};
 use clock::Clock;
 use driver::{Driver, off_thread};
-pub(crate) use feed::{field_literal, refusal_of};
+pub(crate) use feed::refusal_of;
 use jiff::Timestamp;
+pub use reviewer::Reviewer;
 pub use run::Run;
+use serde_json::Value;
+use tokio::sync::watch;
 
 use crate::engine::Engine;
 use crate::engine::delete::Resolved;
-use crate::wait::{self, Attempt, Limits, WaitError};
+use crate::plan::Plan;
+use crate::policy::Inquiry;
 use crate::{
-    Change, Conclusion, Cordon, Delete, Drain, DryRun, Error, Event, Evict, Policies, Reason, Report, Sweep,
-    Uncordon,
+    Change, Conclusion, Cordon, Delete, Drain, DryRun, Error, Event, Evict, Job, Policies, Reason, Report,
+    Snapshot, Sweep, Uncordon,
 };
 
 /// A cluster to run jobs on. Cloning it is cheap.
@@ -76,30 +83,34 @@ impl Cluster {
     /// Starts to drain nodes.
     pub fn drain(&self, job: Drain, policies: &Policies) -> Run {
         let (policies, by) = (policies.clone(), self.user.clone());
-        self.start(job.dry_run, move |_, start| off_thread(move || Engine::drain(job, &policies, by, start)))
+        self.start(job.dry_run, None, move |_, start| {
+            off_thread(move || Engine::drain(job, &policies, by, start))
+        })
     }
 
     /// Starts to cordon nodes.
     pub fn cordon(&self, job: Cordon) -> Run {
         let by = self.user.clone();
-        self.start(job.dry_run, async move |_, start| Ok(Engine::cordon(job, by, start)))
+        self.start(job.dry_run, None, async move |_, start| Ok(Engine::cordon(job, by, start)))
     }
 
     /// Starts to uncordon nodes.
     pub fn uncordon(&self, job: Uncordon) -> Run {
-        self.start(job.dry_run, async move |_, start| Ok(Engine::uncordon(job, start)))
+        self.start(job.dry_run, None, async move |_, start| Ok(Engine::uncordon(job, start)))
     }
 
     /// Starts to evict pods.
     pub fn evict(&self, job: Evict, policies: &Policies) -> Run {
         let policies = policies.clone();
-        self.start(job.dry_run, move |_, start| off_thread(move || Engine::evict(&job, &policies, start)))
+        self.start(job.dry_run, None, move |_, start| {
+            off_thread(move || Engine::evict(&job, &policies, start))
+        })
     }
 
     /// Starts to delete objects.
     pub fn delete(&self, job: Delete, policies: &Policies) -> Run {
         let policies = policies.clone();
-        self.start(job.dry_run, async move |api: Arc<Api>, start| {
+        self.start(job.dry_run, None, async move |api: Arc<Api>, start| {
             let resolved = resolve(&api, &job).await?;
             off_thread(move || Engine::delete(job, resolved, &policies, start)).await
         })
@@ -108,15 +119,75 @@ impl Cluster {
     /// Starts to clear leftover pods away.
     pub fn sweep(&self, job: Sweep, policies: &Policies) -> Run {
         let policies = policies.clone();
-        self.start(job.dry_run, move |_, start| off_thread(move || Engine::sweep(&job, &policies, start)))
+        self.start(job.dry_run, None, move |_, start| {
+            off_thread(move || Engine::sweep(&job, &policies, false, start))
+        })
     }
 
-    fn start<F>(&self, dry_run: DryRun, prepare: impl FnOnce(Arc<Api>, Timestamp) -> F) -> Run
+    /// Reads the cluster and says how a drain that began at `start` would end. It writes nothing.
+    pub async fn plan(&self, job: Drain, policies: &Policies, start: SystemTime) -> Result<Plan, Error> {
+        let (asked, policies) = (job.clone(), policies.clone());
+        let (kinds, mut snapshot, policies) = off_thread(move || {
+            let kinds = Inquiry::new(&policies, asked.request(Timestamp::now()))?.listed_kinds().collect();
+            Ok::<_, Error>((kinds, Snapshot::only_for(Job::Drain(&asked), &policies)?, policies))
+        })
+        .await?;
+        export::export(&self.api(), self.page_size, kinds, |object| snapshot.add(object)).await?;
+        off_thread(move || policies.plan(&job, &snapshot, start)).await
+    }
+
+    /// Hands `take` each object that a plan needs, with no secrets, as [`Snapshot::add`] takes them. `kinds`
+    /// names more to read, as `APIVERSION/KIND`.
+    pub async fn export(&self, kinds: &[String], mut take: impl FnMut(Value)) -> Result<(), Error> {
+        let kinds =
+            kinds.iter().map(|kind| kind.parse()).collect::<Result<_, _>>().map_err(Error::Invalid)?;
+        let take = |object| {
+            take(object);
+            Ok(())
+        };
+        export::export(&self.api(), self.page_size, kinds, take).await
+    }
+
+    /// Starts to drain each of the job's nodes that has the annotation `bailiff/drain`, until it is cancelled.
+    ///
+    /// New policies take over between two calls. [`Policies::check`] them before they are sent, since ones
+    /// that fail end the run. Only one such run should act on a cluster at a time.
+    pub fn drain_on_request(&self, job: Drain, mut policies: watch::Receiver<Policies>) -> Run {
+        let (first, by) = (policies.borrow_and_update().clone(), self.user.clone());
+        self.start(job.dry_run, Some(policies), move |_, start| {
+            off_thread(move || Engine::drain_on_request(job, &first, by, start))
+        })
+    }
+
+    /// Starts to clear pods away as they become left over, until it is cancelled. It takes its policies as
+    /// [`Self::drain_on_request`] does.
+    pub fn keep_sweeping(&self, job: Sweep, mut policies: watch::Receiver<Policies>) -> Run {
+        let first = policies.borrow_and_update().clone();
+        self.start(job.dry_run, Some(policies), move |_, start| {
+            off_thread(move || Engine::sweep(&job, &first, true, start))
+        })
+    }
+
+    /// Starts to watch what reviews need. New policies take over between two reviews, unless they fail
+    /// [`Policies::check`]. Bailiff's own pods in the namespace `home` are always allowed to go.
+    pub async fn reviewer(&self, policies: watch::Receiver<Policies>, home: &str) -> Result<Reviewer, Error> {
+        Reviewer::start(self.api(), self.page_size, policies, home.to_owned()).await
+    }
+
+    fn api(&self) -> Arc<Api> {
+        Arc::new(Api::new(self.client.clone(), self.server.clone(), self.request_timeout))
+    }
+
+    fn start<F>(
+        &self,
+        dry_run: DryRun,
+        swaps: Option<watch::Receiver<Policies>>,
+        prepare: impl FnOnce(Arc<Api>, Timestamp) -> F,
+    ) -> Run
     where
         F: Future<Output = Result<Engine, Error>> + Send + 'static,
     {
-        let api = Arc::new(Api::new(self.client.clone(), self.server.clone(), self.request_timeout));
-        let clock = Clock::start();
+        let (api, clock) = (self.api(), Clock::start());
         let preparing = prepare(api.clone(), clock.now());
         let driver = Driver::new(api, clock, self.page_size, dry_run != DryRun::None);
         Run::spawn(async move |events, cancel| {
@@ -133,27 +204,16 @@ impl Cluster {
                     "a server dry run reaches admission webhooks, and some act on it as if it were real";
                 engine.warn(&Reason::new("server-dry-run", message).remedy("--dry-run=client only reads"));
             }
-            driver.run(engine, &events, &cancel).await
+            driver.run(engine, swaps, &events, &cancel).await
         })
     }
 }
 
 /// Asks the server what a delete's types mean.
 async fn resolve(api: &Api, job: &Delete) -> Result<Resolved, Error> {
-    let ask = async || match api.catalogue().await {
-        Ok(catalogue) => Attempt::Done(catalogue),
-        Err(failure @ Failure::Rejected(_)) if failure.is_transient() => Attempt::Again(failure),
-        Err(failure) => Attempt::Failed(failure),
-    };
     let limit = job.timeout.map_or(api.request_timeout, |timeout| timeout.min(api.request_timeout));
-    let catalogue = wait::retry(|| ask(), &Limits::new(limit)).await.map_err(|error| {
-        let why = match error {
-            WaitError::Failed { cause, .. } => cause.to_string(),
-            WaitError::TimedOut { last: Some(failure) } => failure.to_string(),
-            _ => format!("no answer within {limit:?}"),
-        };
-        Error::Unreachable { server: api.server.clone(), why }
-    })?;
+    let catalogue =
+        api.insist(limit, || api.catalogue()).await?.map_err(|failure| api.unreachable(&failure))?;
     let mut kinds = Vec::new();
     for (place, objects) in job.objects.iter().enumerate() {
         let resources = catalogue.resolve(&objects.r#type);

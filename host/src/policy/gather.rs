@@ -17,6 +17,8 @@ const MAX_OWNERS: usize = 8;
 pub struct Inquiry {
     pub policies: Policies,
     pub request: wit::Request,
+    /// Whether Bailiff's own webhook, if the cluster has it, runs these same policies.
+    pub is_serving: bool,
     needs: Needs,
 }
 
@@ -69,7 +71,7 @@ impl Dossier {
 impl Inquiry {
     pub fn new(policies: &Policies, mut request: wit::Request) -> Result<Self, Error> {
         request.grants.extend(policies.grants().iter().map(ToString::to_string));
-        Ok(Self { needs: policies.needs(&request)?, policies: policies.clone(), request })
+        Ok(Self { needs: policies.needs(&request)?, policies: policies.clone(), request, is_serving: false })
     }
 
     fn asks_for(&self, lookups: Lookups) -> bool {
@@ -83,6 +85,31 @@ impl Inquiry {
 
     pub fn nodes(&self) -> Query {
         Query::all(Kind::NODE).with_json(self.asks_for(Lookups::NODE_JSON))
+    }
+
+    /// The kinds whose JSON the policies see, in a job about pods.
+    pub fn kinds_with_json(&self) -> impl Iterator<Item = Kind> {
+        let own = [self.subjects(Kind::POD), self.nodes()].into_iter().filter(|query| query.json);
+        own.map(|query| query.kind).chain(self.listed_kinds())
+    }
+
+    /// The kinds that the lookups of most pods will lead to, beyond nodes and budgets.
+    pub fn likely_kinds(&self) -> impl Iterator<Item = Kind> {
+        let owners = Lookups::CONTROLLER | Lookups::OWNER_CHAIN;
+        let kinds = [
+            (owners, Kind::REPLICA_SET),
+            (owners, Kind::STATEFUL_SET),
+            (Lookups::OWNER_CHAIN, Kind::DEPLOYMENT),
+            (Lookups::AUTOSCALERS, Kind::AUTOSCALER),
+            (Lookups::NAMESPACE, Kind::NAMESPACE),
+            (Lookups::VOLUMES, Kind::VOLUME_CLAIM),
+        ];
+        kinds.into_iter().filter(|(lookups, _)| self.asks_for(*lookups)).map(|(_, kind)| kind)
+    }
+
+    /// The kinds that the policies have asked for by name.
+    pub fn listed_kinds(&self) -> impl Iterator<Item = Kind> {
+        self.needs.kinds.iter().map(|asked| Kind::new(&asked.api_version, &asked.kind))
     }
 
     /// None while any of it is still being read. Everything is asked for at once, so that the reads

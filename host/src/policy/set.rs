@@ -1,5 +1,8 @@
 //! A base policy and those added to it, asked together.
 
+use std::fmt;
+use std::sync::Arc;
+
 use super::combine::{DeletionRuling, EvictionRuling, Opinions, Said, SweepRuling};
 use super::question::{Judge, PlanNode, Prescribe, Question, Select};
 use super::rule::{NodePlan, Rule};
@@ -7,7 +10,7 @@ use super::{Cost, Fault, Policy, PolicyError, Recorder, Sandbox};
 use crate::view::Kind;
 use crate::wit::metadata::{Lookups, Needs};
 use crate::wit::{self, Operation, drain};
-use crate::{Error, Grant};
+use crate::{Error, Evaluation, Grant};
 
 /// The policies that decide a job, and what the user has granted them. Cloning it is cheap.
 #[derive(Clone, Debug)]
@@ -17,12 +20,22 @@ pub struct Policies {
     added: Vec<Policy>,
     grants: Vec<Grant>,
     recorder: Option<Recorder>,
+    observer: Option<Observer>,
+}
+
+#[derive(Clone)]
+struct Observer(Arc<dyn Fn(&Evaluation) + Send + Sync>);
+
+impl fmt::Debug for Observer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Observer")
+    }
 }
 
 impl Policies {
     /// A set with this base, which gives a verdict for everything.
     pub fn new(base: Policy) -> Self {
-        Self { base, added: Vec::new(), grants: Vec::new(), recorder: None }
+        Self { base, added: Vec::new(), grants: Vec::new(), recorder: None, observer: None }
     }
 
     /// The shipped `standard` policy alone: Kubernetes' and kubectl's rules.
@@ -50,6 +63,12 @@ impl Policies {
     #[must_use]
     pub fn recorded_by(self, recorder: Recorder) -> Self {
         Self { recorder: Some(recorder), ..self }
+    }
+
+    /// Has `observe` see the verdicts and costs each time that a job asks the policies. The job waits for it.
+    #[must_use]
+    pub fn observed_by(self, observe: impl Fn(&Evaluation) + Send + Sync + 'static) -> Self {
+        Self { observer: Some(Observer(Arc::new(observe))), ..self }
     }
 
     /// The base, then the added policies by name.
@@ -120,7 +139,12 @@ impl Policies {
     }
 
     fn decide<Q: Rule>(&self, question: &Q) -> Result<Q::Rulings, PolicyError> {
-        question.rule(self.ask(question, &mut Vec::new())?)
+        let mut costs = Vec::new();
+        let rulings = question.rule(self.ask(question, &mut costs)?)?;
+        if let Some(Observer(observe)) = &self.observer {
+            observe(&Evaluation { verdicts: question.publish(&rulings), costs });
+        }
+        Ok(rulings)
     }
 
     /// Adds the cost of each call to `costs`.

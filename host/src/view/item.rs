@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::marks::Standing;
 use super::{Kind, Selector};
 use crate::{Subject, wit};
 
@@ -15,7 +16,7 @@ pub enum Item {
     Other(Arc<Object>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Pod {
     pub record: wit::Pod,
     pub version: String,
@@ -25,15 +26,17 @@ pub struct Pod {
     pub ignores_cordon: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Node {
     pub record: wit::Node,
     pub version: String,
     /// The field managers that own `spec.unschedulable`: who really set the cordon.
     pub cordon_managers: Vec<String>,
+    /// What its conditions say of a requested drain.
+    pub standing: Option<Standing>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Budget {
     pub record: wit::Budget,
     pub version: String,
@@ -41,7 +44,7 @@ pub struct Budget {
     pub selector: Option<Selector>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Object {
     pub record: wit::Object,
     pub version: String,
@@ -49,7 +52,7 @@ pub struct Object {
 }
 
 /// What decisions need of a kind beyond its metadata.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Detail {
     Workload {
         replicas: Option<u32>,
@@ -70,7 +73,7 @@ pub enum Detail {
 }
 
 /// A webhook or admission policy whose rules take in evictions.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct EvictionHook {
     pub name: String,
     pub namespaces: Selector,
@@ -110,6 +113,24 @@ impl Item {
         }
     }
 
+    pub fn meta_mut(&mut self) -> &mut wit::Meta {
+        match self {
+            Self::Pod(pod) => &mut Arc::make_mut(pod).record.meta,
+            Self::Node(node) => &mut Arc::make_mut(node).record.meta,
+            Self::Budget(budget) => &mut Arc::make_mut(budget).record.meta,
+            Self::Other(object) => &mut Arc::make_mut(object).record.meta,
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Pod(_) => Kind::POD,
+            Self::Node(_) => Kind::NODE,
+            Self::Budget(_) => Kind::BUDGET,
+            Self::Other(object) => Kind::new(&object.api_version, &object.kind),
+        }
+    }
+
     pub fn target(&self) -> Target {
         match self {
             Self::Pod(pod) => pod.target(),
@@ -121,7 +142,7 @@ impl Item {
 
     /// The item as a policy sees an object of any kind.
     pub fn record(&self) -> wit::Object {
-        let Kind { api_version, name } = self.target().kind;
+        let Kind { api_version, name } = self.kind();
         wit::Object { api_version: api_version.into(), kind: name.into(), meta: self.meta().clone() }
     }
 
@@ -139,6 +160,10 @@ impl Item {
 
     pub fn detail(&self) -> Option<&Detail> {
         if let Self::Other(object) = self { Some(&object.detail) } else { None }
+    }
+
+    pub fn eviction_hooks(&self) -> &[EvictionHook] {
+        if let Some(Detail::Admission(hooks)) = self.detail() { hooks } else { &[] }
     }
 
     /// `spec.replicas`, for kinds that have it.

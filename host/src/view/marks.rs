@@ -12,15 +12,26 @@ pub const MANAGER: &str = "bailiff";
 /// Keeps a node out of load balancers. The value is ours only if it is [`MANAGER`].
 pub const EXCLUDE_FROM_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 
+/// The annotation by which anyone asks for a node to be drained. Its value is their reason.
+pub const DRAIN_REQUEST: &str = "bailiff/drain";
+
+/// The label of Bailiff's own pods and webhook configuration.
+pub const OWN_LABEL: (&str, &str) = ("app.kubernetes.io/name", "bailiff");
+
 pub const VERSION: u32 = 1;
 
 /// A JSON annotation.
 pub trait Mark: Serialize + DeserializeOwned {
     const KEY: &str;
 
+    /// Whether it counts only beside a label of the same key.
+    const HAS_LABEL: bool = false;
+
     /// None if there is no mark, or one that this release cannot read and so undoes nothing by.
     fn on(object: &Meta) -> Option<Self> {
-        let json: serde_json::Value = serde_json::from_str(object.annotation(Self::KEY)?).ok()?;
+        let text =
+            object.annotation(Self::KEY).filter(|_| !Self::HAS_LABEL || object.label(Self::KEY).is_some())?;
+        let json: serde_json::Value = serde_json::from_str(text).ok()?;
         (json["version"] == VERSION).then(|| Self::deserialize(json).ok())?
     }
 
@@ -37,7 +48,7 @@ pub struct Cordoned {
     /// Who ran the command, by their own account.
     pub by: String,
     pub at: jiff::Timestamp,
-    /// `drain` or `cordon`.
+    /// `drain`, `cordon` or `serve`.
     pub command: String,
     /// Whether the node was cordoned already, so that the cordon is not this command's to undo.
     pub was_cordoned: bool,
@@ -63,4 +74,34 @@ pub struct Scaled {
 
 impl Mark for Scaled {
     const KEY: &str = "bailiff/scaled";
+
+    // A Deployment's annotations are copied to its ReplicaSet, and stay there. Its labels are not.
+    const HAS_LABEL: bool = true;
+}
+
+/// Where a requested drain stands. On the node, it is the reason and message of two conditions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Standing {
+    pub phase: Phase,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    Queued,
+    Draining,
+    Blocked,
+    Failed,
+    TimedOut,
+    Drained,
+    Uncordoned,
+    CalledOff,
+}
+
+impl Standing {
+    pub const IN_PROGRESS: &str = "DrainInProgress";
+
+    /// Each condition's type, and the one phase in which it is true.
+    pub const CONDITIONS: [(&str, Phase); 2] =
+        [(Self::IN_PROGRESS, Phase::Draining), ("Drained", Phase::Drained)];
 }

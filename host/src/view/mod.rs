@@ -9,7 +9,7 @@ pub mod marks;
 mod query;
 mod selector;
 mod slim;
-mod snapshot;
+mod store;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -19,13 +19,17 @@ use std::time::Duration;
 pub use item::{Budget, Detail, EvictionHook, Item, Node, Object, Pod, Target};
 use jiff::Timestamp;
 pub use query::{Kind, Query};
-pub use selector::Selector;
-pub use snapshot::Snapshot;
+pub use selector::{Requirement, Selector};
+pub use slim::{part, scrubbed};
+pub use store::Store;
 
 use crate::wit::Meta;
 
 /// How long a query that is not followed is trusted before it is read again.
 const MAX_AGE: Duration = Duration::from_secs(60);
+
+/// How long a driver keeps a query fed after it was last wanted. The next node often needs the same ones.
+pub const LINGER: Duration = Duration::from_secs(20);
 
 /// News of one query.
 #[derive(Debug)]
@@ -47,6 +51,12 @@ pub struct Unreadable {
     /// Whether it is still being tried. What can do without the answer goes on meanwhile.
     pub is_provisional: bool,
     pub message: String,
+}
+
+impl Unreadable {
+    pub fn because(message: impl Into<String>) -> Self {
+        Self { no_such_kind: false, is_provisional: false, message: message.into() }
+    }
 }
 
 /// The objects of one query.
@@ -112,6 +122,26 @@ impl View {
 
     pub fn forget(&mut self, query: &Query) {
         self.0.remove(query);
+    }
+
+    /// Feeds the view with whatever `read` wants, until it has all that it needs or `answer` has none yet.
+    pub fn read_through<T>(
+        &mut self,
+        now: Timestamp,
+        mut answer: impl FnMut(&Query) -> Option<Result<Vec<Item>, Unreadable>>,
+        read: impl Fn(&Reader<'_>) -> Option<T>,
+    ) -> Option<T> {
+        loop {
+            let reader = self.reader(now);
+            if let Some(result) = read(&reader) {
+                return Some(result);
+            }
+            for query in reader.into_wants().into_keys() {
+                if !self.0.contains_key(&query) {
+                    self.apply(&query, Update::Listed { begun: now, items: answer(&query)? });
+                }
+            }
+        }
     }
 
     pub fn reader(&self, now: Timestamp) -> Reader<'_> {

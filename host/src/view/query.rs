@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::str::FromStr;
 
+use super::{Item, Selector, Unreadable};
 use crate::Pick;
 
 /// A kind of object.
@@ -17,10 +19,16 @@ impl Kind {
     pub const NODE: Self = Self::known("v1", "Node");
     pub const NAMESPACE: Self = Self::known("v1", "Namespace");
     pub const VOLUME_CLAIM: Self = Self::known("v1", "PersistentVolumeClaim");
+    pub const VOLUME: Self = Self::known("v1", "PersistentVolume");
+    pub const CONFIG_MAP: Self = Self::known("v1", "ConfigMap");
+    pub const REPLICATION_CONTROLLER: Self = Self::known("v1", "ReplicationController");
     pub const BUDGET: Self = Self::known("policy/v1", "PodDisruptionBudget");
     pub const DEPLOYMENT: Self = Self::known("apps/v1", "Deployment");
     pub const REPLICA_SET: Self = Self::known("apps/v1", "ReplicaSet");
     pub const STATEFUL_SET: Self = Self::known("apps/v1", "StatefulSet");
+    pub const DAEMON_SET: Self = Self::known("apps/v1", "DaemonSet");
+    pub const JOB: Self = Self::known("batch/v1", "Job");
+    pub const CSI_NODE: Self = Self::known("storage.k8s.io/v1", "CSINode");
     pub const AUTOSCALER: Self = Self::known("autoscaling/v2", "HorizontalPodAutoscaler");
     pub const ATTACHMENT: Self = Self::known("storage.k8s.io/v1", "VolumeAttachment");
     pub const ADMISSION: [Self; 4] = [
@@ -38,8 +46,33 @@ impl Kind {
         Self { api_version: api_version.to_owned().into(), name: name.to_owned().into() }
     }
 
+    /// The kind that queries ask for, where a file may hold another version with the same fields.
+    pub fn stored_as(self) -> Self {
+        let group = |kind: &Self| kind.api_version.split_once('/').map(|(group, _)| group.to_owned());
+        let mut known = [Self::BUDGET, Self::AUTOSCALER].into_iter().chain(Self::ADMISSION);
+        known.find(|known| known.name == self.name && group(known) == group(&self)).unwrap_or(self)
+    }
+
     pub fn is_secret(&self) -> bool {
         self.api_version == "v1" && self.name.eq_ignore_ascii_case("Secret")
+    }
+}
+
+/// `APIVERSION/KIND`.
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.api_version, self.name)
+    }
+}
+
+impl FromStr for Kind {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.rsplit_once('/') {
+            Some((version, name)) if !version.is_empty() && !name.is_empty() => Ok(Self::new(version, name)),
+            _ => Err(format!("{text:?} is not APIVERSION/KIND, such as apps/v1/Deployment")),
+        }
     }
 }
 
@@ -94,6 +127,29 @@ impl Query {
 
     pub fn with_json(self, json: bool) -> Self {
         Self { json, ..self }
+    }
+
+    pub fn selector(&self) -> Result<Selector, Unreadable> {
+        let selector = self.labels.as_deref().unwrap_or_default().parse();
+        selector.map_err(|term| Unreadable::because(format!("{term:?} is not a label requirement")))
+    }
+
+    /// Whether an item of this kind is in the set. `selector` is that of [`Self::selector`].
+    pub fn covers(&self, selector: &Selector, item: &Item) -> bool {
+        let has = |wanted: &Option<String>, found: &str| wanted.as_ref().is_none_or(|wanted| wanted == found);
+        let (meta, node) = (item.meta(), item.pod().and_then(|pod| pod.node_name.as_deref()));
+        has(&self.name, &meta.name)
+            && has(&self.node, node.unwrap_or_default())
+            && (has(&self.namespace, &meta.namespace) || meta.namespace.is_empty())
+            && selector.matches(meta)
+    }
+
+    /// The item without its JSON, unless that is asked for.
+    pub fn shape(&self, mut item: Item) -> Item {
+        if !self.json && item.meta().json.is_some() {
+            item.meta_mut().json = None;
+        }
+        item
     }
 }
 

@@ -1,5 +1,6 @@
 //! Label selectors, as objects carry them.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
@@ -9,16 +10,16 @@ use serde::Deserialize;
 use crate::wit::Meta;
 
 /// The empty selector matches everything.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Selector {
     match_labels: BTreeMap<String, String>,
     match_expressions: Vec<Requirement>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-struct Requirement {
-    key: String,
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+pub struct Requirement {
+    pub key: String,
     operator: String,
     #[serde(default)]
     values: Vec<String>,
@@ -31,7 +32,15 @@ impl Selector {
 
     pub fn matches(&self, object: &Meta) -> bool {
         self.match_labels.iter().all(|(key, value)| object.label(key) == Some(value))
-            && self.match_expressions.iter().all(|requirement| requirement.matches(object))
+            && self.match_expressions.iter().all(|each| each.is_met_by(object.label(&each.key)))
+    }
+
+    /// Labels that every match has.
+    pub fn required_labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        let exact =
+            self.match_expressions.iter().filter(|each| each.operator == "In" && each.values.len() == 1);
+        let labels = self.match_labels.iter().chain(exact.map(|each| (&each.key, &each.values[0])));
+        labels.map(|(key, value)| (key.as_str(), value.as_str()))
     }
 }
 
@@ -71,14 +80,19 @@ impl Requirement {
         })
     }
 
-    fn matches(&self, object: &Meta) -> bool {
-        let label = object.label(&self.key);
+    /// `label` is the value under its key.
+    pub fn is_met_by(&self, label: Option<&str>) -> bool {
+        let number = |text: &str| text.parse::<i64>().ok();
+        let order = || Some(number(label?)?.cmp(&number(&self.values[0])?));
         let is_listed = || label.is_some_and(|label| self.values.iter().any(|value| value == label));
         match (self.operator.as_str(), self.values.is_empty()) {
             ("In", false) => is_listed(),
             ("NotIn", false) => !is_listed(),
             ("Exists", true) => label.is_some(),
             ("DoesNotExist", true) => label.is_none(),
+            // Only node affinity has these two.
+            ("Gt", false) => order().is_some_and(Ordering::is_gt),
+            ("Lt", false) => order().is_some_and(Ordering::is_lt),
             // Kubernetes lets a selector that it cannot parse match nothing.
             _ => false,
         }
@@ -137,7 +151,7 @@ mod tests {
     #[test]
     fn operators_match_as_in_kubernetes() {
         let pod = json!({"metadata": {"name": "p", "labels": {"app": "web"}}});
-        let pod = Item::from_json(&Kind::POD, pod, false).unwrap();
+        let pod = Item::from_json(&Kind::POD, &pod, false).unwrap();
         for (selector, expected) in [
             (selector(json!({})), true),
             (selector(json!({"matchLabels": {"app": "web", "tier": "front"}})), false),

@@ -61,11 +61,15 @@ impl From<&PathBuf> for Entry {
     }
 }
 
+/// Whether a policy's source is neither a shipped one's name nor an OCI reference.
+pub fn is_path(source: &Path) -> bool {
+    let text = source.to_string_lossy();
+    !text.starts_with(crate::registry::SCHEME) && Sandbox::shipped().all(|name| name != text)
+}
+
 /// Takes a policy's path as relative to this folder. Other sources stay as they are.
 pub fn locate(source: &Path, folder: &Path) -> PathBuf {
-    let text = source.to_string_lossy();
-    let is_path = !text.starts_with(crate::registry::SCHEME) && Sandbox::shipped().all(|name| name != text);
-    if is_path { folder.join(source) } else { source.to_owned() }
+    if is_path(source) { folder.join(source) } else { source.to_owned() }
 }
 
 #[derive(Default)]

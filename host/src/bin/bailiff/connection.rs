@@ -66,6 +66,7 @@ pub struct Connection {
 
 pub struct Connected {
     pub cluster: Cluster,
+    pub config: Config,
     /// From the flag, or else the context.
     pub namespace: String,
 }
@@ -75,14 +76,14 @@ impl Connection {
         let (mut config, user) = self.configuration().await?;
         self.override_credentials(&mut config);
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
-        let mut cluster = Cluster::new(config)?;
+        let mut cluster = Cluster::new(config.clone())?;
         if let Some(user) = self.as_user.clone().or(user) {
             cluster = cluster.acting_for(user);
         }
         if let Some(timeout) = values::limit(self.request_timeout) {
             cluster = cluster.request_timeout(timeout);
         }
-        Ok(Connected { cluster, namespace })
+        Ok(Connected { cluster, config, namespace })
     }
 
     /// The configuration, and the name that the kubeconfig gives its user.

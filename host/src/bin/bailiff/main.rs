@@ -3,27 +3,28 @@
 mod commands;
 mod config;
 mod connection;
+mod exit;
 mod manifests;
 mod output;
 mod policies;
 mod registry;
+mod serve;
+mod signals;
 mod values;
 mod yaml;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use bailiff_host::{Conclusion, Error};
+use bailiff_host::Error;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
 
+use crate::exit::Exit;
 use crate::output::Format;
-
-const EXIT_STATUS: &str =
-    "Exit status: 0 done, 1 error, 2 usage, 3 blocked or refused, 4 timed out, 130 interrupted.";
 
 /// Drains Kubernetes nodes, and evicts and deletes pods, as sandboxed WebAssembly policies decide.
 #[derive(Parser)]
-#[command(name = "bailiff", version, after_help = EXIT_STATUS, args_override_self = true, max_term_width = 110)]
+#[command(name = "bailiff", version, after_help = exit::HELP, args_override_self = true, max_term_width = 110)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
@@ -52,27 +53,21 @@ struct Usage(String);
 fn main() -> ExitCode {
     let cli = parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
     let format = cli.output;
-    match run(cli) {
-        Ok(Conclusion::Done) => ExitCode::SUCCESS,
-        Ok(Conclusion::Blocked) => ExitCode::from(3),
-        Ok(Conclusion::TimedOut) => ExitCode::from(4),
-        Ok(Conclusion::Interrupted) => ExitCode::from(130),
-        Ok(_) => ExitCode::FAILURE,
-        Err(error) => {
-            output::error(format, &error);
-            let is_usage = error.is::<Usage>() || matches!(error.downcast_ref(), Some(Error::Invalid(_)));
-            if is_usage { ExitCode::from(2) } else { ExitCode::FAILURE }
-        }
-    }
+    let exit = run(cli).unwrap_or_else(|error| {
+        output::error(format, &error);
+        let is_usage = error.is::<Usage>() || matches!(error.downcast_ref(), Some(Error::Invalid(_)));
+        if is_usage { Exit::Usage } else { Exit::Failed }
+    });
+    exit.into()
 }
 
-fn run(cli: Cli) -> anyhow::Result<Conclusion> {
+fn run(cli: Cli) -> anyhow::Result<Exit> {
     // Jobs only wait on the network, so more threads would cost memory and gain nothing.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    let conclusion = runtime.block_on(cli.command.run(&cli.connection, cli.output));
+    let exit = runtime.block_on(cli.command.run(&cli.connection, cli.output));
     // A name lookup that hangs must not hold the exit up.
     runtime.shutdown_background();
-    conclusion
+    exit
 }
 
 fn parse(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Result<Cli, clap::Error> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use bailiff_host::{Grant, Policies, Policy, Sandbox};
 
-use crate::config::{Config, Entry};
+use crate::config::{Config, Entry, is_path};
 use crate::registry;
 
 #[derive(clap::Args)]
@@ -67,6 +67,20 @@ impl PolicyFlags {
             .chain(&mut self.base)
             .for_each(|source| *source = crate::config::locate(source, folder));
         Self { config: self.config.map(|file| folder.join(file)), ..self }
+    }
+
+    pub fn config_file(&self) -> Option<PathBuf> {
+        self.config.clone()
+    }
+
+    /// The paths that policies would be loaded from. A configuration that cannot be read names none.
+    pub fn policy_files(&self) -> Vec<PathBuf> {
+        let config = self.config.as_deref().and_then(|file| Config::read(file).ok()).unwrap_or_default();
+        let configured = config.base.into_iter().chain(config.policies).map(|entry| entry.source);
+        configured
+            .chain(self.base.iter().chain(&self.policy).cloned())
+            .filter(|source| is_path(source))
+            .collect()
     }
 
     pub async fn load(&self) -> Result<Policies> {

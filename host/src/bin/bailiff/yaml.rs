@@ -10,6 +10,21 @@ use serde_saphyr::{Location, Spanned};
 
 const MIB: usize = 1 << 20;
 
+/// Takes UTF-8, and UTF-16 with a byte order mark, which is what Windows PowerShell's `>` writes.
+pub fn decoded(from: impl Read) -> impl Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(from)
+}
+
+/// A parser's message with its place in front, in the form that editors can jump to.
+pub fn at(
+    name: &str,
+    (line, column): (impl fmt::Display, impl fmt::Display),
+    message: &str,
+) -> anyhow::Error {
+    let message = message.replace(&format!(" at line {line}, column {column}"), "");
+    anyhow!("{name}:{line}:{column}: {}", message.replace(&format!(" at line {line} column {column}"), ""))
+}
+
 /// A file's text, and what to call it in errors.
 pub struct Text {
     pub name: String,
@@ -17,14 +32,10 @@ pub struct Text {
 }
 
 impl Text {
-    /// Takes UTF-8, and UTF-16 with a byte order mark, which is what Windows PowerShell's `>` writes.
     pub fn read(name: String, from: std::io::Result<impl Read>, max_mebibytes: usize) -> Result<Self> {
         let mut text = String::new();
         let limit = max_mebibytes * MIB;
-        let decode = |from| {
-            encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(from)
-        };
-        from.and_then(|from| decode(from).take(limit as u64 + 1).read_to_string(&mut text))
+        from.and_then(|from| decoded(from).take(limit as u64 + 1).read_to_string(&mut text))
             .with_context(|| format!("cannot read {name}"))?;
         ensure!(text.len() <= limit, "{name} is larger than the limit of {max_mebibytes} MiB");
         Ok(Self { name, text })
@@ -35,10 +46,6 @@ impl Text {
     }
 
     pub fn documents<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        // One JSON object after another, as jq prints them, is the one form of JSON that is not YAML.
-        if let Ok(stream) = serde_json::Deserializer::from_str(&self.text).into_iter().collect() {
-            return Ok(stream);
-        }
         serde_saphyr::from_str_multiple_with_options(&self.text, self.options())
             .map_err(|error| self.explain(&error))
     }
@@ -68,14 +75,10 @@ impl Text {
 
     fn explain(&self, error: &serde_saphyr::Error) -> anyhow::Error {
         let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        let Some(at) = error.location() else { return anyhow!("{}: {message}", self.name) };
-        // In the form that editors can jump to.
-        let (line, column) = (at.line(), at.column());
-        anyhow!(
-            "{}:{line}:{column}: {}",
-            self.name,
-            message.replace(&format!(" at line {line}, column {column}"), "")
-        )
+        match error.location() {
+            Some(place) => at(&self.name, (place.line(), place.column()), &message),
+            None => anyhow!("{}: {message}", self.name),
+        }
     }
 }
 

@@ -2,7 +2,9 @@
 //! view of the budgets.
 
 mod node;
+mod requests;
 mod roster;
+mod standing;
 mod survey;
 
 use std::task::Poll;
@@ -12,7 +14,7 @@ use jiff::Timestamp;
 use node::{NodeDrain, Stage};
 
 use super::action::Purpose;
-use super::cordon::{Goal, Pursuit, node_names};
+use super::cordon::{Command, Goal, Pursuit, node_names};
 use super::evictor::Evictor;
 use super::{Engine, Turn, Work, after};
 use crate::event::{Conclusion, Reason};
@@ -30,6 +32,8 @@ struct DrainJob {
     evictor: Evictor,
     /// None until they are known.
     nodes: Option<Vec<NodeDrain>>,
+    /// Whether the nodes that are being drained are to end at the next step.
+    is_giving_up: bool,
     /// Set once the job has ended.
     tidying: Option<Tidying>,
 }
@@ -43,31 +47,58 @@ struct Tidying {
 impl Engine {
     /// `by` names the user in the cordon's mark.
     pub fn drain(job: Drain, policies: &Policies, by: String, start: Timestamp) -> Result<Self, Error> {
-        if job.wait_for_detach && job.pod_selector.is_some() {
-            let why =
-                "waiting for detach needs to see every pod of the node, so it cannot go with a pod selector";
-            return Err(Error::Invalid(why.to_owned()));
-        }
+        check(&job)?;
         let inquiry = Inquiry::new(policies, job.request(start))?;
         let evictor = Evictor::new(&inquiry, job.dry_run, false);
         let deadline = job.deadline;
         Ok(Self::new(
-            DrainJob { job, by, start, inquiry, evictor, nodes: None, tidying: None },
+            DrainJob { job, by, start, inquiry, evictor, nodes: None, is_giving_up: false, tidying: None },
             start,
             deadline,
         ))
     }
 }
 
+fn check(job: &Drain) -> Result<(), Error> {
+    if job.wait_for_detach && job.pod_selector.is_some() {
+        let why =
+            "waiting for detach needs to see every pod of the node, so it cannot go with a pod selector";
+        return Err(Error::Invalid(why.to_owned()));
+    }
+    Ok(())
+}
+
 fn at(nodes: &mut [NodeDrain], stage: Stage) -> impl Iterator<Item = &mut NodeDrain> {
     nodes.iter_mut().filter(move |node| node.stage == stage)
+}
+
+/// Evicts from nodes that have been looked at, under one view of the budgets. Returns false while it waits
+/// for one that has just started.
+fn evict_from(turn: &mut Turn<'_>, evictor: &mut Evictor, nodes: Vec<&mut NodeDrain>) -> Result<bool, Error> {
+    if nodes.iter().any(|node| node.is_joining(turn)) {
+        return Ok(false);
+    }
+    let entries: Vec<_> = nodes.iter().map(|node| node.entries()).collect();
+    let counts: Vec<_> = entries.iter().map(Vec::len).collect();
+    let mut progress = evictor.admit(turn, &entries.into_iter().flatten().collect::<Vec<_>>()).into_iter();
+    for (node, count) in nodes.into_iter().zip(counts) {
+        node.conclude(turn, evictor, progress.by_ref().take(count).collect())?;
+    }
+    Ok(true)
 }
 
 impl DrainJob {
     fn find_nodes(&mut self, turn: &mut Turn<'_>) -> Result<(), Error> {
         let first = self.job.max_nodes.get();
         let begin = |(place, name)| {
-            NodeDrain::new(name, &self.job, &self.inquiry, &self.by, self.start, place < first)
+            NodeDrain::new(
+                name,
+                &self.job,
+                &self.inquiry,
+                (Command::Drain, &self.by),
+                self.start,
+                place < first,
+            )
         };
         self.nodes = node_names(turn, &self.job.nodes)?
             .map(|names| names.into_iter().enumerate().map(begin).collect());
@@ -101,15 +132,8 @@ impl DrainJob {
         let draining = at(nodes, Stage::Draining).count();
         at(nodes, Stage::Draining).try_for_each(|node| node.look(turn, &self.inquiry, &self.evictor))?;
 
-        if nodes.iter().any(|node| node.is_joining(turn)) {
+        if !evict_from(turn, &mut self.evictor, at(nodes, Stage::Draining).collect())? {
             return Ok(false);
-        }
-        let entries: Vec<_> = nodes.iter().map(NodeDrain::entries).collect();
-        let counts: Vec<_> = entries.iter().map(Vec::len).collect();
-        let mut progress =
-            self.evictor.admit(turn, &entries.into_iter().flatten().collect::<Vec<_>>()).into_iter();
-        for (node, count) in nodes.iter_mut().zip(counts) {
-            node.conclude(turn, &self.evictor, progress.by_ref().take(count).collect())?;
         }
         self.evictor.restore(turn, |mark| {
             nodes.iter().find(|node| node.scope == mark.scope).map(|node| !node.awaits(&mark.pod))
@@ -118,6 +142,11 @@ impl DrainJob {
     }
 
     fn run(&mut self, turn: &mut Turn<'_>, nodes: &mut [NodeDrain]) -> Result<Option<Conclusion>, Error> {
+        if std::mem::take(&mut self.is_giving_up) {
+            let reason = Reason::new("stuck", "it would wait for ever");
+            at(nodes, Stage::Draining)
+                .for_each(|node| node.end(turn, Conclusion::Blocked, Some(reason.clone())));
+        }
         loop {
             if let Some(timeout) = self.job.timeout {
                 nodes.iter_mut().for_each(|node| node.keep_time(turn, timeout));
@@ -144,7 +173,7 @@ impl DrainJob {
             .iter()
             .flatten()
             .filter(|node| is_undone && node.stage != Stage::Ended(Conclusion::Done));
-        let release = || Pursuit::new(Goal::Uncordon { if_ours: true }, DryRun::None);
+        let release = || Pursuit::new(Goal::Uncordon { only: Some(Command::Drain) }, DryRun::None);
         let cordons = failed.filter_map(|node| Some((node.name.clone(), node.uid()?.to_owned(), release())));
         Tidying { since: now, cordons: cordons.collect() }
     }
@@ -166,6 +195,10 @@ impl Work for DrainJob {
 
     fn observe(&mut self, update: &Update) {
         self.evictor.observe(update);
+    }
+
+    fn give_up(&mut self) {
+        self.is_giving_up = true;
     }
 
     fn stop(&mut self, turn: &mut Turn<'_>, why: Conclusion) {

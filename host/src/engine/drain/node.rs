@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::survey::{Survey, Surveyed, Surveyor};
 use crate::engine::action::{Action, Note, Purpose};
-use crate::engine::cordon::{Goal, Pursuit, named_node};
+use crate::engine::cordon::{Command, Goal, Pursuit, named_node};
 use crate::engine::evictor::{Entry, Evictor, Progress};
 use crate::engine::{Turn, after};
 use crate::event::{Conclusion, NodeState, Reason, State, Subject};
@@ -40,6 +40,8 @@ pub struct NodeDrain {
     pub scope: String,
     pub stage: Stage,
     dry_run: DryRun,
+    /// Whether it records Events. A drain on request has its own, which span its retries.
+    takes_notes: bool,
     node_query: Query,
     pods_query: Query,
     /// As last seen.
@@ -67,14 +69,19 @@ impl NodeDrain {
         name: String,
         job: &Drain,
         inquiry: &Inquiry,
-        by: &str,
+        (command, by): (Command, &str),
         job_start: Timestamp,
         is_first: bool,
     ) -> Self {
         let follow = is_first && job.dry_run != DryRun::Client;
-        let goal = Goal::Drain { by: by.to_owned(), leave_load_balancers: job.load_balancer_hold.is_some() };
+        let goal = Goal::Drain {
+            command,
+            by: by.to_owned(),
+            leave_load_balancers: job.load_balancer_hold.is_some(),
+        };
         Self {
-            scope: format!("node/{name}"),
+            scope: command.scope(&name),
+            takes_notes: command == Command::Drain && job.dry_run == DryRun::None,
             stage: Stage::Checking,
             dry_run: job.dry_run,
             node_query: inquiry.nodes().named(&name).following(follow),
@@ -103,7 +110,18 @@ impl NodeDrain {
 
     /// Whether the pod is still on the node while it is being drained.
     pub fn awaits(&self, pod: &str) -> bool {
-        !self.is_over() && (self.survey.is_none() || self.surveyor.roster.contains(pod))
+        !self.is_over() && (self.survey.is_none() || self.has_pod(pod))
+    }
+
+    pub fn has_pod(&self, pod: &str) -> bool {
+        self.surveyor.roster.contains(pod)
+    }
+
+    /// Drops what earlier policies have said, and reads what these need.
+    pub fn ask_anew(&mut self, inquiry: &Inquiry) {
+        (self.node_query.json, self.pods_query.json) =
+            (inquiry.nodes().json, inquiry.subjects(Kind::POD).json);
+        self.surveyor.forget_rulings();
     }
 
     /// None until the node has been read, and once it is gone.
@@ -382,7 +400,7 @@ impl NodeDrain {
     }
 
     fn note(&self, turn: &mut Turn<'_>, is_warning: bool, reason: &'static str, message: String) {
-        if let Some(node) = self.node.as_ref().filter(|_| self.dry_run == DryRun::None) {
+        if let Some(node) = self.node.as_ref().filter(|_| self.takes_notes) {
             turn.send(Action::Note(Note { target: node.target(), is_warning, reason, message }), |_| {
                 String::new()
             });

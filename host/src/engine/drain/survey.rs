@@ -70,6 +70,10 @@ pub struct Surveyor {
 }
 
 impl Surveyor {
+    pub fn forget_rulings(&mut self) {
+        (self.plan, self.docket) = Default::default();
+    }
+
     /// `pods` is the answer to `home`. None while anything else is being read.
     pub fn survey(
         &mut self,

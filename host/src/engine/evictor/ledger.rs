@@ -93,6 +93,7 @@ impl Ledger {
 
     /// Lets go of what the view has caught up with, and of what a refused write held.
     pub fn settle(&mut self, turn: &mut Turn<'_>) {
+        self.spent.retain(|_, at| turn.now < *at + EXPLAINS_FOR);
         self.holdings.retain(|uid, holding| {
             let ticket = Purpose::Remove.of(uid);
             let write = turn.write(&ticket);
@@ -117,6 +118,10 @@ impl Ledger {
             }
             !holding.claims.is_empty()
         });
+    }
+
+    pub fn holds(&self, uid: &str) -> bool {
+        self.holdings.contains_key(uid)
     }
 
     pub fn occupy<'a>(&'a self, room: &mut Room<'a>) {

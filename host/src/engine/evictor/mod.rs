@@ -3,7 +3,7 @@
 pub mod case;
 mod ledger;
 mod recount;
-mod room;
+pub mod room;
 mod surge;
 
 use std::collections::BTreeMap;
@@ -79,15 +79,28 @@ struct Round<'a, 'held> {
 
 impl Evictor {
     pub fn new(inquiry: &Inquiry, dry_run: DryRun, one_attempt: bool) -> Self {
-        let may_scale = inquiry.request.allows(&Grant::Scale) && dry_run == DryRun::None;
-        Self {
+        let mut evictor = Self {
             route: inquiry.request.route.clone(),
             dry_run,
             one_attempt: one_attempt || dry_run != DryRun::None,
             ledger: Ledger::default(),
             recounts: Recounts::default(),
-            surges: may_scale.then(Surges::default),
+            surges: None,
+        };
+        evictor.take_grants(inquiry);
+        evictor
+    }
+
+    /// What was scaled up under an earlier grant is still undone.
+    pub fn take_grants(&mut self, inquiry: &Inquiry) {
+        if inquiry.request.allows(&Grant::Scale) && self.dry_run == DryRun::None {
+            self.surges.get_or_insert_default();
         }
+    }
+
+    /// Whether the eviction of the pod with this UID still holds any claim.
+    pub fn holds(&self, uid: &str) -> bool {
+        self.ledger.holds(uid)
     }
 
     pub fn observe(&mut self, update: &Update) {
@@ -320,7 +333,7 @@ impl Evictor {
             .filter(|answer| matches!(answer.outcome, Outcome::Refused(..)));
         let not_before =
             last_offer.map(|answer| answer.at + OFFER_INTERVAL).max(self.ledger.explains(budget));
-        not_before.is_none_or(|time| turn.reached(time))
+        not_before.is_none_or(|time| turn.may_ask_again(time))
     }
 
     /// Whether another write to one of the pod's budgets is under way. Sent together they would conflict,

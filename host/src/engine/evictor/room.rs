@@ -51,7 +51,7 @@ mod tests {
 
     fn pod(namespace: &str, uid: &str) -> Meta {
         let json = json!({"metadata": {"namespace": namespace, "uid": uid}});
-        Item::from_json(&Kind::POD, json, false).unwrap().meta().clone()
+        Item::from_json(&Kind::POD, &json, false).unwrap().meta().clone()
     }
 
     #[test]

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, Reply, Resource};
 use crate::engine::action::{Action, Cordoning, Note, Outcome, Ticket};
-use crate::view::marks::{Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark};
+use crate::view::marks::{Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark, Phase, Standing};
 use crate::view::{Kind, Target};
 
 const JSON: &str = "application/json";
@@ -63,6 +63,7 @@ impl Executor {
                 self.patch(&target, "", MERGE, &patch).await.map(|_| 0)
             }
             Action::Recount(budget) => self.recount(&budget).await,
+            Action::Standing(node, standing, was) => self.stand(&node, &standing, was).await,
             Action::Note(note) => self.note(&note).await,
         };
         let outcome = outcome(written);
@@ -114,6 +115,25 @@ impl Executor {
         let patch =
             json!({"metadata": metadata, "spec": {"unschedulable": node.unschedulable.then_some(true)}});
         self.patch(&node.target, "", MERGE, &patch).await.map(|_| 0)
+    }
+
+    async fn stand(
+        &self,
+        node: &Target,
+        Standing { phase, message }: &Standing,
+        was: Option<Phase>,
+    ) -> Written {
+        let conditions = Standing::CONDITIONS.map(|(r#type, true_in)| {
+            let status = if *phase == true_in { "True" } else { "False" };
+            let mut condition =
+                json!({"type": r#type, "status": status, "reason": phase, "message": message, "lastHeartbeatTime": now()});
+            if was.is_none_or(|was| (was == true_in) != (*phase == true_in)) {
+                condition["lastTransitionTime"] = now().into();
+            }
+            condition
+        });
+        let patch = json!({"metadata": {"uid": node.uid}, "status": {"conditions": conditions}});
+        self.patch(node, "/status", STRATEGIC_MERGE, &patch).await.map(|_| 0)
     }
 
     async fn note(&self, note: &Note) -> Written {

@@ -16,7 +16,7 @@ impl Executor {
     pub(super) async fn scale(&self, scaling: &Scaling) -> Written {
         let target = &scaling.target;
         let stored = self.api.get(&self.path(target).await?).await?.body;
-        let stored = Item::from_json(&target.kind, stored, false)
+        let stored = Item::from_json(&target.kind, &stored, false)
             .map_err(|error| Outcome::Unknown(error.to_string()))?;
         let (expected_mark, new_mark) = match &scaling.purpose {
             ScalingPurpose::Surge(mark) => (None, Some(mark)),

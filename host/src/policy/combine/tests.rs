@@ -16,7 +16,7 @@ fn reason() -> wit::Reason {
 }
 
 fn subject() -> wit::Meta {
-    Item::from_json(&Kind::POD, json!({"metadata": {"name": "p"}}), false).unwrap().meta().clone()
+    Item::from_json(&Kind::POD, &json!({"metadata": {"name": "p"}}), false).unwrap().meta().clone()
 }
 
 fn drain(decision: Decision, wave: Option<i32>, overrides_base: bool) -> drain::Verdict {

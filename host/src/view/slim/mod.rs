@@ -13,38 +13,36 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+pub use self::scrub::scrubbed;
 use super::{Item, Kind};
 use crate::wit;
 
 impl Item {
     /// Keeps what decisions need, and with `keep_json` the scrubbed whole.
-    pub fn from_json(kind: &Kind, mut json: Value, keep_json: bool) -> serde_json::Result<Self> {
+    pub fn from_json(kind: &Kind, json: &Value, keep_json: bool) -> serde_json::Result<Self> {
         let metadata = Metadata::deserialize(&json["metadata"])?;
         let version = metadata.resource_version.clone();
         let mut meta = metadata.into_record();
-        let (cordon_managers, placers) = (managers(&json, "f:unschedulable"), managers(&json, "f:nodeName"));
+        let (cordon_managers, placers) = (managers(json, "f:unschedulable"), managers(json, "f:nodeName"));
         if kind.is_secret() {
             (meta.labels, meta.annotations) = Default::default();
         } else if keep_json {
-            scrub::scrub(&mut json);
-            // Items of a list come without these.
-            json["apiVersion"] = kind.api_version.as_ref().into();
-            json["kind"] = kind.name.as_ref().into();
-            meta.json = Some(json.to_string());
+            meta.json = Some(scrubbed(kind, json.clone()).to_string());
         }
         Ok(if *kind == Kind::POD {
-            let record = pod::slim(meta, &json)?;
-            let is_marked = condition(&json, "DisruptionTarget")?.is_some_and(|mark| mark.status == "True");
+            let record = pod::slim(meta, json)?;
+            let is_marked = condition(json, "DisruptionTarget")?.is_some_and(|mark| mark.status == "True");
             // The scheduler's binding has no field manager, so a node name that has one came from the template.
             let ignores_cordon = !placers.is_empty() || pod::tolerates_cordon(&record);
             Self::Pod(Arc::new(super::Pod { record, version, is_marked, ignores_cordon }))
         } else if *kind == Kind::NODE {
-            Self::Node(Arc::new(super::Node { record: node::slim(meta, &json)?, version, cordon_managers }))
+            let (record, standing) = (node::slim(meta, json)?, node::standing(json)?);
+            Self::Node(Arc::new(super::Node { record, version, cordon_managers, standing }))
         } else if *kind == Kind::BUDGET {
-            let (record, selector) = budget::slim(meta, &json)?;
+            let (record, selector) = budget::slim(meta, json)?;
             Self::Budget(Arc::new(super::Budget { record, version, selector }))
         } else {
-            let detail = other::detail(kind, &meta, &json)?;
+            let detail = other::detail(kind, &meta, json)?;
             let record =
                 wit::Object { api_version: kind.api_version.to_string(), kind: kind.name.to_string(), meta };
             Self::Other(Arc::new(super::Object { record, version, detail }))
@@ -60,7 +58,7 @@ fn managers(json: &Value, field: &str) -> Vec<String> {
 }
 
 /// Reads a part of an object. Go writes an empty part as `null`, or leaves it out.
-fn part<'a, T: Deserialize<'a> + Default>(json: &'a Value) -> serde_json::Result<T> {
+pub fn part<'a, T: Deserialize<'a> + Default>(json: &'a Value) -> serde_json::Result<T> {
     or_default(json)
 }
 
@@ -167,12 +165,12 @@ mod tests {
         let metadata = json!({"name": "p", "annotations": {scrub::LAST_APPLIED: "hunter2", "kept": "yes"}});
         let pod =
             json!({"metadata": metadata, "spec": {"containers": [container], "initContainers": [container]}});
-        let pod = format!("{:?}", Item::from_json(&Kind::POD, pod, true).unwrap());
+        let pod = format!("{:?}", Item::from_json(&Kind::POD, &pod, true).unwrap());
         assert!(!pod.contains("hunter2") && pod.contains("PASSWORD") && pod.contains("kept"), "{pod}");
 
         let secret =
             json!({"metadata": {"name": "s", "annotations": {"a": "hunter2"}}, "data": {"b": "hunter2"}});
-        let secret = format!("{:?}", Item::from_json(&Kind::new("v1", "Secret"), secret, true).unwrap());
+        let secret = format!("{:?}", Item::from_json(&Kind::new("v1", "Secret"), &secret, true).unwrap());
         assert!(!secret.contains("hunter2"), "{secret}");
     }
 
@@ -189,7 +187,7 @@ mod tests {
             "spec": {"volumes": volumes},
             "status": {"conditions": [ready]},
         });
-        let item = Item::from_json(&Kind::POD, json, false).unwrap();
+        let item = Item::from_json(&Kind::POD, &json, false).unwrap();
         let pod = item.pod().unwrap();
         assert_eq!((pod.grace_seconds, pod.ready_since, &pod.meta.json), (30, Some(2000), &None));
         let sources: Vec<_> = pod.volumes.iter().map(|volume| volume.source.clone()).collect();

@@ -2,6 +2,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{condition, milliseconds, or_default, part};
+use crate::view::marks::Standing;
 use crate::wit;
 
 #[derive(Default, Deserialize)]
@@ -34,4 +35,12 @@ pub fn slim(meta: wit::Meta, json: &Value) -> serde_json::Result<wit::Node> {
             .map(|Taint { key, value, effect }| wit::Taint { key, value, effect })
             .collect(),
     })
+}
+
+pub fn standing(json: &Value) -> serde_json::Result<Option<Standing>> {
+    let condition = condition(json, Standing::IN_PROGRESS)?;
+    Ok(condition.and_then(|condition| {
+        let phase = Deserialize::deserialize(Value::from(condition.reason)).ok()?;
+        Some(Standing { phase, message: condition.message })
+    }))
 }

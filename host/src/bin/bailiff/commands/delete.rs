@@ -13,7 +13,7 @@ use crate::policies::PolicyFlags;
 use crate::{Usage, values};
 
 #[derive(clap::Args)]
-#[command(after_help = crate::EXIT_STATUS)]
+#[command(after_help = crate::exit::HELP)]
 pub struct Delete {
     /// TYPE NAME…, TYPE/NAME…, or TYPE with -l or --all. TYPE may be a list, such as pods,services
     #[arg(value_name = "TYPE[/NAME]", required_unless_present = "filename", conflicts_with = "filename")]
@@ -98,9 +98,9 @@ impl Delete {
             job.objects.iter_mut().for_each(|objects| objects.namespace = None);
         }
         for path in &self.filename {
-            for manifest in manifests::read(path, self.recursive)? {
-                job.objects.push(object_in(&manifest, flagged_namespace, namespace)?);
-            }
+            manifests::read(path, self.recursive, &mut |manifest| {
+                object_in(&manifest, flagged_namespace, namespace).map(|object| job.objects.push(object))
+            })?;
         }
         ensure!(!job.objects.is_empty(), "the files hold no objects");
         job.grace_seconds = if self.now { Some(1) } else { values::seconds(self.grace_period) };
@@ -155,11 +155,8 @@ fn object_in(
     default_namespace: &str,
 ) -> Result<Objects> {
     let field = |pointer| manifest.text(pointer).unwrap_or_default();
-    let (kind, name, namespace) = (
-        field("/kind"),
-        field("/metadata/name"),
-        manifest.text("/metadata/namespace").unwrap_or(default_namespace),
-    );
+    let (kind, name, namespace) =
+        (field("/kind"), manifest.name()?, manifest.text("/metadata/namespace").unwrap_or(default_namespace));
     if let Some(flagged) = flagged_namespace.filter(|flagged| *flagged != namespace) {
         bail!("the file puts {kind} {name} in namespace {namespace}, but -n says {flagged}");
     }

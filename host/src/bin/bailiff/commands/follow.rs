@@ -6,6 +6,7 @@ use anyhow::Result;
 use bailiff_host::{Conclusion, Run};
 
 use crate::output::Output;
+use crate::signals::Signals;
 
 const FRAME: Duration = Duration::from_millis(100);
 
@@ -31,34 +32,4 @@ pub async fn follow(mut run: Run, mut output: Output) -> Result<Conclusion> {
     }
     drop(output);
     Ok(run.report().await?.conclusion)
-}
-
-#[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 2]);
-
-#[cfg(unix)]
-impl Signals {
-    fn listen() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-    }
-}
-
-#[cfg(windows)]
-struct Signals(tokio::signal::windows::CtrlC);
-
-#[cfg(windows)]
-impl Signals {
-    fn listen() -> std::io::Result<Self> {
-        tokio::signal::windows::ctrl_c().map(Self)
-    }
-
-    async fn next(&mut self) {
-        self.0.recv().await;
-    }
 }

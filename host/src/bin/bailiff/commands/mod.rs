@@ -4,15 +4,19 @@ mod delete;
 mod flags;
 mod follow;
 mod nodes;
+mod plan;
 mod pods;
 mod policy;
 
 use anyhow::{Context, Result};
-use bailiff_host::{Conclusion, Policies, Recorder};
+use bailiff_host::{Policies, Recorder};
 use flags::Record;
 use follow::follow;
+pub use nodes::Manner;
+pub use pods::Threshold;
 
 use crate::connection::Connection;
+use crate::exit::Exit;
 use crate::output::{Format, Output};
 use crate::policies::PolicyFlags;
 
@@ -20,6 +24,10 @@ use crate::policies::PolicyFlags;
 pub enum Command {
     /// Cordon nodes and evict their pods
     Drain(nodes::Drain),
+    /// Say how a drain would end, without changing anything
+    Plan(plan::Plan),
+    /// Save what a plan needs of the cluster
+    Snapshot(plan::Snapshot),
     /// Mark nodes as unschedulable
     Cordon(nodes::Cordon),
     /// Mark nodes as schedulable
@@ -30,6 +38,8 @@ pub enum Command {
     Delete(delete::Delete),
     /// Clear away finished, orphaned and stuck pods
     Sweep(pods::Sweep),
+    /// Drain nodes on request, sweep, and review others' evictions, until stopped
+    Serve(crate::serve::Serve),
     /// Write, test, inspect and share policies
     #[command(subcommand)]
     Policy(policy::Command),
@@ -41,7 +51,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self, connection: &Connection, format: Format) -> Result<Conclusion> {
+    pub async fn run(self, connection: &Connection, format: Format) -> Result<Exit> {
         let flagged_namespace = connection.namespace.as_deref();
         let mut recorder = None;
         let mut prepare = async |policies: &PolicyFlags, record: &Record| {
@@ -54,7 +64,10 @@ impl Command {
             Self::Drain(drain) => {
                 let (job, (connected, policies)) =
                     (drain.job()?, prepare(&drain.policies, &drain.record).await?);
-                (connected.cluster.page_size(drain.chunk_size).drain(job, &policies), drain.nodes.dry_run)
+                (
+                    connected.cluster.page_size(drain.manner.chunk_size).drain(job, &policies),
+                    drain.nodes.dry_run,
+                )
             }
             Self::Cordon(cordon) => {
                 (connection.connect().await?.cluster.cordon(cordon.job()), cordon.nodes.dry_run)
@@ -78,12 +91,15 @@ impl Command {
                 let (connected, policies) = prepare(&sweep.policies, &sweep.record).await?;
                 (connected.cluster.sweep(sweep.job(flagged_namespace), &policies), sweep.dry_run)
             }
-            Self::Policy(command) => return command.run(format).await,
+            Self::Plan(plan) => return plan.run(connection, format).await,
+            Self::Snapshot(snapshot) => return snapshot.run(connection).await,
+            Self::Serve(serve) => return serve.run(connection, format).await,
+            Self::Policy(command) => return command.run(format).await.map(Exit::from),
             Self::Completion { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut crate::command(), "bailiff", &mut script);
                 crate::output::print(String::from_utf8_lossy(&script).trim_end());
-                return Ok(Conclusion::Done);
+                return Ok(Exit::Done);
             }
         };
         let conclusion = follow(run, Output::new(format, dry_run.mode())).await?;
@@ -91,6 +107,6 @@ impl Command {
             .iter()
             .try_for_each(Recorder::check)
             .context("the job has ended, but its recording is incomplete")?;
-        Ok(conclusion)
+        Ok(conclusion.into())
     }
 }

@@ -31,10 +31,38 @@ impl Nodes {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = crate::EXIT_STATUS)]
+#[command(after_help = crate::exit::HELP)]
 pub struct Drain {
     #[command(flatten)]
     pub nodes: Nodes,
+    #[command(flatten)]
+    pub manner: Manner,
+    /// End the whole run after this long. With --allow bypass-budget, pods that a budget holds are deleted
+    /// in time to get their grace
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    deadline: Option<Duration>,
+    /// Uncordon the nodes that were not drained, unless someone else had cordoned them
+    #[arg(long)]
+    uncordon_on_failure: bool,
+    #[command(flatten)]
+    pub policies: PolicyFlags,
+    #[command(flatten)]
+    pub record: Record,
+}
+
+impl Drain {
+    pub fn job(&self) -> Result<bailiff_host::Drain> {
+        let mut job = self.manner.job(self.nodes.pick())?;
+        job.deadline = values::limit(self.deadline);
+        job.uncordon_on_failure = self.uncordon_on_failure;
+        job.dry_run = self.nodes.dry_run.mode();
+        Ok(job)
+    }
+}
+
+// How each node is drained.
+#[derive(clap::Args)]
+pub struct Manner {
     /// Accept pods that have no controller, and so will not come back
     #[arg(long)]
     force: bool,
@@ -69,34 +97,23 @@ pub struct Drain {
     /// How many nodes to drain at once
     #[arg(long, value_name = "N", default_value = "1")]
     max_nodes: NonZeroUsize,
-    /// End the whole run after this long. With --allow bypass-budget, pods that a budget holds are deleted
-    /// in time to get their grace
-    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
-    deadline: Option<Duration>,
     /// Also wait until the pods' volumes are detached
     #[arg(long)]
     wait_for_detach: bool,
     /// Take each node out of load balancers, and wait this long before evicting
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     load_balancer_hold: Option<Duration>,
-    /// Uncordon the nodes that were not drained, unless someone else had cordoned them
-    #[arg(long)]
-    uncordon_on_failure: bool,
-    #[command(flatten)]
-    pub policies: PolicyFlags,
-    #[command(flatten)]
-    pub record: Record,
 }
 
-impl Drain {
-    pub fn job(&self) -> Result<bailiff_host::Drain> {
+impl Manner {
+    pub fn job(&self, nodes: Pick) -> Result<bailiff_host::Drain> {
         if self.disable_eviction && self.via == Via::Direct {
             return Err(Usage(
                 "--via direct keeps to budgets and --disable-eviction does not; choose one".to_owned(),
             )
             .into());
         }
-        let mut job = bailiff_host::Drain::new(self.nodes.pick());
+        let mut job = bailiff_host::Drain::new(nodes);
         job.pod_selector = self.pod_selector.clone().filter(|selector| !selector.is_empty());
         job.via = if self.disable_eviction { bailiff_host::Via::Delete } else { self.via.into() };
         job.force = self.force;
@@ -106,12 +123,9 @@ impl Drain {
         job.skip_wait_seconds =
             values::seconds(self.skip_wait_for_delete_timeout).filter(|&seconds| seconds > 0);
         job.timeout = values::limit(self.timeout);
-        job.deadline = values::limit(self.deadline);
         job.max_nodes = self.max_nodes;
         job.wait_for_detach = self.wait_for_detach;
         job.load_balancer_hold = self.load_balancer_hold;
-        job.uncordon_on_failure = self.uncordon_on_failure;
-        job.dry_run = self.nodes.dry_run.mode();
         Ok(job)
     }
 }

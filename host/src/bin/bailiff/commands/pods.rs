@@ -9,7 +9,7 @@ use crate::policies::PolicyFlags;
 use crate::values;
 
 #[derive(clap::Args)]
-#[command(after_help = crate::EXIT_STATUS)]
+#[command(after_help = crate::exit::HELP)]
 pub struct Evict {
     /// The pods, as NAME or pod/NAME
     #[arg(value_name = "POD", required_unless_present = "selector", value_parser = values::name_of(["pod", "pods", "po"]))]
@@ -50,11 +50,23 @@ impl Evict {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "It covers every namespace, unless one is given with -n.")]
-pub struct Sweep {
+pub struct Threshold {
     /// How many finished pods to keep; 0 or less keeps them all, as in kube-controller-manager
     #[arg(long, value_name = "N", default_value_t = bailiff_host::Sweep::DEFAULT_THRESHOLD as i32, allow_negative_numbers = true)]
     terminated_threshold: i32,
+}
+
+impl Threshold {
+    pub fn kept(&self) -> Option<u32> {
+        u32::try_from(self.terminated_threshold).ok().filter(|&kept| kept > 0)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "It covers every namespace, unless one is given with -n.")]
+pub struct Sweep {
+    #[command(flatten)]
+    threshold: Threshold,
     /// Only the pods of this node
     #[arg(long, value_parser = values::name_of(["node", "nodes", "no"]))]
     node: Option<String>,
@@ -77,7 +89,7 @@ impl Sweep {
         let mut job = bailiff_host::Sweep::default();
         job.namespace = namespace.map(str::to_owned);
         job.node.clone_from(&self.node);
-        job.terminated_threshold = u32::try_from(self.terminated_threshold).ok().filter(|&kept| kept > 0);
+        job.terminated_threshold = self.threshold.kept();
         job.max_grace = self.max_grace;
         job.timeout = values::limit(self.timeout);
         job.dry_run = self.dry_run.mode();

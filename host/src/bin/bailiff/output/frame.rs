@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use bailiff_host::{Reason, State, Status};
 use console::{Style, style};
 
-use super::inert;
 use super::lines::word;
+use super::{clock, inert};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 const WIDEST_BAR: usize = 30;
@@ -110,13 +110,6 @@ impl Panel {
             rows.extend(explanation(reason, width));
         }
         rows
-    }
-}
-
-fn clock(elapsed: Duration) -> String {
-    match elapsed.as_secs() {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds => format!("{}m{:02}s", seconds / 60, seconds % 60),
     }
 }
 

@@ -34,6 +34,11 @@ impl Line {
         Self { tone, text: inert(text.as_ref()) }
     }
 
+    /// For a log, which gives the level apart.
+    pub fn without_prefix(&self) -> &str {
+        self.text.trim_start_matches("error: ").trim_start_matches("Warning: ")
+    }
+
     pub fn print(&self) {
         let style = match self.tone {
             Tone::Passing | Tone::Plain => return super::print(&self.text),

@@ -1,10 +1,13 @@
 //! Shows events: as a live view on a terminal, as plain lines when piped, or as JSON.
 
 mod frame;
-mod lines;
+pub mod lines;
 mod live;
+pub mod plan;
+mod timeline;
 
 use std::io::{IsTerminal, Write};
+use std::time::Duration;
 
 use bailiff_host::{DryRun, Event};
 use lines::Tone;
@@ -82,11 +85,25 @@ pub fn print(line: &str) {
 
 fn print_json(mut line: serde_json::Value) {
     line["version"] = JSON_VERSION.into();
-    // JSON escapes only the first 32 control characters, and a terminal obeys others too.
+    print(&inert_json(&line));
+}
+
+/// JSON escapes only the first 32 control characters, and a terminal obeys others too.
+pub fn inert_json(json: &serde_json::Value) -> String {
     let escape = |character: char| {
         if is_unsafe(character) { format!("\\u{:04x}", character as u32) } else { character.into() }
     };
-    print(&line.to_string().chars().map(escape).collect::<String>());
+    json.to_string().chars().map(escape).collect()
+}
+
+/// `45s`, `2m05s`, `3h20m` or `2d04h`.
+fn clock(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        seconds @ ..86_400 => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+        seconds => format!("{}d{:02}h", seconds / 86_400, seconds / 3600 % 24),
+    }
 }
 
 /// An error with its causes.

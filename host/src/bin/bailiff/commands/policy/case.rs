@@ -75,12 +75,11 @@ pub async fn run(file: &Path, policy: &Policy, loader: &Loader) -> Result<Outcom
         header.expect.values().flat_map(BTreeMap::values).any(|wanted| !wanted.is_empty()),
         "it expects nothing"
     );
-    let mut objects = Vec::new();
-    documents
-        .into_iter()
-        .try_for_each(|document| manifests::flatten(document, &mut objects))
-        .context("an object is incomplete")?;
-    let snapshot = Snapshot::new(objects.into_iter().map(|manifest| manifest.0))?;
+    let mut snapshot = Snapshot::default();
+    for document in documents {
+        manifests::flatten(document, &mut |manifest| Ok(snapshot.add(manifest.0)?))
+            .context("an object is incomplete")?;
+    }
 
     let words = shell_words::split(&header.command).context("its command cannot be read")?;
     let cli = crate::parse(["bailiff".to_owned()].into_iter().chain(words));

@@ -12,6 +12,7 @@ mod process;
 mod report;
 mod stand_alone;
 mod targets;
+mod webhook;
 mod workload;
 
 use std::slice;
@@ -28,7 +29,7 @@ use self::stand_alone::{Findings, StandAlone};
 use self::workload::{Stage, Workload};
 
 /// They run after the drains, in this order.
-const STAND_ALONE: &[StandAlone] = &[policy::BENCHMARK, plan::BENCHMARK];
+const STAND_ALONE: &[StandAlone] = &[policy::BENCHMARK, plan::BENCHMARK, webhook::BENCHMARK];
 
 /// For the control plane to finish with the setting up, so that no contender pays for it.
 const SETTLE: Duration = secs(3);

@@ -1,0 +1,105 @@
+//! `plan` and `snapshot`.
+
+use std::io::{BufWriter, IsTerminal, Write};
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, ensure};
+use bailiff_host::plan::Outlook;
+use bailiff_host::{Job, Policies, Recorder};
+
+use super::nodes::Drain;
+use crate::connection::Connection;
+use crate::exit::Exit;
+use crate::manifests::{self, Manifest};
+use crate::output::{self, Format};
+
+#[derive(clap::Args)]
+#[command(after_help = "Exit status: 0 finishes, 1 error, 2 usage, 3 sticks, 5 cannot tell.")]
+#[command(mut_arg("dry_run", |arg| arg.hide(true)))]
+pub struct Plan {
+    /// Read the cluster from this file or folder, or with - from standard input (repeatable)
+    #[arg(short, long, value_name = "PATH")]
+    filename: Vec<PathBuf>,
+    /// When the drain would start, such as 2027-01-09T02:00:00Z [default: now]
+    #[arg(long, value_name = "TIME")]
+    at: Option<jiff::Timestamp>,
+    #[command(flatten)]
+    drain: Drain,
+}
+
+impl Plan {
+    pub async fn run(self, connection: &Connection, format: Format) -> Result<Exit> {
+        let (job, recorder) = (self.drain.job()?, self.drain.record.open()?);
+        let policies =
+            recorder.iter().cloned().fold(self.drain.policies.load().await?, Policies::recorded_by);
+        let start = self.at.map_or_else(SystemTime::now, SystemTime::from);
+        let plan = if self.filename.is_empty() {
+            let cluster = connection.connect().await?.cluster.page_size(self.drain.manner.chunk_size);
+            cluster.plan(job, &policies, start).await?
+        } else {
+            let snapshot = self.read_files(bailiff_host::Snapshot::only_for(Job::Drain(&job), &policies)?)?;
+            policies.plan(&job, &snapshot, start)?
+        };
+        recorder.iter().try_for_each(Recorder::check).context("the recording is incomplete")?;
+        output::plan::show(format, &plan);
+        Ok(match plan.outlook {
+            Outlook::Finishes => Exit::Done,
+            Outlook::Sticks => Exit::Blocked,
+            _ => Exit::CannotTell,
+        })
+    }
+
+    fn read_files(&self, mut snapshot: bailiff_host::Snapshot) -> Result<bailiff_host::Snapshot> {
+        let mut objects = 0;
+        let mut take = |manifest: Manifest| {
+            objects += 1;
+            // Events are many and say nothing here, and some files that look like objects have no name.
+            let kind = manifest.0["kind"].as_str().unwrap_or_default();
+            let is_needed = ["Pod", "Node", "PodDisruptionBudget"].contains(&kind);
+            if kind == "Event" || (!is_needed && manifest.name().is_err()) {
+                return Ok(());
+            }
+            manifest.name()?;
+            Ok(snapshot.add(manifest.0)?)
+        };
+        self.filename.iter().try_for_each(|path| manifests::read(path, true, &mut take))?;
+        let names: Vec<_> = self.filename.iter().map(|path| path.display().to_string()).collect();
+        ensure!(objects > 0, "there are no objects in {}", names.join(", "));
+        Ok(snapshot)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "It prints JSON for `bailiff plan -f`: bailiff snapshot > cluster.json")]
+pub struct Snapshot {
+    /// Also save the objects of a kind that a policy reads, such as example.com/v1/Freeze (repeatable)
+    #[arg(long, value_name = "APIVERSION/KIND")]
+    kind: Vec<String>,
+    /// How many objects a list fetches at a time; 0 means all
+    #[arg(long, value_name = "N", default_value_t = 500)]
+    chunk_size: u32,
+}
+
+impl Snapshot {
+    pub async fn run(self, connection: &Connection) -> Result<Exit> {
+        let cluster = connection.connect().await?.cluster.page_size(self.chunk_size);
+        let (mut out, is_terminal) = (BufWriter::new(std::io::stdout()), std::io::stdout().is_terminal());
+        let (mut before, mut written) = (r#"{"apiVersion":"v1","kind":"List","items":["#, Ok(()));
+        let take = |object: serde_json::Value| {
+            for unread in object["data"]["unreadable"].as_str().into_iter().flat_map(str::lines) {
+                output::warn(Format::Text, "unreadable", &format!("the snapshot lacks {unread}"));
+            }
+            let line = if is_terminal { output::inert_json(&object) } else { object.to_string() };
+            if written.is_ok() {
+                written = write!(out, "{}\n{line}", std::mem::replace(&mut before, ","));
+            }
+        };
+        cluster.export(&self.kind, take).await?;
+        written
+            .and_then(|()| writeln!(out, "\n]}}"))
+            .and_then(|()| out.flush())
+            .context("cannot write the snapshot")?;
+        Ok(Exit::Done)
+    }
+}

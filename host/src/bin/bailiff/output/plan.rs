@@ -1,0 +1,161 @@
+//! A plan, for a person to read.
+
+use std::collections::BTreeMap;
+use std::io::IsTerminal;
+
+use bailiff_host::plan::{Action, Blocker, Outlook, Plan, Unknown};
+use bailiff_host::{NodeState, Reason, Subject};
+use console::{Style, Term};
+
+use super::lines::long_name;
+use super::{Format, clock, inert, print, print_json, timeline};
+
+/// How many entries of each list are shown.
+const ENTRIES: usize = 5;
+
+/// How many objects, and how many causes, an entry names.
+const NAMES: usize = 3;
+
+/// Prose is hard to read when it is wider, and a pipe has no width of its own.
+const WIDEST: usize = 120;
+
+pub fn show(format: Format, plan: &Plan) {
+    if format == Format::Json {
+        return print_json(serde_json::json!(plan));
+    }
+    let width =
+        std::io::stdout().is_terminal().then(|| usize::from(Term::stdout().size().1).clamp(30, WIDEST));
+    let page = Page { width };
+    page.verdict(plan);
+
+    let (decisive, other): (Vec<_>, Vec<_>) = plan.unknowns.iter().partition(|unknown| unknown.is_decisive);
+    page.section("It depends on", &decisive, |unknown| page.unknown(unknown));
+    let title = if plan.outlook == Outlook::Sticks { "Blockers" } else { "Likely blockers" };
+    page.section(title, &plan.blockers, |blocker| page.blocker(blocker));
+    let mut losses: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    plan.losses
+        .iter()
+        .for_each(|loss| losses.entry(loss.reason.code.as_str()).or_default().push(&loss.reason));
+    for (code, title) in [
+        ("loses-every-replica", "Goes down"),
+        ("stays-pending", "Stays Pending"),
+        ("not-replaced", "Does not come back"),
+        ("local-data", "Data that is lost"),
+    ] {
+        page.section(title, &losses.remove(code).unwrap_or_default(), |reason| {
+            page.entry(&reason.to_string())
+        });
+    }
+    page.timeline(plan);
+    page.section("Warnings", &plan.warnings, |warning| page.entry(&warning.to_string()));
+    page.section("Unknown, but the verdict is the same either way", &other, |unknown| page.unknown(unknown));
+    page.section("Assumed", &plan.assumptions, |assumption| page.entry(&assumption.message));
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn some_of(objects: &[Subject]) -> String {
+    let names: Vec<_> = objects.iter().take(NAMES).map(long_name).collect();
+    let more = objects.len() - names.len();
+    names.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+}
+
+struct Page {
+    /// None if lines are not wrapped.
+    width: Option<usize>,
+}
+
+impl Page {
+    fn wrap(&self, text: &str, (first, rest): (&str, &str), style: &Style) {
+        let options = textwrap::Options::new(self.width.unwrap_or(usize::MAX));
+        let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation).initial_indent(first);
+        let rows = textwrap::fill(&inert(text), options.subsequent_indent(rest));
+        print(&style.apply_to(rows).to_string());
+    }
+
+    fn entry(&self, text: &str) {
+        self.wrap(text, ("  - ", "    "), &Style::new());
+    }
+
+    fn detail(&self, label: &str, text: &str) {
+        self.wrap(text, (&format!("    {label:<9}"), "             "), &Style::new());
+    }
+
+    fn heading(&self, title: &str) {
+        print("");
+        self.wrap(title, ("", ""), &Style::new().bold());
+    }
+
+    fn section<T>(&self, title: &str, entries: &[T], show: impl Fn(&T)) {
+        if !entries.is_empty() {
+            self.heading(title);
+        }
+        entries.iter().take(ENTRIES).for_each(show);
+        if entries.len() > ENTRIES {
+            print(&format!("  and {} more; -o json has them all", entries.len() - ENTRIES));
+        }
+    }
+
+    fn verdict(&self, plan: &Plan) {
+        let undrained: Vec<_> = plan.nodes.iter().filter(|node| node.state != NodeState::Drained).collect();
+        let removals =
+            plan.timeline.iter().filter(|moment| matches!(moment.action, Action::Evict | Action::Delete));
+        let (pods, time) = (count(removals.count(), "pod"), clock(plan.duration));
+        let course = match undrained[..] {
+            [] => format!("in about {time}, having removed {pods} from {}", count(plan.nodes.len(), "node")),
+            [only] => format!("at node {} after about {time}, having removed {pods}", only.node),
+            [first, ..] => format!(
+                "at node {} after about {time}, having removed {pods}; {} of {} would not drain",
+                first.node,
+                undrained.len(),
+                count(plan.nodes.len(), "node"),
+            ),
+        };
+        let likely = if undrained.is_empty() { "finishes" } else { "sticks" };
+        let (text, style) = match plan.outlook {
+            Outlook::Finishes => (format!("Finishes {course}."), Style::new().green()),
+            Outlook::Sticks => (format!("Sticks {course}."), Style::new().red()),
+            _ => (format!("Cannot tell. Most likely it {likely} {course}."), Style::new().yellow()),
+        };
+        self.wrap(&text, ("", ""), &style.bold());
+    }
+
+    fn blocker(&self, Blocker { reason, objects, causes, .. }: &Blocker) {
+        let mut bare = reason.clone();
+        bare.remedy = None;
+        self.entry(&bare.to_string());
+        self.detail("holds", &some_of(objects));
+        causes.iter().take(NAMES).for_each(|cause| self.detail("because", &cause.message));
+        if causes.len() > NAMES {
+            self.detail("", &format!("and {} more", causes.len() - NAMES));
+        }
+        // What lies behind a blocker is the better thing to fix.
+        if let Some(remedy) = causes.iter().chain([reason]).find_map(|reason| reason.remedy.as_ref()) {
+            self.detail("fix", remedy);
+        }
+    }
+
+    fn unknown(&self, Unknown { reason, objects, .. }: &Unknown) {
+        self.entry(&Reason::to_string(reason));
+        if !objects.is_empty() {
+            self.detail("for", &some_of(objects));
+        }
+    }
+
+    fn timeline(&self, plan: &Plan) {
+        if plan.timeline.is_empty() {
+            return;
+        }
+        self.heading("Timeline");
+        timeline::draw(plan, self.width).iter().for_each(|row| print(row));
+        if let Some(pace) = &plan.pace {
+            let budget = pace.budget.as_ref().map(|budget| format!("budget {budget}"));
+            let holder =
+                budget.or(pace.policy.as_ref().map(|policy| format!("policy {policy}"))).unwrap_or_default();
+            let text = format!("The pace is set by {holder}: pods wait {} for it.", clock(pace.duration));
+            self.wrap(&text, ("  ", "  "), &Style::new());
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Drains and sweeps, for as long as this process holds the Lease.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bailiff_host::{Cluster, Policies, Run, kube};
+use kube_lease_manager::{LeaseManager, LeaseManagerBuilder};
+use serde_json::json;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::Watchers;
+use super::log::Log;
+use super::reload::Duties;
+
+/// How long work that has failed rests before it starts again.
+const RESTART_PAUSE: Duration = Duration::from_secs(5);
+
+const REJOIN_PAUSE: Duration = Duration::from_secs(1);
+
+pub struct Election {
+    client: kube::Client,
+    namespace: String,
+    name: String,
+    identity: String,
+    seconds: u64,
+}
+
+impl Election {
+    pub fn new(mut config: kube::Config, namespace: &str, name: &str, duration: Duration) -> Result<Self> {
+        // A renewal must fail before the Lease runs out, and not hang or be retried past that.
+        config.default_retry = false;
+        (config.connect_timeout, config.read_timeout) = (Some(duration / 3), Some(duration / 3));
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "bailiff".to_owned());
+        Ok(Self {
+            client: config.try_into()?,
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            identity: format!("{host:.63}_{:08x}", fastrand::u32(..)),
+            seconds: duration.as_secs(),
+        })
+    }
+
+    /// Waits for a server that does not answer. One that refuses is an error.
+    pub async fn join_when_reachable(&self, log: Log) -> Result<LeaseManager> {
+        let is_refusal = |cause: &(dyn std::error::Error + 'static)| matches!(cause.downcast_ref(), Some(kube::Error::Api(status)) if matches!(status.code, 400..=422));
+        loop {
+            match self.join().await {
+                Err(error) if !error.chain().any(is_refusal) => log.error(&error),
+                joined => return joined,
+            }
+            tokio::time::sleep(RESTART_PAUSE).await;
+        }
+    }
+
+    /// Makes the Lease if there is none.
+    async fn join(&self) -> Result<LeaseManager> {
+        let manager = LeaseManagerBuilder::new(self.client.clone(), &self.name)
+            .with_namespace(&self.namespace)
+            .with_identity(&self.identity)
+            .with_duration(self.seconds)
+            .with_grace(self.seconds * 2 / 3);
+        manager.build().await.with_context(|| self.trouble())
+    }
+
+    fn trouble(&self) -> String {
+        format!("cannot use the Lease {}/{}", self.namespace, self.name)
+    }
+}
+
+pub struct Leader {
+    pub election: Election,
+    pub cluster: Cluster,
+    pub duties: Duties,
+    pub policies: watch::Receiver<Policies>,
+    pub watchers: Watchers,
+}
+
+impl Leader {
+    pub async fn run(&self, mut lease: LeaseManager, stop: &CancellationToken) {
+        loop {
+            match self.serve_a_term(&lease, stop).await {
+                Ok(()) if !stop.is_cancelled() => continue,
+                Ok(()) => break,
+                Err(error) => self.watchers.log.error(&error.context(self.election.trouble())),
+            }
+            // After a failure the manager still takes itself for the holder, so a new one asks the server.
+            let rejoin = async {
+                loop {
+                    tokio::time::sleep(REJOIN_PAUSE).await;
+                    if let Ok(lease) = self.election.join().await {
+                        return lease;
+                    }
+                }
+            };
+            let Some(next) = stop.run_until_cancelled(rejoin).await else { return };
+            lease = next;
+        }
+        if let Err(error) = lease.release().await {
+            self.watchers.log.error(&anyhow::Error::new(error).context(self.election.trouble()));
+        }
+    }
+
+    /// Waits for the Lease, and works until it is lost. The manager's own `watch` is of no use here, as it
+    /// goes on reporting a leader whose renewals fail.
+    async fn serve_a_term(&self, lease: &LeaseManager, stop: &CancellationToken) -> Result<()> {
+        let Watchers { log, metrics } = &self.watchers;
+        let (lease_name, identity) =
+            (format!("{}/{}", self.election.namespace, self.election.name), &self.election.identity);
+        let mut won = std::pin::pin!(stop.run_until_cancelled(lease.changed()));
+        let won = tokio::select! {
+            won = &mut won => won,
+            () = self.stand_by(&lease_name) => won.await,
+        };
+        if won.transpose()? != Some(true) {
+            return Ok(());
+        }
+        log.info(
+            &format!("holding the Lease {lease_name} as {identity}"),
+            json!({"event": "leading", "identity": identity}),
+        );
+        metrics.leader.set(1);
+        let term = stop.child_token();
+        let drains = self
+            .keep(&term, || self.cluster.drain_on_request(self.duties.drain.clone(), self.policies.clone()));
+        let sweeps = async {
+            if let Some(job) = &self.duties.sweep {
+                self.keep(&term, || self.cluster.keep_sweeping(job.clone(), self.policies.clone())).await;
+            }
+        };
+        // The Lease is renewed while the work winds down.
+        let mut work = std::pin::pin!(futures::future::join(drains, sweeps));
+        let lost = tokio::select! {
+            _ = &mut work => Ok(false),
+            lost = lease.changed() => {
+                term.cancel();
+                work.await;
+                lost
+            }
+        };
+        metrics.leader.set(0);
+        Ok(lost.map(drop)?)
+    }
+
+    /// Says so if the Lease is not won at once, and warns if it stays another's.
+    async fn stand_by(&self, lease: &str) {
+        tokio::time::sleep(REJOIN_PAUSE).await;
+        self.watchers
+            .log
+            .info(&format!("another process holds the Lease {lease}"), json!({"event": "standing-by"}));
+        // By then a holder that had died would have been replaced.
+        tokio::time::sleep(Duration::from_secs(self.election.seconds) + REJOIN_PAUSE).await;
+        if self.duties.reviews {
+            let message = "several replicas are running, and each counts only the claims of the reviews that it answers";
+            self.watchers.log.warn("several-webhooks", message);
+        }
+    }
+
+    /// Runs endless work until the term is over, and starts it again when it fails.
+    async fn keep(&self, term: &CancellationToken, start: impl Fn() -> Run) {
+        let Watchers { log, metrics } = &self.watchers;
+        while !term.is_cancelled() {
+            let (mut run, mut is_stopping) = (start(), false);
+            loop {
+                tokio::select! {
+                    event = run.next_event() => {
+                        let Some(event) = event else { break };
+                        metrics.follow(&event.change);
+                        log.event(&event);
+                    }
+                    () = term.cancelled(), if !is_stopping => {
+                        is_stopping = true;
+                        run.cancel();
+                    }
+                }
+            }
+            metrics.end_all_waits();
+            if let Err(error) = run.report().await {
+                log.error(&error.into());
+            }
+            term.run_until_cancelled(tokio::time::sleep(RESTART_PAUSE)).await;
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! What the server counts, for Prometheus.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::AtomicU64;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use bailiff_host::{Change, Evaluation, NodeState, Policies, Reason, State};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+/// Policies choose their own codes, and one could make up a new one each time.
+const MAX_CODES: usize = 200;
+const MAX_LABEL_LENGTH: usize = 100;
+
+type Labels = Vec<(&'static str, String)>;
+
+/// Something that is waiting, since it was last counted.
+struct Wait {
+    node: String,
+    labels: Labels,
+    since: Instant,
+}
+
+pub struct Metrics {
+    registry: Registry,
+    verdicts: Family<Labels, Counter>,
+    calls: Family<Labels, Histogram, fn() -> Histogram>,
+    blocked: Family<Labels, Counter<f64, AtomicU64>>,
+    reviews: Family<Labels, Counter>,
+    reloads: Family<Labels, Counter>,
+    policies: Family<Labels, Gauge>,
+    pub leader: Gauge,
+    /// By a pod's UID, or a blocked node's name.
+    waits: Mutex<HashMap<String, Wait>>,
+    codes: Mutex<HashSet<String>>,
+}
+
+fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
+    pairs.into_iter().map(|(key, value)| (key, format!("{value:.MAX_LABEL_LENGTH$}"))).collect()
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let (verdicts, blocked, reviews, reloads, policies, leader, waits, codes) = Default::default();
+        let mut metrics = Self {
+            registry: Registry::with_prefix("bailiff"),
+            calls: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_05, 3.0, 12))),
+            verdicts,
+            blocked,
+            reviews,
+            reloads,
+            policies,
+            leader,
+            waits,
+            codes,
+        };
+        let Self { registry, verdicts, calls, blocked, reviews, reloads, policies, leader, .. } =
+            &mut metrics;
+        registry.register("verdicts", "Combined verdicts, by the policy that decided", verdicts.clone());
+        registry.register("policy_call_seconds", "The time that each call of a policy took", calls.clone());
+        registry.register("blocked_seconds", "How long pods and blocked nodes have waited", blocked.clone());
+        registry.register("reviews", "Admission reviews, by what the policies said", reviews.clone());
+        registry.register("reloads", "Attempts to load changed policies", reloads.clone());
+        registry.register("policy_info", "The policies in use", policies.clone());
+        registry.register("leader", "Whether this process holds the Lease", leader.clone());
+        // An alert on a rate needs its series to exist before the first failure.
+        for result in ["success", "failure"] {
+            reloads.get_or_create_owned(&labels([("result", result)]));
+        }
+        metrics
+    }
+
+    pub fn encode(&self) -> String {
+        self.waits().values_mut().for_each(|wait| self.count_wait(wait));
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry)
+            .expect("a String takes any text");
+        text
+    }
+
+    pub fn count_call(&self, evaluation: &Evaluation) {
+        for cost in &evaluation.costs {
+            let labels = labels([("policy", &cost.policy), ("interface", cost.interface)]);
+            self.calls.get_or_create_owned(&labels).observe(cost.time.as_secs_f64());
+        }
+        for verdict in &evaluation.verdicts {
+            let [interface, decision] =
+                [serde_json::json!(verdict.interface), serde_json::json!(verdict.decision)];
+            let labels = labels([
+                ("policy", verdict.reason.policy.as_deref().unwrap_or_default()),
+                ("interface", interface.as_str().unwrap_or_default()),
+                ("decision", decision.as_str().unwrap_or_default()),
+                ("reason", self.known(&verdict.reason.code)),
+            ]);
+            self.verdicts.get_or_create_owned(&labels).inc();
+        }
+    }
+
+    pub fn count_review(&self, answer: &str) {
+        self.reviews.get_or_create_owned(&labels([("answer", answer)])).inc();
+    }
+
+    pub fn count_reload(&self, has_succeeded: bool) {
+        self.reloads
+            .get_or_create_owned(&labels([("result", if has_succeeded { "success" } else { "failure" })]))
+            .inc();
+    }
+
+    pub fn show_policies(&self, policies: &Policies) {
+        self.policies.clear();
+        for policy in policies.iter() {
+            let labels = labels([
+                ("policy", policy.name()),
+                ("version", policy.version()),
+                ("digest", policy.digest()),
+            ]);
+            self.policies.get_or_create_owned(&labels).set(1);
+        }
+    }
+
+    /// Keeps track of what a drain waits for.
+    pub fn follow(&self, change: &Change) {
+        let (key, node, reason) = match change {
+            Change::Object(pod) => {
+                let reason =
+                    pod.reason.as_ref().filter(|_| matches!(pod.state, State::Waiting | State::Blocked));
+                (&pod.object.uid, pod.object.node.clone().unwrap_or_default(), reason)
+            }
+            Change::Node(node) => {
+                if !matches!(node.state, NodeState::Draining | NodeState::Waiting) {
+                    self.end_waits(|_, wait| wait.node == node.node);
+                }
+                let reason = node
+                    .reason
+                    .as_ref()
+                    .filter(|_| matches!(node.state, NodeState::Waiting | NodeState::Blocked));
+                (&node.node, node.node.clone(), reason)
+            }
+            _ => return,
+        };
+        self.end_waits(|other, _| other == key);
+        if let Some(Reason { policy, code, .. }) = reason {
+            let labels =
+                labels([("policy", policy.as_deref().unwrap_or_default()), ("reason", self.known(code))]);
+            self.waits().insert(key.clone(), Wait { node, labels, since: Instant::now() });
+        }
+    }
+
+    pub fn end_all_waits(&self) {
+        self.end_waits(|_, _| true);
+    }
+
+    fn end_waits(&self, is_over: impl Fn(&String, &Wait) -> bool) {
+        self.waits()
+            .extract_if(|key, wait| is_over(key, wait))
+            .for_each(|(_, mut wait)| self.count_wait(&mut wait));
+    }
+
+    fn count_wait(&self, wait: &mut Wait) {
+        let since = std::mem::replace(&mut wait.since, Instant::now());
+        self.blocked.get_or_create_owned(&wait.labels).inc_by((wait.since - since).as_secs_f64());
+    }
+
+    /// The code or, once there are too many, one that stands for all others.
+    fn known<'a>(&self, code: &'a str) -> &'a str {
+        let mut codes = self.codes.lock().unwrap_or_else(PoisonError::into_inner);
+        if codes.contains(code) || (codes.len() < MAX_CODES && codes.insert(code.to_owned())) {
+            code
+        } else {
+            "other"
+        }
+    }
+
+    fn waits(&self) -> MutexGuard<'_, HashMap<String, Wait>> {
+        self.waits.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,164 @@
+//! `serve`: wires the library's endless jobs to a Lease, to files that change, and to HTTP.
+
+mod files;
+mod http;
+mod leader;
+mod log;
+mod metrics;
+mod reload;
+mod status;
+mod tls;
+mod webhook;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+use bailiff_host::{Pick, Sweep};
+use leader::{Election, Leader};
+use log::Log;
+use metrics::Metrics;
+use reload::{Duties, Source};
+use serde_json::json;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::commands::{Manner, Threshold};
+use crate::connection::Connection;
+use crate::exit::Exit;
+use crate::output::Format;
+use crate::policies::PolicyFlags;
+use crate::signals::Signals;
+use crate::values;
+
+#[derive(clap::Args)]
+#[command(after_help = "To have a node drained: kubectl annotate node NODE bailiff/drain=REASON")]
+#[command(mut_arg("ignore_daemonsets", |arg| arg.default_value("true")))]
+pub struct Serve {
+    /// Only drain nodes that match this label selector
+    #[arg(short = 'l', long, default_value = "", hide_default_value = true)]
+    selector: String,
+    #[command(flatten)]
+    manner: Manner,
+    /// Also clear away finished, orphaned and stuck pods
+    #[arg(long)]
+    sweep: bool,
+    #[command(flatten)]
+    threshold: Threshold,
+
+    /// Where /healthz, /readyz and /metrics are served
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8734", help_heading = "Server")]
+    listen: SocketAddr,
+    /// Answer admission reviews of evictions at /review on this address, such as 0.0.0.0:8443
+    #[arg(long, value_name = "ADDRESS", requires_all = ["tls_cert", "tls_key"], help_heading = "Server")]
+    webhook: Option<SocketAddr>,
+    /// The webhook's certificate, in PEM
+    #[arg(long, value_name = "FILE", requires = "webhook", help_heading = "Server")]
+    tls_cert: Option<PathBuf>,
+    /// The webhook's key, in PEM
+    #[arg(long, value_name = "FILE", requires = "webhook", help_heading = "Server")]
+    tls_key: Option<PathBuf>,
+    /// Have the webhook allow everything, and only report what it would have refused
+    #[arg(long, requires = "webhook", help_heading = "Server")]
+    report_only: bool,
+    /// The Lease that replicas share, in the namespace of -n or of the context
+    #[arg(long, value_name = "NAME", default_value = "bailiff", value_parser = values::object_name, help_heading = "Server")]
+    lease: String,
+    /// How long a leader that has died keeps the Lease
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease_duration, help_heading = "Server")]
+    lease_duration: Duration,
+    #[command(flatten)]
+    policies: PolicyFlags,
+}
+
+fn lease_duration(text: &str) -> Result<Duration, &'static str> {
+    let is_sensible = |duration: &Duration| (3..=3600).contains(&duration.as_secs());
+    Some(values::duration(text)?).filter(is_sensible).ok_or("it must be from 3s to 1h")
+}
+
+/// Those who are told of all that happens.
+#[derive(Clone)]
+struct Watchers {
+    log: Log,
+    metrics: Arc<Metrics>,
+}
+
+impl Serve {
+    pub async fn run(self, connection: &Connection, format: Format) -> Result<Exit> {
+        let (log, stop, is_ready) = (Log(format), CancellationToken::new(), Arc::new(AtomicBool::new(false)));
+        let mut signals = Signals::listen()?;
+        let mut serving = std::pin::pin!(self.serve(connection, log, &is_ready, &stop));
+        tokio::select! {
+            failed = &mut serving => return failed.map(|()| Exit::Failed),
+            () = signals.next() => stop.cancel(),
+        }
+        // Before it was ready it had nothing to hand over.
+        if is_ready.swap(false, Ordering::Relaxed) {
+            tokio::select! {
+                stopped = serving => stopped?,
+                () = signals.next() => return Ok(Exit::Interrupted),
+            }
+        }
+        log.info("stopped", json!({"event": "stopped"}));
+        Ok(Exit::Done)
+    }
+
+    async fn serve(
+        self,
+        connection: &Connection,
+        log: Log,
+        is_ready: &Arc<AtomicBool>,
+        stop: &CancellationToken,
+    ) -> Result<()> {
+        let watchers = Watchers { log, metrics: Arc::new(Metrics::new()) };
+        let mut sweep = Sweep::default();
+        sweep.terminated_threshold = self.threshold.kept();
+        let duties = Duties {
+            drain: self.manner.job(Pick::Selector(self.selector))?,
+            sweep: self.sweep.then_some(sweep),
+            reviews: self.webhook.is_some(),
+        };
+        let mut source = Source::new(self.policies, duties.clone(), watchers.clone());
+        let first = source.load().await?;
+        let connected = connection.connect().await?;
+        let cluster = connected.cluster.page_size(self.manner.chunk_size);
+        source.announce(&first);
+        let (current, policies) = watch::channel(first);
+        source.keep_loading(current);
+
+        let status = status::Status { metrics: watchers.metrics.clone(), is_ready: is_ready.clone() };
+        // It answers probes until the process ends.
+        let listener = http::listen("status", self.listen, "--listen", log).await?;
+        tokio::spawn(http::serve(listener, None, status, CancellationToken::new()));
+
+        let mut webhook = None;
+        if let (Some(address), Some(certificate), Some(key)) = (self.webhook, self.tls_cert, self.tls_key) {
+            let tls = tls::Identity { certificate, key }.keep_loading(log)?;
+            let reviewer = Arc::new(cluster.reviewer(policies.clone(), &connected.namespace).await?);
+            webhook = Some((http::listen("webhook", address, "--webhook", log).await?, tls, reviewer));
+        }
+        let election =
+            Election::new(connected.config, &connected.namespace, &self.lease, self.lease_duration)?;
+        let lease = election.join_when_reachable(log).await?;
+        let mut reviews = None;
+        if let Some((listener, tls, reviewer)) = webhook {
+            let routes = webhook::Webhook {
+                reviewer: reviewer.clone(),
+                only_reports: self.report_only,
+                watchers: watchers.clone(),
+            };
+            reviews = Some(tokio::spawn(http::serve(listener, Some(tls), routes, stop.clone())));
+            reviewer.ready().await?;
+        }
+
+        is_ready.store(true, Ordering::Relaxed);
+        Leader { election, cluster, duties, policies, watchers }.run(lease, stop).await;
+        if let Some(reviews) = reviews {
+            reviews.await?;
+        }
+        Ok(())
+    }
+}

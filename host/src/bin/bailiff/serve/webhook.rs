@@ -1,0 +1,140 @@
+//! The admission webhook: from the API server's AdmissionReview to the library's review, and back.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bailiff_host::{Admission, Review, Reviewer};
+use http::{Method, Request, StatusCode};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper::body::{Body, Incoming};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::Watchers;
+use super::http::{ARRIVAL_TIME, Response, Routes, plain, respond};
+use crate::output::inert;
+
+const MAX_BODY_MEBIBYTES: usize = 1;
+
+/// Below the time that the API server gives a webhook, after which it would let the pod go unasked.
+const VERDICT_TIME: Duration = Duration::from_secs(3);
+
+#[derive(Deserialize)]
+struct AdmissionReview {
+    request: AdmissionRequest,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AdmissionRequest {
+    uid: String,
+    #[serde(default)]
+    namespace: String,
+    #[serde(default)]
+    name: String,
+    #[serde(default)]
+    resource: Value,
+    sub_resource: Option<String>,
+    dry_run: Option<bool>,
+    #[serde(default)]
+    user_info: Value,
+    #[serde(default)]
+    object: Value,
+}
+
+impl AdmissionRequest {
+    /// None if it is about anything but an eviction.
+    fn eviction(&self) -> Option<Review> {
+        let options = &self.object["deleteOptions"];
+        let mut review = Review::new(&self.namespace, &self.name);
+        review.uid = options["preconditions"]["uid"].as_str().map(str::to_owned);
+        // The server reads a negative grace as one second.
+        let grace = |seconds: i64| if seconds < 0 { 1 } else { seconds.try_into().unwrap_or(u32::MAX) };
+        review.grace_seconds = options["gracePeriodSeconds"].as_i64().map(grace);
+        // The server tells a webhook only of a dry run in the query, and kubectl puts its own in the body.
+        review.is_dry_run = self.dry_run == Some(true) || options["dryRun"].get(0).is_some();
+        (self.resource["resource"] == "pods" && self.sub_resource.as_deref() == Some("eviction"))
+            .then_some(review)
+    }
+}
+
+pub struct Webhook {
+    pub reviewer: Arc<Reviewer>,
+    pub only_reports: bool,
+    pub watchers: Watchers,
+}
+
+impl Routes for Webhook {
+    async fn answer(&self, request: Request<Incoming>) -> Response {
+        match read(request).await {
+            Ok(request) => {
+                let mut response = self.decide(&request).await;
+                response["uid"] = request.uid.into();
+                let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
+                respond(StatusCode::OK, "application/json", review.to_string())
+            }
+            Err((status, why)) => plain(status, why),
+        }
+    }
+}
+
+async fn read(request: Request<Incoming>) -> Result<AdmissionRequest, (StatusCode, String)> {
+    let limit = MAX_BODY_MEBIBYTES << 20;
+    let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, format!("a review may be {MAX_BODY_MEBIBYTES} MiB"));
+    if request.uri().path() != "/review" {
+        return Err((StatusCode::NOT_FOUND, "the route is /review".to_owned()));
+    }
+    if request.method() != Method::POST {
+        return Err((StatusCode::METHOD_NOT_ALLOWED, "post an AdmissionReview".to_owned()));
+    }
+    if request.body().size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    let body = match timeout(ARRIVAL_TIME, Limited::new(request.into_body(), limit).collect()).await {
+        Ok(Ok(body)) => body.to_bytes(),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(too_large()),
+        Ok(Err(error)) => return Err((StatusCode::BAD_REQUEST, error.to_string())),
+        Err(_) => {
+            return Err((StatusCode::REQUEST_TIMEOUT, format!("a review gets {ARRIVAL_TIME:?} to arrive")));
+        }
+    };
+    let review = serde_json::from_slice::<AdmissionReview>(&body);
+    review
+        .map(|review| review.request)
+        .map_err(|error| (StatusCode::BAD_REQUEST, format!("it is no AdmissionReview: {error}")))
+}
+
+impl Webhook {
+    /// The `response` of an AdmissionReview, but for its UID.
+    async fn decide(&self, request: &AdmissionRequest) -> Value {
+        let Some(review) = request.eviction() else { return json!({"allowed": true}) };
+        let (answer, why) = match timeout(VERDICT_TIME, self.reviewer.review(&review)).await {
+            Ok(Ok(Admission::Allowed)) => {
+                self.watchers.metrics.count_review("allowed");
+                return json!({"allowed": true});
+            }
+            Ok(Ok(Admission::Denied(reason))) => ("denied", reason.to_string()),
+            Ok(Ok(Admission::Held(reason))) => ("held", reason.to_string()),
+            Ok(Ok(other)) => ("held", format!("{other:?}")),
+            Ok(Err(error)) => ("held", error.to_string()),
+            Err(_) => ("held", format!("Bailiff has reached no verdict within {VERDICT_TIME:?}")),
+        };
+        let (pod, why) = (format!("{}/{}", review.namespace, review.name), inert(&why));
+        self.watchers.metrics.count_review(answer);
+        let fields = json!({
+            "event": "review",
+            "pod": pod,
+            "user": request.user_info["username"],
+            "answer": answer,
+            "dryRun": review.is_dry_run,
+            "enforced": !self.only_reports,
+        });
+        self.watchers.log.info(&format!("pod {pod} {answer}: {why}"), fields);
+        if self.only_reports {
+            return json!({"allowed": true, "warnings": [format!("Bailiff would have {answer} pod {pod}: {why}")]});
+        }
+        let (code, reason) = if answer == "denied" { (403, "Forbidden") } else { (429, "TooManyRequests") };
+        json!({"allowed": false, "status": {"status": "Failure", "code": code, "reason": reason, "message": why}})
+    }
+}

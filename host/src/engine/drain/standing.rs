@@ -1,0 +1,109 @@
+//! Shows on a node where its requested drain stands: as conditions, and as Events when that changes.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::engine::Turn;
+use crate::engine::action::{Action, Note, Outcome, Purpose};
+use crate::event::{Reason, State, Status};
+use crate::view::Node;
+use crate::view::marks::{Phase, Standing};
+
+/// The least time between two writes that differ only in their message.
+const UPDATE_INTERVAL: Duration = Duration::from_secs(1);
+
+/// How long a write gets to show, or rests after a failure.
+const RESEND_INTERVAL: Duration = Duration::from_secs(5);
+
+/// A wait that has lasted this long is worth an Event.
+const LONG_WAIT: Duration = Duration::from_secs(3);
+
+/// How many pods a message names.
+const PODS_NAMED: usize = 3;
+
+/// Counts a node's pods, and says what holds them.
+pub fn progress<'a>(pods: impl Iterator<Item = &'a Status>) -> (String, Option<String>) {
+    let pods: Vec<_> = pods.filter(|pod| pod.state != State::Left).collect();
+    let gone = pods.iter().filter(|pod| pod.state.is_settled()).count();
+    let mut held: Vec<_> = (pods.iter().filter(|pod| !pod.state.is_settled()))
+        .filter_map(|pod| Some((pod, pod.reason.as_ref().filter(|reason| reason.code != "terminating")?)))
+        .collect();
+    held.sort_by_key(|(pod, reason)| {
+        (!matches!(pod.state, State::Blocked | State::Failed), reason.code == "later-wave")
+    });
+    let mut holds: Vec<_> =
+        held.iter().take(PODS_NAMED).map(|(pod, reason)| format!("pod {}: {reason}", pod.object)).collect();
+    holds.extend((held.len() > PODS_NAMED).then(|| format!("and {} more", held.len() - PODS_NAMED)));
+    (format!("{gone} of {} pods gone", pods.len()), (!holds.is_empty()).then(|| holds.join("; ")))
+}
+
+#[derive(Default)]
+pub struct Herald {
+    /// What was last written, and when.
+    told: Option<(Standing, Timestamp)>,
+    /// What the pods wait for, since when, and whether that has had its Event.
+    wait: Option<(String, Timestamp, bool)>,
+}
+
+impl Herald {
+    /// Returns whether the node shows it, or never will.
+    pub fn proclaim(&mut self, turn: &mut Turn<'_>, node: &Node, standing: &Standing) -> bool {
+        let write = turn.write(&Purpose::Standing.of(&node.meta.uid));
+        if write.in_flight {
+            return false;
+        }
+        if node.standing.as_ref() == Some(standing) {
+            return true;
+        }
+        let failure = match write.outcome() {
+            Some(Outcome::Failed(why) | Outcome::Refused(_, why)) => Some(why.message.clone()),
+            _ => None,
+        };
+        if let Some(why) = &failure {
+            let message = format!("cannot set the conditions of node {}: {why}", node.meta);
+            turn.board.warn(&Reason::new("conditions-unset", message));
+        }
+        let before = self.told.as_ref().map(|(told, _)| told).or(node.standing.as_ref());
+        let is_new_phase = before.is_none_or(|before| before.phase != standing.phase);
+        let is_news = is_new_phase || (before != Some(standing) && standing.phase != Phase::Draining);
+        let pause = if before == Some(standing) { RESEND_INTERVAL } else { UPDATE_INTERVAL };
+        if is_new_phase || self.told.as_ref().is_none_or(|(_, at)| turn.reached(*at + pause)) {
+            if is_news {
+                announce(turn, node, standing);
+            }
+            let was = node.standing.as_ref().map(|shown| shown.phase);
+            turn.send(Action::Standing(node.target(), standing.clone(), was), |_| String::new());
+            self.told = Some((standing.clone(), turn.now));
+        }
+        failure.is_some()
+    }
+
+    /// Records an Event once the pods have waited for the same thing for a while.
+    pub fn watch_wait(&mut self, turn: &mut Turn<'_>, node: &Node, holds: Option<&str>) {
+        self.wait.take_if(|(earlier, ..)| Some(earlier.as_str()) != holds);
+        let Some(holds) = holds else { return };
+        let (_, since, is_told) = self.wait.get_or_insert_with(|| (holds.to_owned(), turn.now, false));
+        if !*is_told && turn.reached(*since + LONG_WAIT) {
+            *is_told = true;
+            note(turn, node, false, "DrainWaiting", holds);
+        }
+    }
+}
+
+fn announce(turn: &mut Turn<'_>, node: &Node, standing: &Standing) {
+    let (is_warning, reason) = match standing.phase {
+        Phase::Queued => (false, "DrainQueued"),
+        Phase::Draining => (false, "DrainStarted"),
+        Phase::Drained => (false, "Drained"),
+        Phase::CalledOff => (false, "DrainCalledOff"),
+        Phase::Blocked => (true, "DrainBlocked"),
+        Phase::Failed | Phase::TimedOut | Phase::Uncordoned => (true, "DrainFailed"),
+    };
+    note(turn, node, is_warning, reason, &standing.message);
+}
+
+fn note(turn: &mut Turn<'_>, node: &Node, is_warning: bool, reason: &'static str, message: &str) {
+    let note = Note { target: node.target(), is_warning, reason, message: message.to_owned() };
+    turn.send(Action::Note(note), |_| String::new());
+}

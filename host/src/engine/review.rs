@@ -1,0 +1,219 @@
+//! Answers admission reviews of other people's evictions. Like the rest of the engine it has no I/O and no
+//! clock. An answer cannot wait for a read, so it keeps whole kinds and not single queries.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::evictor::room::Room;
+use crate::policy::{Inquiry, Nodes};
+use crate::view::marks::OWN_LABEL;
+use crate::view::{Item, Kind, Pod, Query, Store, Unreadable, Update, View};
+use crate::wit::eviction::{Decision, Usage};
+use crate::{Error, Evict, Job, Pick, Policies, Reason, wit};
+
+/// How long an approval holds its claims if the pod does not start to go, as when a budget refuses it. The
+/// server may spend 10 s on conflicts over a budget, after up to 10 s in each webhook.
+const APPROVAL_TIME: Duration = Duration::from_secs(30);
+
+/// An eviction that someone has asked the API server for.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Review {
+    /// The pod's namespace.
+    pub namespace: String,
+    /// The pod's name.
+    pub name: String,
+    /// The UID that the eviction is pinned to, if any.
+    pub uid: Option<String>,
+    /// The grace that it asks for. None means the pod's own.
+    pub grace_seconds: Option<u32>,
+    /// Whether nothing will really change, so that an approval holds no claims.
+    pub is_dry_run: bool,
+}
+
+impl Review {
+    /// A real eviction of this pod, with its own grace.
+    pub fn new(namespace: impl Into<String>, name: impl Into<String>) -> Self {
+        Self {
+            namespace: namespace.into(),
+            name: name.into(),
+            uid: None,
+            grace_seconds: None,
+            is_dry_run: false,
+        }
+    }
+}
+
+/// What the policies say of an eviction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Admission {
+    /// It may go on to the server's own checks.
+    Allowed,
+    /// Not now.
+    Held(Reason),
+    /// Not until a person changes something.
+    Denied(Reason),
+}
+
+/// What a review needs before it can be answered.
+pub enum Need {
+    /// A feed of this query, for all objects of a kind.
+    Feed(Query),
+    /// A consistent read of the pod, which may be too new for its feed.
+    Pod(Query),
+}
+
+struct Approval {
+    pod: Arc<Pod>,
+    claims: Vec<Usage>,
+    until: Timestamp,
+}
+
+pub struct Reviews {
+    inquiry: Inquiry,
+    /// Where Bailiff's own pods are.
+    home: String,
+    store: Store,
+    /// For each kind that is up to date: whether its objects have their JSON, or why it has none.
+    kinds: BTreeMap<Kind, Result<bool, Unreadable>>,
+    /// By UID.
+    approvals: HashMap<String, Approval>,
+}
+
+impl Reviews {
+    pub fn inquire(policies: &Policies) -> Result<Inquiry, Error> {
+        Inquiry::new(
+            policies,
+            Job::Review(&Evict::new("", Pick::Names(Vec::new()))).request(Timestamp::UNIX_EPOCH),
+        )
+    }
+
+    pub fn new(inquiry: Inquiry, home: String) -> Self {
+        Self { inquiry, home, store: Store::default(), kinds: BTreeMap::new(), approvals: HashMap::new() }
+    }
+
+    /// Approvals keep their claims.
+    pub fn swap(&mut self, inquiry: Inquiry) {
+        self.inquiry = inquiry;
+    }
+
+    /// The feeds that most reviews will need, the pods' first.
+    pub fn usual_feeds(&self) -> Vec<Query> {
+        let own = [self.inquiry.subjects(Kind::POD), self.inquiry.nodes(), Query::all(Kind::BUDGET)];
+        let listed = self.inquiry.listed_kinds().map(|kind| Query::all(kind).with_json(true));
+        own.into_iter().chain(listed).chain(self.inquiry.likely_kinds().map(Query::all)).collect()
+    }
+
+    /// None until the feed has listed.
+    pub fn state_of(&self, feed: &Query) -> Option<Result<(), Unreadable>> {
+        match self.kinds.get(&feed.kind)? {
+            Ok(has_json) => (*has_json || !feed.json).then_some(Ok(())),
+            Err(why) => Some(Err(why.clone())),
+        }
+    }
+
+    pub fn observe(&mut self, feed: &Query, update: Update) {
+        match update {
+            Update::Listed { items, .. } => {
+                self.store.clear(&feed.kind);
+                let state = items.map(|items| items.into_iter().for_each(|item| self.put(item)));
+                self.kinds.insert(feed.kind.clone(), state.map(|()| feed.json));
+            }
+            Update::Changed(item) => self.put(item),
+            Update::Removed(item) => {
+                self.approvals.remove(&item.meta().uid);
+                self.store.remove(&item);
+            }
+        }
+    }
+
+    /// The feed has lost track, so its kind cannot be relied on until it lists again.
+    pub fn distrust(&mut self, feed: &Query) {
+        self.kinds.remove(&feed.kind);
+    }
+
+    /// From here on the policies see for themselves that the pod is going.
+    fn put(&mut self, item: Item) {
+        if item.meta().termination.is_some() {
+            self.approvals.remove(&item.meta().uid);
+        }
+        self.store.put(item);
+    }
+
+    /// `read` is the result of a [`Need::Pod`], once there is one.
+    pub fn review(
+        &mut self,
+        review: &Review,
+        read: Option<&[Item]>,
+        now: Timestamp,
+    ) -> Result<Result<Admission, Need>, Error> {
+        let pods = self.inquiry.subjects(Kind::POD);
+        let is_meant = |pod: &&Arc<Pod>| review.uid.as_ref().is_none_or(|uid| *uid == pod.meta.uid);
+        let known = self.state_of(&pods).and(self.store.get(&Kind::POD, &review.namespace, &review.name));
+        let Some(pod) = read.map_or(known, <[_]>::first).and_then(Item::pod).filter(is_meant).cloned() else {
+            // The server itself refuses to evict a pod that is not there.
+            let query = pods.in_namespace(&review.namespace).named(&review.name);
+            return Ok(if read.is_some() { Ok(Admission::Allowed) } else { Err(Need::Pod(query)) });
+        };
+        let is_own = pod.meta.namespace == self.home && pod.meta.label(OWN_LABEL.0) == Some(OWN_LABEL.1);
+        if is_own || pod.is_terminating() {
+            return Ok(Ok(Admission::Allowed));
+        }
+        let batch = match self.gather(&pod, review, now) {
+            Ok(batch) => batch,
+            Err(feed) => return Ok(Err(Need::Feed(feed))),
+        };
+        let each = self.inquiry.policies.judge(&batch)?.swap_remove(0);
+        match *each.ruling.decision {
+            Decision::Hold => return Ok(Ok(Admission::Held(each.ruling.reason))),
+            Decision::Deny => return Ok(Ok(Admission::Denied(each.ruling.reason))),
+            Decision::Allow => {}
+        }
+
+        self.approvals.retain(|_, approval| now < approval.until);
+        let mut room = Room::default();
+        for Approval { pod, claims, .. } in self.approvals.values() {
+            claims.iter().for_each(|claim| room.take(&pod.meta, claim));
+        }
+        let claims: Vec<_> =
+            each.claims.iter().filter(|claim| !matches!(claim.usage, Usage::Budget(_))).collect();
+        if let Some(full) = claims.iter().find(|claim| !room.fits(&pod.meta, &claim.usage)) {
+            return Ok(Ok(Admission::Held(full.explain(&full.when_full))));
+        }
+        if !review.is_dry_run && !claims.is_empty() {
+            let claims = claims.iter().map(|claim| claim.usage.clone()).collect();
+            let approval = Approval { pod: pod.clone(), claims, until: now + APPROVAL_TIME };
+            self.approvals.entry(pod.meta.uid.clone()).or_insert(approval);
+        }
+        Ok(Ok(Admission::Allowed))
+    }
+
+    /// The error is a feed that is lacking.
+    fn gather(&self, pod: &Arc<Pod>, review: &Review, now: Timestamp) -> Result<wit::Batch, Query> {
+        let mut lacking = self.inquiry.subjects(Kind::POD);
+        let answer = |query: &Query| {
+            lacking = Query::all(query.kind.clone()).with_json(query.json);
+            Some(self.state_of(&lacking)?.and_then(|()| self.store.answer(query)))
+        };
+        let pods = self
+            .inquiry
+            .subjects(Kind::POD)
+            .shape(Item::Pod(pod.clone()))
+            .pod()
+            .into_iter()
+            .cloned()
+            .collect::<Vec<_>>();
+        let nodes = (Nodes::ByName { follow: false }, false);
+        let dossier = View::default().read_through(now, answer, |view| {
+            self.inquiry.gather(view, pods.clone(), nodes, |_| wit::History::default())
+        });
+        let mut batch = dossier.ok_or(lacking)?.batch;
+        (batch.now, batch.request.dry_run) = (now.as_millisecond(), review.is_dry_run);
+        batch.request.options.grace_seconds = review.grace_seconds;
+        Ok(batch)
+    }
+}

@@ -1,0 +1,189 @@
+//! Answers admission reviews from a real cluster's state.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::{Mutex, Notify, mpsc, watch};
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::api::{Api, lock};
+use super::clock::Clock;
+use super::driver::{Input, off_thread};
+use super::feed::{Context, Feed, News};
+use crate::engine::review::{Need, Reviews};
+use crate::view::{Kind, Query, Unreadable, Update};
+use crate::{Admission, Error, Policies, Review};
+
+/// How long a kind that may not be read is left alone before it is tried again.
+const REFUSAL_PAUSE: Duration = Duration::from_secs(10);
+
+/// Judges evictions that others ask for, as an admission webhook does. It watches the pods, and whatever
+/// else the policies look up, until it is dropped. It never writes.
+pub struct Reviewer {
+    shared: Arc<Shared>,
+    _upkeep: AbortOnDropHandle<()>,
+}
+
+struct Shared {
+    context: Arc<Context>,
+    /// Held from a review's lookups to its claims, so that no two take the same room.
+    reviews: Arc<Mutex<Reviews>>,
+    feeds: std::sync::Mutex<Feeds>,
+    /// Told when any kind has been listed.
+    listed: Notify,
+}
+
+#[derive(Default)]
+struct Feeds {
+    running: BTreeMap<Kind, Running>,
+    started: u64,
+}
+
+struct Running {
+    id: u64,
+    has_json: bool,
+    since: Instant,
+    task: AbortOnDropHandle<()>,
+}
+
+impl Reviewer {
+    pub(super) async fn start(
+        api: Arc<Api>,
+        page_size: u32,
+        mut policies: watch::Receiver<Policies>,
+        home: String,
+    ) -> Result<Self, Error> {
+        let first = policies.borrow_and_update().clone();
+        let reviews = Reviews::new(off_thread(move || Reviews::inquire(&first)).await?, home);
+        let (context, inputs) = Context::new(api, Clock::start(), page_size);
+        let (feeds, listed) = Default::default();
+        let shared = Arc::new(Shared { context, reviews: Arc::new(Mutex::new(reviews)), feeds, listed });
+        let upkeep = tokio::spawn(shared.clone().keep_up(inputs, policies));
+        Ok(Self { shared, _upkeep: AbortOnDropHandle::new(upkeep) })
+    }
+
+    /// Waits until what most reviews need has been read. It fails if the pods may not be.
+    pub async fn ready(&self) -> Result<(), Error> {
+        loop {
+            let listed = self.shared.listed.notified();
+            let reviews = self.shared.reviews.lock().await;
+            let feeds = reviews.usual_feeds();
+            feeds.iter().for_each(|feed| self.shared.supply(feed));
+            if let Some(states) = feeds.iter().map(|feed| reviews.state_of(feed)).collect::<Option<Vec<_>>>()
+            {
+                let unreadable =
+                    |why: Unreadable| Error::Unreadable { what: feeds[0].to_string(), why: why.message };
+                return states[0].clone().map_err(unreadable);
+            }
+            drop(reviews);
+            listed.await;
+        }
+    }
+
+    /// Judges one eviction. It waits for as long as the cluster cannot be read, so give it a time limit.
+    pub async fn review(&self, review: &Review) -> Result<Admission, Error> {
+        let mut read: Option<Arc<[_]>> = None;
+        loop {
+            let listed = self.shared.listed.notified();
+            let mut reviews = self.shared.reviews.clone().lock_owned().await;
+            let (asked, pod) = (review.clone(), read.clone());
+            // A server runs for months, so it follows the machine's clock and not one of its own.
+            match off_thread(move || reviews.review(&asked, pod.as_deref(), Timestamp::now())).await? {
+                Ok(admission) => return Ok(admission),
+                Err(Need::Feed(feed)) => {
+                    self.shared.supply(&feed);
+                    listed.await;
+                }
+                Err(Need::Pod(query)) => {
+                    let found = self.shared.context.read(&query).await;
+                    let unreadable = |why: String| Error::Unreadable { what: query.to_string(), why };
+                    read = Some(found.map_err(|failure| unreadable(failure.to_string()))?.into());
+                }
+            }
+        }
+    }
+}
+
+impl Shared {
+    /// Starts the feed, unless one that will do is running or was refused a moment ago.
+    fn supply(&self, query: &Query) {
+        let mut feeds = lock(&self.feeds);
+        let running = feeds.running.get(&query.kind);
+        let will_do = |feed: &Running| {
+            (feed.has_json || !query.json)
+                && (!feed.task.is_finished() || feed.since.elapsed() < REFUSAL_PAUSE)
+        };
+        if running.is_some_and(will_do) {
+            return;
+        }
+        let has_json = query.json || running.is_some_and(|feed| feed.has_json);
+        feeds.started += 1;
+        let (id, kind) = (feeds.started, query.kind.clone());
+        let query = Arc::new(query.clone().with_json(has_json));
+        let task =
+            tokio::spawn(Feed { context: self.context.clone(), query, id, may_start_stale: false }.run());
+        feeds.running.insert(
+            kind,
+            Running { id, has_json, since: Instant::now(), task: AbortOnDropHandle::new(task) },
+        );
+    }
+
+    async fn keep_up(
+        self: Arc<Self>,
+        mut inputs: mpsc::UnboundedReceiver<Input>,
+        mut policies: watch::Receiver<Policies>,
+    ) {
+        let mut retries = tokio::time::interval(REFUSAL_PAUSE);
+        loop {
+            tokio::select! {
+                Some(input) = inputs.recv() => {
+                    let mut reviews = self.reviews.lock().await;
+                    let waiting = std::iter::from_fn(|| inputs.try_recv().ok());
+                    std::iter::once(input).chain(waiting).for_each(|input| self.take_in(&mut reviews, input));
+                }
+                Ok(()) = policies.changed() => {
+                    let next = policies.borrow_and_update().clone();
+                    // The sender has been told to check them. Policies that fail all the same change nothing.
+                    if let Ok(inquiry) = off_thread(move || Reviews::inquire(&next)).await {
+                        self.reviews.lock().await.swap(inquiry);
+                        retries.reset_immediately();
+                    }
+                }
+                _ = retries.tick() => {
+                    let known: Vec<_> = lock(&self.feeds).running.keys().cloned().map(Query::all).collect();
+                    self.reviews.lock().await.usual_feeds().iter().chain(&known).for_each(|feed| self.supply(feed));
+                }
+            }
+        }
+    }
+
+    fn take_in(&self, reviews: &mut Reviews, input: Input) {
+        let Input::Feed { query, id, news } = input else { return };
+        if lock(&self.feeds).running.get(&query.kind).is_none_or(|feed| feed.id != id) {
+            return;
+        }
+        let update = match news {
+            News::Update(update) => update,
+            News::Unauthorized(why) => {
+                Update::Listed { begun: Timestamp::MIN, items: Err(Unreadable::because(why.to_string())) }
+            }
+            News::Trouble(_) => return reviews.distrust(&query),
+            News::Polling => return,
+        };
+        let is_list = matches!(update, Update::Listed { .. });
+        reviews.observe(&query, update);
+        if is_list {
+            self.listed.notify_waiters();
+        }
+    }
+}
+
+impl fmt::Debug for Reviewer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reviewer").field("server", &self.shared.context.api.server).finish_non_exhaustive()
+    }
+}

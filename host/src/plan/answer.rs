@@ -1,0 +1,174 @@
+//! What a plan says. Serialised, it is the output of `bailiff plan -o json`.
+
+use std::time::{Duration, SystemTime};
+
+use serde::{Serialize, Serializer};
+
+use crate::{NodeState, Reason, Subject};
+
+/// How a drain will end. Its times count from `start`, and are estimates.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The short answer.
+    #[serde(rename = "verdict")]
+    pub outlook: Outlook,
+    /// When the model's clock began.
+    #[serde(serialize_with = "crate::event::rfc3339")]
+    pub start: SystemTime,
+    /// How long the drain takes, or when it first sticks.
+    #[serde(rename = "seconds", serialize_with = "seconds")]
+    pub duration: Duration,
+    /// Each node, in the order that they end.
+    pub nodes: Vec<NodeForecast>,
+    /// What stops the drain.
+    pub blockers: Vec<Blocker>,
+    /// What goes down, does not come back, or is lost.
+    pub losses: Vec<Loss>,
+    /// What happens until the drain ends or first sticks, in order.
+    pub timeline: Vec<Moment>,
+    /// What holds the drain up longest, if anything does.
+    pub pace: Option<Pace>,
+    /// What the model could not know.
+    pub unknowns: Vec<Unknown>,
+    /// What it took for granted.
+    pub assumptions: Vec<Reason>,
+    /// What the drain would warn of, beyond the losses.
+    pub warnings: Vec<Reason>,
+}
+
+fn seconds<S: Serializer>(duration: &Duration, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_f64(duration.as_millis() as f64 / 1000.0)
+}
+
+/// The verdict of a plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Outlook {
+    /// Every node is drained.
+    Finishes,
+    /// A node is refused, waits for ever or runs out of time.
+    Sticks,
+    /// An unknown decides it. The rest of the plan shows the likely course.
+    CannotTell,
+}
+
+/// How one node's drain ends.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct NodeForecast {
+    /// The node's name.
+    pub node: String,
+    /// How it ends.
+    pub state: NodeState,
+    /// Why, if it is not drained.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    /// When its turn comes.
+    #[serde(rename = "fromSeconds", serialize_with = "seconds")]
+    pub from: Duration,
+    /// When it ends or sticks.
+    #[serde(rename = "toSeconds", serialize_with = "seconds")]
+    pub to: Duration,
+}
+
+/// One thing that stops the drain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Blocker {
+    /// What the drain itself would say.
+    pub reason: Reason,
+    /// What it holds.
+    pub objects: Vec<Subject>,
+    /// What lies behind it, such as a replacement with nowhere to go.
+    pub causes: Vec<Reason>,
+}
+
+/// A cost of the drain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Loss {
+    /// A workload or a pod.
+    pub object: Subject,
+    /// Its code is `loses-every-replica`, `not-replaced`, `stays-pending` or `local-data`.
+    pub reason: Reason,
+}
+
+/// One entry of the timeline.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Moment {
+    /// When.
+    #[serde(rename = "seconds", serialize_with = "seconds")]
+    pub at: Duration,
+    /// What.
+    pub action: Action,
+    /// To what. A replacement has a made-up name, unless it is a StatefulSet's.
+    pub object: Subject,
+    /// For a person to read.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+    /// The grace of an eviction or a delete.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grace_seconds: Option<u32>,
+    /// For a replacement: the UID of the pod that it replaces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<String>,
+}
+
+/// What happens at a moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Action {
+    /// A node is cordoned.
+    Cordon,
+    /// A node is uncordoned.
+    Uncordon,
+    /// A workload gets another size.
+    Scale,
+    /// A pod is evicted.
+    Evict,
+    /// A pod is deleted.
+    Delete,
+    /// A budget's room changes.
+    Budget,
+    /// A pod is gone.
+    Gone,
+    /// A new pod gets a node.
+    Schedule,
+    /// A pod becomes Ready.
+    Ready,
+    /// A node is done.
+    Drained,
+}
+
+/// What pods wait for longest.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Pace {
+    /// The budget, if it is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Subject>,
+    /// Otherwise the policy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
+    /// For how long some pod waits for it.
+    #[serde(rename = "seconds", serialize_with = "seconds")]
+    pub duration: Duration,
+}
+
+/// Something that the model could not know.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Unknown {
+    /// What, and how to find out.
+    pub reason: Reason,
+    /// What it bears on.
+    pub objects: Vec<Subject>,
+    /// Whether unknowns of this kind could change the verdict.
+    #[serde(rename = "decisive")]
+    pub is_decisive: bool,
+}

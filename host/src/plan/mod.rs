@@ -1,0 +1,87 @@
+//! Forecasts: how a drain will end, before it starts. See [`Policies::plan`].
+
+// The drain is rehearsed by the real engine against a model, with each unknown taken the likely way. It is
+// then rehearsed with the unknowns taken the other way, and the verdict stands only if that ends alike.
+
+mod answer;
+mod doubts;
+mod feeds;
+mod model;
+mod rehearsal;
+mod tracker;
+
+use std::time::SystemTime;
+
+pub use answer::{Action, Blocker, Loss, Moment, NodeForecast, Outlook, Pace, Plan, Unknown};
+use doubts::{Doubt, Lean};
+use jiff::Timestamp;
+use rehearsal::{Rehearsal, Stage};
+
+use crate::view::Kind;
+use crate::{Drain, DryRun, Error, Policies, Reason, Snapshot};
+
+/// Where the scheduler's choices matter, a drain is rehearsed with other choices up to this many times, and
+/// less often the more pods it moves.
+const MAX_RETAKES: usize = 12;
+const PLACEMENTS_FOR_RETAKES: usize = 2000;
+
+impl Policies {
+    /// Runs a drain against a model of the cluster, on a virtual clock that begins at `start`. It blocks
+    /// while the policies run.
+    pub fn plan(&self, job: &Drain, snapshot: &Snapshot, start: SystemTime) -> Result<Plan, Error> {
+        let job = &Drain { dry_run: DryRun::None, ..job.clone() };
+        let start = Timestamp::try_from(start).ok().filter(|start| rehearsal::has_room_after(*start));
+        let start = start.ok_or_else(|| Error::Invalid("the start is out of range".to_owned()))?;
+        let stage = Stage { job, policies: self, snapshot, start };
+        let mut likely = stage.rehearse(Lean::Likely, 0, true)?;
+        let decisive = decisive_doubts(&stage, &mut likely)?;
+        let outlook = match (decisive.is_empty(), likely.finishes) {
+            (false, _) => Outlook::CannotTell,
+            (true, true) => Outlook::Finishes,
+            (true, false) => Outlook::Sticks,
+        };
+        let Rehearsal { mut model, tracker, .. } = likely;
+        let unknowns = std::mem::take(&mut model.doubts).into_unknowns(&decisive);
+        Ok(Plan { unknowns, assumptions: assumptions(snapshot), ..tracker.into_plan(model, outlook) })
+    }
+}
+
+/// The doubts that could make the drain end otherwise than it likely will.
+fn decisive_doubts(stage: &Stage<'_>, likely: &mut Rehearsal<'_>) -> Result<Vec<Doubt>, Error> {
+    let goes_well = !likely.finishes;
+    let ends_otherwise =
+        |lean, seed| Ok::<_, Error>(stage.rehearse(lean, seed, false)?.finishes == goes_well);
+
+    let doubts = likely.model.doubts.could_go(goes_well);
+    if !doubts.is_empty() && ends_otherwise(Lean::All { goes_well }, 0)? {
+        let mut alone = Vec::new();
+        for &doubt in doubts.iter().filter(|_| doubts.len() > 1) {
+            alone.extend(ends_otherwise(Lean::One { doubt, goes_well }, 0)?.then_some(doubt));
+        }
+        return Ok(if alone.is_empty() { doubts } else { alone });
+    }
+
+    let Some(placements) = likely.model.placements_if_tight() else { return Ok(Vec::new()) };
+    for seed in 1..=(PLACEMENTS_FOR_RETAKES / placements).clamp(1, MAX_RETAKES) {
+        if ends_otherwise(Lean::Likely, seed as u64)? {
+            let message = "room is tight, and the outcome depends on where the scheduler puts which pod";
+            likely.model.doubts.likely(Doubt::Placement, message, None);
+            return Ok(vec![Doubt::Placement]);
+        }
+    }
+    Ok(Vec::new())
+}
+
+fn assumptions(snapshot: &Snapshot) -> Vec<Reason> {
+    let estimates =
+        "times are estimates: pods start as fast as their workload's did, and use all their grace";
+    let mut assumptions = vec![Reason::new("estimates", estimates)];
+    if snapshot.marker.is_none() {
+        if Kind::ADMISSION.iter().all(|kind| snapshot.store.all(kind).next().is_none()) {
+            let message = "the files hold no webhooks, so the cluster is assumed to have none";
+            assumptions.push(Reason::new("no-webhooks", message));
+        }
+        assumptions.push(Reason::new("all-pods", "the files are assumed to hold every node, pod and budget"));
+    }
+    assumptions
+}

@@ -1,0 +1,189 @@
+//! What could still get a drain moving when nothing in the model will, and what lies behind its blockers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::filters::Misfit;
+use super::scheduler::custom_scheduler;
+use super::{Doubt, Model, is_healthy};
+use crate::view::{Budget, Item, Kind, Pod};
+use crate::{Reason, State, Status, Subject};
+
+/// Where a pod lands that needs a node which the model does not have.
+const OTHER_NODE: &str = "another node";
+
+const NEW_NODE_TIME: Duration = Duration::from_secs(180);
+
+/// Tools that only install what they are given, and so never lift a budget by themselves.
+const INSTALLERS: [&str; 6] = ["helm", "tiller", "kustomize", "argocd", "flux", "terraform"];
+
+/// Something that nobody can count on.
+enum Chance {
+    Lands(Arc<Pod>),
+    Lifted(Arc<Budget>),
+    Leaves(Arc<Pod>),
+    Finishes(Arc<Pod>),
+}
+
+fn operator(budget: &Budget) -> Option<String> {
+    let is_installer = |name: &str| INSTALLERS.iter().any(|known| name.to_lowercase().starts_with(known));
+    let manager = budget.meta.label("app.kubernetes.io/managed-by").filter(|name| !is_installer(name));
+    let owner = budget.meta.controller.as_ref().map(|owner| format!("{} {}", owner.kind, owner.name));
+    owner.or(manager.map(str::to_owned))
+}
+
+impl Model<'_> {
+    /// Takes note of the chances for these pods and the pending ones, and takes none.
+    pub fn note_chances(&mut self, stuck: &[&Status]) {
+        self.chances(stuck);
+    }
+
+    /// Returns whether one of the chances has come off.
+    pub fn try_luck(&mut self, stuck: &[&Status]) -> bool {
+        let Some(chance) = self.chances(stuck).into_iter().next() else { return false };
+        match chance {
+            Chance::Lands(pod) => {
+                self.scheduler.pending.retain(|other| other.meta.uid != pod.meta.uid);
+                self.bind(&pod, OTHER_NODE, NEW_NODE_TIME);
+            }
+            Chance::Lifted(budget) => self.changes.push((self.store.remove(&Item::Budget(budget)), None)),
+            Chance::Leaves(pod) if pod.is_terminating() => self.remove(&pod),
+            Chance::Leaves(pod) => self.terminate(&pod, None),
+            Chance::Finishes(pod) => self.finish(&pod),
+        }
+        true
+    }
+
+    /// Those that come off in this rehearsal.
+    fn chances(&mut self, stuck: &[&Status]) -> Vec<Chance> {
+        self.retry_pending(|_| false);
+        let mut chances = Vec::new();
+        for pod in self.scheduler.pending.clone() {
+            chances.extend(self.lands_after_all(&pod).then_some(Chance::Lands(pod)));
+        }
+        for status in stuck {
+            let Some(pod) = self.pod(&status.object).cloned() else { continue };
+            let code = status.reason.as_ref().map_or("", |reason| &reason.code);
+            if pod.is_terminating() {
+                let message = "some pods are past their grace, and whatever holds them may yet let go";
+                let is_held = !pod.meta.finalizers.is_empty() && self.is_on_ready_node(&pod);
+                chances.extend(
+                    (is_held && self.luckily(Doubt::Finalizer, message, &pod)).then_some(Chance::Leaves(pod)),
+                );
+            } else if code.starts_with("budget-") && self.keeps_to_budgets() {
+                chances.extend(self.ways_past_budgets(&pod));
+            } else if status.state == State::Waiting
+                && code != "later-wave"
+                && self.details(&pod).may_finish
+                && !pod.is_finished()
+            {
+                let finishes =
+                    self.luckily(Doubt::Completion, "some pods that are waited for may finish", &pod);
+                chances.extend(finishes.then_some(Chance::Finishes(pod)));
+            }
+        }
+        chances
+    }
+
+    fn ways_past_budgets(&mut self, pod: &Arc<Pod>) -> Vec<Chance> {
+        let mut chances = Vec::new();
+        for budget in self.budgets_of(pod).into_iter().filter(|budget| budget.disruptions_allowed == 0) {
+            let Some(operator) = operator(&budget) else { continue };
+            let message =
+                format!("budget {} is managed by {operator}, which may lift it or move the pod", budget.meta);
+            chances
+                .extend(self.luckily(Doubt::OperatorBudget, message, pod).then_some(Chance::Lifted(budget)));
+        }
+        for hook in self.eviction_hooks(pod) {
+            chances
+                .extend(self.luckily(Doubt::EvictionWebhook, hook, pod).then(|| Chance::Leaves(pod.clone())));
+        }
+        chances
+    }
+
+    fn lands_after_all(&mut self, pod: &Pod) -> bool {
+        let demands = &self.details(pod).demands;
+        let misfits = self.search(pod).misfits;
+        let lacks_room = misfits.keys().any(|misfit| misfit.depends_on_other_pods());
+        let pods = || self.snapshot.store.all(&Kind::POD).filter_map(Item::pod);
+        let outranks = |other: &Arc<Pod>| {
+            other.priority < pod.priority
+                && self.scheduler.site_of(other).is_some_and(|site| !site.node.unschedulable)
+        };
+        let lacks_nodes =
+            || pods().any(|other| other.node_name.is_some() && self.scheduler.site_of(other).is_none());
+
+        let mut hopes = Vec::new();
+        if let Some(name) = &demands.scheduler {
+            hopes.push((Doubt::CustomScheduler, custom_scheduler(name)));
+        }
+        if let Some(name) = self.snapshot.details.autoscaler.filter(|_| !self.is_pinned(pod)) {
+            hopes
+                .push((Doubt::Autoscaler, format!("{name} may add a node for pods that have nowhere to go")));
+        }
+        if lacks_room && demands.may_preempt && pods().any(outranks) {
+            hopes.push((Doubt::Preemption, "some pods that have no room may preempt others".to_owned()));
+        }
+        if self.snapshot.may_lack(&Kind::NODE) && lacks_nodes() {
+            hopes.push((
+                Doubt::MissingObject,
+                "some nodes are not among the objects that were read".to_owned(),
+            ));
+        }
+        hopes.into_iter().filter(|(doubt, message)| self.luckily(*doubt, message, pod)).count() > 0
+    }
+
+    /// Whether a volume ties the pod to one machine, so that no new one would do.
+    fn is_pinned(&self, pod: &Pod) -> bool {
+        self.volume_affinities(pod).iter().any(|affinity| affinity.names_hosts())
+    }
+
+    /// Why the pod's budgets, or its workload, are short of healthy pods.
+    pub fn causes(&self, stuck: &Subject) -> Vec<Reason> {
+        let Some(pod) = self.pod(stuck) else { return Vec::new() };
+        let mut others: Vec<_> =
+            self.budgets_of(pod).iter().flat_map(|budget| self.pods_under(budget)).collect();
+        if others.is_empty() {
+            others = self
+                .workload_of(pod)
+                .map(|workload| self.pods_of_workload(workload, pod))
+                .unwrap_or_default();
+        }
+        others.retain(|other| !is_healthy(other) && !other.is_finished() && !other.is_terminating());
+        others.sort_by_key(|other| &other.meta.name);
+        others.dedup_by_key(|other| &other.meta.uid);
+        let explain = |other: &Arc<Pod>| match other.node_name {
+            None => self.why_pending(other),
+            Some(_) => {
+                Reason::new("not-ready", format!("{} is not Ready, and will not be", self.describe(other)))
+                    .remedy("see why with kubectl describe pod")
+            }
+        };
+        others.into_iter().map(explain).collect()
+    }
+
+    pub(super) fn why_pending(&self, pod: &Pod) -> Reason {
+        let misfits = self.search(pod).misfits;
+        let counts: Vec<_> = misfits.iter().map(|(misfit, nodes)| format!("{nodes} {misfit}")).collect();
+        let message =
+            format!("{} has nowhere to go; of the nodes: {}", self.describe(pod), counts.join(", "));
+        // The furthest that any node got is the least that there is to change.
+        let remedy = match misfits.keys().next_back() {
+            Some(Misfit::AwayFromVolume) => "add a node that can reach its volume, or move its data",
+            Some(Misfit::Lacks(_) | Misfit::PortTaken) => "add a node, or make room on one",
+            Some(Misfit::Affinity | Misfit::AntiAffinity | Misfit::Spread) => {
+                "add a node where it may go, or loosen the constraint"
+            }
+            _ => "add a node where it may go",
+        };
+        Reason::new("stays-pending", message).remedy(remedy)
+    }
+
+    fn describe(&self, pod: &Pod) -> String {
+        match self.newcomers.get(&pod.meta.uid) {
+            Some(new) if new.replaces.is_some() => format!("the replacement of pod {}", new.pattern.meta),
+            Some(new) => format!("the extra replica beside pod {}", new.pattern.meta),
+            None => format!("pod {}", pod.meta),
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Workload controllers make replacements.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Doubt, Happening, Model, Newcomer, is_healthy, named};
+use crate::plan::Action;
+use crate::view::{Detail, Item, Kind, Pod};
+use crate::wit;
+
+/// The Job controller's first back-off after a failed pod.
+const JOB_BACKOFF: Duration = Duration::from_secs(10);
+
+/// A policy may ask for any size.
+const MAX_SURGE: usize = 1000;
+
+/// A pod that a controller is to make.
+pub struct Vacancy {
+    pattern: Arc<Pod>,
+    /// For a StatefulSet.
+    name: Option<String>,
+    is_replacement: bool,
+}
+
+fn is_active(pod: &Pod) -> bool {
+    !pod.is_finished() && !pod.is_terminating()
+}
+
+fn ordinal(name: &str) -> Option<u32> {
+    name.rsplit_once('-')?.1.parse().ok()
+}
+
+fn replaces_at_once(controller: &Item) -> bool {
+    [Kind::REPLICA_SET, Kind::REPLICATION_CONTROLLER].contains(&controller.kind())
+}
+
+impl Model<'_> {
+    fn live_controller(&self, pod: &Pod) -> Option<Item> {
+        self.store.controller_of(&pod.meta).filter(|owner| owner.meta().termination.is_none()).cloned()
+    }
+
+    pub(super) fn on_terminating(&mut self, pod: &Arc<Pod>) {
+        if pod.is_finished() {
+            return;
+        }
+        self.journal_data_loss(pod);
+        match self.live_controller(pod) {
+            None if pod.meta.controller.is_none() => self.journal_unreplaced(pod, "it has no controller"),
+            None => self.journal_unreplaced(pod, "its controller is gone"),
+            Some(controller) if replaces_at_once(&controller) => self.replace(pod, None, Duration::ZERO),
+            Some(_) => {}
+        }
+        // Terminating pods do not count towards a spread.
+        self.retry_pending(|demands| demands.spreads(pod));
+    }
+
+    pub(super) fn on_gone(&mut self, pod: &Arc<Pod>) {
+        let Some(controller) = self.live_controller(pod).filter(|_| !pod.is_finished()) else { return };
+        let (kind, details) =
+            (controller.kind(), self.snapshot.details.controllers.get(&controller.meta().uid));
+        if kind == Kind::STATEFUL_SET {
+            self.replace(pod, Some(pod.meta.name.clone()), Duration::ZERO);
+        } else if kind == Kind::DAEMON_SET {
+            self.replace(pod, None, Duration::ZERO);
+        } else if kind == Kind::JOB && details.is_some_and(|job| job.is_on_last_try) {
+            self.journal_unreplaced(
+                pod,
+                &format!("{} has no retries left, and will fail", named(&controller)),
+            );
+        } else if kind == Kind::JOB {
+            self.replace(pod, None, JOB_BACKOFF);
+        } else if !replaces_at_once(&controller) && kind != Kind::NODE {
+            let message = format!("the model does not know how {} replaces its pods", named(&controller));
+            if self.likely(Doubt::CustomController, message, pod) {
+                self.replace(pod, None, Duration::ZERO);
+            }
+        }
+    }
+
+    fn replace(&mut self, pod: &Arc<Pod>, name: Option<String>, delay: Duration) {
+        let vacancy = Vacancy { pattern: pod.clone(), name, is_replacement: true };
+        let delay = delay + self.scheduler.race();
+        self.after(delay, Happening::Replace(vacancy));
+    }
+
+    pub(super) fn fill(&mut self, vacancy: Vacancy) {
+        let Some(controller) = self.live_controller(&vacancy.pattern) else { return };
+        let uid = &controller.meta().uid;
+        let details = self.snapshot.details.controllers.get(uid).cloned().unwrap_or_default();
+        if !self.trusts(&controller) {
+            return;
+        }
+        let siblings = self.store.pods_of(uid);
+        let active = siblings.iter().filter(|pod| is_active(pod)).count();
+        if controller.replicas().is_some_and(|replicas| active >= replicas as usize) {
+            return;
+        }
+        if let Some(own) = vacancy.name.as_deref().and_then(ordinal).filter(|_| !details.is_parallel) {
+            let is_before = |name: &str| ordinal(name).is_some_and(|other| other < own);
+            let mut awaited =
+                self.vacancies.iter().filter(|other| other.pattern.meta.controller_uid() == Some(uid));
+            if siblings.iter().any(|pod| is_before(&pod.meta.name) && !is_healthy(pod))
+                || awaited.any(|other| other.name.as_deref().is_some_and(is_before))
+            {
+                return self.vacancies.push(vacancy);
+            }
+        }
+        let daemons_node =
+            vacancy.pattern.node_name.clone().filter(|_| controller.kind() == Kind::DAEMON_SET);
+        let pod = self.make(&vacancy, &controller);
+        if let Some(what) = &details.unmodelled
+            && !self.likely(Doubt::UnmodelledConstraint, format!("the model does not follow {what}"), &pod)
+        {
+            return;
+        }
+        match daemons_node.or(details.node) {
+            Some(node) => self.bind(&pod, &node, Duration::ZERO),
+            None => self.schedule(&pod),
+        }
+    }
+
+    /// Tries again for the pods of this pod's StatefulSet that wait their turn.
+    pub(super) fn fill_vacancies_beside(&mut self, pod: &Pod) {
+        let is_beside = |vacancy: &mut Vacancy| vacancy.pattern.meta.controller == pod.meta.controller;
+        let mut waiting: Vec<_> = self.vacancies.extract_if(.., is_beside).collect();
+        waiting.sort_by_key(|vacancy| vacancy.name.as_deref().and_then(ordinal));
+        waiting.into_iter().for_each(|vacancy| self.fill(vacancy));
+    }
+
+    /// The pods that are gone, and whose StatefulSets wait for other pods before they replace them.
+    pub(super) fn unfilled(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.vacancies.iter().map(|vacancy| &vacancy.pattern)
+    }
+
+    fn make(&mut self, vacancy: &Vacancy, controller: &Item) -> Arc<Pod> {
+        let (old, number) = (&vacancy.pattern, self.newcomers.len() + 1);
+        let meta = wit::Meta {
+            name: vacancy.name.clone().unwrap_or_else(|| format!("{}-new{number}", controller.meta().name)),
+            uid: format!("planned-{number}"),
+            created: self.now.as_millisecond(),
+            termination: None,
+            ..old.meta.clone()
+        };
+        let record = wit::Pod {
+            meta,
+            node_name: None,
+            phase: "Pending".to_owned(),
+            status_reason: None,
+            ready_since: None,
+            started: None,
+            running_containers: 0,
+            ..old.record.clone()
+        };
+        let pattern = self.newcomers.get(&old.meta.uid).map_or(old, |earlier| &earlier.pattern).clone();
+        let replaces = vacancy.is_replacement.then(|| old.meta.uid.clone());
+        self.newcomers.insert(record.meta.uid.clone(), Newcomer { pattern, replaces });
+        self.put_pod(Pod { record, is_marked: false, ..Pod::clone(old) }, false)
+    }
+
+    /// Gives a workload this many more replicas, or fewer. A Deployment passes that on to its largest
+    /// ReplicaSet.
+    pub(super) fn resize(&mut self, mut workload: Item, change: i64) {
+        workload.meta_mut().generation += 1;
+        if let Item::Other(object) = &mut workload
+            && let Detail::Workload { replicas: Some(replicas), may_shrink, .. } =
+                &mut Arc::make_mut(object).detail
+        {
+            (*replicas, *may_shrink) = ((i64::from(*replicas) + change).try_into().unwrap_or(0), false);
+        }
+        self.put(workload.clone());
+        let wit::Meta { namespace, name, uid, .. } = workload.meta();
+        if workload.kind() == Kind::DEPLOYMENT {
+            let sets = self.store.in_namespace(&Kind::REPLICA_SET, namespace);
+            let largest =
+                sets.filter(|set| set.meta().controller_uid() == Some(uid)).max_by_key(|set| set.replicas());
+            return largest.cloned().into_iter().for_each(|set| self.resize(set, change));
+        }
+
+        let mut pods: Vec<_> =
+            self.store.pods_of(uid).into_iter().filter(|pod| is_active(pod)).cloned().collect();
+        let (size, is_stateful) = (workload.replicas().unwrap_or(0), workload.kind() == Kind::STATEFUL_SET);
+        // Those that the controller would keep come first.
+        pods.sort_by_key(|pod| match is_stateful {
+            true => (false, false, ordinal(&pod.meta.name).map_or(0, i64::from)),
+            false => (pod.node_name.is_none(), pod.ready_since.is_none(), pod.meta.created),
+        });
+        for surplus in pods.iter().skip(size as usize) {
+            self.journal_removal(Action::Delete, surplus, None);
+            self.terminate(surplus, None);
+        }
+        let Some(pattern) = pods.first() else { return };
+        for place in (i64::from(size) - change..i64::from(size)).take(MAX_SURGE) {
+            let name = is_stateful.then(|| format!("{name}-{place}"));
+            self.fill(Vacancy { pattern: pattern.clone(), name, is_replacement: false });
+        }
+        self.budgets_of(pattern).iter().for_each(|budget| self.recount(budget));
+    }
+}

@@ -1,0 +1,268 @@
+//! A model of the cluster: its API server, controllers, scheduler and kubelets, each in a file of its own.
+
+mod budgets;
+mod chances;
+mod controllers;
+mod filters;
+mod gaps;
+mod journal;
+mod kubelets;
+mod scheduler;
+mod server;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use budgets::Unseen;
+use controllers::Vacancy;
+use jiff::Timestamp;
+use journal::Journal;
+use scheduler::Scheduler;
+use serde_json::{Value, json};
+
+use super::doubts::{Doubt, Doubts, Lean};
+use crate::snapshot::details::PodDetails;
+use crate::view::{Item, Kind, Pod, Query, Store};
+use crate::{Drain, Snapshot, Subject, Via, wit};
+
+/// Something that comes about by itself, in its time.
+enum Happening {
+    Replace(Vacancy),
+    Ready(Arc<Pod>),
+    Stop(Arc<Pod>),
+}
+
+/// A pod that the model has made.
+struct Newcomer {
+    /// The pod of the snapshot that it takes after.
+    pattern: Arc<Pod>,
+    /// The UID of the pod that it replaces.
+    replaces: Option<String>,
+}
+
+pub struct Model<'a> {
+    pub now: Timestamp,
+    pub last_change: Timestamp,
+    /// Objects before and after each change, until the driver takes them.
+    pub changes: Vec<(Option<Item>, Option<Item>)>,
+    pub doubts: Doubts,
+    snapshot: &'a Snapshot,
+    job: &'a Drain,
+    store: Store,
+    /// In order of time, then of entry.
+    agenda: BTreeMap<(Timestamp, u64), Happening>,
+    /// Numbers versions, new pods and the agenda.
+    counter: u64,
+    /// By UID.
+    newcomers: HashMap<String, Newcomer>,
+    /// The UIDs of the objects that stand in for those that the files lack.
+    stand_ins: HashSet<String>,
+    /// By the UID of a budget that is being followed.
+    budgets: HashMap<String, Unseen>,
+    /// Those that wait for other pods of their StatefulSet.
+    vacancies: Vec<Vacancy>,
+    scheduler: Scheduler<'a>,
+    journal: Journal,
+}
+
+impl<'a> Model<'a> {
+    pub fn new(snapshot: &'a Snapshot, job: &'a Drain, start: Timestamp, lean: Lean, seed: u64) -> Self {
+        let (changes, agenda, newcomers, stand_ins, budgets, vacancies) = Default::default();
+        let mut model = Self {
+            now: start,
+            last_change: start,
+            changes,
+            doubts: Doubts::new(lean),
+            snapshot,
+            job,
+            store: snapshot.store.clone(),
+            agenda,
+            counter: 0,
+            newcomers,
+            stand_ins,
+            budgets,
+            vacancies,
+            scheduler: Scheduler::new(snapshot, seed),
+            journal: Journal::new(start),
+        };
+        model.fill_gaps();
+        let concerned = model.concerned_pods();
+        concerned.iter().for_each(|pod| model.resume(pod));
+        model.take_in_unscheduled(&concerned);
+        model.changes.clear();
+        model
+    }
+
+    /// The pods that the drain is about, and those that share a controller or a budget with any. It starts
+    /// to follow those budgets.
+    fn concerned_pods(&mut self) -> Vec<Arc<Pod>> {
+        let nodes = Query::all(Kind::NODE).picking(&self.job.nodes);
+        let nodes = nodes.iter().flat_map(|query| self.store.answer(query).unwrap_or_default());
+        let own: Vec<_> = nodes.flat_map(|node| self.store.pods_on(&node.meta().name)).cloned().collect();
+
+        let mut concerned = BTreeMap::new();
+        let mut controllers = HashSet::new();
+        for pod in own {
+            let budgets = self.follow_budgets_of(&pod);
+            let controller = pod.meta.controller_uid().filter(|uid| controllers.insert(uid.to_string()));
+            let is_replicated = self.store.controller_of(&pod.meta).is_some_and(|it| it.replicas().is_some());
+            let siblings = controller.filter(|_| is_replicated).map(|uid| self.store.pods_of(uid));
+            let covered = budgets.iter().flat_map(|budget| self.pods_under(budget));
+            let all = covered.chain(siblings.into_iter().flatten()).chain([&pod]);
+            concerned.extend(all.map(|pod| (pod.meta.uid.clone(), pod.clone())));
+        }
+        concerned.into_values().collect()
+    }
+
+    pub fn next_happening(&self) -> Option<Timestamp> {
+        self.agenda.keys().next().map(|(time, _)| *time)
+    }
+
+    pub fn advance_to(&mut self, time: Timestamp) {
+        while let Some(entry) = self.agenda.first_entry().filter(|entry| entry.key().0 <= time) {
+            let ((due, _), happening) = entry.remove_entry();
+            self.now = self.now.max(due);
+            match happening {
+                Happening::Replace(vacancy) => self.fill(vacancy),
+                Happening::Ready(pod) => self.become_ready(&pod),
+                Happening::Stop(pod) => self.stop(&pod),
+            }
+        }
+        self.now = self.now.max(time);
+    }
+
+    /// Lets what is under way at the end of the drain run its course.
+    pub fn settle(&mut self, unfinished: &[&crate::Status]) {
+        while let Some(time) = self.next_happening() {
+            self.advance_to(time);
+        }
+        self.note_chances(unfinished);
+    }
+
+    pub fn subject(&self, kind: &Kind, namespace: &str, name: &str) -> Option<Subject> {
+        self.store.get(kind, namespace, name).map(Subject::of_item)
+    }
+
+    pub fn node(&self, name: &str) -> Option<Subject> {
+        self.subject(&Kind::NODE, "", name)
+    }
+
+    fn pod(&self, subject: &Subject) -> Option<&Arc<Pod>> {
+        let found = self.store.get(&Kind::POD, subject.namespace.as_deref()?, &subject.name)?;
+        found.pod().filter(|pod| pod.meta.uid == subject.uid)
+    }
+
+    fn details(&self, pod: &Pod) -> &'a PodDetails {
+        let pattern = self.newcomers.get(&pod.meta.uid).map_or(pod, |newcomer| &newcomer.pattern);
+        &self.snapshot.details.pods[&pattern.meta.uid]
+    }
+
+    /// The controllers above the object, nearest first. References can form a cycle.
+    fn owners(&self, owned: &wit::Meta) -> impl Iterator<Item = &Item> + use<'_> {
+        std::iter::successors(self.store.controller_of(owned), |owner| self.store.controller_of(owner.meta()))
+            .take(8)
+    }
+
+    fn count(&mut self) -> u64 {
+        self.counter += 1;
+        self.counter
+    }
+
+    fn after(&mut self, delay: Duration, happening: Happening) {
+        let place = (crate::job::after(self.now, delay), self.count());
+        self.agenda.insert(place, happening);
+    }
+
+    fn has_time_limit(&self) -> bool {
+        self.job.timeout.or(self.job.deadline).is_some()
+    }
+
+    fn keeps_to_budgets(&self) -> bool {
+        self.job.via != Via::Delete
+    }
+
+    fn put(&mut self, mut item: Item) {
+        let version = format!("model-{}", self.count());
+        match &mut item {
+            Item::Pod(pod) => Arc::make_mut(pod).version = version,
+            Item::Node(node) => Arc::make_mut(node).version = version,
+            Item::Budget(budget) => Arc::make_mut(budget).version = version,
+            Item::Other(object) => Arc::make_mut(object).version = version,
+        }
+        refresh_json(&mut item);
+        self.last_change = self.now;
+        let before = self.store.put(item.clone());
+        self.changes.push((before, Some(item)));
+    }
+
+    /// Stores a new or changed pod, or with `is_gone` takes it out, and lets the rest of the model react.
+    fn put_pod(&mut self, pod: Pod, is_gone: bool) -> Arc<Pod> {
+        let before = self.store.current(&pod.meta).cloned();
+        let pod = Arc::new(pod);
+        if is_gone {
+            self.last_change = self.now;
+            self.changes.push((self.store.remove(&Item::Pod(pod.clone())), None));
+        } else {
+            self.put(Item::Pod(pod.clone()));
+        }
+        if before.as_deref().is_some_and(is_healthy) != (is_healthy(&pod) && !is_gone) {
+            self.journal_health(&pod);
+        }
+        self.budgets_of(&pod).iter().for_each(|budget| self.recount(budget));
+        pod
+    }
+
+    fn likely(&mut self, doubt: Doubt, message: impl Into<String>, pod: &Pod) -> bool {
+        let about = self.as_in_snapshot(pod);
+        self.doubts.likely(doubt, message, Some(about))
+    }
+
+    fn luckily(&mut self, doubt: Doubt, message: impl Into<String>, pod: &Pod) -> bool {
+        let about = self.as_in_snapshot(pod);
+        self.doubts.luckily(doubt, message, Some(about))
+    }
+
+    /// The pod or, since a user cannot look up one that the model has made, the one that it takes after.
+    fn as_in_snapshot(&self, pod: &Pod) -> Subject {
+        Subject::of_pod(self.newcomers.get(&pod.meta.uid).map_or(pod, |newcomer| &newcomer.pattern))
+    }
+}
+
+fn is_healthy(pod: &Pod) -> bool {
+    pod.ready_since.is_some() && !pod.is_terminating()
+}
+
+/// `Deployment shop/web`.
+fn named(item: &Item) -> String {
+    format!("{} {}", item.kind().name, item.meta())
+}
+
+/// Makes the JSON that a policy may see agree with what the model has changed.
+fn refresh_json(item: &mut Item) {
+    let Some(Ok(mut json)) = item.meta().json.as_deref().map(serde_json::from_str::<Value>) else { return };
+    let mut set = |section: &str, key: &str, value: Value| {
+        let mut fields = json[section].as_object().cloned().unwrap_or_default();
+        match value {
+            Value::Null => fields.remove(key),
+            value => fields.insert(key.to_owned(), value),
+        };
+        json[section] = fields.into();
+    };
+    match &*item {
+        Item::Node(node) => set("spec", "unschedulable", json!(node.unschedulable.then_some(true))),
+        Item::Pod(pod) => {
+            let deadline = pod.meta.termination.as_ref().map(|termination| wit::time(termination.deadline));
+            let ready = if pod.ready_since.is_some() { "True" } else { "False" };
+            set("metadata", "name", json!(pod.meta.name));
+            set("metadata", "uid", json!(pod.meta.uid));
+            set("metadata", "creationTimestamp", json!(wit::time(pod.meta.created)));
+            set("metadata", "deletionTimestamp", json!(deadline));
+            set("spec", "nodeName", json!(pod.node_name));
+            set("status", "phase", json!(pod.phase));
+            set("status", "conditions", json!([{"type": "Ready", "status": ready}]));
+        }
+        _ => {}
+    }
+    item.meta_mut().json = Some(json.to_string());
+}

@@ -1,0 +1,337 @@
+//! The scheduler: finds each new pod a node, or leaves it Pending until something changes.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::filters::{Filters, Misfit};
+use super::{Doubt, Model};
+use crate::plan::Action;
+use crate::snapshot::demands::{Demands, NodeSelector, Port};
+use crate::snapshot::quantity::Resources;
+use crate::view::{Detail, Item, Kind, Node, Pod};
+use crate::wit::VolumeSource;
+use crate::{Snapshot, Subject};
+
+/// The real scheduler too stops looking once it has enough nodes to choose from.
+const ENOUGH_NODES: usize = 100;
+
+/// With no more nodes than this to choose from, an earlier choice may decide whether a pod fits.
+const FEW_NODES: usize = 2;
+
+/// How far a retake may shift a node's score, where each of the real scheduler's scores runs to 100.
+const SCORE_NOISE: f64 = 20.0;
+
+/// How far a retake may delay a replacement. Controllers race each other by about this much.
+const RACE_MILLISECONDS: u64 = 15;
+
+/// A node, and what is taken of it.
+pub struct Site {
+    pub node: Arc<Node>,
+    pub ports: Vec<Port>,
+    /// None if the node does not say.
+    allocatable: Option<Resources>,
+    requested: Resources,
+    claims: usize,
+}
+
+impl Site {
+    pub fn free(&self, resource: &str) -> Option<i64> {
+        Some(self.allocatable.as_ref()?.of(resource).saturating_sub(self.requested.of(resource)))
+    }
+
+    /// The default profile's preference for empty nodes, and for even use of processor and memory.
+    fn score(&self, demands: &Demands) -> f64 {
+        let [cpu, memory] = ["cpu", "memory"].map(|name| {
+            let all = self.allocatable.as_ref().map_or(0, |allocatable| allocatable.of(name));
+            (self.requested.of(name) as f64 + demands.requests.of(name) as f64) / all.max(1) as f64
+        });
+        100.0 * (2.0 - (cpu + memory) / 2.0 - (cpu - memory).abs() / 2.0)
+    }
+}
+
+pub struct Scheduler<'a> {
+    sites: Vec<Site>,
+    places: HashMap<&'a str, usize>,
+    namespaces: BTreeSet<&'a str>,
+    /// The placed pods that have anti-affinity, by what they demand.
+    loners: HashMap<&'a Demands, Vec<Arc<Pod>>>,
+    pub(super) pending: Vec<Arc<Pod>>,
+    /// The controllers with a pod that the real scheduler has found no node for, although the model has.
+    suspects: HashSet<String>,
+    /// Where the next search begins.
+    cursor: usize,
+    /// None in the likely rehearsal.
+    noise: Option<fastrand::Rng>,
+    placements: usize,
+    is_tight: bool,
+}
+
+fn claims(pod: &Pod) -> impl Iterator<Item = (&str, &str)> {
+    pod.volumes.iter().filter_map(|volume| match &volume.source {
+        VolumeSource::Claim(claim) => Some((volume.name.as_str(), claim.as_str())),
+        _ => None,
+    })
+}
+
+impl<'a> Scheduler<'a> {
+    pub fn new(snapshot: &'a Snapshot, seed: u64) -> Self {
+        let nodes = || snapshot.store.all(&Kind::NODE).filter_map(Item::node);
+        let site = |node: &Arc<Node>| Site {
+            node: node.clone(),
+            ports: Vec::new(),
+            allocatable: snapshot.details.allocatable.get(&node.meta.name).cloned(),
+            requested: Resources::default(),
+            claims: 0,
+        };
+        let mut scheduler = Self {
+            sites: nodes().map(site).collect(),
+            places: nodes().enumerate().map(|(place, node)| (node.meta.name.as_str(), place)).collect(),
+            namespaces: BTreeSet::new(),
+            loners: HashMap::new(),
+            pending: Vec::new(),
+            suspects: HashSet::new(),
+            cursor: 0,
+            noise: (seed != 0).then(|| fastrand::Rng::with_seed(seed)),
+            placements: 0,
+            is_tight: false,
+        };
+        for pod in snapshot.store.all(&Kind::POD).filter_map(Item::pod) {
+            scheduler.namespaces.insert(&pod.meta.namespace);
+            if !pod.is_finished() {
+                scheduler.occupy(pod, &snapshot.details.pods[&pod.meta.uid].demands);
+            }
+        }
+        scheduler
+    }
+
+    pub fn sites(&self) -> &[Site] {
+        &self.sites
+    }
+
+    pub fn site_of(&self, pod: &Pod) -> Option<&Site> {
+        Some(&self.sites[self.place_of(pod)?])
+    }
+
+    fn place_of(&self, pod: &Pod) -> Option<usize> {
+        self.places.get(pod.node_name.as_deref()?).copied()
+    }
+
+    pub fn namespaces(&self) -> impl Iterator<Item = &'a str> {
+        self.namespaces.iter().copied()
+    }
+
+    pub fn loners(&self) -> impl Iterator<Item = (&'a Demands, &Vec<Arc<Pod>>)> {
+        self.loners.iter().map(|(demands, pods)| (*demands, pods))
+    }
+
+    pub fn update_node(&mut self, node: &Arc<Node>) {
+        self.sites[self.places[node.meta.name.as_str()]].node = node.clone();
+    }
+
+    /// How much later than others a replacement reaches the scheduler.
+    pub fn race(&mut self) -> Duration {
+        Duration::from_millis(self.noise.as_mut().map_or(0, |noise| noise.u64(..RACE_MILLISECONDS)))
+    }
+
+    fn occupy(&mut self, pod: &Arc<Pod>, demands: &'a Demands) {
+        let Some(site) = self.place_of(pod).map(|place| &mut self.sites[place]) else { return };
+        site.requested.merge(&demands.requests, i64::saturating_add);
+        site.ports.extend_from_slice(&demands.ports);
+        site.claims += claims(pod).count();
+        if !demands.anti_affinity.is_empty() {
+            self.loners.entry(demands).or_default().push(pod.clone());
+        }
+    }
+
+    fn release(&mut self, pod: &Pod, demands: &'a Demands) {
+        let Some(site) = self.place_of(pod).map(|place| &mut self.sites[place]) else { return };
+        site.requested.merge(&demands.requests, i64::saturating_sub);
+        site.ports.retain(|port| !demands.ports.contains(port));
+        site.claims = site.claims.saturating_sub(claims(pod).count());
+        if let Some(loners) = self.loners.get_mut(demands) {
+            loners.retain(|loner| loner.meta.uid != pod.meta.uid);
+        }
+    }
+}
+
+/// What a search for a node found.
+pub struct Search<'m> {
+    pub fitting: Vec<usize>,
+    /// How many nodes were ruled out for each reason.
+    pub misfits: BTreeMap<Misfit<'m>, usize>,
+}
+
+impl Model<'_> {
+    /// How many pods were placed, if the scheduler's choices may have mattered.
+    pub fn placements_if_tight(&self) -> Option<usize> {
+        Some(self.scheduler.placements).filter(|placements| self.scheduler.is_tight && *placements > 0)
+    }
+
+    /// Takes in the pods of the snapshot that have no node.
+    pub(super) fn take_in_unscheduled(&mut self, concerned: &[Arc<Pod>]) {
+        let concerned: HashSet<_> = concerned.iter().map(|pod| &pod.meta.uid).collect();
+        for pod in self
+            .snapshot
+            .store
+            .pods_on("")
+            .into_iter()
+            .filter(|pod| !pod.is_terminating() && !pod.is_finished())
+        {
+            match (self.details(pod).is_unschedulable, concerned.contains(&pod.meta.uid)) {
+                (false, _) => self.schedule(pod),
+                (true, true) if self.search(pod).fitting.is_empty() => {
+                    self.scheduler.pending.push(pod.clone())
+                }
+                (true, true) => self.scheduler.suspects.extend(pod.meta.controller_uid().map(str::to_owned)),
+                (true, false) => {}
+            }
+        }
+    }
+
+    pub(super) fn search<'m>(&'m self, pod: &'m Pod) -> Search<'m> {
+        let (filters, sites) = (Filters::new(self, pod), &self.scheduler.sites);
+        let mut search = Search { fitting: Vec::new(), misfits: BTreeMap::new() };
+        for place in (0..sites.len()).map(|step| (self.scheduler.cursor + step) % sites.len()) {
+            match filters.check(&sites[place]) {
+                Ok(()) => search.fitting.push(place),
+                Err(misfit) => *search.misfits.entry(misfit).or_default() += 1,
+            }
+            if search.fitting.len() == ENOUGH_NODES {
+                break;
+            }
+        }
+        search
+    }
+
+    pub(super) fn schedule(&mut self, pod: &Arc<Pod>) {
+        let Search { fitting, misfits } = self.search(pod);
+        let is_crowded_out = misfits.keys().any(|misfit| misfit.depends_on_other_pods());
+        self.scheduler.is_tight |= is_crowded_out && fitting.len() <= FEW_NODES;
+        self.scheduler.cursor = fitting.last().map_or(self.scheduler.cursor, |last| last + 1);
+        match self.choose(pod, &fitting).filter(|&place| self.goes_as_modelled(pod, place)) {
+            Some(place) => {
+                self.bind(pod, &self.scheduler.sites[place].node.meta.name.clone(), Duration::ZERO)
+            }
+            None => self.scheduler.pending.push(pod.clone()),
+        }
+    }
+
+    fn choose(&mut self, pod: &Pod, fitting: &[usize]) -> Option<usize> {
+        let demands = &self.details(pod).demands;
+        // By default the pods of one controller are spread over nodes, with twice the weight of the rest.
+        let mut siblings = HashMap::new();
+        if let Some(controller) = pod.meta.controller_uid().filter(|_| demands.spread.is_empty()) {
+            let others = self.store.pods_of(controller).into_iter().filter(|other| !other.is_terminating());
+            others
+                .filter_map(|other| self.scheduler.place_of(other))
+                .for_each(|place| *siblings.entry(place).or_insert(0.0) += 1.0);
+        }
+        let crowding =
+            |place: &usize| siblings.get(place).unwrap_or(&0.0) * (fitting.len() as f64 + 2.0).ln() + 6.0;
+        let worst = fitting.iter().map(crowding).fold(0.0, f64::max);
+        let Scheduler { sites, noise, .. } = &mut self.scheduler;
+        let scores = fitting.iter().map(|place| {
+            let noise = noise.as_mut().map_or(0.0, |noise| noise.f64() * SCORE_NOISE);
+            (*place, sites[*place].score(demands) - 200.0 * crowding(place) / worst + noise)
+        });
+        scores.max_by(|(_, a), (_, b)| a.total_cmp(b)).map(|(place, _)| place)
+    }
+
+    /// Whether nothing that the model does not follow keeps the pod off the node, in this rehearsal.
+    fn goes_as_modelled(&mut self, pod: &Pod, place: usize) -> bool {
+        let (details, site) = (self.details(pod), &self.scheduler.sites[place]);
+        let mut unmodelled: Vec<_> = details.demands.unmodelled.iter().cloned().collect();
+        let limit = self.snapshot.details.volume_limits.get(&site.node.meta.name);
+        let is_over_limit = |own: usize| own > 0 && limit.is_some_and(|limit| site.claims + own > *limit);
+        let is_suspect = pod.meta.controller_uid().is_some_and(|uid| self.scheduler.suspects.contains(uid));
+        for (applies, what) in [
+            (site.allocatable.is_none(), "nodes that do not say what they have room for"),
+            (is_over_limit(claims(pod).count()), "the limits on volumes for each node"),
+            (is_suspect, "whatever keeps other pods of the workload Pending"),
+        ] {
+            unmodelled.extend(applies.then(|| what.to_owned()));
+        }
+        let mut missing = Vec::new();
+        for (volume, claim) in claims(pod) {
+            match self.volume_of(pod, claim) {
+                _ if details.ephemeral.iter().any(|name| name == volume) => {
+                    unmodelled.push("the provisioning of ephemeral volumes".to_owned());
+                }
+                Ok(Some(_)) => {}
+                Err((kind, name)) if self.snapshot.may_lack(&kind) => {
+                    missing.push(format!("{} {name}", kind.name))
+                }
+                _ => unmodelled.push("claims that are not bound to a volume".to_owned()),
+            }
+        }
+        details
+            .demands
+            .scheduler
+            .iter()
+            .all(|name| self.likely(Doubt::CustomScheduler, custom_scheduler(name), pod))
+            && missing.iter().all(|what| self.does_without(what))
+            && unmodelled.iter().all(|what| {
+                self.likely(Doubt::UnmodelledConstraint, format!("the model does not follow {what}"), pod)
+            })
+    }
+
+    /// The volume that a claim of the pod is bound to. The error is the object that is missing.
+    fn volume_of(&self, pod: &Pod, claim: &str) -> Result<Option<&str>, (Kind, String)> {
+        let found = self.store.get(&Kind::VOLUME_CLAIM, &pod.meta.namespace, claim).and_then(Item::detail);
+        match found.ok_or_else(|| (Kind::VOLUME_CLAIM, format!("{}/{claim}", pod.meta.namespace)))? {
+            Detail::VolumeClaim { volume: Some(volume), .. } => {
+                match self.store.get(&Kind::VOLUME, "", volume) {
+                    Some(_) => Ok(Some(volume)),
+                    None => Err((Kind::VOLUME, volume.clone())),
+                }
+            }
+            _ => Ok(None),
+        }
+    }
+
+    pub(super) fn volume_affinities(&self, pod: &Pod) -> Vec<&NodeSelector> {
+        let lasting =
+            claims(pod).filter(|(volume, _)| self.details(pod).ephemeral.iter().all(|name| name != volume));
+        let volumes = lasting.filter_map(|(_, claim)| self.volume_of(pod, claim).ok()?);
+        volumes.filter_map(|volume| self.snapshot.details.volume_affinity.get(volume)).collect()
+    }
+
+    /// Gives the pod its node, where it starts after `delay`.
+    pub(super) fn bind(&mut self, pod: &Pod, node: &str, delay: Duration) {
+        let mut pod = pod.clone();
+        pod.record.node_name = Some(node.to_owned());
+        self.journal(Action::Schedule, Subject::of_pod(&pod), format!("on {node}"));
+        let pod = self.put_pod(pod, false);
+        self.scheduler.occupy(&pod, &self.details(&pod).demands);
+        self.scheduler.placements += 1;
+        self.start(&pod, delay);
+        self.retry_pending(|demands| {
+            !(demands.affinity.is_empty() && demands.spread.is_empty()) && demands.mention(&pod)
+        });
+    }
+
+    /// Frees what a pod took that has gone or finished.
+    pub(super) fn vacate(&mut self, pod: &Pod) {
+        let own = &*self.details(pod).demands;
+        self.scheduler.release(pod, own);
+        let frees_room = self.scheduler.site_of(pod).is_some_and(|site| !site.node.unschedulable);
+        self.retry_pending(|demands| frees_room || !own.anti_affinity.is_empty() || demands.mention(pod));
+    }
+
+    /// Tries again for the pending pods with demands that `may_fit_now`.
+    pub(super) fn retry_pending(&mut self, may_fit_now: impl Fn(&Demands) -> bool) {
+        let pending = std::mem::take(&mut self.scheduler.pending).into_iter();
+        let waiting =
+            pending.filter(|pod| self.store.current(&pod.meta).is_some_and(|pod| !pod.is_terminating()));
+        let (mut due, rest): (Vec<_>, _) = waiting.partition(|pod| may_fit_now(&self.details(pod).demands));
+        self.scheduler.pending = rest;
+        due.sort_by_key(|pod| std::cmp::Reverse(pod.priority));
+        // One that lands may let in another that was tried before it, which is back among the pending.
+        due.iter().for_each(|pod| self.schedule(pod));
+    }
+}
+
+pub fn custom_scheduler(name: &str) -> String {
+    format!("the model does not know where the scheduler {name} puts pods")
+}

@@ -1,0 +1,135 @@
+//! The forecast's driver: runs the engine against the model, on a virtual clock.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::doubts::Lean;
+use super::feeds::Feeds;
+use super::model::Model;
+use super::tracker::Tracker;
+use crate::engine::{Engine, Step};
+use crate::{Conclusion, Drain, Error, Policies, Snapshot};
+
+/// What a request, or the news of a change, takes.
+const LATENCY: Duration = Duration::from_millis(20);
+
+/// Within this long of its last news, the engine has said what each pod is waiting for.
+const SETTLING_TIME: Duration = Duration::from_millis(500);
+
+/// A policy that opens a window asks to be woken for it. If this many wakings move nothing, none will.
+const MAX_IDLE_WAKINGS: u32 = 50;
+
+/// What lies further off than this counts as never.
+const HORIZON: Duration = Duration::from_secs(5 * 365 * 24 * 3600);
+
+/// The model's clock runs to its horizon, and a grace may be over a century beyond that.
+pub fn has_room_after(start: Timestamp) -> bool {
+    start >= Timestamp::UNIX_EPOCH && start.checked_add(HORIZON * 40).is_ok()
+}
+
+pub struct Stage<'a> {
+    pub job: &'a Drain,
+    pub policies: &'a Policies,
+    pub snapshot: &'a Snapshot,
+    pub start: Timestamp,
+}
+
+pub struct Rehearsal<'a> {
+    pub finishes: bool,
+    pub model: Model<'a>,
+    pub tracker: Tracker,
+    engine: Engine,
+    feeds: Feeds,
+    horizon: Timestamp,
+    /// Since the model last changed.
+    idle_wakings: u32,
+}
+
+impl<'a> Stage<'a> {
+    /// A `seed` other than 0 varies the scheduler's choices. With `goes_on`, a node that sticks is left for
+    /// the next.
+    pub fn rehearse(&self, lean: Lean, seed: u64, goes_on: bool) -> Result<Rehearsal<'a>, Error> {
+        let mut rehearsal = Rehearsal {
+            finishes: false,
+            engine: Engine::drain(self.job.clone(), self.policies, "plan".to_owned(), self.start)?,
+            model: Model::new(self.snapshot, self.job, self.start, lean, seed),
+            tracker: Tracker::new(self.start),
+            feeds: Feeds::default(),
+            horizon: self.start + HORIZON,
+            idle_wakings: 0,
+        };
+        loop {
+            let mut step = rehearsal.engine.step(rehearsal.model.now);
+            step.changes.drain(..).for_each(|change| rehearsal.tracker.note(change, &mut rehearsal.model));
+            if let Some(end) = step.end {
+                rehearsal.finishes = end?.conclusion == Conclusion::Done;
+                rehearsal.model.settle(&rehearsal.tracker.unfinished_pods());
+                return Ok(rehearsal);
+            }
+            if !rehearsal.carry_out(step) {
+                if !goes_on {
+                    return Ok(rehearsal);
+                }
+                rehearsal.give_up();
+            }
+        }
+    }
+}
+
+impl Rehearsal<'_> {
+    /// Runs the model until the engine has something to see. Returns false if it never will.
+    fn carry_out(&mut self, step: Step) -> bool {
+        let Self { engine, model, feeds, .. } = self;
+        let unread = feeds.want(engine, step.wants, model.now);
+        if step.actions.is_empty() && unread.is_empty() {
+            // The model would refuse again what it has refused, so `step.retry` is no reason to wake.
+            return self.wait(step.wake.filter(|wake| *wake <= self.horizon));
+        }
+        model.advance_to(model.now + LATENCY);
+        for action in step.actions {
+            for (ticket, outcome) in model.execute(action) {
+                engine.record(ticket, outcome, model.now);
+            }
+        }
+        if feeds.deliver(engine, model) {
+            self.idle_wakings = 0;
+        }
+        unread.into_iter().for_each(|query| feeds.read(engine, model, query));
+        true
+    }
+
+    fn wait(&mut self, wake: Option<Timestamp>) -> bool {
+        let Self { engine, model, feeds, tracker, .. } = self;
+        loop {
+            let due = model.next_happening().filter(|time| *time <= wake.unwrap_or(self.horizon));
+            let is_still = model.next_happening().is_none_or(|time| time > self.horizon)
+                && wake.is_none_or(|wake| wake > model.now + SETTLING_TIME);
+            match (due, wake) {
+                (Some(time), _) => model.advance_to(time + LATENCY),
+                _ if is_still && model.try_luck(&tracker.unfinished_pods()) => {}
+                (None, Some(wake)) if self.idle_wakings < MAX_IDLE_WAKINGS => {
+                    self.idle_wakings += u32::from(model.next_happening().is_none());
+                    model.advance_to(wake);
+                    return true;
+                }
+                _ => return false,
+            }
+            if feeds.deliver(engine, model) {
+                self.idle_wakings = 0;
+                return true;
+            }
+        }
+    }
+
+    fn give_up(&mut self) {
+        if self.tracker.is_draining() {
+            self.engine.give_up();
+        } else {
+            self.engine.halt(Ok(Conclusion::Blocked));
+            // Its winding down takes time, which nothing else may hold up.
+            self.model.advance_to(self.model.now + SETTLING_TIME);
+        }
+        self.idle_wakings = 0;
+    }
+}

@@ -1,0 +1,181 @@
+//! Follows a rehearsal's events, as a user would, and makes the plan of them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::model::Model;
+use super::{Action, Blocker, NodeForecast, Outlook, Pace, Plan};
+use crate::view::Kind;
+use crate::{Change, NodeState, NodeStatus, Reason, State, Status, Subject};
+
+/// What a pod waits for.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Holder {
+    Budget { namespace: String, name: String },
+    Policy(String),
+}
+
+/// For how long some pod has waited for one holder.
+#[derive(Default)]
+struct Hold {
+    pods: usize,
+    since: Timestamp,
+    total: Duration,
+}
+
+struct Unfinished {
+    status: Status,
+    holder: Option<Holder>,
+    /// The last word of a budget on it, and when. A window that closes later only hides that.
+    budget_reason: Option<(Reason, Timestamp)>,
+}
+
+pub struct Tracker {
+    start: Timestamp,
+    /// When each node's turn came, while it lasts.
+    draining: HashMap<String, Timestamp>,
+    nodes: Vec<NodeForecast>,
+    /// By namespace, name and UID.
+    unfinished: BTreeMap<(Option<String>, String, String), Unfinished>,
+    holds: BTreeMap<Holder, Hold>,
+    blockers: Vec<Blocker>,
+    warnings: Vec<Reason>,
+    /// When a node first ended without being drained.
+    stuck: Option<Duration>,
+}
+
+impl Tracker {
+    pub fn new(start: Timestamp) -> Self {
+        let (draining, nodes, unfinished, holds, blockers, warnings, stuck) = Default::default();
+        Self { start, draining, nodes, unfinished, holds, blockers, warnings, stuck }
+    }
+
+    pub fn is_draining(&self) -> bool {
+        !self.draining.is_empty()
+    }
+
+    /// The pods that the drain has not finished with, on nodes that it is still at.
+    pub fn unfinished_pods(&self) -> Vec<&Status> {
+        self.unfinished.values().map(|each| &each.status).collect()
+    }
+
+    pub fn note(&mut self, change: Change, model: &mut Model<'_>) {
+        match change {
+            Change::Node(status) => self.note_node(status, model),
+            Change::Object(status) if status.object.kind == Kind::POD.name => self.note_pod(status, model),
+            Change::Warning { reason } => self.warnings.push(reason),
+            _ => {}
+        }
+    }
+
+    fn note_pod(&mut self, status: Status, model: &Model<'_>) {
+        let Subject { namespace, name, uid, .. } = status.object.clone();
+        let before = self.unfinished.remove(&(namespace.clone(), name.clone(), uid.clone()));
+        self.release(before.as_ref().and_then(|before| before.holder.as_ref()), model.now);
+        if status.state.is_settled() {
+            return;
+        }
+        let reason = status.reason.as_ref().filter(|_| status.state == State::Waiting);
+        let budget_reason = reason.filter(|reason| reason.code.starts_with("budget-"));
+        let budget = budget_reason.and_then(|_| model.tightest_budget(&status.object));
+        let holder = match budget {
+            Some(budget) => Some(Holder::Budget { namespace: budget.namespace, name: budget.name }),
+            None => reason.and_then(|reason| reason.policy.clone()).map(Holder::Policy),
+        };
+        if let Some(hold) = holder.clone().map(|holder| self.holds.entry(holder).or_default()) {
+            hold.since = if hold.pods == 0 { model.now } else { hold.since };
+            hold.pods += 1;
+        }
+        let budget_reason = budget_reason.map(|reason| (reason.clone(), model.now));
+        let budget_reason = budget_reason.or(before.and_then(|before| before.budget_reason));
+        self.unfinished.insert((namespace, name, uid), Unfinished { status, holder, budget_reason });
+    }
+
+    fn release(&mut self, holder: Option<&Holder>, now: Timestamp) {
+        if let Some(hold) = holder.and_then(|holder| self.holds.get_mut(holder)) {
+            hold.pods -= 1;
+            if hold.pods == 0 && self.stuck.is_none() {
+                hold.total += now.duration_since(hold.since).try_into().unwrap_or_default();
+            }
+        }
+    }
+
+    fn note_node(&mut self, NodeStatus { node, state, reason }: NodeStatus, model: &mut Model<'_>) {
+        match state {
+            NodeState::Draining | NodeState::Waiting => {
+                self.draining.entry(node).or_insert(model.now);
+                return;
+            }
+            NodeState::Drained => model.journal_drained(&node),
+            NodeState::Blocked | NodeState::TimedOut | NodeState::Failed | NodeState::Interrupted => {}
+            _ => return,
+        }
+        let began = self.draining.remove(&node).unwrap_or(model.now);
+        // The clock has run on while the engine made sure that nothing would move.
+        let waits_for_ever = reason.as_ref().is_some_and(|reason| reason.code == "stuck");
+        let end = if waits_for_ever { model.last_change.max(began) } else { model.now };
+        let since_start = |time: Timestamp| time.duration_since(self.start).unsigned_abs();
+        let (from, to) = (since_start(began), since_start(end));
+        if let Some(reason) = &reason {
+            self.name_blockers(&node, reason, model, end);
+            self.stuck.get_or_insert(to);
+        }
+        self.nodes.push(NodeForecast { node, state, reason, from, to });
+    }
+
+    fn name_blockers(&mut self, node: &str, ending: &Reason, model: &mut Model<'_>, end: Timestamp) {
+        let is_here = |_: &_, each: &mut Unfinished| each.status.object.node.as_deref() == Some(node);
+        let pods: Vec<_> = self.unfinished.extract_if(.., is_here).map(|(_, each)| each).collect();
+        model.note_chances(&pods.iter().map(|each| &each.status).collect::<Vec<_>>());
+        let mut found = Vec::new();
+        for Unfinished { status, holder, budget_reason } in pods {
+            self.release(holder.as_ref(), end);
+            let lasting = budget_reason.filter(|(_, at)| *at >= model.last_change).map(|(reason, _)| reason);
+            // A pod of a later wave only waits for those that are named.
+            let reason = lasting.or(status.reason).filter(|reason| reason.code != "later-wave");
+            found.extend(reason.map(|reason| (reason, model.causes(&status.object), status.object)));
+        }
+        if found.is_empty() || !matches!(ending.code.as_str(), "stuck" | "blocked" | "failed") {
+            found.extend(model.node(node).map(|node| (ending.clone(), Vec::new(), node)));
+        }
+        for (reason, causes, object) in found {
+            match self.blockers.iter_mut().find(|blocker| blocker.reason == reason) {
+                Some(blocker) => blocker.objects.push(object),
+                None => self.blockers.push(Blocker { reason, objects: vec![object], causes }),
+            }
+        }
+    }
+
+    pub fn into_plan(mut self, model: Model<'_>, outlook: Outlook) -> Plan {
+        let longest = self.holds.into_iter().max_by_key(|(_, hold)| hold.total);
+        let pace = longest.filter(|(_, hold)| !hold.total.is_zero()).map(|(holder, hold)| {
+            let (budget, policy) = match holder {
+                Holder::Budget { namespace, name } => (model.subject(&Kind::BUDGET, &namespace, &name), None),
+                Holder::Policy(policy) => (None, Some(policy)),
+            };
+            Pace { budget, policy, duration: hold.total }
+        });
+        let (mut timeline, losses) = model.into_records();
+        timeline.retain(|moment| self.stuck.is_none_or(|stuck| moment.at <= stuck));
+        let drained = timeline.iter().rfind(|moment| moment.action == Action::Drained);
+        // The model follows these itself, and more closely.
+        self.warnings.retain(|warning| {
+            !matches!(warning.code.as_str(), "local-data" | "no-controller" | "loses-every-replica")
+        });
+        Plan {
+            outlook,
+            start: self.start.into(),
+            duration: self.stuck.or(drained.map(|moment| moment.at)).unwrap_or_default(),
+            nodes: self.nodes,
+            blockers: self.blockers,
+            losses,
+            timeline,
+            pace,
+            unknowns: Vec::new(),
+            assumptions: Vec::new(),
+            warnings: self.warnings,
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Objects that stand in for a cluster.
+
+pub(crate) mod demands;
+pub(crate) mod details;
+pub(crate) mod marker;
+pub(crate) mod quantity;
+
+use details::Details;
+use jiff::Timestamp;
+use marker::Marker;
+use serde_json::Value;
+
+use crate::policy::Inquiry;
+use crate::view::{Item, Kind, Store};
+use crate::{Error, Job, Policies};
+
+/// Kinds that hand-written objects leave out of the namespace `default`, beside those of admission.
+const WITHOUT_NAMESPACE: [Kind; 5] =
+    [Kind::NODE, Kind::NAMESPACE, Kind::VOLUME, Kind::ATTACHMENT, Kind::CSI_NODE];
+
+/// Kubernetes objects that stand in for a cluster.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    pub(crate) store: Store,
+    pub(crate) details: Details,
+    /// None unless the objects are known to be all that there are.
+    pub(crate) marker: Option<Marker>,
+    /// The kinds whose objects keep their JSON. None for all.
+    with_json: Option<Vec<Kind>>,
+}
+
+impl Snapshot {
+    /// A snapshot of these objects, each as for [`Self::add`].
+    pub fn new(objects: impl IntoIterator<Item = Value>) -> Result<Self, Error> {
+        let mut snapshot = Self::default();
+        objects.into_iter().try_for_each(|object| snapshot.add(object))?;
+        Ok(snapshot)
+    }
+
+    /// An empty snapshot that keeps only what these policies see in this job, and so serves no others. For
+    /// a large cluster it takes a fraction of the memory.
+    pub fn only_for(job: Job<'_>, policies: &Policies) -> Result<Self, Error> {
+        let inquiry = Inquiry::new(policies, job.request(Timestamp::UNIX_EPOCH))?;
+        let with_json = (!matches!(job, Job::Delete(_))).then(|| inquiry.kinds_with_json().collect());
+        Ok(Self { with_json, ..Self::default() })
+    }
+
+    /// Takes an object as `kubectl get -o json` prints it, or as people write it: one without a UID gets
+    /// one, as does an owner reference, and one without a namespace is in `default`. It replaces any earlier
+    /// one of its name.
+    pub fn add(&mut self, mut object: Value) -> Result<(), Error> {
+        let kind = object["apiVersion"].as_str().zip(object["kind"].as_str());
+        let kind = kind.map(|(version, name)| Kind::new(version, name).stored_as());
+        let (Some(kind), Some(name)) = (kind, object["metadata"]["name"].as_str()) else {
+            let why = "it lacks its apiVersion, kind or metadata.name".to_owned();
+            return Err(Error::Unreadable { what: "an object".to_owned(), why });
+        };
+        let what = format!("{} {name}", kind.name);
+        let unreadable = |why| Error::Unreadable { what, why };
+        if Marker::is(&kind, &object) {
+            self.marker = Some(Marker::read(&object).map_err(unreadable)?);
+            return Ok(());
+        }
+        complete(&kind, &mut object["metadata"]);
+        let keeps_json = self.with_json.as_ref().is_none_or(|kinds| kinds.contains(&kind));
+        let item = Item::from_json(&kind, &object, keeps_json)
+            .and_then(|item| self.details.add(&item, &object).map(|()| item));
+        self.store.put(item.map_err(|error| unreadable(error.to_string()))?);
+        Ok(())
+    }
+
+    /// The kind that a user's spelling names, among those that are here.
+    pub(crate) fn kind(&self, spelling: &str) -> Option<Kind> {
+        let name = spelling.split('.').next().unwrap_or_default().to_lowercase();
+        let is_meant =
+            |kind: &&Kind| ["", "s", "es"].iter().any(|plural| name == kind.name.to_lowercase() + plural);
+        self.store.kinds().find(is_meant).cloned()
+    }
+
+    /// Whether an object of this kind could exist although it is not here.
+    pub(crate) fn may_lack(&self, kind: &Kind) -> bool {
+        self.marker.as_ref().is_none_or(|marker| !marker.covers(kind))
+    }
+
+    /// Why the objects of this kind could not be read, when the snapshot was taken.
+    pub(crate) fn why_unreadable(&self, kind: &Kind) -> Option<&str> {
+        self.marker.as_ref()?.unreadable.get(kind).map(String::as_str)
+    }
+}
+
+fn complete(kind: &Kind, metadata: &mut Value) {
+    let has_none = WITHOUT_NAMESPACE.contains(kind) || Kind::ADMISSION.contains(kind);
+    let given = metadata["namespace"].as_str().filter(|namespace| !namespace.is_empty());
+    let namespace = if has_none { "" } else { given.unwrap_or("default") }.to_owned();
+    give_uid(metadata, &kind.name, &namespace);
+    for owner in metadata.get_mut("ownerReferences").and_then(Value::as_array_mut).into_iter().flatten() {
+        let kind = owner["kind"].as_str().unwrap_or_default().to_owned();
+        give_uid(owner, &kind, if kind == Kind::NODE.name { "" } else { &namespace });
+    }
+    metadata["namespace"] = namespace.into();
+}
+
+fn give_uid(named: &mut Value, kind: &str, namespace: &str) {
+    if let Some(fields) = named.as_object_mut().filter(|fields| !fields.contains_key("uid")) {
+        let name = fields.get("name").and_then(Value::as_str).unwrap_or_default();
+        fields.insert("uid".to_owned(), format!("{kind}/{namespace}/{name}").into());
+    }
+}
