@@ -125,8 +125,6 @@ pub struct Moment {
 pub enum Action {
     /// A node is cordoned.
     Cordon,
-    /// A node is uncordoned.
-    Uncordon,
     /// A workload gets another size.
     Scale,
     /// A pod is evicted.

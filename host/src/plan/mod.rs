@@ -29,7 +29,7 @@ impl Policies {
     /// Runs a drain against a model of the cluster, on a virtual clock that begins at `start`. It blocks
     /// while the policies run.
     pub fn plan(&self, job: &Drain, snapshot: &Snapshot, start: SystemTime) -> Result<Plan, Error> {
-        let job = &Drain { dry_run: DryRun::None, ..job.clone() };
+        let job = &Drain { dry_run: DryRun::None, uncordon_on_failure: false, ..job.clone() };
         let start = Timestamp::try_from(start).ok().filter(|start| rehearsal::has_room_after(*start));
         let start = start.ok_or_else(|| Error::Invalid("the start is out of range".to_owned()))?;
         let stage = Stage { job, policies: self, snapshot, start };

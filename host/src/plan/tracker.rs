@@ -119,6 +119,8 @@ impl Tracker {
         let since_start = |time: Timestamp| time.duration_since(self.start).unsigned_abs();
         let (from, to) = (since_start(began), since_start(end));
         if let Some(reason) = &reason {
+            // A wait that never ends sets no pace.
+            self.stuck = self.stuck.or(waits_for_ever.then_some(to));
             self.name_blockers(&node, reason, model, end);
             self.stuck.get_or_insert(to);
         }

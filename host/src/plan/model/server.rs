@@ -63,13 +63,9 @@ impl Model<'_> {
             changed.record.unschedulable = cordoning.unschedulable;
             changed.cordon_managers = vec![marks::MANAGER.to_owned()];
             self.scheduler.update_node(node);
-            let action = if cordoning.unschedulable { Action::Cordon } else { Action::Uncordon };
-            self.journal(action, Subject::of(node.target()), String::new());
+            self.journal(Action::Cordon, Subject::of(node.target()), String::new());
         }
         self.put(item);
-        if !cordoning.unschedulable {
-            self.retry_pending(|_| true);
-        }
         Ok(())
     }
 

@@ -35,7 +35,9 @@ impl Step {
         }
         let grace =
             Duration::from_secs(pod.metadata.deletion_grace_period_seconds.unwrap_or(0).unsigned_abs());
-        let only_finalizers_remain = grace.is_zero() && matches!(phase, Some("Succeeded" | "Failed"));
+        // A delete that races with the last finalizer's removal leaves the pod, and has to be sent again.
+        let only_finalizers_remain =
+            grace.is_zero() && matches!(phase, Some("Succeeded" | "Failed")) && !pod.finalizers().is_empty();
         if only_finalizers_remain || pod.annotations().contains_key(NEVER_STOPS) {
             return None;
         }

@@ -101,8 +101,9 @@ async fn a_snapshot_is_ordinary_objects_one_a_line(lab: &Lab) {
     let list: Value = serde_json::from_str(&output.stdout).expect("a snapshot is JSON");
     let items = list["items"].as_array().expect("a snapshot has items");
     assert_eq!(list["kind"], "List");
-    assert_eq!(items[0]["metadata"]["name"], "bailiff-snapshot");
-    assert_eq!(items[0]["data"]["version"], "1");
+    let marker = items.last().expect("a snapshot has a marker");
+    assert_eq!(marker["metadata"]["name"], "bailiff-snapshot");
+    assert_eq!(marker["data"]["version"], "1");
     assert!(items.iter().all(|item| item["apiVersion"].is_string() && item["kind"].is_string()), "{output}");
     assert_eq!(output.stdout.lines().filter(|line| line.contains(r#""name""#)).count(), items.len());
 }
