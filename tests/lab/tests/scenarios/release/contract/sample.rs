@@ -1,0 +1,65 @@
+//! A command, and what its JSON output must still hold.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+/// One entry of `offline.yaml` or `live.yaml`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sample {
+    command: String,
+    pub exit: i32,
+    prints: Vec<Value>,
+}
+
+impl Sample {
+    pub fn arguments(&self) -> Vec<&str> {
+        self.command.split_whitespace().chain(["-o", "json"]).collect()
+    }
+
+    /// Whether `line` is like one of those that the command must print.
+    pub fn describes(&self, line: &Value) -> bool {
+        self.prints.iter().any(|promised| keeps(line, promised))
+    }
+
+    #[track_caller]
+    pub fn assert_printed(&self, lines: &[Value]) {
+        for promised in &self.prints {
+            let is_kept = lines.iter().any(|line| keeps(line, promised));
+            assert!(is_kept, "`{}` no longer prints {promised}, but {:#}", self.command, json!(lines));
+        }
+    }
+}
+
+/// Whether `actual` has every field, item and value of `promised`. It may have more.
+fn keeps(actual: &Value, promised: &Value) -> bool {
+    match (actual, promised) {
+        (Value::Object(actual), Value::Object(promised)) => promised
+            .iter()
+            .all(|(key, promised)| actual.get(key).is_some_and(|actual| keeps(actual, promised))),
+        (Value::Array(actual), Value::Array(promised)) => {
+            promised.iter().all(|promised| actual.iter().any(|actual| keeps(actual, promised)))
+        }
+        _ => match promised.as_str() {
+            Some("<string>") => actual.is_string(),
+            Some("<number>") => actual.is_number(),
+            _ => actual == promised,
+        },
+    }
+}
+
+#[test]
+fn output_may_gain_but_neither_lose_nor_change() {
+    let promised = json!({"time": "<string>", "nodes": [{"state": "drained"}]});
+    let grown = json!({"time": "now", "new": 1, "nodes": [{}, {"state": "drained", "new": 1}]});
+    assert!(keeps(&grown, &promised));
+
+    for broken in [
+        json!({"nodes": [{"state": "drained"}]}),
+        json!({"time": 0, "nodes": [{"state": "drained"}]}),
+        json!({"time": "now", "nodes": [{"state": "done"}]}),
+        json!({"time": "now", "nodes": []}),
+    ] {
+        assert!(!keeps(&broken, &promised), "{broken}");
+    }
+}

@@ -1,0 +1,122 @@
+//! The commands, code and links of the README and `docs`.
+
+mod page;
+mod shell;
+mod snippets;
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use bailiff_lab::*;
+use tokio::process::Command;
+
+use self::page::{Page, blocks, pages};
+use super::contract::is_released_output;
+use super::{checkout, read};
+use crate::policies::desk::{Desk, run};
+
+/// The files that a Rust block may quote. The test suite compiles each.
+const COMPILED: &[&str] = &[
+    "host/examples/drain.rs",
+    "host/examples/verdict.rs",
+    "host/template/src/lib.rs",
+    "host/template/src/tests.rs",
+    "tests/lab/tests/scenarios/release/manual/snippets.rs",
+];
+
+#[test]
+fn every_link_leads_somewhere() {
+    let mut broken = Vec::new();
+    for page in pages() {
+        for target in page.targets.iter().filter(|target| !target.starts_with("https://")) {
+            let (file, anchor) = target.split_once('#').unwrap_or((target.as_str(), ""));
+            let file = if file.is_empty() { page.path.clone() } else { page.path.with_file_name(file) };
+            let has_anchor = || Page::read(&file).anchors.iter().any(|known| known == anchor);
+            let resolves = file.exists() && (anchor.is_empty() || has_anchor());
+            if !resolves {
+                broken.push(format!("{}: {target}", page.path.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "these lead nowhere: {broken:#?}");
+}
+
+#[tokio::test]
+async fn every_block_is_of_a_known_kind_and_works() {
+    for block in blocks() {
+        let text = block.text.as_str();
+        let has_line = |start: &str| text.lines().any(|line| line.starts_with(start));
+        match block.language.as_str() {
+            "sh" | "console" => shell::what_cannot_run_at_least_parses(&block).await,
+            "yaml" if has_line("kind: Case") => the_case_passes(text).await,
+            "yaml" if has_line("resources:") => the_kustomization_builds(text).await,
+            // All other YAML has to be a configuration, or a part of one.
+            "yaml" if has_line("version:") => the_configuration_loads(text).await,
+            "yaml" if has_line("- ") => {
+                the_configuration_loads(&format!("version: 1\npolicies:\n{text}")).await;
+            }
+            "yaml" => the_configuration_loads(&format!("version: 1\n{text}")).await,
+            "toml" => the_dependencies_resolve(text).await,
+            "rust" => the_code_is_compiled(text),
+            "json" => the_output_is_real(text),
+            // A diagram, or a picture of what Bailiff prints.
+            "text" => {}
+            other => panic!("{}: no test checks a block of the kind {other:?}", block.place),
+        }
+    }
+}
+
+/// A reader's folder: this repository as `bailiff`, their own `project`, and the policy `mine.wasm`.
+fn readers_desk() -> Desk {
+    let desk = Desk::new();
+    symlink(checkout(), desk.path("bailiff")).unwrap();
+    fs::create_dir(desk.path("project")).unwrap();
+    fs::copy(guest("mine"), desk.path("mine.wasm")).unwrap();
+    desk
+}
+
+async fn the_case_passes(case: &str) {
+    let desk = readers_desk();
+    desk.write("case.yaml", case);
+    desk.bailiff("policy test case.yaml").await.assert_code(0).assert_says("1 passed");
+}
+
+async fn the_configuration_loads(configuration: &str) {
+    let desk = readers_desk();
+    desk.write("bailiff.yaml", configuration);
+    // No pod is selected, so the plan finishes whatever the policies would say.
+    let plan = "plan node-1 --pod-selector app=none -f bailiff/host/examples/shop.yaml";
+    desk.bailiff(&format!("{plan} --config bailiff.yaml --allow read=StatefulSet")).await.assert_code(0);
+}
+
+async fn the_kustomization_builds(kustomization: &str) {
+    let desk = readers_desk();
+    desk.write("project/kustomization.yaml", kustomization);
+    desk.write("project/bailiff.yaml", "version: 1\n");
+    let built = run(desk.program(&kubectl_path()).args(["kustomize", "project"])).await;
+    built.assert_code(0).assert_says("kind: Deployment");
+}
+
+async fn the_dependencies_resolve(dependencies: &str) {
+    let desk = readers_desk();
+    let package = "[package]\nname = 'project'\nedition = '2024'\n[lib]\npath = 'lib.rs'\n";
+    desk.write("project/Cargo.toml", format!("{package}{dependencies}"));
+    fs::copy(checkout().join("Cargo.lock"), desk.path("project/Cargo.lock")).unwrap();
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(desk.path("project")).args(["tree", "--offline"]);
+    // The name is ambiguous if the reader's version is not the library's.
+    run(cargo.args(["--invert", "k8s-openapi"])).await.assert_code(0).assert_says("bailiff-host");
+}
+
+fn the_code_is_compiled(code: &str) {
+    let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+    let is_quoted = |file: &&str| squeezed(&read(&checkout().join(file))).contains(&squeezed(code));
+    assert!(COMPILED.iter().any(is_quoted), "none of {COMPILED:#?} holds this:\n{code}");
+}
+
+fn the_output_is_real(output: &str) {
+    for line in output.lines() {
+        let event: Value = serde_json::from_str(line).unwrap_or_else(|error| panic!("{line}: {error}"));
+        assert!(is_released_output(&event), "no sample under tests/released is like {line}");
+    }
+}

@@ -1,0 +1,179 @@
+//! Types the manual's commands, in order, at one cluster that has the objects they name.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use bailiff_lab::*;
+
+use super::page::{Block, blocks};
+use crate::policies::desk::Desk;
+use crate::release::{BASH, ClosedPort, checkout};
+
+/// How the commands begin that are run.
+const RUN: &[&str] = &["bailiff ", "kubectl ", "ln -s bailiff ~/"];
+
+/// How those begin that are not Bailiff's and cannot run here: they build, download or need an installation.
+const LEFT: &[&str] = &[
+    "cargo build",
+    "cargo install ",
+    "cargo test",
+    "cargo xtask ",
+    "cd ",
+    "componentize-py ",
+    "docker ",
+    "kubectl create secret tls ",
+    "kubectl patch validatingwebhookconfiguration ",
+    "openssl ",
+    "pip install ",
+    "rustup ",
+];
+
+/// The commands that have to remove something, so that a name which matches nothing cannot pass.
+const REMOVING: [&str; 4] = ["bailiff delete ", "bailiff drain ", "bailiff evict ", "bailiff sweep "];
+
+#[derive(PartialEq)]
+enum Treatment {
+    Run,
+    /// It needs a registry or a compiler, which the scenarios of `interop` and `authoring` have.
+    Parse,
+    Leave,
+}
+
+struct Command {
+    text: String,
+    exit: i32,
+}
+
+impl Command {
+    fn treatment(&self) -> Treatment {
+        let text = &self.text;
+        let begins = |starts: &[&str]| starts.iter().any(|&start| text.starts_with(start));
+        if begins(LEFT) {
+            return Treatment::Leave;
+        }
+        assert!(begins(RUN), "no test knows whether it may run `{text}`");
+        // The Python policy is `busy.wasm`.
+        let needs_more = ["oci://", "policy build", "busy.wasm"].iter().any(|&part| text.contains(part));
+        if needs_more { Treatment::Parse } else { Treatment::Run }
+    }
+}
+
+/// The commands of a block that get this treatment. In a `console` block they follow a `$`.
+fn commands(block: &Block, treatment: &Treatment) -> Vec<Command> {
+    let prompt = match block.language.as_str() {
+        "sh" => "",
+        "console" => "$ ",
+        _ => return Vec::new(),
+    };
+    let script = block
+        .text
+        .replace("\\\n", " ")
+        .replace("cargo run --release --", "bailiff")
+        .replace(" NODE", " node-1");
+    let mut commands = Vec::new();
+    for line in script.lines().filter_map(|line| line.strip_prefix(prompt)) {
+        let (line, comment) = line.split_once("# ").unwrap_or((line, ""));
+        let exit = if comment.starts_with("sticks") { 3 } else { 0 };
+        let texts = line.split("&&").map(str::trim).filter(|text| !text.is_empty());
+        commands.extend(texts.map(|text| Command { text: text.to_owned(), exit }));
+    }
+    commands.retain(|command| command.treatment() == *treatment);
+    commands
+}
+
+/// Bad usage exits 2. These get further, and exit 1 for lack of a file or a registry.
+pub async fn what_cannot_run_at_least_parses(block: &Block) {
+    for Command { text, .. } in commands(block, &Treatment::Parse) {
+        let closed = ClosedPort::reserve();
+        let registry = format!("oci://{}/", closed.address());
+        let text = text
+            .replace("oci://registry.example.com/", &registry)
+            .replace("sha256:…", &format!("sha256:{}", "0".repeat(64)));
+        assert!(!text.replace(&registry, "").contains("oci://"), "`{text}` names a real registry");
+
+        Desk::new().bailiff(text.trim_start_matches("bailiff")).await.assert_code(1);
+    }
+}
+
+#[tokio::test]
+async fn the_commands_work_on_a_real_cluster() {
+    let lab = Lab::start().await;
+    create_what_the_manual_names(&lab).await;
+    let path = install(&lab);
+
+    for block in blocks() {
+        let mut server = None;
+        for command in commands(&block, &Treatment::Run) {
+            if server.is_none() {
+                refill_node_1(&lab).await;
+            }
+            match command.text.strip_prefix("bailiff serve") {
+                // On a free port, and until the end of its block.
+                Some(args) => server = Some(lab.serve(args).ready().await),
+                None => type_in(&lab, &path, &command).await,
+            }
+        }
+        if let Some(mut server) = server {
+            server.stop().await.assert_success();
+        }
+    }
+}
+
+async fn type_in(lab: &Lab, path: &str, Command { text, exit }: &Command) {
+    let before = removals(lab).await;
+
+    let output = lab.program(Path::new(BASH), "-o pipefail -c").arg(text).env("PATH", path).await;
+
+    output.assert_code(*exit);
+    if REMOVING.iter().any(|&command| text.contains(command)) && !text.contains("--dry-run") {
+        assert!(removals(lab).await > before, "nothing was removed by {output}");
+    }
+}
+
+async fn removals(lab: &Lab) -> usize {
+    let writes = lab.writes(User::Bailiff).await;
+    writes.iter().filter(|write| write.succeeded() && (write.is_eviction() || write.verb == "delete")).count()
+}
+
+/// Puts the programs and files of a reader in the lab's folder, and returns their `PATH`.
+fn install(lab: &Lab) -> String {
+    let programs = lab.folder().join(".cargo/bin");
+    fs::create_dir_all(&programs).unwrap();
+    for (original, link) in [
+        (bailiff_path(), ".cargo/bin/bailiff"),
+        (kubectl_path(), ".cargo/bin/kubectl"),
+        (checkout().join("host"), "host"),
+        (checkout().join("host/template/cases"), "cases"),
+        (guest("mine"), "mine.wasm"),
+    ] {
+        symlink(original, lab.folder().join(link)).unwrap();
+    }
+    lab.write_file("bailiff.yaml", "version: 1\n");
+    format!("{}:/usr/bin:/bin", programs.display())
+}
+
+async fn create_what_the_manual_names(lab: &Lab) {
+    lab.add_to_pool("old", "node-1").await;
+    lab.add_to_pool("new", "node-2").await;
+    lab.create(namespace("shop")).await;
+    lab.deploy(deployment("storefront", 1).in_pool("old")).await;
+    lab.deploy(deployment("web", 1).in_pool("new")).await;
+    lab.deploy(pod("search").namespace("shop").on("node-2")).await;
+    lab.deploy(pod("old").on("node-2")).await;
+
+    let metadata = json!({"namespace": "default", "name": "settings"});
+    let settings = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
+    lab.write_file("manifests/shop/settings.json", settings.to_string());
+    lab.create(settings).await;
+
+    lab.create(node("node-7").not_ready()).await;
+    lab.create(pod("stuck").on("node-7").grace(1)).await;
+    lab.delete(Kind::POD, "stuck").await;
+}
+
+/// Undoes the last drain. The storefront can run nowhere else, so its pod comes back.
+async fn refill_node_1(lab: &Lab) {
+    lab.set_cordoned("node-1", false).await;
+    lab.wait_for_ready("app=storefront", 1).await;
+}

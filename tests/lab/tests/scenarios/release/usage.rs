@@ -1,0 +1,158 @@
+//! What a new user meets: the kubectl plugin, completions and the usual errors.
+
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use bailiff_lab::*;
+
+use super::{BASH, ClosedPort};
+use crate::policies::desk::{Desk, Ran, run};
+
+/// Each reaches the cluster by a path of its own.
+const COMMANDS: [&str; 4] = ["drain a", "delete pod/web", "plan a", "snapshot"];
+
+/// Completes its last argument as bash does on Tab, with whatever function the script has registered.
+const PRESS_TAB: &str = r#"
+    source ./completion.bash
+    [[ $(complete -p bailiff) =~ -F\ ([^ ]+) ]] || exit 1
+    COMP_WORDS=("$0" "$@") COMP_CWORD=$#
+    "${BASH_REMATCH[1]}" "$0" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+    echo "${COMPREPLY[*]}"
+"#;
+
+/// Runs its arguments with their output going to a pipe whose reader has already ended.
+const INTO_CLOSED_PIPE: &str = r#"exec > >(:); wait $!; exec "$0" "$@""#;
+
+#[tokio::test]
+async fn each_shell_gets_a_completion_script() {
+    let desk = Desk::new();
+    for shell in ["bash", "elvish", "fish", "powershell", "zsh"] {
+        let script = desk.bailiff(&format!("completion {shell}")).await;
+        script.assert_code(0).assert_says("uncordon").assert_says("ignore-daemonsets");
+    }
+}
+
+#[tokio::test]
+async fn bash_completes_commands_flags_and_values() {
+    let desk = Desk::new();
+    desk.write("completion.bash", desk.bailiff("completion bash").await.stdout);
+
+    for (typed, completed) in [
+        ("bailiff dra", "drain"),
+        ("bailiff drain node-1 --ignore-d", "--ignore-daemonsets"),
+        ("bailiff drain --via di", "direct"),
+        ("bailiff policy rep", "replay"),
+    ] {
+        let ran = run(desk.program(Path::new(BASH)).args(["-c", PRESS_TAB]).args(typed.split(' '))).await;
+        assert_eq!(ran.assert_code(0).stdout.trim_end(), completed, "after `{typed}`");
+    }
+}
+
+#[tokio::test]
+async fn a_cluster_that_cannot_be_found_is_explained_in_one_line() {
+    let (desk, closed) = (Desk::new(), ClosedPort::reserve());
+    let server = format!("https://{}", closed.address());
+    let kubeconfig = json!({
+        "clusters": [{"name": "staging", "cluster": {"server": server, "insecure-skip-tls-verify": true}}],
+        "contexts": [{"name": "staging", "context": {"cluster": "staging"}}],
+        "current-context": "staging",
+    });
+    desk.write("config", kubeconfig.to_string());
+
+    for command in COMMANDS {
+        let with = async |flags: &str| desk.bailiff(&format!("{command} {flags}")).await;
+        assert_explains(&with("").await, &["no kubeconfig", "--kubeconfig", "KUBECONFIG"]);
+        assert_explains(&with("--kubeconfig missing").await, &["kubeconfig", "missing", "No such file"]);
+        assert_explains(&with("--kubeconfig config --context prod").await, &["prod", "--context", "staging"]);
+        assert_explains(&with("--kubeconfig config").await, &[server.as_str(), "refused"]);
+    }
+}
+
+#[track_caller]
+fn assert_explains(ran: &Ran, fragments: &[&str]) {
+    ran.assert_code(1);
+    assert_is_one_error(&ran.stdout, &ran.stderr, fragments);
+}
+
+/// Standard output stays empty, so that a script never takes an error for a result.
+#[track_caller]
+fn assert_is_one_error(stdout: &str, stderr: &str, fragments: &[&str]) {
+    assert_eq!(stdout, "");
+    let is_it = stderr.starts_with("error: ")
+        && stderr.lines().count() == 1
+        && fragments.iter().all(|&fragment| stderr.contains(fragment));
+    assert!(is_it, "expected one line of error with {fragments:?}, and got:\n{stderr}");
+}
+
+#[tokio::test]
+async fn the_first_steps_on_a_cluster_are_explained() {
+    let lab = Lab::bare().await;
+    lab.add_nodes(["a", "b"]).await;
+    lab.deploy(pod("web").on("a")).await;
+    lab.deploy(pod("cache").on("b")).await;
+
+    a_token_that_is_not_accepted_is_not_repeated(&lab).await;
+    a_missing_right_is_named(&lab).await;
+    an_unknown_node_stops_a_drain_before_any_write(&lab).await;
+    a_closed_pipe_is_an_error_only_for_a_snapshot(&lab).await;
+    a_closed_pipe_leaves_no_node_half_drained(&lab).await;
+    the_plugin_goes_by_its_name_and_keeps_its_exit_status(&lab).await;
+}
+
+#[track_caller]
+fn assert_fails_with(output: &Output, fragments: &[&str]) {
+    output.assert_code(1);
+    assert_is_one_error(&output.stdout, &output.stderr, fragments);
+}
+
+async fn a_token_that_is_not_accepted_is_not_repeated(lab: &Lab) {
+    for command in COMMANDS {
+        let output = lab.bailiff(command).args(["--token", "made-up-token"]).await;
+        assert_fails_with(&output, &["does not accept the credentials", "log in again"]);
+        output.assert_never_says("made-up-token");
+    }
+}
+
+async fn a_missing_right_is_named(lab: &Lab) {
+    for command in COMMANDS {
+        let output = lab.bailiff(command).user(User::Alice).await;
+        output.assert_code(1).assert_stderr("forbidden").assert_stderr(r#"User "alice" cannot "#);
+    }
+}
+
+async fn an_unknown_node_stops_a_drain_before_any_write(lab: &Lab) {
+    for command in ["drain a nowhere --force", "cordon a nowhere", "plan a nowhere --force"] {
+        lab.bailiff(command).await.assert_code(1).assert_stderr("nowhere does not exist");
+    }
+    assert!(lab.writes(User::Bailiff).await.is_empty());
+}
+
+fn into_closed_pipe<'a>(lab: &'a Lab, args: &str) -> Invocation<'a> {
+    lab.program(Path::new(BASH), "-c").arg(INTO_CLOSED_PIPE).arg(bailiff_path()).args(args.split(' '))
+}
+
+/// A snapshot is a file's contents, and one that was cut short must not pass for whole.
+async fn a_closed_pipe_is_an_error_only_for_a_snapshot(lab: &Lab) {
+    for (command, code) in [("plan a --force", 0), ("plan a", 3), ("policy list", 0), ("completion bash", 0)]
+    {
+        let output = into_closed_pipe(lab, command).await;
+        assert_eq!(output.assert_code(code).stderr, "", "{output}");
+    }
+    let snapshot = into_closed_pipe(lab, "snapshot").await;
+    assert_fails_with(&snapshot, &["cannot write the snapshot", "Broken pipe"]);
+}
+
+async fn a_closed_pipe_leaves_no_node_half_drained(lab: &Lab) {
+    into_closed_pipe(lab, "drain a --force").await.assert_success().assert_never_says("pipe");
+    assert!(lab.pods_on("a").await.is_empty());
+}
+
+async fn the_plugin_goes_by_its_name_and_keeps_its_exit_status(lab: &Lab) {
+    symlink(bailiff_path(), lab.folder().join("kubectl-bailiff")).unwrap();
+    let plugin = |args: &str| lab.kubectl(&format!("bailiff {args}")).env("PATH", lab.folder());
+
+    plugin("drain --help").await.assert_success().assert_stdout("Usage: kubectl bailiff drain");
+    plugin("drain b").await.assert_code(3).assert_says("--force");
+    plugin("drain b --force").await.assert_success().assert_stdout("node/b drained");
+    assert!(lab.pods_on("b").await.is_empty());
+}

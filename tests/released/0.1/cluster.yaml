@@ -1,0 +1,56 @@
+# What the commands of live.yaml act on. It is created under Bailiff's field manager, as its own writes are.
+apiVersion: v1
+kind: Node
+metadata: {name: node-1}
+status: {conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: web}
+spec: {nodeName: node-1, containers: [{name: main, image: app}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: static, annotations: {kubernetes.io/config.mirror: static}}
+spec: {nodeName: node-1, containers: [{name: main, image: app}]}
+---
+apiVersion: v1
+kind: Node
+metadata: {name: node-2}
+status: {conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: cache}
+spec: {nodeName: node-2, containers: [{name: main, image: app}]}
+---
+# As `drain --load-balancer-hold` left it.
+apiVersion: v1
+kind: Node
+metadata:
+  name: rebooted
+  labels: {node.kubernetes.io/exclude-from-external-load-balancers: bailiff}
+  annotations:
+    bailiff/cordoned: '{"at":"2026-01-14T12:00:00Z","by":"ops","command":"drain","version":1,"wasCordoned":false}'
+spec: {unschedulable: true}
+status: {conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: v1
+kind: Node
+metadata: {name: surged}
+status: {conditions: [{type: Ready, status: "True"}]}
+---
+# As a drain of that node left it, when it was killed after the pod had gone.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: surged
+  labels: {bailiff/scaled: "true"}
+  annotations:
+    bailiff/scaled: '{"from":1,"pod":"3f0c8a52-7d1e-4b69-a2c4-5e8b9d07f613","scope":"node/surged","to":2,"version":1}'
+spec:
+  replicas: 2
+  selector: {matchLabels: {app: surged}}
+  template:
+    metadata: {labels: {app: surged}}
+    spec: {containers: [{name: main, image: app}]}
