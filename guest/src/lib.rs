@@ -51,7 +51,7 @@ mod verdict;
 pub mod wording;
 
 pub use batch::{Batch, Candidate, Lookup, Peer, Workload};
-pub use bindings::policy::exports::bailiff::policy::metadata::{Lookups, Needs, SettingsError};
+pub use bindings::policy::exports::bailiff::policy::metadata::{Kind, Lookups, Needs, SettingsError};
 pub use bindings::types::{Cascade, History, Operation, Options, Reason, Refusal, Request, Route};
 pub use deletion::Deletion;
 pub use drain::Drain;

@@ -100,7 +100,8 @@ impl Pod {
         self.tolerations.iter().any(|toleration| {
             matches!(toleration.key.as_str(), "" | "node.kubernetes.io/unschedulable")
                 && matches!(toleration.effect.as_str(), "" | "NoSchedule")
-                && toleration.value.as_deref().is_none_or(str::is_empty)
+                && (toleration.operator == "Exists"
+                    || (toleration.operator == "Equal" && toleration.value.is_empty()))
         })
     }
 }

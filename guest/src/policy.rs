@@ -3,8 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 
-use crate::bindings::policy::exports::bailiff::policy::metadata::Kind;
-use crate::{Lookups, Needs, Request, SettingsError};
+use crate::{Kind, Lookups, Needs, Request, SettingsError};
 
 /// A policy. The implementing type is its settings, read from the configuration on each call.
 ///
@@ -26,7 +25,7 @@ pub trait Policy: DeserializeOwned {
         Needs::default()
     }
 
-    /// Reads and validates settings as the host would have it done.
+    /// Reads and validates settings as the host would have it done. Override [`Self::validate`], not this.
     fn from_settings(json: &str) -> Result<Self, SettingsError> {
         let mut unknown = None;
         let mut note_unknown = |path: serde_ignored::Path<'_>| {
@@ -91,7 +90,7 @@ impl Needs {
 
 impl From<Lookups> for Needs {
     fn from(lookups: Lookups) -> Self {
-        Self { lookups, peer_labels: Vec::new(), kinds: Vec::new() }
+        Self { lookups, peer_labels: Vec::new(), kinds: Vec::new(), other: Vec::new() }
     }
 }
 

@@ -33,7 +33,37 @@ pub enum Error {
         why: String,
     },
 
-    /// The API server could not be reached, or did not accept the credentials.
+    /// An object that was given to a [`Snapshot`](crate::Snapshot) is not one of its kind.
+    #[error("cannot read {what}: {why}")]
+    #[non_exhaustive]
+    Malformed {
+        /// The object.
+        what: String,
+        /// What is wrong with it.
+        why: String,
+    },
+
+    /// No client can be made of the configuration, as when its certificate or its credential plugin fails.
+    #[error("cannot use the configuration for {server}: {why}")]
+    #[non_exhaustive]
+    Configuration {
+        /// The API server's address.
+        server: String,
+        /// What went wrong.
+        why: String,
+    },
+
+    /// The API server does not accept the credentials.
+    #[error("the API server at {server} does not accept the credentials ({why}); log in again")]
+    #[non_exhaustive]
+    Unauthorized {
+        /// Its address.
+        server: String,
+        /// Its words.
+        why: String,
+    },
+
+    /// The API server could not be reached.
     #[error("cannot use the API server at {server}: {why}")]
     #[non_exhaustive]
     Unreachable {

@@ -49,14 +49,17 @@ impl Policies {
                     trial.drain(node.record.clone(), &trial.pick(&[pods])?)?;
                 }
             }
-            Job::Evict(evict) | Job::Review(evict) => {
+            Job::Evict(job) => {
                 let pods = trial
-                    .pick(&inquiry.subjects(Kind::POD).in_namespace(&evict.namespace).picking(&evict.pods))?;
+                    .pick(&inquiry.subjects(Kind::POD).in_namespace(&job.namespace).picking(&job.pods))?;
                 let dossier = trial.gather(&pods);
-                match job {
-                    Job::Review(_) => drop(trial.ask(&Judge { batch: &dossier.batch })?),
-                    _ => trial.evict(&dossier)?,
-                }
+                trial.evict(&dossier)?;
+            }
+            Job::Review(job) => {
+                let pod = trial
+                    .pick(&[inquiry.subjects(Kind::POD).in_namespace(&job.namespace).named(&job.name)])?;
+                let batch = trial.gather(&pod).batch;
+                trial.ask(&Judge { batch: &batch })?;
             }
             Job::Delete(job) => {
                 for objects in &job.objects {
@@ -128,7 +131,13 @@ impl Trial<'_> {
     fn drain(&mut self, node: wit::Node, pods: &[Item]) -> Result<(), Error> {
         let (inquiry, dossier) = (self.inquiry, self.gather(pods));
         let attachments = self.read(|view| inquiry.attachments(view, &node.meta.name));
-        let site = drain::Site { node, cordoned: Some(dossier.batch.now), last_departure: None, attachments };
+        let site = drain::Site {
+            node,
+            cordoned: Some(dossier.batch.now),
+            last_departure: None,
+            attachments,
+            other: Vec::new(),
+        };
         let plan = self.ask(&PlanNode { batch: &dossier.batch, site: &site })?;
         self.evict(&dossier.only(|place| *plan.pods[place].ruling.decision == drain::Decision::Evict))
     }

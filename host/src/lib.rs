@@ -46,14 +46,16 @@ pub mod wait;
 mod wit;
 
 #[cfg(feature = "live")]
-pub use engine::review::{Admission, Review};
+pub use engine::review::Admission;
 pub use error::Error;
 pub use evaluate::Evaluation;
 pub use event::{
     Change, Conclusion, Event, Grace, NodeState, NodeStatus, Reason, Report, State, Status, Subject,
 };
 pub use grant::{Grant, UnknownGrant};
-pub use job::{Cascade, Cordon, Delete, Drain, DryRun, Evict, Job, Objects, Pick, Sweep, Uncordon, Via};
+pub use job::{
+    Cascade, Cordon, Delete, Drain, DryRun, Evict, Job, Objects, Pick, Review, Sweep, Uncordon, Via,
+};
 /// The version of kube whose types the API takes.
 #[cfg(feature = "live")]
 pub use kube;

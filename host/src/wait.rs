@@ -15,12 +15,12 @@ use std::fmt::Debug;
 use std::pin::pin;
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::future::{BoxFuture, Shared};
+use futures::{FutureExt, StreamExt};
 use kube::core::Status;
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
-pub use tokio_util::sync::CancellationToken;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -29,25 +29,25 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 #[derive(Clone, Debug)]
 pub struct Limits {
     timeout: Duration,
-    cancel: CancellationToken,
+    cancel: Shared<BoxFuture<'static, ()>>,
 }
 
 impl Limits {
     /// After this long.
     pub fn new(timeout: Duration) -> Self {
-        Self { timeout, cancel: CancellationToken::new() }
+        Self { timeout, cancel: std::future::pending().boxed().shared() }
     }
 
-    /// Also as soon as this token is cancelled.
+    /// Also as soon as this future ends, such as a token's `cancelled_owned()`.
     #[must_use]
-    pub fn cancelled_by(self, cancel: CancellationToken) -> Self {
-        Self { cancel, ..self }
+    pub fn cancelled_by(self, cancel: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self { cancel: cancel.boxed().shared(), ..self }
     }
 
     async fn bound<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
         tokio::select! {
             biased;
-            () = self.cancel.cancelled() => Err(Stop::Cancelled),
+            () = self.cancel.clone() => Err(Stop::Cancelled),
             done = tokio::time::timeout(self.timeout, work) => done.map_err(|_| Stop::TimedOut),
         }
     }
@@ -69,7 +69,7 @@ pub enum WaitError<T, E> {
         /// What was seen last.
         last: Option<Box<T>>,
     },
-    /// The token was cancelled.
+    /// It was cancelled.
     #[error("cancelled")]
     #[non_exhaustive]
     Cancelled {
@@ -221,8 +221,8 @@ mod tests {
         let timed_out = retry(counting(Attempt::Again), &second).await;
         assert!(matches!(timed_out, Err(WaitError::TimedOut { last: Some(last) }) if *last == 4));
 
-        let token = CancellationToken::new();
-        let limits = second.cancelled_by(token.clone());
+        let token = tokio_util::sync::CancellationToken::new();
+        let limits = second.cancelled_by(token.clone().cancelled_owned());
         let cancel = async {
             tokio::time::sleep(Duration::from_millis(150)).await;
             token.cancel();

@@ -81,6 +81,26 @@ impl Pod {
         self.meta.termination.is_some()
     }
 
+    pub fn tolerates(&self, key: &str, value: &str, effect: &str) -> bool {
+        let number = |text: &str| text.parse::<i64>().ok();
+        self.tolerations.iter().any(|toleration| {
+            let numbers = number(value).zip(number(&toleration.value));
+            let has_value = match toleration.operator.as_str() {
+                "Exists" => true,
+                "Lt" => numbers.is_some_and(|(taint, limit)| taint < limit),
+                "Gt" => numbers.is_some_and(|(taint, limit)| taint > limit),
+                _ => toleration.value == value,
+            };
+            has_value
+                && ["", key].contains(&toleration.key.as_str())
+                && ["", effect].contains(&toleration.effect.as_str())
+        })
+    }
+
+    pub fn tolerates_cordon(&self) -> bool {
+        self.tolerates("node.kubernetes.io/unschedulable", "", "NoSchedule")
+    }
+
     /// Whether a delete with this grace would change nothing.
     pub fn is_going_within(&self, grace: Option<u32>) -> bool {
         let termination = self.meta.termination.as_ref();

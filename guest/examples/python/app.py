@@ -68,7 +68,7 @@ class Metadata(exports.Metadata):
         read_settings(settings)
 
     def needs_for(self, settings: str, request: Request) -> Needs:
-        return Needs(Lookups(0), peer_labels=[], kinds=[])
+        return Needs(Lookups(0), peer_labels=[], kinds=[], other=[])
 
 
 class Eviction(exports.Eviction):

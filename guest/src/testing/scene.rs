@@ -56,6 +56,7 @@ impl Scene {
             peers: Vec::new(),
             objects: Vec::new(),
             site: Site {
+                other: Vec::new(),
                 node: node("node-1").0,
                 cordoned: Some(NOW),
                 last_departure: None,
@@ -181,6 +182,7 @@ impl Scene {
         let needs = policy.needs(&self.request);
         let mut tables = Tables::new(&needs, self.unreadable, self.pods.iter().chain(&self.peers).collect());
         let mut pods: Vec<_> = self.pods.iter().map(|pod| tables.candidate(pod)).collect();
+        pods.sort_by_cached_key(|each| (each.pod.meta.namespace.clone(), each.pod.meta.name.clone()));
         if self.budgets_unreadable || self.request.route == Route::Delete {
             pods.iter_mut().for_each(|pod| pod.budgets = Err("forbidden".to_owned()));
         }

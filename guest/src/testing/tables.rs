@@ -45,6 +45,7 @@ impl<'a> Tables<'a> {
         self.hide_json(&mut pod.meta, Lookups::OBJECT_JSON);
         let budgets = given.budgets.iter().map(|budget| intern(&mut self.facts.budgets, budget.clone()));
         Candidate {
+            other: Vec::new(),
             pod,
             budgets: Ok(budgets.collect()),
             node: self.node(given.node.clone()),
@@ -139,10 +140,12 @@ impl<'a> Tables<'a> {
     }
 
     fn group(&mut self, belongs: impl Fn(&PodBuilder) -> bool) -> Lookup {
-        let members: Vec<_> = self.everyone.iter().copied().filter(|pod| belongs(pod)).collect();
+        let mut members: Vec<_> = self.everyone.iter().copied().filter(|pod| belongs(pod)).collect();
+        members.sort_by_key(|peer| &peer.pod.meta.name);
         let peers =
             members.iter().map(|peer| Peer { pod: peer.pod.clone(), node: self.node(peer.node.clone()) });
-        let peers = peers.collect();
+        let mut peers: Vec<_> = peers.collect();
+        peers.iter_mut().for_each(|peer| peer.pod.meta.json = None);
         look_up(&mut self.facts.peer_groups, Some(peers))
     }
 }

@@ -4,7 +4,7 @@ metadata:
   name: bailiff
   namespace: bailiff
 spec:
-  # One stands by, to go on at once when a drain evicts the leader.
+  # One stands by, to go on within a Lease duration when a drain evicts the leader.
   replicas: 2
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}

@@ -151,7 +151,7 @@ impl Pursuit {
                 return Poll::Ready(Ok(state));
             }
             let message = format!("cannot {verb} node {}: {}", node.meta, why.message);
-            return Poll::Ready(Err(Reason { message, ..why.clone() }));
+            return Poll::Ready(Err(Reason { code: "cordon-failed".to_owned(), message, ..why.clone() }));
         }
         if turn.may_send(&ticket, &node.version, &[query]) {
             turn.send(Action::Cordon(needed), |_| node.version.clone());

@@ -12,40 +12,13 @@ use crate::policy::{Inquiry, Nodes};
 use crate::view::marks::OWN_LABEL;
 use crate::view::{Item, Kind, Pod, Query, Store, Unreadable, Update, View};
 use crate::wit::eviction::{Decision, Usage};
-use crate::{Error, Evict, Job, Pick, Policies, Reason, wit};
+use crate::{Error, Policies, Reason, Review, wit};
 
-/// How long an approval holds its claims if the pod does not start to go, as when a budget refuses it. The
-/// server may spend 10 s on conflicts over a budget, after up to 10 s in each webhook.
+/// How long an approval holds its claims if the pod does not start to go, as when a budget refuses it.
 const APPROVAL_TIME: Duration = Duration::from_secs(30);
 
-/// An eviction that someone has asked the API server for.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Review {
-    /// The pod's namespace.
-    pub namespace: String,
-    /// The pod's name.
-    pub name: String,
-    /// The UID that the eviction is pinned to, if any.
-    pub uid: Option<String>,
-    /// The grace that it asks for. None means the pod's own.
-    pub grace_seconds: Option<u32>,
-    /// Whether nothing will really change, so that an approval holds no claims.
-    pub is_dry_run: bool,
-}
-
-impl Review {
-    /// A real eviction of this pod, with its own grace.
-    pub fn new(namespace: impl Into<String>, name: impl Into<String>) -> Self {
-        Self {
-            namespace: namespace.into(),
-            name: name.into(),
-            uid: None,
-            grace_seconds: None,
-            is_dry_run: false,
-        }
-    }
-}
+/// How long an approved eviction may take to land. The server can spend 10 s on conflicts over a budget.
+const LANDING_TIME: Duration = Duration::from_secs(12);
 
 /// What the policies say of an eviction.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -86,10 +59,7 @@ pub struct Reviews {
 
 impl Reviews {
     pub fn inquire(policies: &Policies) -> Result<Inquiry, Error> {
-        Inquiry::new(
-            policies,
-            Job::Review(&Evict::new("", Pick::Names(Vec::new()))).request(Timestamp::UNIX_EPOCH),
-        )
+        Inquiry::new(policies, Review::new("", "").request())
     }
 
     pub fn new(inquiry: Inquiry, home: String) -> Self {
@@ -129,11 +99,6 @@ impl Reviews {
                 self.store.remove(&item);
             }
         }
-    }
-
-    /// The feed has lost track, so its kind cannot be relied on until it lists again.
-    pub fn distrust(&mut self, feed: &Query) {
-        self.kinds.remove(&feed.kind);
     }
 
     /// From here on the policies see for themselves that the pod is going.
@@ -185,9 +150,17 @@ impl Reviews {
             return Ok(Ok(Admission::Held(full.explain(&full.when_full))));
         }
         if !review.is_dry_run && !claims.is_empty() {
+            // Asking again does not renew the claims, or a pod that the server keeps refusing would never
+            // let another go.
+            let until =
+                self.approvals.get(&pod.meta.uid).map_or(now + APPROVAL_TIME, |earlier| earlier.until);
+            if until < now + LANDING_TIME {
+                let message =
+                    format!("the turn of pod {} is running out, and others get theirs first", pod.meta);
+                return Ok(Ok(Admission::Held(Reason::new("turn-over", message))));
+            }
             let claims = claims.iter().map(|claim| claim.usage.clone()).collect();
-            let approval = Approval { pod: pod.clone(), claims, until: now + APPROVAL_TIME };
-            self.approvals.entry(pod.meta.uid.clone()).or_insert(approval);
+            self.approvals.insert(pod.meta.uid.clone(), Approval { pod: pod.clone(), claims, until });
         }
         Ok(Ok(Admission::Allowed))
     }

@@ -116,7 +116,13 @@ impl SweepJob {
         leftovers.values_mut().for_each(|leftover| leftover.ruling = None);
         for (candidate, each) in batch.pods.iter().zip(rulings) {
             let (meta, decision) = (&candidate.pod.meta, &each.ruling.decision);
-            if let Some(item) = pods.current(meta).filter(|_| takes_more && **decision != Decision::Keep) {
+            // Only finalizers keep such a pod, and deleting it again and again would not move them.
+            let is_done_with = self.is_endless
+                && meta.termination.as_ref().is_some_and(|end| end.grace_seconds == 0)
+                && !meta.finalizers.is_empty();
+            if let Some(item) =
+                pods.current(meta).filter(|_| takes_more && !is_done_with && **decision != Decision::Keep)
+            {
                 let tracked = Tracked::new(item.clone(), self.query.clone());
                 leftovers.entry(meta.uid.clone()).or_insert(Leftover { tracked, ruling: None, sent: None });
             }

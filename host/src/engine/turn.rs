@@ -78,6 +78,11 @@ impl<'a> Turn<'a> {
                 return false;
             }
         }
+        self.has_room()
+    }
+
+    /// Whether any write may be sent now.
+    pub fn has_room(&mut self) -> bool {
         !self.writes.is_full() && self.writes.paused_until().is_none_or(|end| self.reached(end))
     }
 

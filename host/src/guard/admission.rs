@@ -3,12 +3,10 @@
 use std::task::Poll;
 
 use crate::Reason;
-use crate::view::marks::OWN_LABEL;
 use crate::view::{Item, Kind, Query, Reader};
 
-/// Why pods of this namespace must not be evicted by the direct route. None if they may. A server
-/// loses nothing by skipping its own webhook.
-pub fn objection(view: &Reader<'_>, namespace: &str, is_serving: bool) -> Poll<Option<Reason>> {
+/// Why pods of this namespace must not be evicted by the direct route. None if they may.
+pub fn objection(view: &Reader<'_>, namespace: &str) -> Poll<Option<Reason>> {
     let object = |code, message: String| {
         Poll::Ready(Some(
             Reason::new(code, message).remedy("use --via api, or accept that with --allow bypass-admission"),
@@ -28,8 +26,7 @@ pub fn objection(view: &Reader<'_>, namespace: &str, is_serving: bool) -> Poll<O
                 return object("admission-unreadable", message);
             }
         };
-        let is_own = |item: &&Item| is_serving && item.meta().label(OWN_LABEL.0) == Some(OWN_LABEL.1);
-        for hook in configurations.iter().filter(|item| !is_own(item)).flat_map(Item::eviction_hooks) {
+        for hook in configurations.iter().flat_map(Item::hooks).filter(|hook| hook.takes_evictions) {
             if !hook.namespaces.is_empty() {
                 let Some(reading) = view.read(&Query::all(Kind::NAMESPACE).named(namespace)) else {
                     return Poll::Pending;

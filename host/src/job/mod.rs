@@ -19,8 +19,8 @@ pub enum Job<'a> {
     Delete(&'a Delete),
     /// A sweep.
     Sweep(&'a Sweep),
-    /// An admission review of evictions that someone else makes.
-    Review(&'a Evict),
+    /// An admission review.
+    Review(&'a Review),
 }
 
 /// Which objects a job is about.
@@ -309,6 +309,35 @@ impl Default for Sweep {
             max_grace: None,
             timeout: None,
             dry_run: DryRun::None,
+        }
+    }
+}
+
+/// An eviction that someone has asked the API server for.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Review {
+    /// The pod's namespace.
+    pub namespace: String,
+    /// The pod's name.
+    pub name: String,
+    /// The UID that the eviction is pinned to, if any.
+    pub uid: Option<String>,
+    /// The grace that it asks for. None means the pod's own.
+    pub grace_seconds: Option<u32>,
+    /// Whether nothing will really change, so that an approval holds no claims.
+    pub is_dry_run: bool,
+}
+
+impl Review {
+    /// A real eviction of this pod, with its own grace.
+    pub fn new(namespace: impl Into<String>, name: impl Into<String>) -> Self {
+        Self {
+            namespace: namespace.into(),
+            name: name.into(),
+            uid: None,
+            grace_seconds: None,
+            is_dry_run: false,
         }
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Job;
 use crate::wit::{self, Operation, Options, Request, Route};
-use crate::{Cascade, Delete, Drain, DryRun, Evict, Grant, Sweep, Via};
+use crate::{Cascade, Delete, Drain, DryRun, Evict, Grant, Review, Sweep, Via};
 
 /// `implied` pairs each grant with whether the job's flags imply it.
 fn request<const N: usize>(
@@ -38,7 +38,7 @@ impl Job<'_> {
             Self::Evict(job) => job.request(),
             Self::Delete(job) => job.request(),
             Self::Sweep(job) => job.request(),
-            Self::Review(job) => Request { operation: Operation::Review, ..job.request() },
+            Self::Review(job) => job.request(),
         }
     }
 }
@@ -114,5 +114,15 @@ impl Sweep {
             ..Options::default()
         };
         request(Operation::Sweep, Via::Delete, self.dry_run, options, [])
+    }
+}
+
+impl Review {
+    pub(crate) fn request(&self) -> Request {
+        let options = Options { grace_seconds: self.grace_seconds, ..Options::default() };
+        Request {
+            dry_run: self.is_dry_run,
+            ..request(Operation::Review, Via::Api, DryRun::None, options, [])
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
@@ -150,12 +151,14 @@ pub struct Api {
     /// The kinds and namespaces that the user may not watch.
     pub unwatchable: Mutex<BTreeSet<(Kind, Option<String>)>>,
     last_lost: Mutex<Option<Instant>>,
+    /// Until it has, a failure is more likely a wrong address than an outage.
+    has_answered: AtomicBool,
 }
 
 impl Api {
     pub fn new(client: kube::Client, server: String, request_timeout: Duration) -> Self {
-        let (resources, unwatchable, last_lost) = Default::default();
-        Self { client, server, request_timeout, resources, unwatchable, last_lost }
+        let (resources, unwatchable, last_lost, has_answered) = Default::default();
+        Self { client, server, request_timeout, resources, unwatchable, last_lost, has_answered }
     }
 
     pub async fn get(&self, path: &str) -> Result<Reply, Failure> {
@@ -219,6 +222,7 @@ impl Api {
             Ok(Err(error)) => return Err(self.lost(root_cause(&error))),
             Err(_) => return Err(self.lost(self.no_answer())),
         };
+        self.has_answered.store(true, Ordering::Relaxed);
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
         let body = serde_json::from_slice::<Value>(&bytes);
         if head.status.is_success() {
@@ -250,7 +254,9 @@ impl Api {
         F: Future<Output = Result<T, Failure>>,
     {
         let judge = |result: Result<T, Failure>| match result {
-            Err(failure @ Failure::Lost(_)) => Attempt::Failed(failure),
+            Err(failure @ Failure::Lost(_)) if !self.has_answered.load(Ordering::Relaxed) => {
+                Attempt::Failed(failure)
+            }
             Err(failure) if failure.code() == Some(StatusCode::UNAUTHORIZED) => Attempt::Failed(failure),
             Err(failure) if failure.is_transient() && failure.code() != Some(StatusCode::GONE) => {
                 Attempt::Again(failure)
@@ -267,13 +273,11 @@ impl Api {
 
     /// The error for a server that gives no answer, or does not know who is asking.
     pub fn unreachable(&self, failure: &Failure) -> Error {
-        let why = match failure.code() {
-            Some(StatusCode::UNAUTHORIZED) => {
-                format!("it does not accept the credentials ({failure}); log in again")
-            }
-            _ => failure.to_string(),
-        };
-        Error::Unreachable { server: self.server.clone(), why }
+        let (server, why) = (self.server.clone(), failure.to_string());
+        match failure.code() {
+            Some(StatusCode::UNAUTHORIZED) => Error::Unauthorized { server, why },
+            _ => Error::Unreachable { server, why },
+        }
     }
 
     pub fn no_answer(&self) -> String {

@@ -3,21 +3,25 @@
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-/// The wall clock at the start of a job, run on by the monotonic one, so that setting the machine's clock
-/// neither ends a wait early nor drags one out.
 #[derive(Clone, Copy)]
-pub struct Clock {
-    wall: Timestamp,
-    monotonic: Instant,
+pub enum Clock {
+    /// The wall clock at the start of a job, run on by the monotonic one, so that setting the machine's clock
+    /// neither ends a wait early nor drags one out.
+    Steady { wall: Timestamp, monotonic: Instant },
+    /// For work that runs for months, and must keep to the time of day through corrections and sleep.
+    Wall,
 }
 
 impl Clock {
     pub fn start() -> Self {
-        Self { wall: Timestamp::now(), monotonic: Instant::now() }
+        Self::Steady { wall: Timestamp::now(), monotonic: Instant::now() }
     }
 
     pub fn now(&self) -> Timestamp {
-        self.wall + self.monotonic.elapsed()
+        match self {
+            Self::Steady { wall, monotonic } => *wall + monotonic.elapsed(),
+            Self::Wall => Timestamp::now(),
+        }
     }
 
     pub async fn sleep_until(&self, time: Timestamp) {

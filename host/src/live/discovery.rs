@@ -11,7 +11,7 @@ use crate::view::Kind;
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 /// The kinds that a drain reads, so that it needs no discovery: API version, kind, plural, namespaced.
-const BUILT_IN: [(&str, &str, &str, bool); 17] = [
+const BUILT_IN: [(&str, &str, &str, bool); 16] = [
     ("v1", "Pod", "pods", true),
     ("v1", "Node", "nodes", false),
     ("v1", "Namespace", "namespaces", false),
@@ -38,12 +38,23 @@ const BUILT_IN: [(&str, &str, &str, bool); 17] = [
         false,
     ),
     ("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", false),
-    ("admissionregistration.k8s.io/v1", "MutatingAdmissionPolicy", "mutatingadmissionpolicies", false),
 ];
 
 impl Api {
     /// None if the server has no such kind.
     pub async fn resource(&self, kind: &Kind) -> Result<Option<Resource>, Failure> {
+        // Before Kubernetes 1.36, MutatingAdmissionPolicy is served at an earlier version or not at all.
+        let stages = if Kind::ADMISSION.contains(kind) { &["", "beta1", "alpha1"][..] } else { &[""] };
+        for stage in stages {
+            let found = self.served(&Kind::new(&format!("{}{stage}", kind.api_version), &kind.name)).await?;
+            if found.is_some() {
+                return Ok(found);
+            }
+        }
+        Ok(None)
+    }
+
+    async fn served(&self, kind: &Kind) -> Result<Option<Resource>, Failure> {
         let resource = |plural: &str, has_namespaces| Resource {
             kind: kind.clone(),
             plural: plural.to_owned(),

@@ -12,8 +12,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::api::{Api, Failure};
 use super::clock::Clock;
+use super::context::Context;
 use super::executor::Executor;
-use super::feed::{Context, Feed, News};
+use super::feed::{Feed, News, REFUSAL_PAUSE};
 use crate::engine::Engine;
 use crate::engine::action::{Outcome, Ticket};
 use crate::view::{LINGER, Query, Update, Wants};
@@ -34,7 +35,8 @@ struct Running {
     started: Timestamp,
     has_listed: bool,
     last_wanted: Timestamp,
-    _task: AbortOnDropHandle<()>,
+    launched: Timestamp,
+    task: AbortOnDropHandle<()>,
 }
 
 pub struct Driver {
@@ -143,6 +145,14 @@ impl Driver {
     fn supply(&mut self, engine: &mut Engine, wants: Wants, now: Timestamp) {
         for (query, since) in wants {
             match self.feeds.get_mut(&query) {
+                // A right that was missing may have been granted since.
+                Some(running)
+                    if query.follow
+                        && running.task.is_finished()
+                        && now > running.launched + REFUSAL_PAUSE =>
+                {
+                    self.start(query, false, now);
+                }
                 // A list that is under way is left to finish, or a slow one might never.
                 Some(running) if since <= running.started || !running.has_listed => running.last_wanted = now,
                 running => {
@@ -170,7 +180,8 @@ impl Driver {
             Feed { context: self.context.clone(), query: Arc::new(query.clone()), id, may_start_stale };
         let started = if may_start_stale { Timestamp::MIN } else { now };
         let task = AbortOnDropHandle::new(tokio::spawn(feed.run()));
-        self.feeds.insert(query, Running { id, started, has_listed: false, last_wanted: now, _task: task });
+        self.feeds
+            .insert(query, Running { id, started, has_listed: false, last_wanted: now, launched: now, task });
     }
 
     fn take_in(&mut self, engine: &mut Engine, input: Input) {

@@ -7,25 +7,25 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::api::{Api, Resource};
-use crate::Error;
 use crate::snapshot::marker::{Marker, usual_kinds};
 use crate::view::{Kind, Query, scrubbed};
+use crate::{Error, Reason};
 
 /// Where cluster-autoscaler keeps its status, even when it runs outside the cluster.
 const AUTOSCALER_STATUS: (&str, &str) = ("kube-system", "cluster-autoscaler-status");
 
 /// Hands each object to `take`, scrubbed. The marker comes last, so that a part is never taken for the whole.
-pub async fn export(
+pub async fn export<E: From<Error>>(
     api: &Api,
     page_size: u32,
     asked: Vec<Kind>,
-    mut take: impl FnMut(Value) -> Result<(), Error>,
-) -> Result<(), Error> {
+    mut take: impl FnMut(Value) -> Result<(), E>,
+) -> Result<Vec<Reason>, E> {
     let mut marker = Marker { taken: Some(Timestamp::now()), ..Marker::default() };
     let mut whole: Vec<_> = usual_kinds().collect();
     let more: BTreeSet<_> = asked.into_iter().filter(|kind| !whole.contains(kind)).collect();
     if more.iter().any(Kind::is_secret) {
-        return Err(Error::Invalid("a snapshot never holds Secrets".to_owned()));
+        return Err(Error::Invalid("a snapshot never holds Secrets".to_owned()).into());
     }
     whole.extend(more.iter().cloned());
     marker.extra = more;
@@ -33,7 +33,7 @@ pub async fn export(
     let mut unread: VecDeque<_> = whole.iter().cloned().collect();
     while let Some(kind) = unread.pop_front() {
         let query = Query::all(kind.clone());
-        let mut token = Some(String::new());
+        let (mut token, mut has_restarted) = (Some(String::new()), false);
         while let Some(from) = token.take() {
             let read = async || match api.resource(&kind).await? {
                 Some(resource) => api.page(&resource, &query, page_size, &from).await,
@@ -42,9 +42,16 @@ pub async fn export(
             let objects;
             (objects, token) = match api.insist(api.request_timeout, || read()).await? {
                 Ok(page) => page,
+                // The list took so long that the server has forgotten it. Later copies replace earlier ones.
+                Err(failure) if failure.code() == Some(StatusCode::GONE) && !has_restarted => {
+                    has_restarted = true;
+                    (Vec::new(), Some(String::new()))
+                }
                 Err(failure) if failure.code() == Some(StatusCode::NOT_FOUND) => break,
                 Err(failure) if [Kind::NODE, Kind::POD].contains(&kind) || !from.is_empty() => {
-                    return Err(Error::Unreadable { what: query.to_string(), why: failure.to_string() });
+                    return Err(
+                        Error::Unreadable { what: query.to_string(), why: failure.to_string() }.into()
+                    );
                 }
                 Err(failure) => {
                     marker.unreadable.insert(kind.clone(), failure.to_string());
@@ -67,7 +74,13 @@ pub async fn export(
     if api.get(&maps.object(namespace, name)).await.is_ok() {
         take(scrubbed(&Kind::CONFIG_MAP, json!({"metadata": {"namespace": namespace, "name": name}})))?;
     }
-    take(marker.to_json())
+    take(marker.to_json())?;
+    let lacks = |(kind, why)| Reason::new("unreadable", format!("the snapshot lacks {kind}: {why}"));
+    let maps = marker
+        .extra
+        .contains(&Kind::CONFIG_MAP)
+        .then(|| Reason::new("config-maps", "ConfigMaps are saved with all their data"));
+    Ok(marker.unreadable.iter().map(lacks).chain(maps).collect())
 }
 
 /// Whether the controllers of such objects are among the owners of pods.

@@ -10,18 +10,14 @@ use jiff::Timestamp;
 use kube::api::DynamicObject;
 use kube::runtime::watcher::{self, Event, ListSemantic};
 use serde_json::Value;
-use tokio::sync::Semaphore;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::api::{Api, Failure, Rejection, Resource, field_selector, lock, root_cause};
-use super::clock::Clock;
+use super::api::{Failure, Rejection, Resource, field_selector, lock, root_cause};
+use super::context::{Context, slim};
 use super::driver::Input;
-use crate::view::{Item, Kind, Query, Unreadable, Update};
+use crate::view::{Query, Unreadable, Update};
 
-const MAX_LISTS_AT_ONCE: usize = 16;
-
-/// With lists and writes, this stays below the 256 open files that macOS allows by default.
-const MAX_WATCHES: usize = 180;
+/// How long what may not be read is left alone before it is tried again.
+pub const REFUSAL_PAUSE: Duration = Duration::from_secs(10);
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -42,67 +38,6 @@ pub enum News {
     Unauthorized(Failure),
     /// It may not watch, and polls.
     Polling,
-}
-
-/// What all the feeds of a job share.
-pub struct Context {
-    pub api: Arc<Api>,
-    pub clock: Clock,
-    /// 0 reads each list in one piece.
-    page_size: u32,
-    /// Limits how many lists are under way at once.
-    lists: Semaphore,
-    /// Limits how many watches are open, since each holds a connection. Other feeds poll meanwhile.
-    watches: Semaphore,
-    pub inputs: UnboundedSender<Input>,
-}
-
-impl Context {
-    pub fn new(api: Arc<Api>, clock: Clock, page_size: u32) -> (Arc<Self>, UnboundedReceiver<Input>) {
-        let (inputs, receiver) = unbounded_channel();
-        let (lists, watches) = (Semaphore::new(MAX_LISTS_AT_ONCE), Semaphore::new(MAX_WATCHES));
-        (Arc::new(Self { api, clock, page_size, lists, watches, inputs }), receiver)
-    }
-
-    async fn resource(&self, kind: &Kind) -> Result<Resource, Failure> {
-        self.api.resource(kind).await?.ok_or_else(|| {
-            Failure::Rejected(Box::new(Rejection {
-                code: StatusCode::NOT_FOUND,
-                message: format!("the server has no kind {} in {}", kind.name, kind.api_version),
-                details: Value::Null,
-                retry_after: None,
-            }))
-        })
-    }
-
-    /// One consistent read.
-    pub async fn read(&self, query: &Query) -> Result<Vec<Item>, Failure> {
-        let resource = self.resource(&query.kind).await?;
-        // A name needs only the right to get.
-        if let Some(name) = &query.name {
-            return match self
-                .api
-                .get(&resource.object(query.namespace.as_deref().unwrap_or_default(), name))
-                .await
-            {
-                Ok(reply) => Ok(vec![slim(query, &reply.body)?]),
-                Err(failure) if failure.code() == Some(StatusCode::NOT_FOUND) => Ok(Vec::new()),
-                Err(failure) => Err(failure),
-            };
-        }
-        let (mut items, mut token) = (Vec::new(), Some(String::new()));
-        while let Some(from) = token {
-            let objects;
-            (objects, token) = self.api.page(&resource, query, self.page_size, &from).await?;
-            objects.iter().try_for_each(|object| slim(query, object).map(|item| items.push(item)))?;
-        }
-        Ok(items)
-    }
-}
-
-fn slim(query: &Query, object: &Value) -> Result<Item, Failure> {
-    Item::from_json(&query.kind, object, query.json)
-        .map_err(|error| Failure::Lost(format!("an object cannot be read: {error}")))
 }
 
 pub struct Feed {

@@ -3,6 +3,7 @@
 mod api;
 mod client;
 mod clock;
+mod context;
 mod discovery;
 mod driver;
 mod executor;
@@ -52,7 +53,7 @@ impl Cluster {
     pub fn new(config: kube::Config) -> Result<Self, Error> {
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let client = client::build(config)
-            .map_err(|error| Error::Unreachable { server: server.clone(), why: root_cause(&error) })?;
+            .map_err(|error| Error::Configuration { server: server.clone(), why: root_cause(&error) })?;
         Ok(Self {
             client,
             server,
@@ -137,14 +138,14 @@ impl Cluster {
     }
 
     /// Hands `take` each object that a plan needs, with no secrets, as [`Snapshot::add`] takes them. `kinds`
-    /// names more to read, as `APIVERSION/KIND`.
-    pub async fn export(&self, kinds: &[String], mut take: impl FnMut(Value)) -> Result<(), Error> {
+    /// names more to read, as `APIVERSION/KIND`. It returns a warning for each kind that could not be read.
+    pub async fn export<E: From<Error>>(
+        &self,
+        kinds: &[String],
+        take: impl FnMut(Value) -> Result<(), E>,
+    ) -> Result<Vec<Reason>, E> {
         let kinds =
             kinds.iter().map(|kind| kind.parse()).collect::<Result<_, _>>().map_err(Error::Invalid)?;
-        let take = |object| {
-            take(object);
-            Ok(())
-        };
         export::export(&self.api(), self.page_size, kinds, take).await
     }
 
@@ -187,7 +188,7 @@ impl Cluster {
     where
         F: Future<Output = Result<Engine, Error>> + Send + 'static,
     {
-        let (api, clock) = (self.api(), Clock::start());
+        let (api, clock) = (self.api(), if swaps.is_some() { Clock::Wall } else { Clock::start() });
         let preparing = prepare(api.clone(), clock.now());
         let driver = Driver::new(api, clock, self.page_size, dry_run != DryRun::None);
         Run::spawn(async move |events, cancel| {

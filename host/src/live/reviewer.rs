@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::sync::{Mutex, Notify, mpsc, watch};
@@ -12,14 +11,12 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::api::{Api, lock};
 use super::clock::Clock;
+use super::context::Context;
 use super::driver::{Input, off_thread};
-use super::feed::{Context, Feed, News};
+use super::feed::{Feed, News, REFUSAL_PAUSE};
 use crate::engine::review::{Need, Reviews};
 use crate::view::{Kind, Query, Unreadable, Update};
 use crate::{Admission, Error, Policies, Review};
-
-/// How long a kind that may not be read is left alone before it is tried again.
-const REFUSAL_PAUSE: Duration = Duration::from_secs(10);
 
 /// Judges evictions that others ask for, as an admission webhook does. It watches the pods, and whatever
 /// else the policies look up, until it is dropped. It never writes.
@@ -59,7 +56,7 @@ impl Reviewer {
     ) -> Result<Self, Error> {
         let first = policies.borrow_and_update().clone();
         let reviews = Reviews::new(off_thread(move || Reviews::inquire(&first)).await?, home);
-        let (context, inputs) = Context::new(api, Clock::start(), page_size);
+        let (context, inputs) = Context::new(api, Clock::Wall, page_size);
         let (feeds, listed) = Default::default();
         let shared = Arc::new(Shared { context, reviews: Arc::new(Mutex::new(reviews)), feeds, listed });
         let upkeep = tokio::spawn(shared.clone().keep_up(inputs, policies));
@@ -68,12 +65,14 @@ impl Reviewer {
 
     /// Waits until what most reviews need has been read. It fails if the pods may not be.
     pub async fn ready(&self) -> Result<(), Error> {
+        let is_final = |state: &Result<(), Unreadable>| !state.as_ref().is_err_and(|why| why.is_provisional);
         loop {
             let listed = self.shared.listed.notified();
             let reviews = self.shared.reviews.lock().await;
             let feeds = reviews.usual_feeds();
             feeds.iter().for_each(|feed| self.shared.supply(feed));
-            if let Some(states) = feeds.iter().map(|feed| reviews.state_of(feed)).collect::<Option<Vec<_>>>()
+            if let Some(states) =
+                feeds.iter().map(|feed| reviews.state_of(feed).filter(is_final)).collect::<Option<Vec<_>>>()
             {
                 let unreadable =
                     |why: Unreadable| Error::Unreadable { what: feeds[0].to_string(), why: why.message };
@@ -91,7 +90,6 @@ impl Reviewer {
             let listed = self.shared.listed.notified();
             let mut reviews = self.shared.reviews.clone().lock_owned().await;
             let (asked, pod) = (review.clone(), read.clone());
-            // A server runs for months, so it follows the machine's clock and not one of its own.
             match off_thread(move || reviews.review(&asked, pod.as_deref(), Timestamp::now())).await? {
                 Ok(admission) => return Ok(admission),
                 Err(Need::Feed(feed)) => {
@@ -171,7 +169,11 @@ impl Shared {
             News::Unauthorized(why) => {
                 Update::Listed { begun: Timestamp::MIN, items: Err(Unreadable::because(why.to_string())) }
             }
-            News::Trouble(_) => return reviews.distrust(&query),
+            // What a feed has lost track of is unreadable until it lists again, and the reason says why.
+            News::Trouble(failure) => {
+                let why = Unreadable { is_provisional: true, ..Unreadable::because(failure.to_string()) };
+                Update::Listed { begun: Timestamp::MIN, items: Err(why) }
+            }
             News::Polling => return,
         };
         let is_list = matches!(update, Update::Listed { .. });

@@ -42,6 +42,11 @@ impl Run {
         self.cancel.cancel();
     }
 
+    /// Stops the job and leaves what was temporary, as a crash would: for when another process has taken over.
+    pub fn abandon(self) {
+        self.task.abort();
+    }
+
     /// Waits for the job to end. Events that have not been taken are dropped.
     pub async fn report(mut self) -> Result<Report, Error> {
         self.events.close();

@@ -34,7 +34,14 @@ impl Policies {
         let start = start.ok_or_else(|| Error::Invalid("the start is out of range".to_owned()))?;
         let stage = Stage { job, policies: self, snapshot, start };
         let mut likely = stage.rehearse(Lean::Likely, 0, true)?;
-        let decisive = decisive_doubts(&stage, &mut likely)?;
+        if likely.tracker.is_empty() {
+            return Err(Error::Invalid("no node is selected, so there is nothing to plan".to_owned()));
+        }
+        let mut decisive = decisive_doubts(&stage, &mut likely)?;
+        for (doubt, message) in likely.model.blind_spots() {
+            likely.model.doubts.likely(doubt, message, None);
+            decisive.extend(likely.finishes.then_some(doubt));
+        }
         let outlook = match (decisive.is_empty(), likely.finishes) {
             (false, _) => Outlook::CannotTell,
             (true, true) => Outlook::Finishes,

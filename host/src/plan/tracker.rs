@@ -52,6 +52,10 @@ impl Tracker {
         Self { start, draining, nodes, unfinished, holds, blockers, warnings, stuck }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty()
+    }
+
     pub fn is_draining(&self) -> bool {
         !self.draining.is_empty()
     }
@@ -137,7 +141,9 @@ impl Tracker {
             let lasting = budget_reason.filter(|(_, at)| *at >= model.last_change).map(|(reason, _)| reason);
             // A pod of a later wave only waits for those that are named.
             let reason = lasting.or(status.reason).filter(|reason| reason.code != "later-wave");
-            found.extend(reason.map(|reason| (reason, model.causes(&status.object), status.object)));
+            found.extend(
+                reason.map(|reason| (reason, model.causes(&status.object), model.original(status.object))),
+            );
         }
         if found.is_empty() || !matches!(ending.code.as_str(), "stuck" | "blocked" | "failed") {
             found.extend(model.node(node).map(|node| (ending.clone(), Vec::new(), node)));

@@ -22,8 +22,8 @@ struct Details {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Fault {
-    /// No shipped policy has the name, and no file either.
-    #[error("is neither a file nor a shipped policy ({})", super::shipped::names().collect::<Vec<_>>().join(", "))]
+    /// No shipped policy has the name.
+    #[error("is not a shipped policy ({}); a file's path needs a dot or a slash", super::shipped::names().collect::<Vec<_>>().join(", "))]
     Unknown,
     /// Its file could not be read.
     #[error("cannot be read from {path}: {cause}", path = .0.display(), cause = .1)]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Policies;
+use super::{Dossier, Policies};
 use crate::Error;
 use crate::view::marks::{Mark, Scaled};
 use crate::view::{Budget, Detail, Item, Items, Kind, Pod, Query, Reader};
@@ -17,8 +17,6 @@ const MAX_OWNERS: usize = 8;
 pub struct Inquiry {
     pub policies: Policies,
     pub request: wit::Request,
-    /// Whether Bailiff's own webhook, if the cluster has it, runs these same policies.
-    pub is_serving: bool,
     needs: Needs,
 }
 
@@ -31,47 +29,10 @@ pub enum Nodes {
     All,
 }
 
-/// A batch, and the objects that its pods and budgets were made from.
-#[derive(Clone)]
-pub struct Dossier {
-    pub batch: wit::Batch,
-    /// In the order of `batch.pods`.
-    pub pods: Vec<Arc<Pod>>,
-    /// In the order of `batch.facts.budgets`.
-    budgets: Vec<Arc<Budget>>,
-    /// In the order of `batch.facts.workloads`.
-    workloads: Vec<Item>,
-}
-
-impl Dossier {
-    /// The budgets of the pod at this place. None if they were not read.
-    pub fn budgets_of(&self, place: usize) -> Option<Vec<Arc<Budget>>> {
-        let indexes = self.batch.pods[place].budgets.as_ref().ok()?;
-        Some(indexes.iter().map(|&index| self.budgets[index as usize].clone()).collect())
-    }
-
-    /// The owners of the pod at this place, nearest first, as far as they were looked up.
-    pub fn owners_of(&self, place: usize) -> Vec<Item> {
-        let present =
-            |lookup: &Lookup| if let Lookup::Present(index) = lookup { Some(*index as usize) } else { None };
-        let above = |index: &usize| present(&self.batch.facts.workloads[*index].owner);
-        std::iter::successors(present(&self.batch.pods[place].controller), above)
-            .map(|index| self.workloads[index].clone())
-            .collect()
-    }
-
-    /// Keeps the pods at the places for which `keep` is true.
-    pub fn only(self, keep: impl Fn(usize) -> bool) -> Self {
-        let pairs = self.batch.pods.into_iter().zip(self.pods).enumerate();
-        let (candidates, pods) = pairs.filter(|(place, _)| keep(*place)).map(|(_, pair)| pair).unzip();
-        Self { batch: wit::Batch { pods: candidates, ..self.batch }, pods, ..self }
-    }
-}
-
 impl Inquiry {
     pub fn new(policies: &Policies, mut request: wit::Request) -> Result<Self, Error> {
         request.grants.extend(policies.grants().iter().map(ToString::to_string));
-        Ok(Self { needs: policies.needs(&request)?, policies: policies.clone(), request, is_serving: false })
+        Ok(Self { needs: policies.needs(&request)?, policies: policies.clone(), request })
     }
 
     fn asks_for(&self, lookups: Lookups) -> bool {
@@ -201,6 +162,7 @@ impl<'v> Gathering<'_, 'v> {
                 .map(|(key, value)| (key.clone(), self.peers(namespace, format!("{key}={value}"))))
                 .collect(),
             history,
+            other: Vec::new(),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod cache;
 mod combine;
+mod dossier;
 mod error;
 mod gather;
 mod instance;
@@ -16,9 +17,10 @@ mod shipped;
 mod verdict;
 
 pub(crate) use combine::{DeletionRuling, DrainRuling, EvictionRuling, Said, SweepRuling};
+pub(crate) use dossier::Dossier;
 pub(crate) use error::Author;
 pub use error::{Fault, PolicyError};
-pub(crate) use gather::{Dossier, Inquiry, Nodes};
+pub(crate) use gather::{Inquiry, Nodes};
 pub use limits::{Cost, Limit};
 pub use loaded::Policy;
 pub(crate) use question::{Judge, PlanNode, Prescribe, Select};

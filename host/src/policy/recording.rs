@@ -5,7 +5,7 @@
 
 use std::fmt;
 use std::io::{self, BufRead, Read, Write};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, Once, PoisonError};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -50,12 +50,12 @@ pub struct RecordedPolicy {
 ///
 /// A failure to write does not stop the job: [`Recorder::check`] tells of it afterwards.
 #[derive(Clone)]
-pub struct Recorder(Arc<Mutex<io::Result<Box<dyn Write + Send>>>>);
+pub struct Recorder(Arc<Mutex<io::Result<Box<dyn Write + Send>>>>, Arc<Once>);
 
 impl Recorder {
     /// Each line is written whole, so that a job that is killed leaves all its calls behind.
     pub fn new(to: impl Write + Send + 'static) -> Self {
-        Self(Arc::new(Mutex::new(Ok(Box::new(to)))))
+        Self(Arc::new(Mutex::new(Ok(Box::new(to)))), Arc::new(Once::new()))
     }
 
     /// The first failure to write, if there was one.
@@ -71,12 +71,14 @@ impl Recorder {
             digest: policy.digest().to_owned(),
             settings: serde_json::from_str(policy.settings()).unwrap_or_default(),
         });
-        self.write(&json!(Header {
+        let header = Header {
             format: FORMAT.to_owned(),
             version: VERSION,
             policies: policies.collect(),
-            needs: needs.names()
-        }));
+            needs: needs.names(),
+        };
+        // A job may be checked before it starts, and a plan rehearses its drain several times.
+        self.1.call_once(|| self.write(&json!(header)));
     }
 
     pub(super) fn call<Q: Question>(&self, question: &Q, answers: &Result<Opinions<Q::Answer>, PolicyError>) {

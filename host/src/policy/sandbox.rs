@@ -61,20 +61,26 @@ impl Sandbox {
         shipped::names()
     }
 
-    /// Loads the shipped policy of this name or, if there is none, the file at this path.
+    /// Whether [`Self::load`] takes this for a shipped policy's name: a word with no dot and no folder. So a
+    /// policy that is shipped later never takes the place of a user's file.
+    pub fn is_name(name_or_path: &Path) -> bool {
+        name_or_path.to_string_lossy().chars().all(|each| each != '.' && !std::path::is_separator(each))
+    }
+
+    /// Loads the shipped policy of this name, or the file at this path.
     pub fn load(&self, name_or_path: impl AsRef<Path>) -> Result<Policy, PolicyError> {
         let path = name_or_path.as_ref();
         let label = path.to_string_lossy();
-        if let Some(component) = shipped::component(&label) {
+        if Self::is_name(path) {
+            let component =
+                shipped::component(&label).ok_or_else(|| PolicyError::new(&label, None, Fault::Unknown))?;
             return self.load_bytes(&label, component);
         }
         let mut component = Vec::new();
         let read = File::open(path)
             .and_then(|file| file.take(COMPONENT_BYTES as u64 + 1).read_to_end(&mut component));
-        let is_bare_name = path.extension().is_none() && path.components().count() == 1;
         match read {
             Ok(_) => self.load_bytes(&label, &component),
-            Err(_) if is_bare_name && !path.is_file() => Err(PolicyError::new(&label, None, Fault::Unknown)),
             Err(cause) => Err(PolicyError::new(&label, None, Fault::Unreadable(path.to_owned(), cause))),
         }
     }

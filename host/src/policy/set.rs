@@ -83,9 +83,18 @@ impl Policies {
     /// All that the policies need to see for this request, once the base is known to be fit for it.
     pub(crate) fn needs(&self, request: &wit::Request) -> Result<Needs, Error> {
         self.check_base(&request.operation)?;
-        let mut all = Needs { lookups: Lookups::empty(), peer_labels: Vec::new(), kinds: Vec::new() };
+        let mut all = Needs {
+            lookups: Lookups::empty(),
+            peer_labels: Vec::new(),
+            kinds: Vec::new(),
+            other: Vec::new(),
+        };
         for policy in self.iter() {
             let needs = policy.needs_for(request)?;
+            if let Some(name) = needs.other.first() {
+                let what = format!("it needs the lookup {name:.80}, which this release does not have");
+                return Err(policy.fail(Fault::Nonsense(what)).into());
+            }
             for asked in &needs.kinds {
                 check_read(request, asked).map_err(|fault| policy.fail(fault))?;
             }

@@ -103,6 +103,14 @@ pub struct Spread {
     when_unsatisfiable: String,
 }
 
+/// All that decides which domains a spread constraint has, unless it honours taints.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Topology<'a> {
+    key: &'a str,
+    all_keys: Vec<&'a str>,
+    nodes: Option<(&'a Selector, &'a Option<NodeSelector>)>,
+}
+
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
 /// Volumes that two pods of a node may not share, or that count against a limit of their own.
@@ -133,6 +141,15 @@ impl Demands {
             may_preempt: spec["preemptionPolicy"] != "Never",
             scheduler: part::<Option<String>>(&spec["schedulerName"])?
                 .filter(|name| !matches!(name.as_str(), "" | "default-scheduler")),
+        })
+    }
+
+    pub fn topology<'a>(&'a self, spread: &'a Spread) -> Option<Topology<'a>> {
+        (spread.node_taints_policy != "Honor").then(|| Topology {
+            key: &spread.topology_key,
+            all_keys: self.spread.iter().map(|each| each.topology_key.as_str()).collect(),
+            nodes: (spread.node_affinity_policy != "Ignore")
+                .then_some((&self.node_selector, &self.node_affinity)),
         })
     }
 

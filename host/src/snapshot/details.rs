@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::demands::{self, Demands, NodeSelector, entries};
 use super::quantity::Resources;
@@ -15,6 +15,9 @@ use crate::wit::Meta;
 /// A pod that became Ready later than this had more likely been Ready before, and lost it for a while.
 const LONGEST_START: Duration = Duration::from_secs(30 * 60);
 
+/// Fewer restarts than this may be a pod that waited for something else to start.
+const CRASH_LOOP: u64 = 3;
+
 /// What the names of the objects that node autoscalers make, and of their marks on nodes, contain.
 const AUTOSCALERS: [&str; 2] = ["cluster-autoscaler", "karpenter"];
 
@@ -23,7 +26,9 @@ pub struct PodDetails {
     pub demands: Arc<Demands>,
     /// How long it took from being scheduled to being Ready.
     pub start_time: Option<Duration>,
-    /// Whether a container has crashed, or cannot be started.
+    /// When its `Ready` condition last changed.
+    pub unready_since: Option<i64>,
+    /// Whether a container keeps crashing, or cannot be started.
     pub is_failing: bool,
     /// Whether the scheduler has found no node for it.
     pub is_unschedulable: bool,
@@ -40,8 +45,10 @@ pub struct ControllerDetails {
     pub unmodelled: Option<String>,
     /// For a StatefulSet: whether it makes pods without waiting for those before them.
     pub is_parallel: bool,
-    /// For a Job: whether one more failed pod would fail it.
-    pub is_on_last_try: bool,
+    /// For a StatefulSet: the revision of its template.
+    pub revision: Option<String>,
+    /// For a Job: how many more pods it may lose. None if evictions do not count.
+    pub retries: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -56,6 +63,10 @@ pub struct Details {
     pub volume_limits: HashMap<String, usize>,
     /// By PersistentVolume.
     pub volume_affinity: HashMap<String, NodeSelector>,
+    /// The nodes whose kubelets have stopped reporting.
+    pub silent_nodes: HashSet<String>,
+    /// Nodes report at least every five minutes, so this is about when the objects were read.
+    pub last_heartbeat: Option<Timestamp>,
     /// A node autoscaler that the cluster shows signs of.
     pub autoscaler: Option<&'static str>,
     demands: HashSet<Arc<Demands>>,
@@ -70,6 +81,9 @@ impl Details {
             let details = self.pod(pod, json)?;
             self.pods.insert(meta.uid.clone(), details);
         } else if kind == Kind::NODE {
+            let ready = condition(json, "Ready");
+            self.last_heartbeat = self.last_heartbeat.max(part(&ready["lastHeartbeatTime"])?);
+            self.silent_nodes.extend((ready["status"] == "Unknown").then(|| meta.name.clone()));
             let allocatable = Resources::read(&json["status"]["allocatable"]).ok();
             let allocatable = allocatable.filter(|resources| !resources.0.is_empty());
             self.allocatable.extend(allocatable.map(|resources| (meta.name.clone(), resources)));
@@ -79,6 +93,7 @@ impl Details {
             self.volume_limits.extend(limits.min().map(|limit| (meta.name.clone(), limit as usize)));
         } else if kind == Kind::VOLUME {
             let affinity: Option<NodeSelector> = part(&spec["nodeAffinity"]["required"])?;
+            let affinity = affinity.or(part(&labelled_affinity(meta))?);
             self.volume_affinity.extend(affinity.map(|affinity| (meta.name.clone(), affinity)));
         } else if spec["template"].is_object() || kind == Kind::STATEFUL_SET || kind == Kind::JOB {
             self.controllers.insert(meta.uid.clone(), controller(json));
@@ -92,8 +107,7 @@ impl Details {
         let demands = self.demands.get(&demands).cloned().unwrap_or_else(|| Arc::new(demands));
         self.demands.insert(demands.clone());
 
-        let scheduled = entries(&status["conditions"]).find(|condition| condition["type"] == "PodScheduled");
-        let scheduled = scheduled.unwrap_or(&Value::Null);
+        let scheduled = condition(json, "PodScheduled");
         let since = part::<Option<Timestamp>>(&scheduled["lastTransitionTime"])?;
         let since = since.map_or(pod.meta.created, Timestamp::as_millisecond);
         let start_time =
@@ -101,7 +115,7 @@ impl Details {
 
         let is_failing = |container: &Value| {
             let waits_for = container["state"]["waiting"]["reason"].as_str();
-            container["restartCount"].as_u64() > Some(0)
+            container["restartCount"].as_u64() >= Some(CRASH_LOOP)
                 || waits_for.is_some_and(|reason| !matches!(reason, "ContainerCreating" | "PodInitializing"))
         };
         let ephemeral = entries(&spec["volumes"]).filter(|volume| volume["ephemeral"].is_object());
@@ -111,11 +125,33 @@ impl Details {
             is_failing: entries(&status["containerStatuses"])
                 .chain(entries(&status["initContainerStatuses"]))
                 .any(is_failing),
+            unready_since: part::<Option<Timestamp>>(&condition(json, "Ready")["lastTransitionTime"])?
+                .map(Timestamp::as_millisecond),
             is_unschedulable: scheduled["status"] == "False",
             may_finish: matches!(spec["restartPolicy"].as_str(), Some("Never" | "OnFailure")),
             ephemeral: ephemeral.filter_map(|volume| Some(volume["name"].as_str()?.to_owned())).collect(),
         })
     }
+}
+
+/// Null if there is none.
+fn condition<'a>(json: &'a Value, r#type: &str) -> &'a Value {
+    entries(&json["status"]["conditions"])
+        .find(|condition| condition["type"] == r#type)
+        .unwrap_or(&Value::Null)
+}
+
+/// Volumes from before node affinity name their zones and regions in labels.
+fn labelled_affinity(volume: &Meta) -> Value {
+    let labels = ["zone", "region"].into_iter().filter_map(|place| {
+        let key = format!("topology.kubernetes.io/{place}");
+        let values = volume
+            .label(&key)
+            .or_else(|| volume.label(&format!("failure-domain.beta.kubernetes.io/{place}")))?;
+        Some(json!({"key": key, "operator": "In", "values": values.split("__").collect::<Vec<_>>()}))
+    });
+    let labels: Vec<_> = labels.collect();
+    json!((!labels.is_empty()).then(|| json!({"nodeSelectorTerms": [{"matchExpressions": labels}]})))
 }
 
 fn controller(json: &Value) -> ControllerDetails {
@@ -129,10 +165,15 @@ fn controller(json: &Value) -> ControllerDetails {
     let failed = json["status"]["failed"].as_u64().unwrap_or(0);
     ControllerDetails {
         node: template["nodeName"].as_str().filter(|name| !name.is_empty()).map(str::to_owned),
-        unmodelled: demands::unmodelled(template),
+        unmodelled: demands::unmodelled(template).or_else(|| {
+            let failure = condition(json, "ReplicaFailure");
+            (failure["status"] == "True")
+                .then(|| format!("what keeps a workload from making pods: {}", failure["message"]))
+        }),
         is_parallel: spec["podManagementPolicy"] == "Parallel",
-        is_on_last_try: !ignores_disruption
-            && failed >= spec["backoffLimit"].as_u64().unwrap_or(DEFAULT_BACKOFF_LIMIT),
+        revision: json["status"]["updateRevision"].as_str().map(str::to_owned),
+        retries: (!ignores_disruption)
+            .then(|| spec["backoffLimit"].as_u64().unwrap_or(DEFAULT_BACKOFF_LIMIT).saturating_sub(failed)),
     }
 }
 

@@ -53,19 +53,30 @@ impl Snapshot {
         let kind = kind.map(|(version, name)| Kind::new(version, name).stored_as());
         let (Some(kind), Some(name)) = (kind, object["metadata"]["name"].as_str()) else {
             let why = "it lacks its apiVersion, kind or metadata.name".to_owned();
-            return Err(Error::Unreadable { what: "an object".to_owned(), why });
+            return Err(Error::Malformed { what: "an object".to_owned(), why });
         };
         let what = format!("{} {name}", kind.name);
-        let unreadable = |why| Error::Unreadable { what, why };
+        let unreadable = |why| Error::Malformed { what, why };
         if Marker::is(&kind, &object) {
             self.marker = Some(Marker::read(&object).map_err(unreadable)?);
             return Ok(());
         }
         complete(&kind, &mut object["metadata"]);
+        let (metadata, known) = (&object["metadata"], &self.details.pods);
+        let text = |field: &str| metadata[field].as_str().unwrap_or_default();
+        let namesake = self.store.get(&kind, text("namespace"), text("name"));
+        if known.contains_key(text("uid")) && namesake.is_none_or(|pod| pod.meta().uid != text("uid")) {
+            return Err(unreadable("another pod has the same UID".to_owned()));
+        }
         let keeps_json = self.with_json.as_ref().is_none_or(|kinds| kinds.contains(&kind));
         let item = Item::from_json(&kind, &object, keeps_json)
             .and_then(|item| self.details.add(&item, &object).map(|()| item));
-        self.store.put(item.map_err(|error| unreadable(error.to_string()))?);
+        let item = item.map_err(|error| unreadable(error.to_string()))?;
+        if let Some(earlier) =
+            self.store.put(item.clone()).filter(|earlier| earlier.meta().uid != item.meta().uid)
+        {
+            self.details.pods.remove(&earlier.meta().uid);
+        }
         Ok(())
     }
 
@@ -101,7 +112,9 @@ fn complete(kind: &Kind, metadata: &mut Value) {
 }
 
 fn give_uid(named: &mut Value, kind: &str, namespace: &str) {
-    if let Some(fields) = named.as_object_mut().filter(|fields| !fields.contains_key("uid")) {
+    if let Some(fields) =
+        named.as_object_mut().filter(|fields| fields.get("uid").is_none_or(|uid| uid.is_null() || uid == ""))
+    {
         let name = fields.get("name").and_then(Value::as_str).unwrap_or_default();
         fields.insert("uid".to_owned(), format!("{kind}/{namespace}/{name}").into());
     }

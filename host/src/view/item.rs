@@ -69,14 +69,16 @@ pub enum Detail {
         target_kind: String,
         target_name: String,
     },
-    Admission(Vec<EvictionHook>),
+    Admission(Vec<Hook>),
 }
 
-/// A webhook or admission policy whose rules take in evictions.
+/// A webhook or admission policy whose rules take in evictions, or deletes of pods.
 #[derive(Clone, Debug)]
-pub struct EvictionHook {
+pub struct Hook {
     pub name: String,
     pub namespaces: Selector,
+    pub takes_evictions: bool,
+    pub takes_deletes: bool,
 }
 
 /// One object at one version: what a write is pinned to.
@@ -162,7 +164,7 @@ impl Item {
         if let Self::Other(object) = self { Some(&object.detail) } else { None }
     }
 
-    pub fn eviction_hooks(&self) -> &[EvictionHook] {
+    pub fn hooks(&self) -> &[Hook] {
         if let Some(Detail::Admission(hooks)) = self.detail() { hooks } else { &[] }
     }
 

@@ -15,7 +15,7 @@ pub const EXCLUDE_FROM_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-e
 /// The annotation by which anyone asks for a node to be drained. Its value is their reason.
 pub const DRAIN_REQUEST: &str = "bailiff/drain";
 
-/// The label of Bailiff's own pods and webhook configuration.
+/// The label of Bailiff's own pods.
 pub const OWN_LABEL: (&str, &str) = ("app.kubernetes.io/name", "bailiff");
 
 pub const VERSION: u32 = 1;

@@ -61,6 +61,9 @@ impl Requirement {
             (key, "NotIn", vec![value])
         } else if let Some((key, value)) = term.split_once("==").or_else(|| term.split_once('=')) {
             (key, "In", vec![value])
+        } else if let Some((key, bound)) = term.split_once(['>', '<']) {
+            bound.trim().parse::<u64>().ok()?;
+            (key, if term.contains('>') { "Gt" } else { "Lt" }, vec![bound])
         } else {
             let (key, operator) =
                 term.strip_prefix('!').map_or((term, "Exists"), |key| (key, "DoesNotExist"));
@@ -90,7 +93,6 @@ impl Requirement {
             ("NotIn", false) => !is_listed(),
             ("Exists", true) => label.is_some(),
             ("DoesNotExist", true) => label.is_none(),
-            // Only node affinity has these two.
             ("Gt", false) => order().is_some_and(Ordering::is_gt),
             ("Lt", false) => order().is_some_and(Ordering::is_lt),
             // Kubernetes lets a selector that it cannot parse match nothing.
@@ -126,6 +128,8 @@ impl fmt::Display for Selector {
             match operator.as_str() {
                 "Exists" => key.clone(),
                 "DoesNotExist" => format!("!{key}"),
+                "Gt" => format!("{key}>{}", values.concat()),
+                "Lt" => format!("{key}<{}", values.concat()),
                 operator => format!("{key} {} ({})", operator.to_lowercase(), values.join(",")),
             }
         });
@@ -174,7 +178,7 @@ mod tests {
             "a in (1),b notin (2),c in (x,y),!d,e"
         );
         assert_eq!("a=1,,b".parse::<Selector>().unwrap_err(), "");
-        let pieces = ["a", "b/c", "=", "!", ",", "(", ")", " in ", " notin ", " ", "é", ">"];
+        let pieces = ["a", "b/c", "=", "!", ",", "(", ")", " in ", " notin ", " ", "é", ">", "7"];
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
             let text: String = (0..random.usize(..7)).map(|_| pieces[random.usize(..pieces.len())]).collect();

@@ -63,8 +63,7 @@ impl From<&PathBuf> for Entry {
 
 /// Whether a policy's source is neither a shipped one's name nor an OCI reference.
 pub fn is_path(source: &Path) -> bool {
-    let text = source.to_string_lossy();
-    !text.starts_with(crate::registry::SCHEME) && Sandbox::shipped().all(|name| name != text)
+    !source.to_string_lossy().starts_with(crate::registry::SCHEME) && !Sandbox::is_name(source)
 }
 
 /// Takes a policy's path as relative to this folder. Other sources stay as they are.

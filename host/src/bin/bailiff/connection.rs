@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use bailiff_host::Cluster;
 use bailiff_host::kube::Config;
-use bailiff_host::kube::config::{KubeConfigOptions, Kubeconfig};
+use bailiff_host::kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
 use crate::values;
 
@@ -28,7 +28,7 @@ pub struct Connection {
     /// A group to impersonate (repeatable)
     #[arg(long, global = true, value_name = "GROUP")]
     as_group: Vec<String>,
-    /// How long one request may take; 0 means 40s
+    /// How long one request may take [default: 40s, which 0 also means]
     #[arg(long, global = true, value_name = "DURATION", value_parser = values::duration_or_seconds)]
     request_timeout: Option<Duration>,
 
@@ -113,7 +113,13 @@ impl Connection {
         if let Some(user) =
             self.user.as_ref().filter(|user| kubeconfig.auth_infos.iter().all(|known| known.name != **user))
         {
-            bail!("the kubeconfig has no user {user:?}");
+            let known: Vec<_> = kubeconfig.auth_infos.iter().map(|user| user.name.as_str()).collect();
+            bail!("the kubeconfig has no user {user:?}; it has: {}", known.join(", "));
+        }
+        let cluster = self.cluster.as_ref().or(context.context.as_ref().map(|context| &context.cluster));
+        let known: Vec<_> = kubeconfig.clusters.iter().map(|cluster| cluster.name.as_str()).collect();
+        if let Some(cluster) = cluster.filter(|cluster| !known.contains(&cluster.as_str())) {
+            bail!("the kubeconfig has no cluster {cluster:?}; it has: {}", known.join(", "));
         }
         self.override_clusters(&mut kubeconfig);
         let options =
@@ -138,8 +144,16 @@ impl Connection {
         // kubectl passes over missing files, unless one is named by the flag.
         paths.retain(|path| self.kubeconfig.is_some() || path.exists());
         paths.iter().try_fold(None, |merged: Option<Kubeconfig>, path| {
-            let next = Kubeconfig::read_from(path)
-                .with_context(|| format!("cannot read the kubeconfig {}", path.display()))?;
+            let next = Kubeconfig::read_from(path).map_err(|error| match error {
+                KubeconfigError::ReadConfig(cause, _) => {
+                    anyhow!("cannot read the kubeconfig {}: {cause}", path.display())
+                }
+                // The parser would quote the lines around the mistake, which may hold a token.
+                _ => anyhow!(
+                    "{} is not a valid kubeconfig; kubectl config view --kubeconfig says why",
+                    path.display()
+                ),
+            })?;
             Ok(Some(match merged {
                 Some(merged) => merged.merge(next)?,
                 None => next,

@@ -4,8 +4,7 @@ use std::process::ExitCode;
 
 use bailiff_host::Conclusion;
 
-pub const HELP: &str =
-    "Exit status: 0 done, 1 error, 2 usage, 3 blocked or refused, 4 timed out, 130 interrupted.";
+pub const HELP: &str = "Exit status: 0 done, 1 error, 2 usage, 3 blocked or refused, 4 timed out, 5 cannot tell (plan), 130 interrupted.";
 
 #[derive(Clone, Copy)]
 pub enum Exit {

@@ -101,6 +101,10 @@ pub fn flatten(mut object: Value, take: &mut Sink<'_>) -> Result<()> {
     if object.is_null() {
         return Ok(());
     }
+    // As `jq .items` gives.
+    if let Value::Array(items) = object {
+        return items.into_iter().try_for_each(|item| flatten(item, take));
+    }
     let Some(fields) = object.as_object_mut() else { bail!("it is not a Kubernetes object") };
     if item_kind(fields).is_some() && matches!(fields.get("items"), Some(Value::Null | Value::Array(_))) {
         let items = fields.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take);

@@ -36,8 +36,8 @@ impl Loader {
     pub fn new() -> Self {
         let moved =
             std::env::var_os("BAILIFF_CACHE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        let sandbox = moved.clone().map_or_else(Sandbox::default, |folder| Sandbox::with_cache(Some(folder)));
-        Self { sandbox, cache: moved.or_else(|| Some(dirs::cache_dir()?.join("bailiff"))) }
+        let cache = moved.or_else(|| Some(dirs::cache_dir()?.join("bailiff")));
+        Self { sandbox: Sandbox::with_cache(cache.as_ref().map(|folder| folder.join("compiled"))), cache }
     }
 
     /// Its settings are not checked yet.

@@ -10,7 +10,7 @@ use bailiff_host::{Policy, Sandbox};
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use futures::TryStreamExt;
 use oci_client::client::{ClientConfig, ClientProtocol};
-use oci_client::errors::OciDistributionError;
+use oci_client::errors::{OciDistributionError, OciErrorCode};
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageManifest};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
@@ -61,8 +61,7 @@ pub async fn push(reference: &Reference, component: Vec<u8>, policy: &Policy) ->
     let manifest = json!({"schemaVersion": 2, "mediaType": OCI_IMAGE_MEDIA_TYPE, "config": describe(CONFIG_TYPE, &config), "layers": [layer]});
     let manifest = manifest.to_string().into_bytes();
 
-    let client = client(reference)?;
-    client.auth(reference, &credentials(reference)?, RegistryOperation::Push).await?;
+    let (client, _) = log_in(reference, RegistryOperation::Push).await?;
     for blob in [component, config] {
         let digest = digest(&blob);
         client.push_blob(reference, blob, &digest).await?;
@@ -81,11 +80,10 @@ pub async fn pull(reference: &Reference, cache: Option<PathBuf>) -> Result<Pulle
     let cache = Cache(cache.map(|folder| folder.join("oci")));
     let manifest = match reference.digest().and_then(|digest| cache.get(digest)) {
         Some(manifest) => manifest,
-        None => client(reference)?
-            .pull_manifest_raw(reference, &credentials(reference)?, &[OCI_IMAGE_MEDIA_TYPE])
-            .await?
-            .0
-            .into(),
+        None => {
+            let (client, auth) = log_in(reference, RegistryOperation::Pull).await?;
+            client.pull_manifest_raw(reference, &auth, &[OCI_IMAGE_MEDIA_TYPE]).await?.0.into()
+        }
     };
     ensure!(
         reference.digest().is_none_or(|wanted| wanted == digest(&manifest)),
@@ -111,8 +109,7 @@ async fn download(reference: &Reference, layer: &OciDescriptor) -> Result<Vec<u8
     let size = size.with_context(|| {
         format!("it is larger than the limit of {} MiB", Sandbox::MAX_COMPONENT_SIZE >> 20)
     })?;
-    let client = client(reference)?;
-    client.auth(reference, &credentials(reference)?, RegistryOperation::Pull).await?;
+    let (client, _) = log_in(reference, RegistryOperation::Pull).await?;
     let (mut chunks, mut component) = (client.pull_blob_stream(reference, layer).await?, Vec::new());
     while let Some(chunk) = chunks.try_next().await? {
         component.extend_from_slice(&chunk);
@@ -124,32 +121,52 @@ async fn download(reference: &Reference, layer: &OciDescriptor) -> Result<Vec<u8
 
 /// Adds what to do about a registry that wants a login.
 pub fn explain(error: anyhow::Error, reference: &Reference) -> anyhow::Error {
-    use OciDistributionError::{AuthenticationFailure, ServerError, UnauthorizedError};
-    match error.downcast_ref() {
+    use OciDistributionError::{AuthenticationFailure, RegistryError, ServerError, UnauthorizedError};
+    let is_refusal = match error.downcast_ref() {
         Some(AuthenticationFailure(_) | UnauthorizedError { .. } | ServerError { code: 401 | 403, .. }) => {
-            anyhow!("not authorized; log in with: docker login {}", reference.registry())
+            true
         }
-        _ => error,
+        Some(RegistryError { envelope, .. }) => envelope
+            .errors
+            .iter()
+            .any(|error| matches!(error.code, OciErrorCode::Denied | OciErrorCode::Unauthorized)),
+        _ => false,
+    };
+    if is_refusal {
+        anyhow!("not authorized; log in with: docker login {}", reference.registry())
+    } else {
+        error
     }
 }
 
-fn client(reference: &Reference) -> Result<Client> {
+/// The client would log in by itself, but would hide why that failed.
+async fn log_in(reference: &Reference, operation: RegistryOperation) -> Result<(Client, RegistryAuth)> {
     // As for Docker, only a registry on this machine may go without TLS.
     let host = reference.registry().rsplit_once(':').map_or(reference.registry(), |(host, _)| host);
     let is_local =
         host == "localhost" || host.parse::<std::net::Ipv4Addr>().is_ok_and(|address| address.is_loopback());
-    Ok(Client::try_from(ClientConfig {
+    let client = Client::try_from(ClientConfig {
         protocol: if is_local { ClientProtocol::Http } else { ClientProtocol::Https },
         connect_timeout: Some(TIMEOUT),
-        read_timeout: Some(TIMEOUT),
+        // An upload counts as time spent waiting for the answer.
+        read_timeout: Some(if matches!(operation, RegistryOperation::Push) { 20 * TIMEOUT } else { TIMEOUT }),
+        // Some registries take no chunks.
+        use_monolithic_push: true,
         user_agent: concat!("bailiff/", env!("CARGO_PKG_VERSION")),
         ..ClientConfig::default()
-    })?)
+    })?;
+    let auth = credentials(reference)?;
+    client.auth(reference, &auth, operation).await?;
+    Ok((client, auth))
 }
 
 fn credentials(reference: &Reference) -> Result<RegistryAuth> {
     use CredentialRetrievalError::{ConfigNotFound, ConfigReadError, HelperFailure, NoCredentialConfigured};
-    match docker_credential::get_credential(reference.resolve_registry()) {
+    let key = match reference.resolve_registry() {
+        "index.docker.io" => "https://index.docker.io/v1/",
+        host => host,
+    };
+    match docker_credential::get_credential(key) {
         Ok(DockerCredential::UsernamePassword(user, password)) => Ok(RegistryAuth::Basic(user, password)),
         Ok(DockerCredential::IdentityToken(_)) => {
             bail!("Docker has an identity token for it; log in with a password or an access token")
@@ -181,11 +198,7 @@ impl Cache {
     fn put(&self, bytes: &[u8]) -> std::io::Result<()> {
         let digest = digest(bytes);
         let Some(folder) = self.0.as_ref().filter(|_| self.get(&digest).is_none()) else { return Ok(()) };
-        // The folder above holds compiled code, which is used only if nobody else can write there.
-        let mut private = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);
-        private.recursive(true).create(folder)?;
+        fs::create_dir_all(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(bytes)?;
         Self::path(folder, &digest).map_or(Ok(()), |path| Ok(drop(file.persist(path)?)))

@@ -6,6 +6,7 @@ mod requests;
 mod roster;
 mod standing;
 mod survey;
+mod tally;
 
 use std::task::Poll;
 use std::time::Duration;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::survey::{Survey, Surveyed, Surveyor};
+use super::tally::report_pods;
 use crate::engine::action::{Action, Note, Purpose};
 use crate::engine::cordon::{Command, Goal, Pursuit, named_node};
 use crate::engine::evictor::{Entry, Evictor, Progress};
@@ -14,7 +15,7 @@ use crate::engine::{Turn, after};
 use crate::event::{Conclusion, NodeState, Reason, State, Subject};
 use crate::policy::Inquiry;
 use crate::view::{Item, Kind, Node, Query};
-use crate::wit::drain::{Decision, NodeDecision};
+use crate::wit::drain::NodeDecision;
 use crate::{Drain, DryRun, Error};
 
 /// How long a pod may take to land: one that the scheduler placed before it saw the cordon, or a replacement
@@ -255,7 +256,7 @@ impl NodeDrain {
         let Some((survey, true)) = self.survey.as_ref().filter(|_| self.stage == Stage::Draining) else {
             return Ok(());
         };
-        let tally = self.report_pods(turn, evictor, survey, progress);
+        let tally = report_pods(turn, evictor, survey, progress, self.dry_run);
         let ruling = &survey.plan.node;
         let (decision, reason) = (*ruling.decision, ruling.reason.clone());
         if tally.moving > 0 || tally.failed > 0 || tally.blocked > 0 || decision != NodeDecision::Done {
@@ -282,53 +283,6 @@ impl NodeDrain {
             }
         }
         Ok(())
-    }
-
-    fn report_pods(
-        &self,
-        turn: &mut Turn<'_>,
-        evictor: &Evictor,
-        survey: &Survey,
-        progress: Vec<Progress>,
-    ) -> Tally {
-        let wave = survey.wave().unwrap_or_default();
-        let is_rehearsal = self.dry_run != DryRun::None;
-        let mut progress = progress.into_iter();
-        let mut tally = Tally::default();
-        for each in survey.pods() {
-            each.ruling.warnings.iter().for_each(|warning| turn.board.warn(warning));
-            let is_due = is_rehearsal || each.ruling.wave == wave;
-            let progress = each.case.and_then(|_| progress.next());
-            let has_settled =
-                is_rehearsal && !matches!(progress, Some(Progress::Queued | Progress::Trying(_)));
-            let (state, reason) = match (each.decision(), progress) {
-                (Decision::Leave, _) => (State::Left, Some(each.reason())),
-                (Decision::Block, _) => (State::Blocked, Some(each.reason())),
-                (Decision::Wait, _) | (Decision::Evict, None) => (State::Waiting, Some(each.reason())),
-                (_, Some(Progress::Going)) if is_rehearsal => (evictor.removed(), None),
-                (_, Some(Progress::Waiting(reason))) if self.dry_run == DryRun::Server => {
-                    (State::Blocked, Some(reason))
-                }
-                (_, Some(Progress::Going | Progress::Queued)) if each.pod.is_terminating() => {
-                    (State::Terminating, Some(each.reason()))
-                }
-                (_, Some(Progress::Going)) => evictor.describe(Progress::Trying(None)),
-                (_, Some(_)) if !is_due => {
-                    let message =
-                        format!("it is in wave {}, which starts when wave {wave} is gone", each.ruling.wave);
-                    (State::Waiting, Some(Reason::new("later-wave", message)))
-                }
-                (_, Some(progress)) => evictor.describe(progress),
-            };
-            match state {
-                State::Failed => tally.failed += 1,
-                State::Blocked => tally.blocked += 1,
-                _ if is_due && !has_settled && state != State::Left => tally.moving += 1,
-                _ => {}
-            }
-            turn.report(Subject::of_pod(each.pod), state, reason);
-        }
-        tally
     }
 
     /// Whether consistent reads show what the watches did, at a time when no late pod can still land.
@@ -406,15 +360,6 @@ impl NodeDrain {
             });
         }
     }
-}
-
-/// The pods that keep a node from being done.
-#[derive(Default)]
-struct Tally {
-    /// Those of the current wave that may yet go.
-    moving: usize,
-    blocked: usize,
-    failed: usize,
 }
 
 fn pods(number: usize) -> String {

@@ -18,7 +18,7 @@ use crate::engine::{Engine, Turn, Work};
 use crate::event::{Conclusion, NodeState, Reason};
 use crate::policy::Inquiry;
 use crate::view::marks::{Cordoned, DRAIN_REQUEST, Mark, Phase, Standing};
-use crate::view::{Item, Kind, Node, Query, Update};
+use crate::view::{Items, Kind, Node, Query, Selector, Update};
 use crate::{Drain, DryRun, Error, Policies};
 
 /// How long a node rests after a drain that did not succeed.
@@ -37,12 +37,16 @@ struct Request {
     /// None until there is something to show.
     standing: Option<Standing>,
     not_before: Timestamp,
+    /// How many of its drains have ended.
+    tries: u32,
     has_seen_cordon: bool,
     herald: Herald,
 }
 
 struct Requests {
     job: Drain,
+    /// The nodes that may be drained. One that leaves them is called off.
+    picks: Vec<(Query, Selector)>,
     by: String,
     inquiry: Inquiry,
     evictor: Evictor,
@@ -66,17 +70,22 @@ impl Engine {
             let why = "drains on request have no deadline or dry run, and keep their cordons";
             return Err(Error::Invalid(why.to_owned()));
         }
+        let with_selector = |query: Query| query.selector().map(|selector| (query, selector));
+        let picks = Query::all(Kind::NODE).picking(&job.nodes).into_iter().map(with_selector);
+        let picks = picks.collect::<Result<_, _>>().map_err(|why| Error::Invalid(why.message))?;
         let inquiry = inquire(&job, policies)?;
         let (evictor, requests, withdrawals) =
             (Evictor::new(&inquiry, job.dry_run, false), BTreeMap::new(), HashMap::new());
-        Ok(Self::new(Requests { job, by, inquiry, evictor, requests, withdrawals, ended: None }, start, None))
+        Ok(Self::new(
+            Requests { job, picks, by, inquiry, evictor, requests, withdrawals, ended: None },
+            start,
+            None,
+        ))
     }
 }
 
 fn inquire(job: &Drain, policies: &Policies) -> Result<Inquiry, Error> {
-    let mut inquiry = Inquiry::new(policies, job.request(Timestamp::UNIX_EPOCH))?;
-    inquiry.is_serving = true;
-    Ok(inquiry)
+    Inquiry::new(policies, job.request(Timestamp::UNIX_EPOCH))
 }
 
 fn has_our_mark(node: &Node) -> bool {
@@ -104,6 +113,7 @@ impl Request {
             has_seen_cordon: was_cordoned || (standing.is_some() && has_our_mark(node)),
             standing,
             not_before: turn.now,
+            tries: 0,
             herald: Herald::default(),
         }
     }
@@ -190,7 +200,11 @@ impl Request {
         self.herald.watch_wait(turn, &self.node, holds.as_deref().filter(|_| stage == Some(Stage::Draining)));
         let has_ended = self.drain.take_if(|drain| drain.is_over()).is_some();
         if has_ended {
-            self.not_before = turn.now + RETRY_PAUSE;
+            // A check that blocks costs two reads. A drain that fails costs writes and Events.
+            let doublings =
+                if phase_of(&self.standing) == Some(Phase::Blocked) { 0 } else { self.tries.min(5) };
+            (self.not_before, self.tries) =
+                (turn.now + RETRY_PAUSE * (1 << doublings), self.tries.saturating_add(1));
             turn.board.forget_pods_on(&self.node.meta.name);
         }
         has_ended
@@ -199,12 +213,13 @@ impl Request {
 
 impl Requests {
     /// Takes in new requests, and drops those that are no more.
-    fn take_stock(&mut self, turn: &mut Turn<'_>, nodes: &[&Arc<Node>]) {
+    fn take_stock(&mut self, turn: &mut Turn<'_>, nodes: &Items) {
         let mut earlier = std::mem::take(&mut self.requests);
         let mut withdrawals = std::mem::take(&mut self.withdrawals);
-        for node in nodes {
+        for (item, node) in nodes.iter().filter_map(|item| Some((item, item.node()?))) {
             let uid = &node.meta.uid;
-            if node.meta.annotation(DRAIN_REQUEST).is_some() {
+            let is_picked = || self.picks.iter().any(|(query, selector)| query.covers(selector, item));
+            if node.meta.annotation(DRAIN_REQUEST).is_some() && is_picked() {
                 let mut request = earlier.remove(uid).unwrap_or_else(|| Request::new(turn, node));
                 request.refresh(turn, node);
                 self.requests.insert(uid.clone(), request);
@@ -254,7 +269,8 @@ impl Requests {
                 &self.inquiry,
                 (Command::Serve, &self.by),
                 turn.now,
-                true,
+                // Nodes that stay blocked must not keep watches open.
+                request.tries == 0,
             ));
             // One that fails again and again lets the others go first.
             request.since = turn.now;
@@ -268,13 +284,8 @@ impl Requests {
 
 impl Work for Requests {
     fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
-        let queries = Query::all(Kind::NODE).picking(&self.job.nodes);
-        let readings = queries.iter().map(|query| turn.require(query)).collect::<Result<Vec<_>, _>>()?;
-        let Some(readings) = readings.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
-        self.take_stock(
-            turn,
-            &readings.iter().flat_map(|nodes| nodes.iter().filter_map(Item::node)).collect::<Vec<_>>(),
-        );
+        let Some(nodes) = turn.require(&Query::all(Kind::NODE))? else { return Ok(None) };
+        self.take_stock(turn, nodes);
         loop {
             self.fill_places(turn);
             let mut draining = Vec::new();

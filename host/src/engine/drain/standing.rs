@@ -68,7 +68,8 @@ impl Herald {
         let is_new_phase = before.is_none_or(|before| before.phase != standing.phase);
         let is_news = is_new_phase || (before != Some(standing) && standing.phase != Phase::Draining);
         let pause = if before == Some(standing) { RESEND_INTERVAL } else { UPDATE_INTERVAL };
-        if is_new_phase || self.told.as_ref().is_none_or(|(_, at)| turn.reached(*at + pause)) {
+        let is_due = is_new_phase || self.told.as_ref().is_none_or(|(_, at)| turn.reached(*at + pause));
+        if is_due && turn.has_room() {
             if is_news {
                 announce(turn, node, standing);
             }
@@ -84,7 +85,7 @@ impl Herald {
         self.wait.take_if(|(earlier, ..)| Some(earlier.as_str()) != holds);
         let Some(holds) = holds else { return };
         let (_, since, is_told) = self.wait.get_or_insert_with(|| (holds.to_owned(), turn.now, false));
-        if !*is_told && turn.reached(*since + LONG_WAIT) {
+        if !*is_told && turn.reached(*since + LONG_WAIT) && turn.has_room() {
             *is_told = true;
             note(turn, node, false, "DrainWaiting", holds);
         }

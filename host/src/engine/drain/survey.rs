@@ -95,6 +95,7 @@ impl Surveyor {
             cordoned: self.cordoned.map(Timestamp::as_millisecond),
             last_departure: self.roster.last_departure.map(Timestamp::as_millisecond),
             attachments,
+            other: Vec::new(),
         };
         let now = turn.now;
         let plan = self.plan.get(turn, &dossier.batch, site, |batch, site| {

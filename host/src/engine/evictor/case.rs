@@ -100,8 +100,7 @@ pub fn open(
     let mut cases = Vec::with_capacity(rulings.len());
     for (place, (pod, rulings)) in dossier.pods.iter().zip(rulings.iter()).enumerate() {
         let budgets = dossier.budgets_of(place);
-        let Poll::Ready(stance) = stance(turn, inquiry, &dossier.batch, place, budgets.as_deref(), rulings)?
-        else {
+        let Poll::Ready(stance) = stance(turn, &dossier.batch, place, budgets.as_deref(), rulings)? else {
             return Ok(None);
         };
         let budgets = budgets.unwrap_or_default();
@@ -119,7 +118,6 @@ pub fn open(
 
 fn stance(
     turn: &Turn<'_>,
-    inquiry: &Inquiry,
     batch: &wit::Batch,
     place: usize,
     budgets: Option<&[Arc<Budget>]>,
@@ -140,7 +138,7 @@ fn stance(
 
     let permit = guard::check_eviction(batch, place, budgets, eviction, deletion)?;
     if request.route == Route::Direct && !request.allows(&Grant::BypassAdmission) {
-        match guard::admission::objection(&turn.view, &pod.meta.namespace, inquiry.is_serving) {
+        match guard::admission::objection(&turn.view, &pod.meta.namespace) {
             Poll::Pending => return Ok(Poll::Pending),
             Poll::Ready(Some(objection)) => return ready(Stance::Denied(objection)),
             Poll::Ready(None) => {}

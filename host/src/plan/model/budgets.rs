@@ -103,6 +103,10 @@ impl Model<'_> {
         let expected = match (&budget.max_unavailable, &budget.min_available) {
             (None, None) => 0,
             (None, Some(available)) if !available.ends_with('%') => pods.len() as i32,
+            // A custom resource may keep its size anywhere, and the real controller has found it.
+            _ if budget.observed_generation > 0 && budget.is_counted() && budget.sync_error.is_none() => {
+                self.scale_sum(&pods).unwrap_or(budget.expected_pods)
+            }
             _ => self.scale_sum(&pods)?,
         };
         Ok(Count { healthy, expected })

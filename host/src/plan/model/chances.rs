@@ -7,10 +7,13 @@ use super::filters::Misfit;
 use super::scheduler::custom_scheduler;
 use super::{Doubt, Model, is_healthy};
 use crate::view::{Budget, Item, Kind, Pod};
-use crate::{Reason, State, Status, Subject};
+use crate::wit::Route;
+use crate::{Reason, State, Status, Subject, Via};
 
 /// Where a pod lands that needs a node which the model does not have.
 const OTHER_NODE: &str = "another node";
+
+const PREEMPTION: &str = "some pods that have no room may preempt others";
 
 const NEW_NODE_TIME: Duration = Duration::from_secs(180);
 
@@ -40,18 +43,40 @@ impl Model<'_> {
 
     /// Returns whether one of the chances has come off.
     pub fn try_luck(&mut self, stuck: &[&Status]) -> bool {
-        let Some(chance) = self.chances(stuck).into_iter().next() else { return false };
-        match chance {
-            Chance::Lands(pod) => {
-                self.scheduler.pending.retain(|other| other.meta.uid != pod.meta.uid);
-                self.bind(&pod, OTHER_NODE, NEW_NODE_TIME);
+        let chances = self.chances(stuck);
+        let is_lucky = !chances.is_empty();
+        for chance in chances {
+            match chance {
+                Chance::Lands(pod) => {
+                    if self.scheduler.pending.extract_if(.., |other| other.meta.uid == pod.meta.uid).count()
+                        > 0
+                    {
+                        self.bind(&pod, OTHER_NODE, NEW_NODE_TIME);
+                    }
+                }
+                Chance::Lifted(budget) => self.changes.push((self.store.remove(&Item::Budget(budget)), None)),
+                Chance::Leaves(pod) => match self.store.current(&pod.meta).cloned() {
+                    Some(current) if pod.is_terminating() => self.remove(&current),
+                    Some(current) => self.terminate(&current, None),
+                    None => {}
+                },
+                Chance::Finishes(pod) => self.finish(&pod),
             }
-            Chance::Lifted(budget) => self.changes.push((self.store.remove(&Item::Budget(budget)), None)),
-            Chance::Leaves(pod) if pod.is_terminating() => self.remove(&pod),
-            Chance::Leaves(pod) => self.terminate(&pod, None),
-            Chance::Finishes(pod) => self.finish(&pod),
         }
-        true
+        is_lucky
+    }
+
+    /// A pod with no room may take that of one which a budget of the drain counts on.
+    pub(super) fn risk_preemption(&mut self, pod: &Pod) {
+        let candidates = self.concerned.values().filter(|other| other.priority < pod.priority);
+        let is_exposed = |other: &&Arc<Pod>| {
+            is_healthy(other) && self.scheduler.site_of(other).is_some_and(|site| !site.node.unschedulable)
+        };
+        let victim = candidates.filter_map(|other| self.store.current(&other.meta)).filter(is_exposed);
+        let Some(victim) = victim.min_by_key(|other| other.priority).cloned() else { return };
+        if self.details(pod).demands.may_preempt && !self.likely(Doubt::Preemption, PREEMPTION, pod) {
+            self.terminate(&victim, None);
+        }
     }
 
     /// Those that come off in this rehearsal.
@@ -94,7 +119,7 @@ impl Model<'_> {
             chances
                 .extend(self.luckily(Doubt::OperatorBudget, message, pod).then_some(Chance::Lifted(budget)));
         }
-        for hook in self.eviction_hooks(pod) {
+        for hook in self.hooks(pod, &Route::Api).into_iter().filter(|_| self.job.via == Via::Api) {
             chances
                 .extend(self.luckily(Doubt::EvictionWebhook, hook, pod).then(|| Chance::Leaves(pod.clone())));
         }
@@ -103,15 +128,11 @@ impl Model<'_> {
 
     fn lands_after_all(&mut self, pod: &Pod) -> bool {
         let demands = &self.details(pod).demands;
-        let misfits = self.search(pod).misfits;
-        let lacks_room = misfits.keys().any(|misfit| misfit.depends_on_other_pods());
-        let pods = || self.snapshot.store.all(&Kind::POD).filter_map(Item::pod);
-        let outranks = |other: &Arc<Pod>| {
-            other.priority < pod.priority
-                && self.scheduler.site_of(other).is_some_and(|site| !site.node.unschedulable)
-        };
-        let lacks_nodes =
-            || pods().any(|other| other.node_name.is_some() && self.scheduler.site_of(other).is_none());
+        let open = || self.scheduler.sites().iter().filter(|site| !site.node.unschedulable);
+        let outranks = demands.may_preempt && open().any(|site| site.lowest_priority < pod.priority);
+        let may_get_room = open().any(|site| site.may_get_room);
+        let lacks_room = (outranks || may_get_room)
+            && self.search(pod).misfits.keys().any(|misfit| misfit.depends_on_other_pods());
 
         let mut hopes = Vec::new();
         if let Some(name) = &demands.scheduler {
@@ -121,10 +142,16 @@ impl Model<'_> {
             hopes
                 .push((Doubt::Autoscaler, format!("{name} may add a node for pods that have nowhere to go")));
         }
-        if lacks_room && demands.may_preempt && pods().any(outranks) {
-            hopes.push((Doubt::Preemption, "some pods that have no room may preempt others".to_owned()));
+        if lacks_room && outranks {
+            hopes.push((Doubt::Preemption, PREEMPTION.to_owned()));
         }
-        if self.snapshot.may_lack(&Kind::NODE) && lacks_nodes() {
+        if lacks_room && may_get_room {
+            hopes.push((
+                Doubt::Completion,
+                "some pods may finish, and leave room for those that have none".to_owned(),
+            ));
+        }
+        if self.snapshot.may_lack(&Kind::NODE) && self.scheduler.lacks_nodes {
             hopes.push((
                 Doubt::MissingObject,
                 "some nodes are not among the objects that were read".to_owned(),
@@ -154,6 +181,13 @@ impl Model<'_> {
         others.dedup_by_key(|other| &other.meta.uid);
         let explain = |other: &Arc<Pod>| match other.node_name {
             None => self.why_pending(other),
+            Some(_) if self.attaching.iter().any(|waiting| waiting.meta.uid == other.meta.uid) => {
+                let message = format!(
+                    "{} waits for a ReadWriteOnce volume that another node has",
+                    self.describe(other)
+                );
+                Reason::new("volume-attached", message).remedy("move the pods that share it together")
+            }
             Some(_) => {
                 Reason::new("not-ready", format!("{} is not Ready, and will not be", self.describe(other)))
                     .remedy("see why with kubectl describe pod")

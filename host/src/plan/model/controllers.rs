@@ -62,7 +62,9 @@ impl Model<'_> {
             self.replace(pod, Some(pod.meta.name.clone()), Duration::ZERO);
         } else if kind == Kind::DAEMON_SET {
             self.replace(pod, None, Duration::ZERO);
-        } else if kind == Kind::JOB && details.is_some_and(|job| job.is_on_last_try) {
+        } else if kind == Kind::JOB
+            && self.fails_job(&controller.meta().uid, details.and_then(|job| job.retries))
+        {
             self.journal_unreplaced(
                 pod,
                 &format!("{} has no retries left, and will fail", named(&controller)),
@@ -75,6 +77,13 @@ impl Model<'_> {
                 self.replace(pod, None, Duration::ZERO);
             }
         }
+    }
+
+    /// Counts a lost pod against a Job, and returns whether that is one too many.
+    fn fails_job(&mut self, job: &str, retries: Option<u64>) -> bool {
+        let failures = self.job_failures.entry(job.to_owned()).or_default();
+        *failures += 1;
+        retries.is_some_and(|retries| *failures > retries)
     }
 
     fn replace(&mut self, pod: &Arc<Pod>, name: Option<String>, delay: Duration) {
@@ -108,7 +117,10 @@ impl Model<'_> {
         let daemons_node =
             vacancy.pattern.node_name.clone().filter(|_| controller.kind() == Kind::DAEMON_SET);
         let pod = self.make(&vacancy, &controller);
-        if let Some(what) = &details.unmodelled
+        let revisions = details.revision.as_deref().zip(pod.meta.label("controller-revision-hash"));
+        let is_outdated = revisions.is_some_and(|(wanted, own)| wanted != own);
+        let newer = is_outdated.then(|| format!("the newer template of {}", named(&controller)));
+        if let Some(what) = details.unmodelled.or(newer)
             && !self.likely(Doubt::UnmodelledConstraint, format!("the model does not follow {what}"), &pod)
         {
             return;

@@ -65,20 +65,12 @@ pub struct Filters<'a> {
     spreads: Vec<(&'a Spread, HashMap<&'a str, usize>, Option<usize>)>,
 }
 
-fn tolerates(pod: &Pod, key: &str, value: &str, effect: &str) -> bool {
-    pod.tolerations.iter().any(|toleration| {
-        ["", key].contains(&toleration.key.as_str())
-            && ["", effect].contains(&toleration.effect.as_str())
-            && toleration.value.as_ref().is_none_or(|tolerated| tolerated == value)
-    })
-}
-
 fn untolerated<'a>(pod: &Pod, node: &'a wit::Node) -> Option<Misfit<'a>> {
-    if node.unschedulable && !tolerates(pod, "node.kubernetes.io/unschedulable", "", "NoSchedule") {
+    if node.unschedulable && !pod.tolerates_cordon() {
         return Some(Misfit::Cordoned);
     }
     let mut binding = node.taints.iter().filter(|taint| taint.effect != "PreferNoSchedule");
-    let taint = binding.find(|taint| !tolerates(pod, &taint.key, &taint.value, &taint.effect))?;
+    let taint = binding.find(|taint| !pod.tolerates(&taint.key, &taint.value, &taint.effect))?;
     Some(Misfit::Tainted(&taint.key))
 }
 
@@ -120,15 +112,9 @@ impl<'a> Filters<'a> {
             let others = model.pods_meant(term, &pod.meta).into_iter().filter(is_placed);
             repelling.extend(others.filter_map(|other| domain(other, &term.topology_key)));
         }
-        for (theirs, others) in model.scheduler.loners() {
-            for term in theirs
-                .anti_affinity
-                .iter()
-                .filter(|term| term.label_selector.iter().any(|it| it.matches(&pod.meta)))
-            {
-                let others = others.iter().filter(|other| model.is_meant(term, &other.meta, &pod.meta));
-                repelling.extend(others.filter_map(|other| domain(other, &term.topology_key)));
-            }
+        for (term, others) in model.scheduler.loners(pod) {
+            let others = others.iter().filter(|other| model.is_meant(term, &other.meta, &pod.meta));
+            repelling.extend(others.filter_map(|other| domain(other, &term.topology_key)));
         }
         let repelling_keys =
             repelling.iter().map(|(key, _)| *key).collect::<HashSet<_>>().into_iter().collect();
@@ -146,11 +132,11 @@ impl<'a> Filters<'a> {
         }
     }
 
-    fn count_spread(
-        model: &'a Model<'_>,
+    fn count_spread<'snapshot>(
+        model: &'a Model<'snapshot>,
         pod: &Pod,
-        demands: &Demands,
-        spread: &'a Spread,
+        demands: &'snapshot Demands,
+        spread: &'snapshot Spread,
     ) -> (&'a Spread, HashMap<&'a str, usize>, Option<usize>) {
         let domain = |site: &'a Site| {
             let node = &site.node;
@@ -159,8 +145,12 @@ impl<'a> Filters<'a> {
                 && (spread.node_taints_policy != "Honor" || untolerated(pod, node).is_none());
             node.meta.label(&spread.topology_key).filter(|_| counts)
         };
-        let mut counts: HashMap<_, _> =
-            model.scheduler.sites().iter().filter_map(domain).map(|value| (value, 0)).collect();
+        let count_domains =
+            || model.scheduler.sites().iter().filter_map(domain).collect::<HashSet<_>>().len();
+        let domains = demands.topology(spread).map_or_else(count_domains, |topology| {
+            *model.scheduler.domain_counts.borrow_mut().entry(topology).or_insert_with(count_domains)
+        });
+        let mut counts = HashMap::new();
         let selector = spread.label_selector.as_ref();
         let is_alike = |other: &Pod| {
             let mut keys = spread.match_label_keys.iter();
@@ -181,8 +171,12 @@ impl<'a> Filters<'a> {
                 .into_iter()
                 .for_each(|value| *counts.entry(value).or_default() += 1);
         }
-        let least =
-            counts.values().min().filter(|_| counts.len() >= spread.min_domains).copied().unwrap_or(0);
+        let least = counts
+            .values()
+            .min()
+            .filter(|_| counts.len() == domains && domains >= spread.min_domains)
+            .copied()
+            .unwrap_or(0);
         let itself = usize::from(selector.is_some_and(|selector| selector.matches(&pod.meta)));
         (spread, counts, least.saturating_add(spread.max_skew).checked_sub(itself))
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use super::{Doubt, Model, named};
-use crate::view::{Item, Kind, Query, Unreadable};
+use crate::view::{Budget, Item, Kind, Query, Unreadable};
 use crate::wit::Meta;
 
 const LACKING: &str = "it is not among the objects that were read";
@@ -78,5 +78,37 @@ impl Model<'_> {
             None => !may_be_missing || !self.snapshot.may_lack(kind) || self.does_without(&query.to_string()),
         };
         if is_sound { Ok(items) } else { Err(Unreadable::because(LACKING)) }
+    }
+
+    /// Signs that the objects are not all there are, so that a drain which finishes here proves nothing.
+    pub fn blind_spots(&self) -> Vec<(Doubt, String)> {
+        let (snapshot, mut spots) = (self.snapshot, Vec::new());
+        let mut budgets = snapshot.store.all(&Kind::BUDGET).filter_map(Item::budget).peekable();
+        if let Some(why) = snapshot.why_unreadable(&Kind::BUDGET) {
+            spots.push((Doubt::NoBudgets, format!("the budgets could not be read: {why}")));
+        } else if snapshot.marker.is_none() && budgets.peek().is_none() {
+            let message = "the files hold no budget at all, so the cluster's may have been left out";
+            spots.push((Doubt::NoBudgets, message.to_owned()));
+        }
+        spots.retain(|_| self.keeps_to_budgets());
+        if snapshot.marker.is_none() {
+            let held = |budget: &Budget| {
+                budget
+                    .selector
+                    .as_ref()
+                    .map_or(0, |selector| snapshot.store.select(&budget.meta.namespace, selector).len())
+            };
+            let short = budgets.find(|budget| budget.current_healthy > held(budget) as i32);
+            let lack = match short {
+                _ if snapshot.store.all(&Kind::POD).next().is_none() => {
+                    Some("the files hold no pods".to_owned())
+                }
+                budget => {
+                    budget.map(|budget| format!("budget {} counts pods that the files lack", budget.meta))
+                }
+            };
+            spots.extend(lack.map(|lack| (Doubt::MissingObject, lack)));
+        }
+        spots
     }
 }

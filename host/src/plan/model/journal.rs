@@ -60,7 +60,7 @@ impl Model<'_> {
     }
 
     fn lose(&mut self, pod: &Pod, reason: Reason) {
-        self.journal.losses.push(Loss { object: self.as_in_snapshot(pod), reason });
+        self.journal.losses.push(Loss { object: self.original(Subject::of_pod(pod)), reason });
     }
 
     pub(super) fn journal_unreplaced(&mut self, pod: &Pod, why: &str) {
@@ -124,8 +124,8 @@ impl Model<'_> {
             Loss { object: Subject::of_item(workload), reason }
         });
         let pending = self.scheduler.pending.iter().filter(|pod| self.newcomers.contains_key(&pod.meta.uid));
-        let pending =
-            pending.map(|pod| Loss { object: self.as_in_snapshot(pod), reason: self.why_pending(pod) });
+        let pending = pending
+            .map(|pod| Loss { object: self.original(Subject::of_pod(pod)), reason: self.why_pending(pod) });
         let mut losses: Vec<_> = outages.chain(pending).collect();
         for pod in self.unfilled().cloned().collect::<Vec<_>>() {
             self.journal_unreplaced(&pod, "its StatefulSet waits for an earlier pod that will not be Ready");

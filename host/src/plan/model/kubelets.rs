@@ -26,7 +26,12 @@ impl Model<'_> {
     /// How long before the snapshot was taken a time is.
     fn age(&self, time: i64) -> Duration {
         let taken = self.snapshot.marker.as_ref().and_then(|marker| marker.taken);
-        taken.unwrap_or(self.journal.start).duration_since(wit::time(time)).try_into().unwrap_or_default()
+        taken
+            .or(self.snapshot.details.last_heartbeat)
+            .unwrap_or(self.journal.start)
+            .duration_since(wit::time(time))
+            .try_into()
+            .unwrap_or_default()
     }
 
     pub(super) fn is_on_ready_node(&self, pod: &Pod) -> bool {
@@ -58,7 +63,7 @@ impl Model<'_> {
     pub(super) fn is_broken(&self, pod: &Pod) -> bool {
         pod.ready_since.is_none()
             && (self.details(pod).is_failing
-                || self.age(pod.meta.created) > PATIENCE
+                || self.age(self.details(pod).unready_since.unwrap_or(pod.meta.created)) > PATIENCE
                 || !self.is_on_ready_node(pod))
     }
 
@@ -78,6 +83,9 @@ impl Model<'_> {
 
     /// Starts a pod that has just got its node.
     pub(super) fn start(&mut self, pod: &Arc<Pod>, delay: Duration) {
+        if self.waits_for_volume(pod) {
+            return;
+        }
         let forerunners = self.forerunners(pod);
         let will_start = if forerunners.iter().any(|pod| pod.ready_since.is_some()) {
             true
@@ -129,7 +137,13 @@ impl Model<'_> {
         if !was_going {
             self.on_terminating(&pod);
         }
-        if grace_seconds == 0 || self.is_on_ready_node(&pod) {
+        let is_reporting =
+            pod.node_name.as_ref().is_some_and(|node| !self.snapshot.details.silent_nodes.contains(node));
+        let message = "some nodes are not Ready, but their kubelets may still stop pods";
+        if grace_seconds == 0
+            || self.is_on_ready_node(&pod)
+            || (is_reporting && self.luckily(Doubt::Readiness, message, &pod))
+        {
             let is_quick = self.has_time_limit() && self.doubts.luckily(Doubt::Timing, TIMING, None);
             let seconds = if is_quick { 0 } else { grace_seconds };
             self.after(Duration::from_secs(seconds.into()), Happening::Stop(pod));

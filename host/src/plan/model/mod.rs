@@ -9,6 +9,7 @@ mod journal;
 mod kubelets;
 mod scheduler;
 mod server;
+mod volumes;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -62,13 +63,20 @@ pub struct Model<'a> {
     budgets: HashMap<String, Unseen>,
     /// Those that wait for other pods of their StatefulSet.
     vacancies: Vec<Vacancy>,
+    /// As they were at the start, by UID.
+    concerned: BTreeMap<String, Arc<Pod>>,
+    /// Those that wait for a volume that is attached elsewhere.
+    attaching: Vec<Arc<Pod>>,
+    /// How many pods each Job has lost, by UID.
+    job_failures: HashMap<String, u64>,
     scheduler: Scheduler<'a>,
     journal: Journal,
 }
 
 impl<'a> Model<'a> {
     pub fn new(snapshot: &'a Snapshot, job: &'a Drain, start: Timestamp, lean: Lean, seed: u64) -> Self {
-        let (changes, agenda, newcomers, stand_ins, budgets, vacancies) = Default::default();
+        let (changes, agenda, newcomers, stand_ins, budgets, vacancies, concerned, attaching, job_failures) =
+            Default::default();
         let mut model = Self {
             now: start,
             last_change: start,
@@ -83,13 +91,24 @@ impl<'a> Model<'a> {
             stand_ins,
             budgets,
             vacancies,
+            concerned,
+            attaching,
+            job_failures,
             scheduler: Scheduler::new(snapshot, seed),
             journal: Journal::new(start),
         };
         model.fill_gaps();
         let concerned = model.concerned_pods();
         concerned.iter().for_each(|pod| model.resume(pod));
-        model.take_in_unscheduled(&concerned);
+        model.concerned = concerned.iter().map(|pod| (pod.meta.uid.clone(), pod.clone())).collect();
+        // Others that are on their way out leave room behind.
+        let leaving = snapshot.store.all(&Kind::POD).filter_map(Item::pod).filter(|pod| pod.is_terminating());
+        for pod in leaving.filter(|pod| pod.meta.finalizers.is_empty()) {
+            if !model.concerned.contains_key(&pod.meta.uid) {
+                model.resume(pod);
+            }
+        }
+        model.take_in_unscheduled();
         model.changes.clear();
         model
     }
@@ -160,8 +179,8 @@ impl<'a> Model<'a> {
 
     /// The controllers above the object, nearest first. References can form a cycle.
     fn owners(&self, owned: &wit::Meta) -> impl Iterator<Item = &Item> + use<'_> {
-        std::iter::successors(self.store.controller_of(owned), |owner| self.store.controller_of(owner.meta()))
-            .take(8)
+        let store = &self.store;
+        std::iter::successors(store.controller_of(owned), |owner| store.controller_of(owner.meta())).take(8)
     }
 
     fn count(&mut self) -> u64 {
@@ -214,18 +233,18 @@ impl<'a> Model<'a> {
     }
 
     fn likely(&mut self, doubt: Doubt, message: impl Into<String>, pod: &Pod) -> bool {
-        let about = self.as_in_snapshot(pod);
+        let about = self.original(Subject::of_pod(pod));
         self.doubts.likely(doubt, message, Some(about))
     }
 
     fn luckily(&mut self, doubt: Doubt, message: impl Into<String>, pod: &Pod) -> bool {
-        let about = self.as_in_snapshot(pod);
+        let about = self.original(Subject::of_pod(pod));
         self.doubts.luckily(doubt, message, Some(about))
     }
 
     /// The pod or, since a user cannot look up one that the model has made, the one that it takes after.
-    fn as_in_snapshot(&self, pod: &Pod) -> Subject {
-        Subject::of_pod(self.newcomers.get(&pod.meta.uid).map_or(pod, |newcomer| &newcomer.pattern))
+    pub fn original(&self, pod: Subject) -> Subject {
+        self.newcomers.get(&pod.uid).map_or(pod, |newcomer| Subject::of_pod(&newcomer.pattern))
     }
 }
 

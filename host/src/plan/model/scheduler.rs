@@ -1,16 +1,17 @@
 //! The scheduler: finds each new pod a node, or leaves it Pending until something changes.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::filters::{Filters, Misfit};
+use super::volumes::claims;
 use super::{Doubt, Model};
 use crate::plan::Action;
-use crate::snapshot::demands::{Demands, NodeSelector, Port};
+use crate::snapshot::demands::{Affinity, Demands, Port, Topology};
 use crate::snapshot::quantity::Resources;
-use crate::view::{Detail, Item, Kind, Node, Pod};
-use crate::wit::VolumeSource;
+use crate::view::{Item, Kind, Node, Pod};
 use crate::{Snapshot, Subject};
 
 /// The real scheduler too stops looking once it has enough nodes to choose from.
@@ -31,6 +32,9 @@ pub struct Site {
     pub ports: Vec<Port>,
     /// None if the node does not say.
     allocatable: Option<Resources>,
+    /// Of the pods that it had at the start: the lowest priority, and whether any may finish.
+    pub lowest_priority: i32,
+    pub may_get_room: bool,
     requested: Resources,
     claims: usize,
 }
@@ -54,8 +58,10 @@ pub struct Scheduler<'a> {
     sites: Vec<Site>,
     places: HashMap<&'a str, usize>,
     namespaces: BTreeSet<&'a str>,
-    /// The placed pods that have anti-affinity, by what they demand.
-    loners: HashMap<&'a Demands, Vec<Arc<Pod>>>,
+    /// The placed pods that have each term of anti-affinity, filed under a label that the term requires.
+    loners: HashMap<Option<(&'a str, &'a str)>, HashMap<&'a Affinity, Vec<Arc<Pod>>>>,
+    /// How many domains there are to spread over. Most workloads ask the same.
+    pub(super) domain_counts: RefCell<HashMap<Topology<'a>, usize>>,
     pub(super) pending: Vec<Arc<Pod>>,
     /// The controllers with a pod that the real scheduler has found no node for, although the model has.
     suspects: HashSet<String>,
@@ -65,13 +71,8 @@ pub struct Scheduler<'a> {
     noise: Option<fastrand::Rng>,
     placements: usize,
     is_tight: bool,
-}
-
-fn claims(pod: &Pod) -> impl Iterator<Item = (&str, &str)> {
-    pod.volumes.iter().filter_map(|volume| match &volume.source {
-        VolumeSource::Claim(claim) => Some((volume.name.as_str(), claim.as_str())),
-        _ => None,
-    })
+    /// Whether any pod names a node that is not there.
+    pub(super) lacks_nodes: bool,
 }
 
 impl<'a> Scheduler<'a> {
@@ -83,23 +84,34 @@ impl<'a> Scheduler<'a> {
             allocatable: snapshot.details.allocatable.get(&node.meta.name).cloned(),
             requested: Resources::default(),
             claims: 0,
+            lowest_priority: i32::MAX,
+            may_get_room: false,
         };
         let mut scheduler = Self {
             sites: nodes().map(site).collect(),
             places: nodes().enumerate().map(|(place, node)| (node.meta.name.as_str(), place)).collect(),
             namespaces: BTreeSet::new(),
             loners: HashMap::new(),
+            domain_counts: RefCell::default(),
             pending: Vec::new(),
             suspects: HashSet::new(),
             cursor: 0,
             noise: (seed != 0).then(|| fastrand::Rng::with_seed(seed)),
             placements: 0,
             is_tight: false,
+            lacks_nodes: false,
         };
         for pod in snapshot.store.all(&Kind::POD).filter_map(Item::pod) {
             scheduler.namespaces.insert(&pod.meta.namespace);
-            if !pod.is_finished() {
-                scheduler.occupy(pod, &snapshot.details.pods[&pod.meta.uid].demands);
+            let details = &snapshot.details.pods[&pod.meta.uid];
+            match scheduler.place_of(pod).map(|place| &mut scheduler.sites[place]) {
+                _ if pod.is_finished() => {}
+                None => scheduler.lacks_nodes |= pod.node_name.is_some(),
+                Some(site) => {
+                    site.lowest_priority = site.lowest_priority.min(pod.priority);
+                    site.may_get_room |= details.may_finish;
+                    scheduler.occupy(pod, &details.demands);
+                }
             }
         }
         scheduler
@@ -121,8 +133,20 @@ impl<'a> Scheduler<'a> {
         self.namespaces.iter().copied()
     }
 
-    pub fn loners(&self) -> impl Iterator<Item = (&'a Demands, &Vec<Arc<Pod>>)> {
-        self.loners.iter().map(|(demands, pods)| (*demands, pods))
+    /// The terms of anti-affinity that may be about the pod, each with the pods that have it.
+    pub fn loners<'s>(&'s self, pod: &'s Pod) -> impl Iterator<Item = (&'s Affinity, &'s Vec<Arc<Pod>>)> {
+        let loners: &HashMap<_, HashMap<&Affinity, _>> = &self.loners;
+        let labels = pod.meta.labels.iter().map(|(key, value)| Some((key.as_str(), value.as_str())));
+        labels
+            .chain([None])
+            .filter_map(|label| loners.get(&label))
+            .flatten()
+            .map(|(term, pods)| (*term, pods))
+    }
+
+    fn loners_with(&mut self, term: &'a Affinity) -> &mut Vec<Arc<Pod>> {
+        let label = term.label_selector.as_ref().and_then(|selector| selector.required_labels().last());
+        self.loners.entry(label).or_default().entry(term).or_default()
     }
 
     pub fn update_node(&mut self, node: &Arc<Node>) {
@@ -139,9 +163,7 @@ impl<'a> Scheduler<'a> {
         site.requested.merge(&demands.requests, i64::saturating_add);
         site.ports.extend_from_slice(&demands.ports);
         site.claims += claims(pod).count();
-        if !demands.anti_affinity.is_empty() {
-            self.loners.entry(demands).or_default().push(pod.clone());
-        }
+        demands.anti_affinity.iter().for_each(|term| self.loners_with(term).push(pod.clone()));
     }
 
     fn release(&mut self, pod: &Pod, demands: &'a Demands) {
@@ -149,8 +171,8 @@ impl<'a> Scheduler<'a> {
         site.requested.merge(&demands.requests, i64::saturating_sub);
         site.ports.retain(|port| !demands.ports.contains(port));
         site.claims = site.claims.saturating_sub(claims(pod).count());
-        if let Some(loners) = self.loners.get_mut(demands) {
-            loners.retain(|loner| loner.meta.uid != pod.meta.uid);
+        for term in &demands.anti_affinity {
+            self.loners_with(term).retain(|loner| loner.meta.uid != pod.meta.uid);
         }
     }
 }
@@ -169,8 +191,7 @@ impl Model<'_> {
     }
 
     /// Takes in the pods of the snapshot that have no node.
-    pub(super) fn take_in_unscheduled(&mut self, concerned: &[Arc<Pod>]) {
-        let concerned: HashSet<_> = concerned.iter().map(|pod| &pod.meta.uid).collect();
+    pub(super) fn take_in_unscheduled(&mut self) {
         for pod in self
             .snapshot
             .store
@@ -178,7 +199,7 @@ impl Model<'_> {
             .into_iter()
             .filter(|pod| !pod.is_terminating() && !pod.is_finished())
         {
-            match (self.details(pod).is_unschedulable, concerned.contains(&pod.meta.uid)) {
+            match (self.details(pod).is_unschedulable, self.concerned.contains_key(&pod.meta.uid)) {
                 (false, _) => self.schedule(pod),
                 (true, true) if self.search(pod).fitting.is_empty() => {
                     self.scheduler.pending.push(pod.clone())
@@ -207,13 +228,20 @@ impl Model<'_> {
     pub(super) fn schedule(&mut self, pod: &Arc<Pod>) {
         let Search { fitting, misfits } = self.search(pod);
         let is_crowded_out = misfits.keys().any(|misfit| misfit.depends_on_other_pods());
-        self.scheduler.is_tight |= is_crowded_out && fitting.len() <= FEW_NODES;
+        let may_return =
+            fitting.len() > 1 && fitting.iter().any(|&place| self.scheduler.sites[place].node.unschedulable);
+        self.scheduler.is_tight |= may_return || (is_crowded_out && fitting.len() <= FEW_NODES);
         self.scheduler.cursor = fitting.last().map_or(self.scheduler.cursor, |last| last + 1);
         match self.choose(pod, &fitting).filter(|&place| self.goes_as_modelled(pod, place)) {
             Some(place) => {
                 self.bind(pod, &self.scheduler.sites[place].node.meta.name.clone(), Duration::ZERO)
             }
-            None => self.scheduler.pending.push(pod.clone()),
+            None => {
+                self.scheduler.pending.push(pod.clone());
+                if is_crowded_out && fitting.is_empty() {
+                    self.risk_preemption(pod);
+                }
+            }
         }
     }
 
@@ -276,27 +304,6 @@ impl Model<'_> {
             })
     }
 
-    /// The volume that a claim of the pod is bound to. The error is the object that is missing.
-    fn volume_of(&self, pod: &Pod, claim: &str) -> Result<Option<&str>, (Kind, String)> {
-        let found = self.store.get(&Kind::VOLUME_CLAIM, &pod.meta.namespace, claim).and_then(Item::detail);
-        match found.ok_or_else(|| (Kind::VOLUME_CLAIM, format!("{}/{claim}", pod.meta.namespace)))? {
-            Detail::VolumeClaim { volume: Some(volume), .. } => {
-                match self.store.get(&Kind::VOLUME, "", volume) {
-                    Some(_) => Ok(Some(volume)),
-                    None => Err((Kind::VOLUME, volume.clone())),
-                }
-            }
-            _ => Ok(None),
-        }
-    }
-
-    pub(super) fn volume_affinities(&self, pod: &Pod) -> Vec<&NodeSelector> {
-        let lasting =
-            claims(pod).filter(|(volume, _)| self.details(pod).ephemeral.iter().all(|name| name != volume));
-        let volumes = lasting.filter_map(|(_, claim)| self.volume_of(pod, claim).ok()?);
-        volumes.filter_map(|volume| self.snapshot.details.volume_affinity.get(volume)).collect()
-    }
-
     /// Gives the pod its node, where it starts after `delay`.
     pub(super) fn bind(&mut self, pod: &Pod, node: &str, delay: Duration) {
         let mut pod = pod.clone();
@@ -315,6 +322,7 @@ impl Model<'_> {
     pub(super) fn vacate(&mut self, pod: &Pod) {
         let own = &*self.details(pod).demands;
         self.scheduler.release(pod, own);
+        self.retry_attaching();
         let frees_room = self.scheduler.site_of(pod).is_some_and(|site| !site.node.unschedulable);
         self.retry_pending(|demands| frees_room || !own.anti_affinity.is_empty() || demands.mention(pod));
     }

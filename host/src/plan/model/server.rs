@@ -83,6 +83,7 @@ impl Model<'_> {
 
     fn delete(&mut self, removal: &Removal) -> Written {
         let pod = self.stored_pod(&removal.target)?;
+        self.admit(&pod, &Route::Delete)?;
         self.journal_removal(Action::Delete, &pod, removal.grace);
         self.terminate(&pod, removal.grace);
         Ok(())
@@ -92,18 +93,9 @@ impl Model<'_> {
         let pod = self.stored_pod(&removal.target)?;
         let refuse =
             |refusal, code, message: &str| Err(Outcome::Refused(refusal, Reason::new(code, message)));
-        for hook in self.eviction_hooks(&pod).iter().filter(|_| *route == Route::Api) {
-            if !self.likely(Doubt::EvictionWebhook, hook, &pod) {
-                return refuse(Refusal::Admission, "webhook", hook);
-            }
-        }
+        self.admit(&pod, route)?;
         let mut budgets = Vec::new();
         if !budgets::is_exempt(&pod) {
-            if let Some(why) = self.why_budgets_are_unknown()
-                && !self.doubts.likely(Doubt::NoBudgets, &why, None)
-            {
-                return refuse(Refusal::Budget, "budget-exhausted", &why);
-            }
             self.follow_budgets_of(&pod);
             budgets = self.budgets_of(&pod);
         }
@@ -129,28 +121,31 @@ impl Model<'_> {
         self.put(Item::Budget(Arc::new(budget)));
     }
 
-    fn why_budgets_are_unknown(&self) -> Option<String> {
-        match self.snapshot.why_unreadable(&Kind::BUDGET) {
-            Some(why) => Some(format!("the budgets could not be read: {why}")),
-            None => (self.snapshot.marker.is_none() && self.store.all(&Kind::BUDGET).next().is_none()).then(
-                || "the files hold no budget at all, so the cluster's may have been left out".to_owned(),
-            ),
-        }
+    fn admit(&mut self, pod: &Pod, route: &Route) -> Written {
+        let refusing =
+            self.hooks(pod, route).into_iter().find(|hook| !self.likely(Doubt::EvictionWebhook, hook, pod));
+        refusing
+            .map_or(Ok(()), |hook| Err(Outcome::Refused(Refusal::Admission, Reason::new("webhook", hook))))
     }
 
-    /// A sentence for each webhook or admission policy that may have a say in the pod's eviction.
-    pub(super) fn eviction_hooks(&self, pod: &Pod) -> Vec<String> {
+    /// A sentence for each webhook or admission policy that may have a say in the pod's going by this route.
+    pub(super) fn hooks(&self, pod: &Pod, route: &Route) -> Vec<String> {
+        let (is_eviction, what) =
+            (*route == Route::Api, if *route == Route::Api { "evictions" } else { "deletes" });
         let namespace = self.store.get(&Kind::NAMESPACE, "", &pod.meta.namespace).map(Item::meta);
         let namespace = namespace.filter(|namespace| !self.stand_ins.contains(&namespace.uid));
         let mut sentences = Vec::new();
         for kind in &Kind::ADMISSION {
-            let hooks = self.store.all(kind).flat_map(Item::eviction_hooks);
+            let hooks = self
+                .store
+                .all(kind)
+                .flat_map(Item::hooks)
+                .filter(|hook| if is_eviction { hook.takes_evictions } else { hook.takes_deletes });
             let hooks =
                 hooks.filter(|hook| namespace.is_none_or(|namespace| hook.namespaces.matches(namespace)));
-            sentences
-                .extend(hooks.map(|hook| format!("{} ({}) has a say in evictions", hook.name, kind.name)));
+            sentences.extend(hooks.map(|hook| format!("{} ({}) has a say in {what}", hook.name, kind.name)));
             let unread = self.snapshot.why_unreadable(kind);
-            sentences.extend(unread.map(|why| format!("a {} may have a say in evictions: {why}", kind.name)));
+            sentences.extend(unread.map(|why| format!("a {} may have a say in {what}: {why}", kind.name)));
         }
         sentences
     }

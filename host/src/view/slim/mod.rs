@@ -33,7 +33,7 @@ impl Item {
             let record = pod::slim(meta, json)?;
             let is_marked = condition(json, "DisruptionTarget")?.is_some_and(|mark| mark.status == "True");
             // The scheduler's binding has no field manager, so a node name that has one came from the template.
-            let ignores_cordon = !placers.is_empty() || pod::tolerates_cordon(&record);
+            let ignores_cordon = !placers.is_empty() || record.tolerates_cordon();
             Self::Pod(Arc::new(super::Pod { record, version, is_marked, ignores_cordon }))
         } else if *kind == Kind::NODE {
             let (record, standing) = (node::slim(meta, json)?, node::standing(json)?);
@@ -108,7 +108,7 @@ struct OwnerReference {
 
 impl Metadata {
     fn into_record(mut self) -> wit::Meta {
-        self.annotations.remove(scrub::LAST_APPLIED);
+        self.annotations.retain(|key, value| !scrub::is_revealing(key, value));
         let controller = self.owner_references.into_iter().find(|owner| owner.controller == Some(true));
         wit::Meta {
             namespace: self.namespace,
@@ -162,7 +162,12 @@ mod tests {
             "readinessProbe": {"exec": {"command": ["hunter2"]}},
             "livenessProbe": {"httpGet": {"httpHeaders": [{"name": "Authorization", "value": "hunter2"}]}},
         });
-        let metadata = json!({"name": "p", "annotations": {scrub::LAST_APPLIED: "hunter2", "kept": "yes"}});
+        let annotations = json!({
+            "kubectl.kubernetes.io/last-applied-configuration": "hunter2",
+            "example.com/copy": r#"{"spec":{"password":"hunter2"}}"#,
+            "kept": "yes",
+        });
+        let metadata = json!({"name": "p", "annotations": annotations});
         let pod =
             json!({"metadata": metadata, "spec": {"containers": [container], "initContainers": [container]}});
         let pod = format!("{:?}", Item::from_json(&Kind::POD, &pod, true).unwrap());

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::part;
-use crate::view::{Detail, EvictionHook, Kind, Selector};
+use crate::view::{Detail, Hook, Kind, Selector};
 use crate::wit;
 
 pub fn detail(kind: &Kind, meta: &wit::Meta, json: &Value) -> serde_json::Result<Detail> {
@@ -21,7 +21,7 @@ pub fn detail(kind: &Kind, meta: &wit::Meta, json: &Value) -> serde_json::Result
         let target = &spec["scaleTargetRef"];
         Detail::Autoscaler { target_kind: part(&target["kind"])?, target_name: part(&target["name"])? }
     } else if Kind::ADMISSION.contains(kind) {
-        Detail::Admission(eviction_hooks(meta, json)?)
+        Detail::Admission(hooks(meta, json)?)
     } else {
         // A custom resource may use these names for anything, so another shape is no error.
         let replicas = spec["replicas"].as_u64().and_then(|replicas| replicas.try_into().ok());
@@ -40,7 +40,7 @@ fn pod_selector(json: &Value) -> Option<Selector> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Hook {
+struct Written {
     name: Option<String>,
     #[serde(alias = "resourceRules")]
     rules: Vec<Rule>,
@@ -57,22 +57,26 @@ struct Rule {
 
 /// Object selectors, match conditions and bindings could narrow a hook further. They are ignored, since
 /// the question is only whether it may apply.
-fn eviction_hooks(meta: &wit::Meta, json: &Value) -> serde_json::Result<Vec<EvictionHook>> {
-    let mut hooks: Vec<Hook> = part(&json["webhooks"])?;
+fn hooks(meta: &wit::Meta, json: &Value) -> serde_json::Result<Vec<Hook>> {
+    let mut hooks: Vec<Written> = part(&json["webhooks"])?;
     hooks.push(part(&json["spec"]["matchConstraints"])?);
     let has =
         |listed: &[String], any_of: &[&str]| listed.iter().any(|entry| any_of.contains(&entry.as_str()));
-    // A bare `*` takes in resources but not their subresources.
-    let takes_evictions = |rule: &Rule| {
-        has(&rule.operations, &["CREATE", "*"])
-            && has(&rule.api_groups, &["", "*"])
-            && has(&rule.resources, &["pods/eviction", "pods/*", "*/eviction", "*/*"])
-    };
-    let hooks = hooks.into_iter().filter(|hook| hook.rules.iter().any(takes_evictions));
-    Ok(hooks
-        .map(|hook| EvictionHook {
+    let hooks = hooks.into_iter().map(|hook| {
+        let takes = |operation, resources: &[&str]| {
+            hook.rules.iter().any(|rule| {
+                has(&rule.operations, &[operation, "*"])
+                    && has(&rule.api_groups, &["", "*"])
+                    && has(&rule.resources, resources)
+            })
+        };
+        Hook {
+            // A bare `*` takes in resources but not their subresources.
+            takes_evictions: takes("CREATE", &["pods/eviction", "pods/*", "*/eviction", "*/*"]),
+            takes_deletes: takes("DELETE", &["pods", "pods/*", "*", "*/*"]),
             name: hook.name.unwrap_or_else(|| meta.name.clone()),
             namespaces: hook.namespace_selector.unwrap_or_default(),
-        })
-        .collect())
+        }
+    });
+    Ok(hooks.filter(|hook| hook.takes_evictions || hook.takes_deletes).collect())
 }

@@ -41,9 +41,13 @@ pub fn slim(meta: wit::Meta, json: &Value) -> serde_json::Result<wit::Pod> {
     let containers = ["containerStatuses", "initContainerStatuses"].map(|list| &json["status"][list]);
     let containers = containers.into_iter().filter_map(Value::as_array).flatten();
     let volumes = json["spec"]["volumes"].as_array().into_iter().flatten().filter_map(Value::as_object);
-    let tolerations = spec.tolerations.into_iter().map(|Toleration { key, operator, value, effect }| {
-        wit::Toleration { key, effect, value: (operator != "Exists").then_some(value) }
-    });
+    let tolerations =
+        spec.tolerations.into_iter().map(|Toleration { key, operator, value, effect }| wit::Toleration {
+            key,
+            effect,
+            value,
+            operator: if operator.is_empty() { "Equal".to_owned() } else { operator },
+        });
     Ok(wit::Pod {
         node_name: spec.node_name.filter(|name| !name.is_empty()),
         phase: status.phase.unwrap_or_else(|| "Pending".to_owned()),
@@ -58,12 +62,6 @@ pub fn slim(meta: wit::Meta, json: &Value) -> serde_json::Result<wit::Pod> {
         tolerations: tolerations.collect(),
         meta,
     })
-}
-
-pub fn tolerates_cordon(pod: &wit::Pod) -> bool {
-    pod.tolerations
-        .iter()
-        .any(|toleration| matches!(toleration.key.as_str(), "" | "node.kubernetes.io/unschedulable"))
 }
 
 fn volume(pod: &str, fields: &Map<String, Value>) -> wit::Volume {

@@ -4,8 +4,18 @@ use serde_json::Value;
 
 use crate::view::Kind;
 
-/// It holds a copy of the whole spec.
-pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// Annotations that hold a copy of the spec in some encoding, or a command line.
+const REVEALING: [&str; 5] = [
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "kubernetes.io/change-cause",
+    "objectset.rio.cattle.io/applied",
+    "banzaicloud.com/last-applied",
+    "kapp.k14s.io/original",
+];
+
+pub fn is_revealing(annotation: &str, value: &str) -> bool {
+    REVEALING.contains(&annotation) || (value.starts_with('{') && value.contains(r#""spec":"#))
+}
 
 /// The object as a policy or a file may have it.
 pub fn scrubbed(kind: &Kind, mut json: Value) -> Value {
@@ -22,9 +32,14 @@ fn scrub(json: &mut Value) {
         Value::Array(entries) => entries.iter_mut().for_each(scrub),
         Value::Object(fields) => fields.retain(|key, value| {
             match (key.as_str(), &mut *value) {
-                ("command" | "args" | "managedFields", Value::Array(_))
-                | ("clientConfig", Value::Object(_))
-                | (LAST_APPLIED, _) => return false,
+                ("command" | "args" | "managedFields" | "mountOptions", Value::Array(_))
+                | ("clientConfig" | "volumeAttributes", Value::Object(_)) => return false,
+                ("annotations", Value::Object(pairs)) => {
+                    pairs.retain(|key, value| !is_revealing(key, value.as_str().unwrap_or_default()));
+                }
+                ("flexVolume" | "gitRepo", Value::Object(source)) => source.clear(),
+                // It may be the end of the container's log.
+                ("terminated", Value::Object(state)) => drop(state.remove("message")),
                 ("env" | "httpHeaders", Value::Array(pairs)) => {
                     pairs
                         .iter_mut()

@@ -15,6 +15,7 @@ mod lab;
 mod parity;
 mod plan;
 mod policies;
+mod release;
 mod sandbox;
 mod serve;
 mod sweep;

@@ -23,8 +23,8 @@ fn patient() -> Limits {
 
 /// Patient limits, and what cancels them.
 fn cancellable() -> (Limits, impl FnOnce()) {
-    let token = Default::default();
-    let limits = patient().cancelled_by(Clone::clone(&token));
+    let token = tokio_util::sync::CancellationToken::new();
+    let limits = patient().cancelled_by(token.clone().cancelled_owned());
     (limits, move || token.cancel())
 }
 

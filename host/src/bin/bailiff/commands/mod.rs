@@ -44,6 +44,7 @@ pub enum Command {
     #[command(subcommand)]
     Policy(policy::Command),
     /// Print a completion script for a shell
+    #[command(after_help = "For bash: source <(bailiff completion bash)")]
     Completion {
         /// The shell
         shell: clap_complete::Shell,

@@ -91,7 +91,7 @@ pub struct Manner {
     #[arg(long, value_name = "N", default_value_t = 500)]
     pub chunk_size: u32,
 
-    /// How to evict
+    /// How to evict: api posts Evictions, direct keeps the budgets itself
     #[arg(long, value_enum, default_value_t, value_name = "ROUTE")]
     via: Via,
     /// How many nodes to drain at once

@@ -4,9 +4,9 @@ use std::io::{BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use bailiff_host::plan::Outlook;
-use bailiff_host::{Job, Policies, Recorder};
+use bailiff_host::{Error, Job, Policies, Recorder};
 
 use super::nodes::Drain;
 use crate::connection::Connection;
@@ -39,7 +39,10 @@ impl Plan {
             cluster.plan(job, &policies, start).await?
         } else {
             let snapshot = self.read_files(bailiff_host::Snapshot::only_for(Job::Drain(&job), &policies)?)?;
-            policies.plan(&job, &snapshot, start)?
+            policies.plan(&job, &snapshot, start).map_err(|error| match error {
+                Error::NotFound(what) => anyhow!("{what} does not exist in the files"),
+                error => error.into(),
+            })?
         };
         recorder.iter().try_for_each(Recorder::check).context("the recording is incomplete")?;
         output::plan::show(format, &plan);
@@ -81,25 +84,20 @@ pub struct Snapshot {
     chunk_size: u32,
 }
 
+const CANNOT_WRITE: &str = "cannot write the snapshot, so what was written is incomplete";
+
 impl Snapshot {
     pub async fn run(self, connection: &Connection) -> Result<Exit> {
         let cluster = connection.connect().await?.cluster.page_size(self.chunk_size);
         let (mut out, is_terminal) = (BufWriter::new(std::io::stdout()), std::io::stdout().is_terminal());
-        let (mut before, mut written) = (r#"{"apiVersion":"v1","kind":"List","items":["#, Ok(()));
+        let mut before = r#"{"apiVersion":"v1","kind":"List","items":["#;
         let take = |object: serde_json::Value| {
-            for unread in object["data"]["unreadable"].as_str().into_iter().flat_map(str::lines) {
-                output::warn(Format::Text, "unreadable", &format!("the snapshot lacks {unread}"));
-            }
             let line = if is_terminal { output::inert_json(&object) } else { object.to_string() };
-            if written.is_ok() {
-                written = write!(out, "{}\n{line}", std::mem::replace(&mut before, ","));
-            }
+            write!(out, "{}\n{line}", std::mem::replace(&mut before, ",")).context(CANNOT_WRITE)
         };
-        cluster.export(&self.kind, take).await?;
-        written
-            .and_then(|()| writeln!(out, "\n]}}"))
-            .and_then(|()| out.flush())
-            .context("cannot write the snapshot")?;
+        let warnings = cluster.export(&self.kind, take).await?;
+        writeln!(out, "\n]}}").and_then(|()| out.flush()).context(CANNOT_WRITE)?;
+        warnings.iter().for_each(|warning| output::warn(Format::Text, &warning.code, &warning.message));
         Ok(Exit::Done)
     }
 }

@@ -17,7 +17,7 @@ pub struct Evict {
     /// Choose the pods by label
     #[arg(short = 'l', long, conflicts_with = "names", value_parser = NonEmptyStringValueParser::new())]
     selector: Option<String>,
-    /// How to evict
+    /// How to evict: api posts Evictions, direct keeps the budgets itself
     #[arg(long, value_enum, default_value_t, value_name = "ROUTE")]
     via: Via,
     /// Seconds for each pod to stop; negative means its own, and 0 needs --allow force-delete

@@ -88,7 +88,8 @@ fn node(NodeStatus { node, state, reason, .. }: &NodeStatus) -> (Tone, String) {
         NodeState::Draining => (Tone::Passing, "draining"),
         NodeState::Waiting => (Tone::Passing, "waiting"),
         NodeState::Drained => (Tone::Success, "drained"),
-        NodeState::Failed if reason.as_ref().is_some_and(|reason| reason.message.starts_with("cannot ")) => {
+        // Such a reason names the node and the step itself, and there may have been no drain.
+        NodeState::Failed if reason.as_ref().is_some_and(|reason| reason.code == "cordon-failed") => {
             return (Tone::Error, format!("error{why}"));
         }
         _ => return (Tone::Error, format!("error: node/{node} was not drained{why}")),

@@ -9,7 +9,7 @@ mod timeline;
 use std::io::{IsTerminal, Write};
 use std::time::Duration;
 
-use bailiff_host::{DryRun, Event};
+use bailiff_host::{DryRun, Error, Event};
 use lines::Tone;
 use live::Live;
 use serde_json::json;
@@ -116,7 +116,21 @@ pub fn explain(error: &anyhow::Error) -> String {
             message += &cause;
         }
     }
+    message.extend(
+        error.chain().find_map(|cause| advice(cause.downcast_ref()?)).map(|advice| format!("; {advice}")),
+    );
     message
+}
+
+/// What someone at the command line can do about it.
+fn advice(error: &Error) -> Option<&'static str> {
+    match error {
+        Error::Unreachable { .. } => Some("check that the cluster is up, and the context or --server"),
+        Error::Unreadable { why, .. } if why.contains("forbidden") => Some("ask for that right"),
+        Error::NotFound(_) => Some("check the name, and the context"),
+        Error::UnknownKind(_) => Some("kubectl api-resources lists them"),
+        _ => None,
+    }
 }
 
 pub fn error(format: Format, error: &anyhow::Error) {

@@ -21,7 +21,9 @@ const WIDEST: usize = 120;
 
 pub fn show(format: Format, plan: &Plan) {
     if format == Format::Json {
-        return print_json(serde_json::json!(plan));
+        let mut line = serde_json::json!(plan);
+        line["event"] = "plan".into();
+        return print_json(line);
     }
     let width =
         std::io::stdout().is_terminal().then(|| usize::from(Term::stdout().size().1).clamp(30, WIDEST));

@@ -1,9 +1,9 @@
 //! Drains and sweeps, for as long as this process holds the Lease.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use bailiff_host::{Cluster, Policies, Run, kube};
+use bailiff_host::{Change, Cluster, Policies, Run, kube};
 use kube_lease_manager::{LeaseManager, LeaseManagerBuilder};
 use serde_json::json;
 use tokio::sync::watch;
@@ -16,13 +16,15 @@ use super::reload::Duties;
 /// How long work that has failed rests before it starts again.
 const RESTART_PAUSE: Duration = Duration::from_secs(5);
 
+const LONGEST_RESTART_PAUSE: Duration = Duration::from_secs(120);
+
 const REJOIN_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Election {
     client: kube::Client,
     namespace: String,
     name: String,
-    identity: String,
+    host: String,
     seconds: u64,
 }
 
@@ -30,13 +32,17 @@ impl Election {
     pub fn new(mut config: kube::Config, namespace: &str, name: &str, duration: Duration) -> Result<Self> {
         // A renewal must fail before the Lease runs out, and not hang or be retried past that.
         config.default_retry = false;
-        (config.connect_timeout, config.read_timeout) = (Some(duration / 3), Some(duration / 3));
+        let limit = tower::util::MapFutureLayer::new(move |answer| async move {
+            tokio::time::timeout(duration / 3, answer)
+                .await
+                .unwrap_or_else(|_| Err(tower::BoxError::from("no answer in time")))
+        });
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "bailiff".to_owned());
         Ok(Self {
-            client: config.try_into()?,
+            client: kube::client::ClientBuilder::try_from(config)?.with_layer(&limit).build(),
             namespace: namespace.to_owned(),
             name: name.to_owned(),
-            identity: format!("{host:.63}_{:08x}", fastrand::u32(..)),
+            host,
             seconds: duration.as_secs(),
         })
     }
@@ -53,11 +59,12 @@ impl Election {
         }
     }
 
-    /// Makes the Lease if there is none.
+    /// Makes the Lease if there is none. Each time has a new identity, so that a Lease that was lost track of
+    /// is never taken to be still ours.
     async fn join(&self) -> Result<LeaseManager> {
         let manager = LeaseManagerBuilder::new(self.client.clone(), &self.name)
             .with_namespace(&self.namespace)
-            .with_identity(&self.identity)
+            .with_identity(format!("{:.63}_{:08x}", self.host, fastrand::u32(..)))
             .with_duration(self.seconds)
             .with_grace(self.seconds * 2 / 3);
         manager.build().await.with_context(|| self.trouble())
@@ -105,8 +112,7 @@ impl Leader {
     /// goes on reporting a leader whose renewals fail.
     async fn serve_a_term(&self, lease: &LeaseManager, stop: &CancellationToken) -> Result<()> {
         let Watchers { log, metrics } = &self.watchers;
-        let (lease_name, identity) =
-            (format!("{}/{}", self.election.namespace, self.election.name), &self.election.identity);
+        let lease_name = format!("{}/{}", self.election.namespace, self.election.name);
         let mut won = std::pin::pin!(stop.run_until_cancelled(lease.changed()));
         let won = tokio::select! {
             won = &mut won => won,
@@ -115,31 +121,34 @@ impl Leader {
         if won.transpose()? != Some(true) {
             return Ok(());
         }
-        log.info(
-            &format!("holding the Lease {lease_name} as {identity}"),
-            json!({"event": "leading", "identity": identity}),
-        );
+        log.info(&format!("holding the Lease {lease_name}"), json!({"event": "leading"}));
         metrics.leader.set(1);
-        let term = stop.child_token();
-        let drains = self
-            .keep(&term, || self.cluster.drain_on_request(self.duties.drain.clone(), self.policies.clone()));
+        let lost = CancellationToken::new();
+        let drain = || self.cluster.drain_on_request(self.duties.drain.clone(), self.policies.clone());
+        let drains = self.keep((stop, &lost), drain, |change| metrics.follow(change));
         let sweeps = async {
             if let Some(job) = &self.duties.sweep {
-                self.keep(&term, || self.cluster.keep_sweeping(job.clone(), self.policies.clone())).await;
+                self.keep(
+                    (stop, &lost),
+                    || self.cluster.keep_sweeping(job.clone(), self.policies.clone()),
+                    |_| (),
+                )
+                .await;
             }
         };
         // The Lease is renewed while the work winds down.
         let mut work = std::pin::pin!(futures::future::join(drains, sweeps));
-        let lost = tokio::select! {
+        let ended = tokio::select! {
             _ = &mut work => Ok(false),
-            lost = lease.changed() => {
-                term.cancel();
+            ended = lease.changed() => {
+                lost.cancel();
                 work.await;
-                lost
+                ended
             }
         };
         metrics.leader.set(0);
-        Ok(lost.map(drop)?)
+        metrics.end_all_waits();
+        Ok(ended.map(drop)?)
     }
 
     /// Says so if the Lease is not won at once, and warns if it stays another's.
@@ -156,29 +165,41 @@ impl Leader {
         }
     }
 
-    /// Runs endless work until the term is over, and starts it again when it fails.
-    async fn keep(&self, term: &CancellationToken, start: impl Fn() -> Run) {
-        let Watchers { log, metrics } = &self.watchers;
-        while !term.is_cancelled() {
-            let (mut run, mut is_stopping) = (start(), false);
+    /// Runs endless work until it is told to stop or the Lease is lost, and starts it again when it fails.
+    async fn keep(
+        &self,
+        (stop, lost): (&CancellationToken, &CancellationToken),
+        start: impl Fn() -> Run,
+        follow: impl Fn(&Change),
+    ) {
+        let mut pause = RESTART_PAUSE;
+        loop {
+            let (mut run, started, mut is_stopping) = (start(), Instant::now(), false);
             loop {
                 tokio::select! {
                     event = run.next_event() => {
                         let Some(event) = event else { break };
-                        metrics.follow(&event.change);
-                        log.event(&event);
+                        follow(&event.change);
+                        self.watchers.log.event(&event);
                     }
-                    () = term.cancelled(), if !is_stopping => {
+                    () = stop.cancelled(), if !is_stopping => {
                         is_stopping = true;
                         run.cancel();
                     }
+                    // To undo a scale-up now might be to undo the next leader's.
+                    () = lost.cancelled() => return run.abandon(),
                 }
             }
-            metrics.end_all_waits();
             if let Err(error) = run.report().await {
-                log.error(&error.into());
+                self.watchers.log.error(&error.into());
             }
-            term.run_until_cancelled(tokio::time::sleep(RESTART_PAUSE)).await;
+            // Each start lists all that the work watches.
+            pause = if started.elapsed() > LONGEST_RESTART_PAUSE { RESTART_PAUSE } else { pause };
+            tokio::select! {
+                () = tokio::time::sleep(pause) => pause = (pause * 2).min(LONGEST_RESTART_PAUSE),
+                () = stop.cancelled() => return,
+                () = lost.cancelled() => return,
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use bailiff_host::{Drain, Evict, Job, Pick, Policies, Sweep};
+use bailiff_host::{Drain, Job, Policies, Review, Sweep};
 use serde_json::json;
 use tokio::sync::watch;
 
@@ -38,10 +38,12 @@ impl Source {
         self.files.extend(Files::look(self.flags.policy_files()));
         let policies = self.flags.load_with(&self.loader, None, |_| None).await?;
 
-        let (Duties { drain, sweep, reviews }, evict) =
-            (&self.duties, Evict::new("", Pick::Names(Vec::new())));
-        let jobs =
-            [Some(Job::Drain(drain)), sweep.as_ref().map(Job::Sweep), reviews.then_some(Job::Review(&evict))];
+        let (Duties { drain, sweep, reviews }, review) = (&self.duties, Review::new("", ""));
+        let jobs = [
+            Some(Job::Drain(drain)),
+            sweep.as_ref().map(Job::Sweep),
+            reviews.then_some(Job::Review(&review)),
+        ];
         jobs.into_iter().flatten().try_for_each(|job| policies.check(job))?;
         let metrics = Arc::clone(&self.watchers.metrics);
         Ok(policies.observed_by(move |evaluation| metrics.count_call(evaluation)))

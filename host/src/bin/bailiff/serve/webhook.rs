@@ -124,7 +124,7 @@ impl Webhook {
         self.watchers.metrics.count_review(answer);
         let fields = json!({
             "event": "review",
-            "pod": pod,
+            "object": {"apiVersion": "v1", "kind": "Pod", "namespace": review.namespace, "name": review.name},
             "user": request.user_info["username"],
             "answer": answer,
             "dryRun": review.is_dry_run,

@@ -64,7 +64,7 @@ async fn the_same_policies_change_nothing(desk: &Desk, calls: usize) {
     let lines = replay(desk, "drain.jsonl").await.assert_code(0).json_lines();
     let [summary] = lines.as_slice() else { panic!("expected only a summary: {lines:#?}") };
     assert_eq!(summary["calls"], calls);
-    assert_eq!(summary["differences"], 0);
+    assert_eq!(summary["changes"], 0);
     assert!(summary["verdicts"].as_u64() >= Some(4), "each pod has a drain and an eviction verdict");
 
     // Named again, a policy keeps its recorded settings.
@@ -109,6 +109,6 @@ async fn a_cut_off_last_line_is_left_out(desk: &Desk, recording: &str) {
         let summary = events(&ran, "replayed").remove(0);
         let whole_lines = kept.iter().filter(|&&byte| byte == b'\n').count();
         assert_eq!(summary["calls"], whole_lines - 1);
-        assert_eq!(summary["differences"], 0);
+        assert_eq!(summary["changes"], 0);
     }
 }

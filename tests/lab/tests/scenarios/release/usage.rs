@@ -58,13 +58,18 @@ async fn a_cluster_that_cannot_be_found_is_explained_in_one_line() {
         "current-context": "staging",
     });
     desk.write("config", kubeconfig.to_string());
+    desk.write("broken", "users:\n- name: a\n  user: {token: hunter2\n");
 
     for command in COMMANDS {
         let with = async |flags: &str| desk.bailiff(&format!("{command} {flags}")).await;
         assert_explains(&with("").await, &["no kubeconfig", "--kubeconfig", "KUBECONFIG"]);
         assert_explains(&with("--kubeconfig missing").await, &["kubeconfig", "missing", "No such file"]);
         assert_explains(&with("--kubeconfig config --context prod").await, &["prod", "--context", "staging"]);
-        assert_explains(&with("--kubeconfig config").await, &[server.as_str(), "refused"]);
+        assert_explains(&with("--kubeconfig config").await, &[server.as_str(), "refused", "check that"]);
+        assert_explains(&with("--kubeconfig config --user carol").await, &["no user", "carol"]);
+        let broken = with("--kubeconfig broken").await;
+        assert_explains(&broken, &["broken", "not a valid kubeconfig"]);
+        assert!(!broken.stderr.contains("hunter2"), "{}", broken.stderr);
     }
 }
 

@@ -97,7 +97,8 @@ async fn approvals_of_one_pod_hold_one_claim(lab: &Lab, server: &mut Serving<'_>
 /// With `pace`, the drain and the webhook both count a claim for the same pod.
 async fn its_own_drain_gets_past_its_own_webhook(lab: &Lab, via: &str) {
     let pods = deploy_with_spare(lab, via, 2).await;
-    let mut server = lab.serve_webhook(&format!("--policy pace --via {via}")).ready().await;
+    let mut server =
+        lab.serve_webhook(&format!("--policy pace --via {via} --allow bypass-admission")).ready().await;
     server.register().await;
     let witness = lab.witness().await;
 

@@ -69,7 +69,7 @@ impl Replay {
         let line = format!("Replayed {verdicts} verdicts of {calls} calls; {ending}");
         format.say(
             [line],
-            json!({"event": "replayed", "calls": calls, "verdicts": verdicts, "differences": changes}),
+            json!({"event": "replayed", "calls": calls, "verdicts": verdicts, "changes": changes}),
         );
         Ok(())
     }

@@ -1,0 +1,64 @@
+//! Reports where each pod of a node stands, and counts those that keep it from being done.
+
+use super::survey::Survey;
+use crate::DryRun;
+use crate::engine::Turn;
+use crate::engine::evictor::{Evictor, Progress};
+use crate::event::{Reason, State, Subject};
+use crate::wit::drain::Decision;
+
+/// The pods that keep a node from being done.
+#[derive(Default)]
+pub struct Tally {
+    /// Those of the current wave that may yet go.
+    pub moving: usize,
+    pub blocked: usize,
+    pub failed: usize,
+}
+
+/// `progress` is that of the pods that are to be evicted.
+pub fn report_pods(
+    turn: &mut Turn<'_>,
+    evictor: &Evictor,
+    survey: &Survey,
+    progress: Vec<Progress>,
+    dry_run: DryRun,
+) -> Tally {
+    let wave = survey.wave().unwrap_or_default();
+    let is_rehearsal = dry_run != DryRun::None;
+    let mut progress = progress.into_iter();
+    let mut tally = Tally::default();
+    for each in survey.pods() {
+        each.ruling.warnings.iter().for_each(|warning| turn.board.warn(warning));
+        let is_due = is_rehearsal || each.ruling.wave == wave;
+        let progress = each.case.and_then(|_| progress.next());
+        let has_settled = is_rehearsal && !matches!(progress, Some(Progress::Queued | Progress::Trying(_)));
+        let (state, reason) = match (each.decision(), progress) {
+            (Decision::Leave, _) => (State::Left, Some(each.reason())),
+            (Decision::Block, _) => (State::Blocked, Some(each.reason())),
+            (Decision::Wait, _) | (Decision::Evict, None) => (State::Waiting, Some(each.reason())),
+            (_, Some(Progress::Going)) if is_rehearsal => (evictor.removed(), None),
+            (_, Some(Progress::Waiting(reason))) if dry_run == DryRun::Server => {
+                (State::Blocked, Some(reason))
+            }
+            (_, Some(Progress::Going | Progress::Queued)) if each.pod.is_terminating() => {
+                (State::Terminating, Some(each.reason()))
+            }
+            (_, Some(Progress::Going)) => evictor.describe(Progress::Trying(None)),
+            (_, Some(_)) if !is_due => {
+                let message =
+                    format!("it is in wave {}, which starts when wave {wave} is gone", each.ruling.wave);
+                (State::Waiting, Some(Reason::new("later-wave", message)))
+            }
+            (_, Some(progress)) => evictor.describe(progress),
+        };
+        match state {
+            State::Failed => tally.failed += 1,
+            State::Blocked => tally.blocked += 1,
+            _ if is_due && !has_settled && state != State::Left => tally.moving += 1,
+            _ => {}
+        }
+        turn.report(Subject::of_pod(each.pod), state, reason);
+    }
+    tally
+}
