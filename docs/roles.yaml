@@ -1,9 +1,9 @@
-# The least rights for `bailiff drain` with the standard policy, one ClusterRole for each mode.
+# The least rights for `bailiff drain` with the standard policy, one ClusterRole for each mode, and one for `plan`.
 #
 #     kubectl apply -f docs/roles.yaml
 #     kubectl create clusterrolebinding drainers --clusterrole=bailiff-drain-watch --group=drainers
 #
-# Each also covers `cordon` and `uncordon`. Some flags need more:
+# Each drain role also covers `cordon` and `uncordon`. Some flags need more:
 #
 #     --disable-eviction                       delete on pods
 #     --deadline with --allow bypass-budget    delete on pods, patch on pods/status
@@ -109,3 +109,41 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+---
+# `plan` and `snapshot`. Only nodes and pods are essential: a plan counts what else it cannot read as unknown.
+# Add `list` on any custom kind that owns pods, or that a policy reads.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bailiff-plan
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers]
+    verbs: [list]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes, volumeattachments]
+    verbs: [list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources:
+      - mutatingadmissionpolicies
+      - mutatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingwebhookconfigurations
+    verbs: [list]
+  # A sign of cluster-autoscaler, even when it runs outside the cluster.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status]
+    verbs: [get]
