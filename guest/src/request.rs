@@ -9,6 +9,7 @@ impl Request {
     }
 }
 
+#[expect(clippy::derivable_impls, reason = "the type is generated")]
 impl Default for Options {
     fn default() -> Self {
         Self {

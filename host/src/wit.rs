@@ -125,6 +125,7 @@ impl Budget {
     }
 }
 
+#[expect(clippy::derivable_impls, reason = "the type is generated")]
 impl Default for Options {
     fn default() -> Self {
         Self {
@@ -144,12 +145,14 @@ impl Default for Options {
     }
 }
 
+#[expect(clippy::derivable_impls, reason = "the type is generated")]
 impl Default for History {
     fn default() -> Self {
         Self { refusal: None, returns: 0, node_missing_since: None }
     }
 }
 
+#[expect(clippy::derivable_impls, reason = "the type is generated")]
 impl Default for Facts {
     fn default() -> Self {
         Self {

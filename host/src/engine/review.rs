@@ -130,7 +130,7 @@ impl Reviews {
         }
         let batch = match self.gather(&pod, review, now) {
             Ok(batch) => batch,
-            Err(feed) => return Ok(Err(Need::Feed(feed))),
+            Err(feed) => return Ok(Err(Need::Feed(*feed))),
         };
         let each = self.inquiry.policies.judge(&batch)?.swap_remove(0);
         match *each.ruling.decision {
@@ -166,7 +166,7 @@ impl Reviews {
     }
 
     /// The error is a feed that is lacking.
-    fn gather(&self, pod: &Arc<Pod>, review: &Review, now: Timestamp) -> Result<wit::Batch, Query> {
+    fn gather(&self, pod: &Arc<Pod>, review: &Review, now: Timestamp) -> Result<wit::Batch, Box<Query>> {
         let mut lacking = self.inquiry.subjects(Kind::POD);
         let answer = |query: &Query| {
             lacking = Query::all(query.kind.clone()).with_json(query.json);

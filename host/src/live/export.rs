@@ -40,7 +40,7 @@ pub async fn export<E: From<Error>>(
                 None => Ok((Vec::new(), None)),
             };
             let objects;
-            (objects, token) = match api.insist(api.request_timeout, || read()).await? {
+            (objects, token) = match api.insist(api.request_timeout, read).await? {
                 Ok(page) => page,
                 // The list took so long that the server has forgotten it. Later copies replace earlier ones.
                 Err(failure) if failure.code() == Some(StatusCode::GONE) && !has_restarted => {

@@ -39,8 +39,17 @@ impl ProcessGroup {
     }
 
     /// Makes `command` start its process in this group.
+    #[expect(unsafe_code, reason = "std cannot set a child's signals")]
     pub fn enrol(&self, command: &mut Command) {
         command.process_group(self.id().as_raw_nonzero().get());
+        // A shell has what it starts in the background ignore Ctrl-C, and kubectl would inherit that.
+        // SAFETY: `signal` may be called between fork and exec, and sets no handler here.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            });
+        }
     }
 
     fn id(&self) -> Pid {

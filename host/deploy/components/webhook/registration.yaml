@@ -16,7 +16,6 @@ kind: ValidatingWebhookConfiguration
 metadata:
   name: bailiff
   labels:
-    # By this, `serve --via direct` knows that the webhook is its own.
     app.kubernetes.io/name: bailiff
 webhooks:
   - name: evictions.bailiff.svc

@@ -201,6 +201,7 @@ impl Cache {
         fs::create_dir_all(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(bytes)?;
-        Self::path(folder, &digest).map_or(Ok(()), |path| Ok(drop(file.persist(path)?)))
+        Self::path(folder, &digest).map(|path| file.persist(path)).transpose()?;
+        Ok(())
     }
 }

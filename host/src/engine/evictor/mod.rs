@@ -67,6 +67,9 @@ pub struct Evictor {
     surges: Option<Surges>,
 }
 
+/// A namespace, and the names of budgets in it.
+type SharedBudgets<'a> = (&'a str, Vec<&'a str>);
+
 /// The removals of one step.
 #[derive(Default)]
 struct Round<'a, 'held> {
@@ -74,7 +77,7 @@ struct Round<'a, 'held> {
     recounts: Recounts,
     sent: Vec<&'a Case>,
     /// For the direct route: the pods that share a namespace and budgets, and so one write to each.
-    batches: BTreeMap<(&'a str, Vec<&'a str>), Vec<(&'a Case, Removal)>>,
+    batches: BTreeMap<SharedBudgets<'a>, Vec<(&'a Case, Removal)>>,
 }
 
 impl Evictor {

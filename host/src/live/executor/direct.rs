@@ -60,14 +60,14 @@ impl Executor {
         self.confirm_budgets(&first.pod.meta.namespace, &serving).await?;
 
         // By name, so that two processes meet at the first budget that they share and not in the middle.
-        let mut charges: BTreeMap<&str, (&Budget, Vec<(&str, Charge)>)> = BTreeMap::new();
+        let mut charges: BTreeMap<&str, (&Budget, Vec<_>)> = BTreeMap::new();
         for each in &serving {
             for (budget, charge) in each.budgets.iter().filter(|(_, charge)| *charge != Charge::Exempt) {
                 charges
                     .entry(&budget.meta.name)
                     .or_insert((budget, Vec::new()))
                     .1
-                    .push((&each.pod.meta.name, *charge));
+                    .push((each.pod.meta.name.as_str(), *charge));
             }
         }
         let patches = charges.values().map(|(budget, pods)| Ok((budget.target(), spending(budget, pods)?)));

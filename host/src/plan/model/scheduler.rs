@@ -54,12 +54,14 @@ impl Site {
     }
 }
 
+type Loners<'a> = HashMap<&'a Affinity, Vec<Arc<Pod>>>;
+
 pub struct Scheduler<'a> {
     sites: Vec<Site>,
     places: HashMap<&'a str, usize>,
     namespaces: BTreeSet<&'a str>,
     /// The placed pods that have each term of anti-affinity, filed under a label that the term requires.
-    loners: HashMap<Option<(&'a str, &'a str)>, HashMap<&'a Affinity, Vec<Arc<Pod>>>>,
+    loners: HashMap<Option<(&'a str, &'a str)>, Loners<'a>>,
     /// How many domains there are to spread over. Most workloads ask the same.
     pub(super) domain_counts: RefCell<HashMap<Topology<'a>, usize>>,
     pub(super) pending: Vec<Arc<Pod>>,
@@ -135,7 +137,7 @@ impl<'a> Scheduler<'a> {
 
     /// The terms of anti-affinity that may be about the pod, each with the pods that have it.
     pub fn loners<'s>(&'s self, pod: &'s Pod) -> impl Iterator<Item = (&'s Affinity, &'s Vec<Arc<Pod>>)> {
-        let loners: &HashMap<_, HashMap<&Affinity, _>> = &self.loners;
+        let loners: &HashMap<_, Loners<'_>> = &self.loners;
         let labels = pod.meta.labels.iter().map(|(key, value)| Some((key.as_str(), value.as_str())));
         labels
             .chain([None])

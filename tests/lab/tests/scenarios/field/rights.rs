@@ -19,7 +19,7 @@ async fn no_cordon_means_no_evictions_and_an_optional_read_is_optional() {
     let args = "web-node --force --ignore-daemonsets";
 
     let output = drain(&lab, args).user(User::Alice).await;
-    output.assert_code(1).assert_reason("web-node", "forbidden", &["cannot cordon"]);
+    output.assert_code(1).assert_reason("web-node", "cordon-failed", &["cannot cordon", "forbidden"]);
     assert!(!lab.writes(User::Alice).await.iter().any(AuditEntry::is_eviction));
     assert!(lab.is_untouched(&web).await);
 

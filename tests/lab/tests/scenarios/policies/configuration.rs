@@ -125,7 +125,11 @@ async fn paths_are_relative_to_the_file(lab: &Lab) {
     assert_about(&told(&mut run, "hold", "held").await, "pinned", "waiting", &["label pinned"]);
     interrupt(run).await;
     assert_untouched(lab, &pinned).await;
-    assert_eq!(fs::read_dir(cache).unwrap().count(), 2, "only the base and this policy are to be compiled");
+    assert_eq!(
+        fs::read_dir(cache.join("compiled")).unwrap().count(),
+        2,
+        "only the base and this policy are to be compiled"
+    );
 }
 
 async fn grants_and_policies_add_to_those_of_the_flags(lab: &Lab) {
