@@ -18,6 +18,9 @@ use crate::engine::review::{Need, Reviews};
 use crate::view::{Kind, Query, Unreadable, Update};
 use crate::{Admission, Error, Policies, Review};
 
+/// A pod takes about 100 KB until its page is slimmed, and the allocator keeps the peak.
+const LARGEST_PAGE: u32 = 100;
+
 /// Judges evictions that others ask for, as an admission webhook does. It watches the pods, and whatever
 /// else the policies look up, until it is dropped. It never writes.
 pub struct Reviewer {
@@ -56,6 +59,7 @@ impl Reviewer {
     ) -> Result<Self, Error> {
         let first = policies.borrow_and_update().clone();
         let reviews = Reviews::new(off_thread(move || Reviews::inquire(&first)).await?, home);
+        let page_size = if page_size == 0 { page_size } else { page_size.min(LARGEST_PAGE) };
         let (context, inputs) = Context::new(api, Clock::Wall, page_size);
         let (feeds, listed) = Default::default();
         let shared = Arc::new(Shared { context, reviews: Arc::new(Mutex::new(reviews)), feeds, listed });
