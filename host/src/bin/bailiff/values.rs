@@ -16,8 +16,9 @@ pub fn boolean(text: &str) -> Result<bool, &'static str> {
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     match text.parse::<kube::core::Duration>() {
         Ok(duration) if duration.is_negative() => Err("it must not be negative"),
-        Ok(duration) => Ok(duration.into()),
-        Err(_) => Err("expected a duration with a unit, such as 90s, 1m30s or 2h"),
+        // kube reads nothing as zero, so an unset shell variable would lift a limit.
+        Ok(duration) if !text.trim_start_matches(['+', '-']).is_empty() => Ok(duration.into()),
+        _ => Err("expected a duration with a unit, such as 90s, 1m30s or 2h"),
     }
 }
 
