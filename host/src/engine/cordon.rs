@@ -101,9 +101,11 @@ impl Goal {
                 let is_ours = mark.is_some_and(|mark| is_by(&mark) && !mark.was_cordoned);
                 let stays = node.unschedulable && only.is_some() && !is_ours;
                 let include = (label == Some(MANAGER)).then_some(false);
+                // The mark of a request that is called off goes, even if the cordon is not its own.
+                let is_request = |mark: &Cordoned| *only == Some(Command::Serve) && is_by(mark);
                 let is_needed = include.is_some()
                     || (!stays && node.unschedulable)
-                    || Cordoned::on(&node.meta).is_some_and(|mark| !stays || is_by(&mark));
+                    || Cordoned::on(&node.meta).is_some_and(|mark| !stays || is_request(&mark));
                 let state = match (node.unschedulable, stays) {
                     (false, _) => NodeState::AlreadyUncordoned,
                     (true, true) => NodeState::LeftCordoned,

@@ -134,8 +134,8 @@ async fn every_right_is_used_and_none_is_missing(lab: &Lab, user: User, role: &s
         let resource = format!("{}/{}", request.resource, request.subresource);
         unused.remove(&format!("{} {}", request.verb, resource.trim_end_matches('/')));
     }
-    // Only a server that has the kind gets as far as a watch.
-    unused.remove("watch mutatingadmissionpolicies");
+    // Only a server that has the kind is asked for it.
+    unused.retain(|right| !right.ends_with(" mutatingadmissionpolicies"));
     assert!(unused.is_empty(), "{role} grants more than a drain uses: {unused:?}");
 }
 
