@@ -53,6 +53,8 @@ pub struct Feed {
 enum Abandoned {
     /// It may not be watched, but perhaps read.
     Forbidden,
+    /// Kubernetes 1.30 leaves `items` out of some empty lists, which kube cannot read.
+    Unlistable,
     Failed(Failure),
 }
 
@@ -115,6 +117,7 @@ impl Feed {
             {
                 match self.watch(&resource, failures).await {
                     Abandoned::Forbidden => drop(lock(&api.unwatchable).insert(scope.clone())),
+                    Abandoned::Unlistable => {}
                     Abandoned::Failed(failure) => return Err(failure),
                 }
             }
@@ -173,6 +176,9 @@ impl Feed {
                 }
                 Some(Ok(Event::Apply(object))) => slim(object).map(|item| Some(Update::Changed(item))),
                 Some(Ok(Event::Delete(object))) => slim(object).map(|item| Some(Update::Removed(item))),
+                Some(Err(watcher::Error::InitialListFailed(kube::Error::SerdeError(_)))) => {
+                    return Abandoned::Unlistable;
+                }
                 Some(Err(error)) => Err(self.failure(error)),
                 None => Err(Failure::Lost("the watch ended".to_owned())),
             };
