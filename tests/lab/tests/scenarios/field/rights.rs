@@ -136,6 +136,8 @@ async fn every_right_is_used_and_none_is_missing(lab: &Lab, user: User, role: &s
     }
     // Only a server that has the kind is asked for it.
     unused.retain(|right| !right.ends_with(" mutatingadmissionpolicies"));
+    // Kubernetes 1.30's empty list of these is polled.
+    unused.remove("watch validatingadmissionpolicies");
     assert!(unused.is_empty(), "{role} grants more than a drain uses: {unused:?}");
 }
 
