@@ -6,6 +6,7 @@ mod authoring;
 mod budgets;
 mod delete;
 mod differential;
+mod direct;
 mod drain;
 mod evict;
 mod faults;
