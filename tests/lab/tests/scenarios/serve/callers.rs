@@ -1,5 +1,7 @@
 //! Those who evict through the API server, held to the policies by the webhook.
 
+use jiff::Timestamp;
+
 use super::*;
 
 /// Why `pace` holds a pod while another has the workload's turn.
@@ -27,6 +29,55 @@ async fn kubectl_and_every_other_caller_obey_the_webhook() {
     for via in ["api", "direct"] {
         its_own_drain_gets_past_its_own_webhook(&lab, via).await;
     }
+}
+
+/// The approval is given at some moment between `earliest` and `latest`. Each bound on time uses the end
+/// that a slow machine cannot make it break.
+#[tokio::test]
+async fn an_approval_is_not_renewed_and_its_turn_passes_on_after_thirty_seconds() {
+    let (usable, whole, pause) = (secs(30 - 12), secs(30), millis(500));
+    let lab = Lab::start().await;
+    let pods = deploy_with_spare(&lab, "web", 2).await;
+    let (one, other) = (pods[0].key(), pods[1].key());
+    let mut server = lab.serve_webhook("--policy pace").ready().await;
+    server.register().await;
+    let witness = lab.witness().await;
+
+    // Asked directly, it approves an eviction that never lands, as if another webhook refused it.
+    let earliest = Timestamp::now();
+    wait_until("one pod is approved", async || server.review(&one).await.allowed).await;
+    let mut latest = Timestamp::now();
+
+    let turn_over = wait_for("its turn is over, though it keeps asking", async || {
+        tokio::time::sleep(pause).await;
+        let asked = Timestamp::now();
+        let answer = server.review(&one).await;
+        if answer.allowed && Timestamp::now() >= earliest + whole {
+            // After a stall, this may be a new approval.
+            latest = Timestamp::now();
+        }
+        assert!(!answer.allowed || asked <= latest + usable, "approved by {latest}, and still at {asked}");
+        answer.message.contains("is running out").then_some(answer)
+    })
+    .await;
+    turn_over.assert_refused(429, &one);
+    assert!(Timestamp::now() >= earliest + usable, "the turn that began after {earliest} was cut short");
+
+    wait_until("the other pod is evicted", async || {
+        tokio::time::sleep(pause).await;
+        let asked = Timestamp::now();
+        let answer = evict(&lab, &other).await;
+        let is_claimed = answer.message.contains(TURN_TAKEN);
+        assert!(!is_claimed || asked <= latest + whole, "claimed by {latest}, and still at {asked}");
+        answer.allowed
+    })
+    .await;
+
+    let history = witness.history().await;
+    let terminations = history.terminations();
+    let [gone] = terminations.as_slice() else { panic!("{terminations:#?}") };
+    assert_eq!(gone.uid, pods[1].uid());
+    assert!(gone.time >= earliest + whole, "the claim made after {earliest} had lapsed by {}", gone.time);
 }
 
 /// Runs a Deployment on `NAME-node`, with room elsewhere for its replacements.

@@ -31,6 +31,38 @@ async fn annotated_nodes_are_drained_and_say_where_they_stand() {
     assert!(lab.find(Kind::POD, "stranded").await.is_some(), "it swept without --sweep");
 }
 
+#[tokio::test]
+async fn a_node_that_stops_matching_the_selector_is_called_off() {
+    let lab = Lab::bare().await;
+    let move_to = async |pool: &str| {
+        lab.patch(Kind::NODE, "moved", json!({"metadata": {"labels": {"pool": pool}}})).await;
+    };
+    for name in ["moved", "stays"] {
+        lab.add_to_pool("blue", name).await;
+    }
+    let held = lab.deploy(pod("held").label("hold", "true").on("moved")).await.remove(0);
+    lab.deploy(pod("free").on("stays")).await;
+    configure(&lab, &[holding()]);
+    let _server = lab.serve(&format!("{CONFIG} --force -l pool=blue")).ready().await;
+    request_drain(&lab, "moved").await;
+    assert!(reaches(&lab, "moved", "Draining", HELD).await.is_cordoned());
+
+    move_to("green").await;
+
+    back_in_service(&lab, "moved").await;
+    unlabel(&lab, "held", "hold").await;
+    // This needs the only place, and gives a drain that had gone on the time to show itself.
+    drain(&lab, "stays").await;
+    assert_untouched(&lab, &held).await;
+    let moved = reaches(&lab, "moved", "CalledOff", "").await;
+    assert!(!moved.is_cordoned());
+    assert_eq!(moved.annotation("bailiff/cordoned"), None);
+
+    // The request itself still stands.
+    move_to("blue").await;
+    drained(&lab, "moved").await;
+}
+
 /// Waits for Events with these reasons, and returns `kubectl describe node`, which must show them.
 async fn describe(lab: &Lab, node: &str, reasons: &[&str]) -> Output {
     wait_until(&format!("{node} has the Events {reasons:?}"), async || {
@@ -111,6 +143,10 @@ async fn the_blocked_node_is_drained_once_it_is_fixed(lab: &Lab) {
 /// Takes the request back, and waits until the node is in service again.
 async fn bring_back(lab: &Lab, node: &str) {
     call_off(lab, node).await;
+    back_in_service(lab, node).await;
+}
+
+async fn back_in_service(lab: &Lab, node: &str) {
     reaches(lab, node, "CalledOff", "").await;
     wait_until(&format!("{node} is uncordoned"), async || !lab.get(Kind::NODE, node).await.is_cordoned())
         .await;

@@ -3,6 +3,7 @@
 //! A case is a function with nodes and pods of its own, and related cases share a lab.
 
 mod callers;
+mod deposed;
 mod drains;
 mod manifests;
 mod process;
@@ -21,6 +22,8 @@ const REQUEST: &str = "bailiff/drain";
 const HELD: &str = "has the label hold";
 const CONDITIONS: [&str; 2] = ["DrainInProgress", "Drained"];
 const LEASE: Kind = Kind::namespaced("coordination.k8s.io/v1", "leases");
+/// Short, but with room for a renewal that a busy machine holds up.
+const SHORT_LEASE: &str = "--lease-duration 6s";
 
 /// A configuration that adds these policies.
 fn configuration(policies: &[Value]) -> String {

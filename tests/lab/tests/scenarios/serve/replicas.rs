@@ -4,9 +4,6 @@ use jiff::Timestamp;
 
 use super::*;
 
-/// Short, but with room for a renewal that a busy machine holds up.
-const SHORT_LEASE: &str = "--lease-duration 6s";
-
 #[tokio::test]
 async fn one_replica_acts_at_a_time_and_the_next_goes_on_from_it() {
     let lab = Lab::start().await;
