@@ -22,10 +22,11 @@ async fn a_plans_text_leads_with_the_verdict_and_says_what_to_do() {
     }
 }
 
+/// Seventy nodes are just enough for the text to exceed [`MAX_LINES`] if its lists were not cut short.
 #[tokio::test]
-async fn a_plan_for_500_nodes_stays_readable_and_its_json_has_them_all() {
+async fn a_plan_for_many_nodes_stays_readable_and_its_json_has_them_all() {
     let mut sketch = Sketch::of_nodes(&["spare"]);
-    for index in 0..500 {
+    for index in 0..70 {
         let (home, app) = (format!("node-{index:03}"), format!("app-{index:03}"));
         sketch =
             sketch.with(node(&home).label("pool", "old")).running(replica_set(&app, 1), &[home.as_str()]);
@@ -33,7 +34,7 @@ async fn a_plan_for_500_nodes_stays_readable_and_its_json_has_them_all() {
             sketch = sketch.protected(budget(&app).min_available(1));
         }
     }
-    let args = "-l pool=old --max-nodes 100";
+    let args = "-l pool=old --max-nodes 14";
 
     for (flags, code) in [("", 3), ("--disable-eviction", 0)] {
         let ran = sketch.plan_as_text(&format!("{args} {flags}")).await;
@@ -42,7 +43,7 @@ async fn a_plan_for_500_nodes_stays_readable_and_its_json_has_them_all() {
         assert!(text.lines().all(|line| line.chars().count() <= MAX_WIDTH), "too wide:\n{text}");
     }
     let plan = sketch.plan(args).await;
-    assert_eq!((plan.list("nodes").len(), plan.blocked_pods().len()), (500, 100));
+    assert_eq!((plan.list("nodes").len(), plan.blocked_pods().len()), (70, 14));
 }
 
 #[tokio::test]
