@@ -44,6 +44,29 @@ async fn a_plan_names_the_pod_of_a_job_that_has_no_try_left() {
 }
 
 #[tokio::test]
+async fn a_plan_counts_a_jobs_earlier_failures_against_its_tries() {
+    let having_failed = |times: u32| {
+        let report = job("report", 1).merge(json!({"spec": {"backoffLimit": 2}}));
+        on_a(report, 1).changing("Job", "report", |job| job["status"]["failed"] = json!(times))
+    };
+    having_failed(1).plan("a").await.assert_verdict(FINISHES).assert_no("losses");
+    having_failed(2).plan("a").await.assert_verdict(FINISHES).assert_loss("not-replaced", "report");
+}
+
+#[tokio::test]
+async fn a_job_that_ignores_disruptions_needs_no_try_to_replace_its_pod() {
+    let with_rule = |action: &str, condition: &str| {
+        let rule = json!({"action": action, "onPodConditions": [{"type": condition, "status": "True"}]});
+        let spec = json!({"backoffLimit": 0, "podFailurePolicy": {"rules": [rule]}});
+        on_a(job("report", 1).merge(json!({"spec": spec})), 1)
+    };
+    with_rule("Ignore", "DisruptionTarget").plan("a").await.assert_verdict(FINISHES).assert_no("losses");
+    for (action, condition) in [("Count", "DisruptionTarget"), ("Ignore", "ConfigIssue")] {
+        with_rule(action, condition).plan("a").await.assert_loss("not-replaced", "report");
+    }
+}
+
+#[tokio::test]
 async fn a_plan_names_a_replacement_that_stays_pending_after_the_drain() {
     let sketch = on_a(deployment("web", 1).selecting_nodes(HOST, "a"), 1);
     sketch.plan("a").await.assert_verdict(FINISHES).assert_loss("stays-pending", "web").assert_no("blockers");

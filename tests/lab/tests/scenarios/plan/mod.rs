@@ -3,10 +3,12 @@
 //! `random` holds plans against real drains, and `live` and `sources` read a real cluster. The rest need
 //! none: each plans from a [`Sketch`].
 
+mod admission;
 mod answer;
 mod files;
 mod live;
 mod losses;
+mod partial;
 mod random;
 mod scheduling;
 mod sketch;
@@ -14,6 +16,7 @@ mod sources;
 mod text;
 mod timeline;
 mod unknowns;
+mod volumes;
 
 use bailiff_lab::*;
 

@@ -3,8 +3,6 @@
 use super::sketch::{NOW, references_to};
 use super::*;
 
-const ADMISSION: &str = "admissionregistration.k8s.io/v1";
-
 fn plain() -> Sketch {
     Sketch::guarded(|web| web)
 }
@@ -17,38 +15,6 @@ fn database() -> Value {
 
 fn owned_by_database() -> Value {
     json!({"metadata": {"ownerReferences": references_to(&database())}})
-}
-
-fn rule_for(resource: &str) -> Value {
-    json!({"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": [resource]})
-}
-
-#[tokio::test]
-async fn a_plan_cannot_tell_what_an_eviction_webhook_will_say() {
-    let guarding = |resource: &str| {
-        plain().with(json!({
-            "apiVersion": ADMISSION,
-            "kind": "ValidatingWebhookConfiguration",
-            "metadata": {"name": "guard"},
-            "webhooks": [{"name": "guard.example.com", "rules": [rule_for(resource)]}],
-        }))
-    };
-    guarding("pods/eviction").plan("a").await.assert_hangs_on("eviction-webhook");
-    guarding("pods/eviction").plan("a --disable-eviction").await.assert_verdict(FINISHES);
-    guarding("pods").plan("a").await.assert_verdict(FINISHES).assert_no("unknowns");
-
-    let policy = json!({
-        "apiVersion": ADMISSION,
-        "kind": "ValidatingAdmissionPolicy",
-        "metadata": {"name": "guard"},
-        "spec": {"matchConstraints": {"resourceRules": [rule_for("pods/eviction")]}},
-    });
-    plain().with(policy).plan("a").await.assert_hangs_on("eviction-webhook");
-}
-
-#[tokio::test]
-async fn a_plan_says_that_it_takes_files_without_webhooks_to_have_none() {
-    plain().unmarked().plan("a").await.assert_verdict(FINISHES).assert_mentions("assumptions", "webhook");
 }
 
 #[tokio::test]
@@ -124,6 +90,23 @@ async fn a_plan_does_not_guess_at_constraints_that_it_does_not_model() {
     }
 }
 
+/// The namesake is made from the new template, and no pod shows whether that one can run.
+#[tokio::test]
+async fn a_plan_cannot_tell_what_a_stateful_sets_newer_template_will_make() {
+    let set = stateful_set("db", 2)
+        .label("controller-revision-hash", "db-v1")
+        .merge(json!({"spec": {"updateStrategy": {"type": "OnDelete"}}}));
+    let wanting = |revision: &str| {
+        Sketch::of_nodes(&["a", "b"])
+            .running(set.clone(), &["a", "a"])
+            .changing("StatefulSet", "db", |set| set["status"]["updateRevision"] = json!(revision))
+            .protected(budget("db").max_unavailable(1))
+    };
+    wanting("db-v1").plan("a").await.assert_verdict(FINISHES).assert_no("unknowns");
+    let plan = wanting("db-v2").plan("a").await;
+    plan.assert_hangs_on("unmodelled-constraint").assert_mentions("unknowns", "template");
+}
+
 #[tokio::test]
 async fn a_plan_cannot_tell_whether_a_replacement_will_preempt() {
     let crowded = |spec: Value| {
@@ -134,6 +117,24 @@ async fn a_plan_cannot_tell_whether_a_replacement_will_preempt() {
     crowded(json!({"priority": 1000})).plan("a").await.assert_hangs_on("preemption");
     crowded(json!({"priority": 1000, "preemptionPolicy": "Never"})).plan("a").await.assert_verdict(STICKS);
     crowded(json!({"priority": 0})).plan("a").await.assert_verdict(STICKS);
+}
+
+/// `urgent` moves first, and the only room for it is that of `web-1`. Preemption may break a budget, and then
+/// `web-0` cannot go.
+#[tokio::test]
+async fn a_plan_cannot_tell_whether_a_replacement_will_preempt_a_pod_that_a_budget_counts_on() {
+    let plan_with = async |spec: Value| {
+        let urgent = deployment("urgent", 1).requesting("cpu", "1").merge_pod(json!({"spec": spec}));
+        let sketch = Sketch::of_nodes(&["old-1", "old-2"])
+            .with(with_room(node("new"), json!({"cpu": "1"})))
+            .running(urgent, &["old-1"])
+            .running(deployment("web", 2).requesting("cpu", "1"), &["old-2", "new"])
+            .protected(budget("web").max_unavailable(1));
+        sketch.plan("old-1 old-2").await
+    };
+    plan_with(json!({"priority": 1000})).await.assert_hangs_on("preemption");
+    plan_with(json!({"priority": 1000, "preemptionPolicy": "Never"})).await.assert_verdict(FINISHES);
+    plan_with(json!({"priority": 0})).await.assert_verdict(FINISHES);
 }
 
 /// `easy` moves first, to either of two equal nodes. `picky` can use only one of them.
@@ -208,23 +209,4 @@ async fn a_plan_cannot_tell_whether_a_drain_will_beat_a_limit_close_to_its_estim
     for limit in ["--timeout 47s", "--timeout 54s", "--deadline 54s"] {
         plain().plan(&format!("a {limit}")).await.assert_hangs_on("timing");
     }
-}
-
-#[tokio::test]
-async fn a_plan_cannot_tell_without_an_object_that_a_pod_refers_to() {
-    let ownerless = plain().unmarked().without("ReplicaSet", "web-v1");
-    ownerless.plan("a").await.assert_hangs_on("missing-object").assert_mentions("unknowns", "web-v1");
-
-    let claimless = Sketch::guarded(|web| web.claiming("uploads")).unmarked();
-    claimless.plan("a").await.assert_hangs_on("missing-object").assert_mentions("unknowns", "uploads");
-}
-
-#[tokio::test]
-async fn a_plan_believes_only_a_snapshot_that_there_are_no_budgets() {
-    let snapshot = plain().without("PodDisruptionBudget", "web");
-    snapshot.plan("a").await.assert_verdict(FINISHES);
-    let files = snapshot.unmarked();
-    files.plan("a").await.assert_hangs_on("no-budgets");
-    files.plan("a --disable-eviction").await.assert_verdict(FINISHES);
-    files.protected(budget("other").min_available(0)).plan("a").await.assert_verdict(FINISHES);
 }
