@@ -3,6 +3,7 @@
 mod cargo;
 mod components;
 mod fetch;
+mod install;
 mod lab;
 mod python;
 mod tools;
@@ -16,6 +17,7 @@ use clap::{Args, Parser};
 
 use crate::cargo::{PACKAGES, Run, cargo};
 use crate::components::Compiler;
+use crate::install::Installer;
 use crate::lab::Profile;
 use crate::tools::Kubernetes;
 use crate::workspace::Workspace;
@@ -25,6 +27,10 @@ const TEST_THREADS: &str = "--test-threads=4";
 
 /// Selects the scenarios that need more than Rust.
 const INTEROP: &str = "interop::";
+
+/// Select the scenarios that an installed program is put through: drains, plans from files, the kubectl
+/// plugin, completions and the usual errors.
+const INSTALLED: [&str; 2] = ["release::contract", "release::usage"];
 
 /// Selects the library as an embedder that wants only verdicts has it.
 const BARE_LIBRARY: &[&str] = &["--locked", "--package", "bailiff-host", "--no-default-features"];
@@ -46,6 +52,8 @@ enum Task {
     Test(TestArgs),
     /// Run the scenarios that need Python 3.11 or later and docker-registry
     Interop,
+    /// Install Bailiff from git and from its packages, try both, and build crates that depend on the packages
+    Installs,
     /// Drain a node of a small cluster on loopback
     Demo {
         /// Leave the cluster up afterwards, until Ctrl-C
@@ -103,6 +111,7 @@ fn run(task: Task) -> Result<()> {
         }
         Task::Test(args) => test(&workspace, &args),
         Task::Interop => interop(&workspace),
+        Task::Installs => installs(&workspace),
         Task::Demo { keep } => {
             lab::binary(&workspace, Profile::Dev)?.arg("demo").args(keep.then_some("--keep")).run()
         }
@@ -147,6 +156,22 @@ fn interop(workspace: &Workspace) -> Result<()> {
         .envs(lab::environment(workspace, Profile::Dev, Kubernetes::V1_34)?)
         .env("BAILIFF_LAB_PYTHON_POLICY", python_policy)
         .run()
+}
+
+fn installs(workspace: &Workspace) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let installer = Installer { workspace, scratch: scratch.path() };
+    installer.unpack_packages()?;
+    for program in [installer.install_from_git()?, installer.install_from_package()?] {
+        cargo(workspace, "test --test scenarios")
+            .args(PACKAGES)
+            .args(["--", TEST_THREADS])
+            .args(INSTALLED)
+            .envs(lab::environment(workspace, Profile::Dev, Kubernetes::V1_34)?)
+            .env("BAILIFF_LAB_BIN", program)
+            .run()?;
+    }
+    installer.build_dependents()
 }
 
 fn build_scenarios(workspace: &Workspace, compiler: &Compiler<'_>) -> Result<()> {
