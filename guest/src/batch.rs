@@ -78,7 +78,7 @@ impl Batch {
     pub fn running_pods_of(&self, controller_or_budget: &Meta) -> u32 {
         let tally = self.tally.get_or_init(|| {
             let mut tally = BTreeMap::new();
-            for pod in self.pods().filter(|pod| !pod.is_finished() && !pod.meta.is_terminating()) {
+            for pod in self.pods().filter(|pod| pod.is_active()) {
                 let budgets = pod.budgets().unwrap_or_default().into_iter().map(|budget| &budget.meta.uid);
                 for uid in budgets.chain(pod.meta.controller.as_ref().map(|controller| &controller.uid)) {
                     *tally.entry(uid.clone()).or_default() += 1;

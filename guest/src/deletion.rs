@@ -52,6 +52,7 @@ impl Verdict {
             overrides_base: false,
             grace_seconds: None,
             steps: Vec::new(),
+            other: Vec::new(),
         }
     }
 
@@ -66,7 +67,7 @@ impl Verdict {
         Self { grace_seconds: Some(seconds), ..self }
     }
 
-    /// Has `bailiff delete` take these steps in place of one background delete.
+    /// Has `bailiff delete` take these steps in place of one delete as `--cascade` says.
     #[must_use]
     pub fn by_steps(self, steps: impl IntoIterator<Item = Step>) -> Self {
         Self { steps: steps.into_iter().collect(), ..self }

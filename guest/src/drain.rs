@@ -62,6 +62,7 @@ impl Verdict {
             wave: None,
             warnings: Vec::new(),
             fallbacks: Vec::new(),
+            other: Vec::new(),
         }
     }
 
@@ -124,7 +125,14 @@ impl Verdict {
 impl NodeVerdict {
     /// The node is done.
     pub fn done(reason: Reason) -> Self {
-        Self { decision: NodeDecision::Done, reason, overrides_base: false, until: None }
+        Self {
+            decision: NodeDecision::Done,
+            reason,
+            overrides_base: false,
+            until: None,
+            start_by: None,
+            other: Vec::new(),
+        }
     }
 
     /// The node is not done yet.
@@ -141,6 +149,13 @@ impl NodeVerdict {
     #[must_use]
     pub fn until(self, time: Timestamp) -> Self {
         Self { until: Some(time), ..self }
+    }
+
+    /// Has the node's turn come by this time, whatever `--max-nodes` says. Needs a deadline and the grant
+    /// `bypass-budget`.
+    #[must_use]
+    pub fn starting_by(self, time: Timestamp) -> Self {
+        Self { start_by: Some(time), ..self }
     }
 
     /// Lets this verdict stand even where it is looser than the base policy's.

@@ -46,7 +46,8 @@ impl Verdict {
             rank: None,
             claims: Vec::new(),
             preparation: None,
-            bypass_budgets: false,
+            bypass_budget: false,
+            other: Vec::new(),
         }
     }
 
@@ -72,8 +73,8 @@ impl Verdict {
 
     /// Deletes the pod without reserving in its budgets. Needs the grant `bypass-budget`.
     #[must_use]
-    pub fn bypassing_budgets(self) -> Self {
-        Self { bypass_budgets: true, ..self }
+    pub fn bypassing_budget(self) -> Self {
+        Self { bypass_budget: true, ..self }
     }
 }
 

@@ -22,7 +22,7 @@ macro_rules! export {
                         name: <$policy as $crate::Policy>::NAME.into(),
                         version: env!("CARGO_PKG_VERSION").into(),
                         summary: env!("CARGO_PKG_DESCRIPTION").into(),
-                        settings: <$policy as $crate::Policy>::SETTINGS.into(),
+                        settings_help: <$policy as $crate::Policy>::SETTINGS_HELP.into(),
                     }
                 }
 

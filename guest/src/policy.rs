@@ -13,7 +13,7 @@ pub trait Policy: DeserializeOwned {
     const NAME: &str;
 
     /// The settings, explained for `bailiff policy inspect`.
-    const SETTINGS: &str = "";
+    const SETTINGS_HELP: &str = "";
 
     /// Checks what the types cannot. The host calls it at load, before any write.
     fn validate(&self) -> Result<(), SettingsError> {
@@ -126,9 +126,10 @@ mod tests {
         const NAME: &str = "rules";
 
         fn validate(&self) -> Result<(), SettingsError> {
-            match self.rules.iter().any(|rule| rule.wave < 0) {
-                true => Err(SettingsError::at(["rules"], "negative")),
-                false => Ok(()),
+            if self.rules.iter().any(|rule| rule.wave < 0) {
+                Err(SettingsError::at(["rules"], "negative"))
+            } else {
+                Ok(())
             }
         }
     }

@@ -4,7 +4,7 @@ use crate::{Options, Reason, Request};
 
 impl Request {
     /// Whether the user has given this grant, such as `scale`.
-    pub fn grants(&self, grant: &str) -> bool {
+    pub fn allows(&self, grant: &str) -> bool {
         self.grants.iter().any(|given| given.eq_ignore_ascii_case(grant))
     }
 }

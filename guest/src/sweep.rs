@@ -44,6 +44,7 @@ impl Verdict {
             until: None,
             mark_failed: false,
             mark_disrupted: false,
+            other: Vec::new(),
         }
     }
 

@@ -46,7 +46,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let policies = Policies::new(Sandbox::with_cache(None).load("standard")?);
     let drain = Drain::new(Pick::names(["node-1"]));
     let mut targets = Vec::new();
-    println!("| Pods | deletion | drain | eviction |\n|---|---|---|---|");
+    println!("| Pods | drain | eviction | deletion |\n|---|---|---|---|");
     for (pods, target) in [(1, Some(0.15)), (110, Some(1.5)), (1100, None)] {
         let snapshot = Snapshot::new(cluster(pods))?;
         let mut times = BTreeMap::<_, Vec<_>>::new();

@@ -11,7 +11,7 @@ pub enum Error {
     #[error(transparent)]
     Policy(#[from] PolicyError),
 
-    /// The job contradicts itself.
+    /// The job is malformed, or contradicts itself.
     #[error("{0}")]
     Invalid(String),
 

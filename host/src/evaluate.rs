@@ -1,13 +1,14 @@
 //! Verdicts with no cluster.
 
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use jiff::Timestamp;
 
-use crate::policy::{Dossier, Inquiry, Judge, Nodes, PlanNode, Prescribe, Rule, Select};
-use crate::view::{Item, Kind, Pod, Query, Reader, View};
-use crate::wit::{self, drain, eviction, sweep};
+use crate::engine::Stance;
+use crate::engine::sweep::{is_sweepable, swept_pods};
+use crate::policy::{Dossier, Inquiry, Judge, PlanNode, Prescribe, Rule, Select, Sources};
+use crate::view::{Item, Kind, Query, Reader, View};
+use crate::wit::{self, drain, sweep};
 use crate::{Cost, Error, Job, Policies, Snapshot, Verdict, guard};
 
 /// What policies say of a job's objects as they stand.
@@ -21,17 +22,17 @@ pub struct Evaluation {
 }
 
 impl Policies {
-    /// Checks all that can be checked before a job starts: that the base has the interfaces for it, that the
-    /// settings are valid, and that what the policies ask to read is granted.
+    /// Checks all that can be checked before a job starts: that it is sound, that the base has the interfaces
+    /// for it, that the settings are valid, and that what the policies ask to read is granted.
     pub fn check(&self, job: Job<'_>) -> Result<(), Error> {
-        Inquiry::new(self, job.request(Timestamp::now())).map(drop)
+        Inquiry::new(self, job, Timestamp::now()).map(drop)
     }
 
     /// Puts a job to the policies once, as it would be at its first step at the time `now`, and checks the
     /// verdicts as the job would. It blocks while they run.
     pub fn evaluate(&self, job: Job<'_>, snapshot: &Snapshot, now: SystemTime) -> Result<Evaluation, Error> {
         let now = Timestamp::try_from(now).map_err(|error| Error::Invalid(error.to_string()))?;
-        let inquiry = Inquiry::new(self, job.request(now))?;
+        let inquiry = Inquiry::new(self, job, now)?;
         let mut trial = Trial {
             inquiry: &inquiry,
             snapshot,
@@ -66,15 +67,11 @@ impl Policies {
                     let kind = snapshot
                         .kind(&objects.r#type)
                         .ok_or_else(|| Error::UnknownKind(objects.r#type.clone()))?;
-                    let all =
-                        inquiry.subjects(kind).in_namespace(objects.namespace.as_deref().unwrap_or_default());
-                    trial.delete(&trial.pick(&all.picking(&objects.pick))?)?;
+                    trial.delete(&trial.pick(&inquiry.subjects(kind).choosing(objects))?)?;
                 }
             }
             Job::Sweep(job) => {
-                let all =
-                    inquiry.subjects(Kind::POD).in_namespace(job.namespace.as_deref().unwrap_or_default());
-                trial.sweep(&trial.pick(&[Query { node: job.node.clone(), ..all }])?)?;
+                trial.sweep(&trial.pick(&[swept_pods(&inquiry, job)])?)?;
             }
         }
         Ok(trial.evaluation)
@@ -114,12 +111,9 @@ impl Trial<'_> {
     }
 
     fn gather(&mut self, items: &[Item]) -> Dossier {
-        let (inquiry, pods): (_, Vec<Arc<Pod>>) =
-            (self.inquiry, items.iter().filter_map(Item::pod).cloned().collect());
-        let mut dossier = self
-            .read(|view| inquiry.gather(view, pods.clone(), (Nodes::All, true), |_| wit::History::default()));
-        dossier.batch.now = self.now.as_millisecond();
-        dossier
+        let inquiry = self.inquiry;
+        let pods: Vec<_> = items.iter().filter_map(Item::pod).cloned().collect();
+        self.read(|view| inquiry.gather(view, pods.clone(), Sources::ONCE, |_| wit::History::default()))
     }
 
     fn ask<Q: Rule>(&mut self, question: &Q) -> Result<Q::Rulings, Error> {
@@ -139,32 +133,24 @@ impl Trial<'_> {
             other: Vec::new(),
         };
         let plan = self.ask(&PlanNode { batch: &dossier.batch, site: &site })?;
+        guard::check_start(&dossier.batch.request, &site.node.meta, &plan.node)?;
         self.evict(&dossier.only(|place| *plan.pods[place].ruling.decision == drain::Decision::Evict))
     }
 
     fn evict(&mut self, dossier: &Dossier) -> Result<(), Error> {
         let batch = &dossier.batch;
-        let (evictions, deletions) =
-            (self.ask(&Judge { batch })?, self.ask(&Prescribe { batch, others: &[] })?);
+        let evictions = self.ask(&Judge { batch })?;
+        let deletions = self.ask(&Prescribe { batch, others: &[] })?;
         for (place, (eviction, deletion)) in evictions.iter().zip(&deletions).enumerate() {
-            let goes = *eviction.ruling.decision == eviction::Decision::Allow && deletion.refusal.is_none();
-            if goes && !batch.pods[place].pod.is_going_within(*deletion.grace) {
-                guard::check_eviction(
-                    batch,
-                    place,
-                    dossier.budgets_of(place).as_deref(),
-                    eviction,
-                    deletion,
-                )?;
-            }
+            Stance::of(dossier, place, eviction, deletion)?;
         }
         Ok(())
     }
 
     /// The items are of one kind.
     fn delete(&mut self, items: &[Item]) -> Result<(), Error> {
-        let batch = self.gather(items).batch;
-        let others: Vec<_> = items.iter().filter(|item| item.pod().is_none()).map(Item::record).collect();
+        let inquiry = self.inquiry;
+        let (batch, others) = self.read(|view| inquiry.gather_objects(view, items));
         let rulings = self.ask(&Prescribe { batch: &batch, others: &others })?;
         for (place, (item, ruling)) in items.iter().zip(&rulings).enumerate() {
             guard::check_deletion(&batch, place, item, ruling)?;
@@ -178,9 +164,7 @@ impl Trial<'_> {
             let is_orphan = candidate.pod.node_name.is_some() && candidate.node == wit::Lookup::Absent;
             candidate.history.node_missing_since = is_orphan.then_some(batch.now);
         }
-        batch.pods.retain(|each| {
-            each.pod.is_finished() || each.pod.is_terminating() || each.history.node_missing_since.is_some()
-        });
+        batch.pods.retain(|each| is_sweepable(&each.pod, &each.history));
         for (candidate, each) in batch.pods.iter().zip(self.ask(&Select { batch: &batch })?) {
             if *each.ruling.decision == sweep::Decision::Remove {
                 guard::grace::check(&batch, candidate, Some(0), &each.ruling.decision.by)?;

@@ -169,6 +169,7 @@ pub struct Subject {
     /// Its name.
     pub name: String,
     /// Empty for an object that was asked for by name and does not exist.
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub uid: String,
     /// A pod's node.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 /// A permission that a policy cannot give itself. It parses from, and displays as, its `--allow` name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Grant {
     /// Delete a pod without a reservation in each of its budgets.

@@ -129,10 +129,14 @@ where
         let mut sightings =
             pin!(watcher::watch_object(api, &crate::live::field_literal(name)).default_backoff());
         while let Some(sighting) = sightings.next().await {
-            let object = match sighting.map_err(crate::live::refusal_of) {
+            let object = match sighting {
                 Ok(object) => object.filter(|object| uid.is_none() || object.uid() == uid),
-                Err(Ok(status)) if matches!(status.code, 400..=405) => return Err(Some(status)),
-                Err(_) => continue,
+                Err(error) => match crate::live::refusal_of(&error) {
+                    Some(status) if matches!(status.code, 400..=405) => {
+                        return Err(Some(Box::new(status.clone())));
+                    }
+                    _ => continue,
+                },
             };
             if holds(object.as_ref()) {
                 return Ok(object);

@@ -44,6 +44,11 @@ pub use identity::exports::bailiff::policy::metadata;
 
 use jiff::Timestamp;
 
+pub const PACKAGE: &str = "bailiff:policy";
+
+/// Wasmtime takes any patch version of this for any other.
+pub const TRACK: &str = "0.1";
+
 /// A time that a policy gave. One beyond the calendar is as good as never.
 pub fn time(milliseconds: i64) -> Timestamp {
     Timestamp::from_millisecond(milliseconds.max(0)).unwrap_or(Timestamp::MAX)
@@ -79,6 +84,22 @@ impl Pod {
 
     pub fn is_terminating(&self) -> bool {
         self.meta.termination.is_some()
+    }
+
+    pub fn is_active(&self) -> bool {
+        !self.is_finished() && !self.is_terminating()
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        self.ready_since.is_some() && !self.is_terminating()
+    }
+
+    /// The name of each volume that is a claim, and the claim's.
+    pub fn claims(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.volumes.iter().filter_map(|volume| match &volume.source {
+            VolumeSource::Claim(claim) => Some((volume.name.as_str(), claim.as_str())),
+            _ => None,
+        })
     }
 
     pub fn tolerates(&self, key: &str, value: &str, effect: &str) -> bool {

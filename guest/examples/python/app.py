@@ -50,7 +50,8 @@ def hold(pod: Meta, label: str) -> Verdict:
         rank=None,
         claims=[],
         preparation=None,
-        bypass_budgets=False,
+        bypass_budget=False,
+        other=[],
     )
 
 
@@ -61,7 +62,7 @@ class Metadata(exports.Metadata):
             name="busy",
             version="0.1.0",
             summary="Holds pods that carry a label",
-            settings="label: the label that holds a pod (busy)",
+            settings_help="label: the label that holds a pod (busy)",
         )
 
     def check_settings(self, settings: str) -> None:

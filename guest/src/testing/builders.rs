@@ -100,7 +100,9 @@ impl PodBuilder {
     /// Puts it in a namespace with these labels.
     pub fn in_namespace(mut self, name: &str, labels: &[(&str, &str)]) -> Self {
         self.namespace = meta("Namespace", name);
-        labels.iter().for_each(|(key, value)| set(&mut self.namespace.labels, key, value));
+        for (key, value) in labels {
+            set(&mut self.namespace.labels, key, value);
+        }
         self.with(|pod| pod.meta.namespace = name.to_owned())
     }
 

@@ -1,7 +1,7 @@
 //! Builders for testing a policy with plain `cargo test`.
 //!
-//! A [`Scene`] is a request and some pods. Each pod brings what the host would look up for it. As on the
-//! host, a policy sees only the lookups that it asks for in its needs.
+//! A [`Scene`] is a request and some pods. Each pod brings what the host would look up for it. A policy
+//! sees only the lookups that it asks for in its needs, which are all that it may rely on from the host.
 //!
 //! ```
 //! use bailiff_guest::testing::{Scene, budget, pod, workload};

@@ -184,7 +184,9 @@ impl Scene {
         let mut pods: Vec<_> = self.pods.iter().map(|pod| tables.candidate(pod)).collect();
         pods.sort_by_cached_key(|each| (each.pod.meta.namespace.clone(), each.pod.meta.name.clone()));
         if self.budgets_unreadable || self.request.route == Route::Delete {
-            pods.iter_mut().for_each(|pod| pod.budgets = Err("forbidden".to_owned()));
+            for pod in &mut pods {
+                pod.budgets = Err("forbidden".to_owned());
+            }
         }
         let listings = needs.kinds.iter().map(|asked| {
             let of_kind =

@@ -86,7 +86,9 @@ impl<'a> Tables<'a> {
     }
 
     fn node(&mut self, mut node: Option<Node>) -> Lookup {
-        node.iter_mut().for_each(|node| self.hide_json(&mut node.meta, Lookups::NODE_JSON));
+        if let Some(node) = &mut node {
+            self.hide_json(&mut node.meta, Lookups::NODE_JSON);
+        }
         look_up(&mut self.facts.nodes, node)
     }
 
@@ -145,7 +147,9 @@ impl<'a> Tables<'a> {
         let peers =
             members.iter().map(|peer| Peer { pod: peer.pod.clone(), node: self.node(peer.node.clone()) });
         let mut peers: Vec<_> = peers.collect();
-        peers.iter_mut().for_each(|peer| peer.pod.meta.json = None);
+        for peer in &mut peers {
+            peer.pod.meta.json = None;
+        }
         look_up(&mut self.facts.peer_groups, Some(peers))
     }
 }

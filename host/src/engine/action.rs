@@ -117,14 +117,25 @@ pub enum ScalingPurpose {
 #[derive(Debug)]
 pub struct Note {
     pub target: Target,
-    pub is_warning: bool,
+    pub severity: Severity,
     pub reason: &'static str,
     pub message: String,
 }
 
-/// Names a write across its attempts: what it is for, and the UID that it is aimed at.
+/// An Event's type.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub enum Severity {
+    Normal,
+    Warning,
+}
+
+/// Names a write across its attempts.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Ticket(pub Purpose, pub String);
+pub struct Ticket {
+    pub purpose: Purpose,
+    /// Of the object that it is aimed at.
+    pub uid: String,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Purpose {
@@ -141,7 +152,7 @@ pub enum Purpose {
 
 impl Purpose {
     pub fn of(self, uid: &str) -> Ticket {
-        Ticket(self, uid.to_owned())
+        Ticket { purpose: self, uid: uid.to_owned() }
     }
 }
 

@@ -35,7 +35,8 @@ impl Board {
         let new = || Line { status: status.clone(), since: now, told: None };
         let line = self.objects.entry((namespace, name, kind, uid)).or_insert_with(new);
         if line.status != status {
-            (line.status, line.since) = (status, now);
+            line.status = status;
+            line.since = now;
         }
         let is_shifting = line.told.as_ref().is_some_and(|told| told.state == line.status.state);
         if line.status.state != State::Waiting && !is_shifting {
@@ -75,7 +76,9 @@ impl Board {
     /// For work that never ends. What has not been told yet still is.
     pub fn forget_objects(&mut self, is_spent: impl Fn(&Status) -> bool) {
         let spent = self.objects.extract_if(.., |_, line| is_spent(&line.status));
-        spent.for_each(|(_, mut line)| line.tell(&mut self.changes));
+        for (_, mut line) in spent {
+            line.tell(&mut self.changes);
+        }
     }
 
     pub fn forget_pods_on(&mut self, node: &str) {
@@ -89,7 +92,9 @@ impl Board {
 
     /// Tells at once all that has not been told, so that it comes before an ending.
     pub fn flush(&mut self) {
-        self.objects.values_mut().for_each(|line| line.tell(&mut self.changes));
+        for line in self.objects.values_mut() {
+            line.tell(&mut self.changes);
+        }
     }
 
     /// What there is to tell now, and when there will be more.

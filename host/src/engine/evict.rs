@@ -10,9 +10,9 @@ use super::evictor::{Entry, Evictor, Progress};
 use super::tracked::{self, Confirmation, Presence, Tracked};
 use super::{Engine, Turn, Work};
 use crate::event::{Conclusion, State, Subject};
-use crate::policy::{Inquiry, Nodes};
+use crate::policy::{Inquiry, Nodes, Sources};
 use crate::view::{Kind, Pod, Query, Update};
-use crate::{DryRun, Error, Evict, Policies};
+use crate::{DryRun, Error, Evict, Job, Policies};
 
 /// A job that does not wait must end even if the server never answers.
 const ONE_ATTEMPT_TIME: Duration = Duration::from_secs(60);
@@ -34,14 +34,14 @@ struct EvictJob {
 
 impl Engine {
     pub fn evict(job: &Evict, policies: &Policies, start: Timestamp) -> Result<Self, Error> {
-        let inquiry = Inquiry::new(policies, job.request())?;
+        let inquiry = Inquiry::new(policies, Job::Evict(job), start)?;
         let queries = inquiry.subjects(Kind::POD).in_namespace(&job.namespace).picking(&job.pods);
         let picks: Vec<_> =
             queries.iter().flat_map(|query| query.name.as_deref().or(query.labels.as_deref())).collect();
         let waits = job.wait && job.dry_run == DryRun::None;
         let evict = EvictJob {
             scope: format!("{}/pods/{}", job.namespace, picks.join(",")),
-            evictor: Evictor::new(&inquiry, job.dry_run, !waits),
+            evictor: Evictor::new(&inquiry, job.dry_run).with_one_attempt(!waits),
             inquiry,
             queries,
             waits,
@@ -86,8 +86,8 @@ impl Work for EvictJob {
             self.pods.iter().flatten().map(|each| (each.item.meta().uid.as_str(), each)).collect();
         let mut pods: Vec<_> = tracked.values().filter_map(|each| each.item.pod().cloned()).collect();
         pods.sort_by(|a, b| a.meta.name.cmp(&b.meta.name));
-        let nodes = (Nodes::ByName { follow: false }, true);
-        let Some(dossier) = self.inquiry.gather(&turn.view, pods, nodes, |pod| case::history(turn, pod))
+        let sources = Sources { nodes: Nodes::ByName { follow: false }, follow: true };
+        let Some(dossier) = self.inquiry.gather(&turn.view, pods, sources, |pod| case::history(turn, pod))
         else {
             return Ok(None);
         };

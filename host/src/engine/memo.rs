@@ -57,12 +57,13 @@ impl<X: PartialEq, A> Memo<X, A> {
         let entry = match self.0.take().filter(stands) {
             Some(entry) => entry,
             None => {
-                let batch = Batch { now: now.as_millisecond(), ..batch.clone() };
-                let (answer, until) = ask(&batch, &extra)?;
-                Entry { batch, extra, made: now, until, answer: Arc::new(answer) }
+                let (answer, until) = ask(batch, &extra)?;
+                Entry { batch: batch.clone(), extra, made: now, until, answer: Arc::new(answer) }
             }
         };
-        entry.until.into_iter().for_each(|until| _ = turn.reached(until));
+        if let Some(until) = entry.until {
+            turn.wake_at(until);
+        }
         Ok(self.0.insert(entry).answer.clone())
     }
 }

@@ -6,12 +6,13 @@
 
 pub mod action;
 mod board;
-pub mod cordon;
+mod cordon;
 pub mod delete;
-pub mod drain;
-pub mod evict;
+mod drain;
+mod evict;
 mod evictor;
 mod memo;
+mod nodes;
 pub mod review;
 pub mod sweep;
 mod tracked;
@@ -22,6 +23,7 @@ use std::time::Duration;
 
 use action::{Action, Outcome, Ticket};
 use board::Board;
+pub use evictor::case::Stance;
 use jiff::Timestamp;
 use turn::Turn;
 use writes::Writes;

@@ -8,17 +8,20 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::evictor::room::Room;
-use crate::policy::{Inquiry, Nodes};
+use crate::policy::{Inquiry, Sources};
 use crate::view::marks::OWN_LABEL;
 use crate::view::{Item, Kind, Pod, Query, Store, Unreadable, Update, View};
 use crate::wit::eviction::{Decision, Usage};
-use crate::{Error, Policies, Reason, Review, wit};
+use crate::{Error, Job, Policies, Reason, Review, wit};
 
 /// How long an approval holds its claims if the pod does not start to go, as when a budget refuses it.
 const APPROVAL_TIME: Duration = Duration::from_secs(30);
 
 /// How long an approved eviction may take to land. The server can spend 10 s on conflicts over a budget.
 const LANDING_TIME: Duration = Duration::from_secs(12);
+
+/// How long a pod whose approval has lapsed leaves the room to others. kubectl asks every 5 s.
+const YIELDING_TIME: Duration = Duration::from_secs(6);
 
 /// What the policies say of an eviction.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,7 +62,7 @@ pub struct Reviews {
 
 impl Reviews {
     pub fn inquire(policies: &Policies) -> Result<Inquiry, Error> {
-        Inquiry::new(policies, Review::new("", "").request())
+        Inquiry::new(policies, Job::Review(&Review::new("", "")), Timestamp::UNIX_EPOCH)
     }
 
     pub fn new(inquiry: Inquiry, home: String) -> Self {
@@ -90,8 +93,10 @@ impl Reviews {
         match update {
             Update::Listed { items, .. } => {
                 self.store.clear(&feed.kind);
-                let state = items.map(|items| items.into_iter().for_each(|item| self.put(item)));
-                self.kinds.insert(feed.kind.clone(), state.map(|()| feed.json));
+                self.kinds.insert(feed.kind.clone(), items.as_ref().map(|_| feed.json).map_err(Clone::clone));
+                for item in items.unwrap_or_default() {
+                    self.put(item);
+                }
             }
             Update::Changed(item) => self.put(item),
             Update::Removed(item) => {
@@ -139,17 +144,19 @@ impl Reviews {
             Decision::Allow => {}
         }
 
-        self.approvals.retain(|_, approval| now < approval.until);
+        self.approvals.retain(|_, approval| now < approval.until + YIELDING_TIME);
         let mut room = Room::default();
-        for Approval { pod, claims, .. } in self.approvals.values() {
-            claims.iter().for_each(|claim| room.take(&pod.meta, claim));
+        for Approval { pod, claims, .. } in self.approvals.values().filter(|approval| now < approval.until) {
+            for claim in claims {
+                room.take(&pod.meta, claim);
+            }
         }
         let claims: Vec<_> =
             each.claims.iter().filter(|claim| !matches!(claim.usage, Usage::Budget(_))).collect();
         if let Some(full) = claims.iter().find(|claim| !room.fits(&pod.meta, &claim.usage)) {
             return Ok(Ok(Admission::Held(full.explain(&full.when_full))));
         }
-        if !review.is_dry_run && !claims.is_empty() {
+        if !review.dry_run && !claims.is_empty() {
             // Asking again does not renew the claims, or a pod that the server keeps refusing would never
             // let another go.
             let until =
@@ -172,20 +179,13 @@ impl Reviews {
             lacking = Query::all(query.kind.clone()).with_json(query.json);
             Some(self.state_of(&lacking)?.and_then(|()| self.store.answer(query)))
         };
-        let pods = self
-            .inquiry
-            .subjects(Kind::POD)
-            .shape(Item::Pod(pod.clone()))
-            .pod()
-            .into_iter()
-            .cloned()
-            .collect::<Vec<_>>();
-        let nodes = (Nodes::ByName { follow: false }, false);
+        let shown = self.inquiry.subjects(Kind::POD).shape(Item::Pod(pod.clone()));
         let dossier = View::default().read_through(now, answer, |view| {
-            self.inquiry.gather(view, pods.clone(), nodes, |_| wit::History::default())
+            let pods = shown.pod().into_iter().cloned().collect();
+            self.inquiry.gather(view, pods, Sources::ONCE, |_| wit::History::default())
         });
         let mut batch = dossier.ok_or(lacking)?.batch;
-        (batch.now, batch.request.dry_run) = (now.as_millisecond(), review.is_dry_run);
+        batch.request.dry_run = review.dry_run;
         batch.request.options.grace_seconds = review.grace_seconds;
         Ok(batch)
     }

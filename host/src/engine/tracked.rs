@@ -14,7 +14,7 @@ pub struct Tracked {
     pub item: Item,
     /// Where it is followed.
     pub home: Query,
-    /// When it left a query by labels.
+    /// When it left a selector.
     missed: Option<Timestamp>,
 }
 
@@ -33,13 +33,14 @@ impl Tracked {
     pub fn refresh(&mut self, turn: &Turn<'_>) -> Result<Presence, Error> {
         let Some(items) = turn.require(&self.home)? else { return Ok(Presence::Unsure) };
         if let Some(item) = items.current(self.item.meta()) {
-            (self.item, self.missed) = (item.clone(), None);
+            self.item = item.clone();
+            self.missed = None;
             return Ok(Presence::Here);
         }
-        if self.home.labels.is_none() {
+        if !self.home.has_selector() {
             return Ok(Presence::Gone);
         }
-        // An object also leaves a selector when its labels change.
+        // An object also leaves a selector when it changes.
         let meta = self.item.meta();
         let by_name = self.home.clone().in_namespace(&meta.namespace).named(&meta.name);
         let missed = *self.missed.get_or_insert(turn.now);
@@ -101,7 +102,7 @@ pub struct Confirmation {
 impl Confirmation {
     pub fn add(&mut self, gone: &Tracked) {
         // One that left a selector has been read by name already.
-        if gone.home.labels.is_none() {
+        if !gone.home.has_selector() {
             self.homes.insert(gone.home.clone());
         }
     }

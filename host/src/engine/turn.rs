@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::action::{Action, Outcome, Ticket};
+use super::action::{Action, Note, Outcome, Ticket};
 use super::board::Board;
 use super::writes::{Write, Writes};
 use crate::Error;
@@ -25,7 +25,12 @@ impl<'a> Turn<'a> {
         has_come(self.now, time, &mut self.wake)
     }
 
-    /// The same, for asking the server again for what it has refused.
+    /// Has the engine woken at this time.
+    pub fn wake_at(&mut self, time: Timestamp) {
+        self.reached(time);
+    }
+
+    /// The same as [`Self::reached`], for asking the server again for what it has refused.
     pub fn may_ask_again(&mut self, time: Timestamp) -> bool {
         has_come(self.now, time, &mut self.retry)
     }
@@ -93,6 +98,16 @@ impl<'a> Turn<'a> {
             self.writes.begin(ticket, basis);
         }
         self.actions.push(action);
+    }
+
+    /// Sends an action that no version bears on.
+    pub fn post(&mut self, action: Action) {
+        self.send(action, |_| String::new());
+    }
+
+    /// Records an Event.
+    pub fn note(&mut self, note: Note) {
+        self.post(Action::Note(note));
     }
 
     /// Sends an action with one ticket, decided on one object, as soon as it may be.

@@ -132,7 +132,8 @@ impl Writes {
     pub fn begin(&mut self, ticket: Ticket, basis: String) {
         let write = self.writes.entry(ticket).or_default();
         self.in_flight += usize::from(!write.in_flight);
-        (write.in_flight, write.basis) = (true, basis);
+        write.in_flight = true;
+        write.basis = basis;
     }
 
     pub fn record(&mut self, ticket: Ticket, outcome: Outcome, at: Timestamp) {
@@ -144,6 +145,7 @@ impl Writes {
         write.setbacks =
             if matches!(outcome, Outcome::Stale(_) | Outcome::Unknown(_)) { write.setbacks + 1 } else { 0 };
         write.may_have_landed |= matches!(outcome, Outcome::Accepted { .. } | Outcome::Unknown(_));
-        (write.in_flight, write.answer) = (false, Some(Answer { at, outcome }));
+        write.in_flight = false;
+        write.answer = Some(Answer { at, outcome });
     }
 }

@@ -2,11 +2,15 @@
 
 use std::task::Poll;
 
-use crate::Reason;
 use crate::view::{Item, Kind, Query, Reader};
+use crate::wit::{Request, Route};
+use crate::{Grant, Reason};
 
-/// Why pods of this namespace must not be evicted by the direct route. None if they may.
-pub fn objection(view: &Reader<'_>, namespace: &str) -> Poll<Option<Reason>> {
+/// Why pods of this namespace must not be evicted by the request's route. None if they may.
+pub fn objection(view: &Reader<'_>, request: &Request, namespace: &str) -> Poll<Option<Reason>> {
+    if request.route != Route::Direct || request.allows(&Grant::BypassAdmission) {
+        return Poll::Ready(None);
+    }
     let object = |code, message: String| {
         Poll::Ready(Some(
             Reason::new(code, message).remedy("use --via api, or accept that with --allow bypass-admission"),

@@ -22,7 +22,7 @@ pub enum Charge {
 
 /// Whether the pod is exempt from all budgets, so that they need not even be read.
 pub fn is_exempt(pod: &wit::Pod) -> bool {
-    pod.is_finished() || pod.is_terminating() || pod.phase == "Pending"
+    !pod.is_active() || pod.phase == "Pending"
 }
 
 pub fn charge(pod: &wit::Pod, budget: &wit::Budget, route: &Route) -> Charge {

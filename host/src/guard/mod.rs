@@ -11,9 +11,9 @@ use std::sync::Arc;
 use grace::Terms;
 
 use crate::Grant;
-use crate::policy::{Author, DeletionRuling, EvictionRuling, Fault, PolicyError};
+use crate::policy::{Author, DeletionRuling, EvictionRuling, Fault, NodeRuling, PolicyError};
 use crate::view::{Budget, Item};
-use crate::wit::{Batch, Request, Workload};
+use crate::wit::{Batch, Meta, Request, Workload};
 
 /// What the guard makes of an eviction that the policies allow.
 pub struct Permit {
@@ -56,6 +56,16 @@ pub fn check_deletion(
         .pods
         .get(place)
         .map_or(Ok(Terms::Plain), |pod| grace::check(batch, pod, *ruling.grace, &ruling.grace.by))
+}
+
+/// Checks when a node's turn is to come, since that may be past the user's limit on nodes.
+pub fn check_start(request: &Request, node: &Meta, ruling: &NodeRuling) -> Result<(), PolicyError> {
+    let Some(start) = &ruling.start_by else { return Ok(()) };
+    let action = || format!("starts node {node} out of its turn");
+    if request.deadline.is_none() {
+        return Err(start.by.fail(Fault::Nonsense(format!("it {} with no deadline to meet", action()))));
+    }
+    require(request, Grant::BypassBudget, &start.by, action)
 }
 
 fn require(

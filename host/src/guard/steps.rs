@@ -34,7 +34,7 @@ pub fn check_steps(request: &Request, item: &Item, steps: &Said<Vec<Step>>) -> R
                 return nonsense(format!("{name} has no pods to await"));
             }
             Step::ScaleToZero => {
-                require(request, Grant::Scale, &steps.by, || format!("scales {name} to zero"))?
+                require(request, Grant::Scale, &steps.by, || format!("scales {name} to zero"))?;
             }
             Step::RemoveFinalizers(finalizers) => {
                 require(request, Grant::RemoveFinalizers, &steps.by, || {

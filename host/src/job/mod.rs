@@ -1,5 +1,6 @@
 //! The jobs that Bailiff does. Make one with `new`, then set the fields that differ.
 
+mod check;
 mod request;
 
 use std::num::NonZeroUsize;
@@ -210,12 +211,14 @@ pub struct Objects {
     pub namespace: Option<String>,
     /// Which of them.
     pub pick: Pick,
+    /// Only those that also match this field selector, such as `status.phase=Failed`. Not with names.
+    pub field_selector: Option<String>,
 }
 
 impl Objects {
     /// Objects of this type in this namespace.
     pub fn new(r#type: impl Into<String>, namespace: impl Into<String>, pick: Pick) -> Self {
-        Self { r#type: r#type.into(), namespace: Some(namespace.into()), pick }
+        Self { r#type: r#type.into(), namespace: Some(namespace.into()), pick, field_selector: None }
     }
 }
 
@@ -326,7 +329,7 @@ pub struct Review {
     /// The grace that it asks for. None means the pod's own.
     pub grace_seconds: Option<u32>,
     /// Whether nothing will really change, so that an approval holds no claims.
-    pub is_dry_run: bool,
+    pub dry_run: bool,
 }
 
 impl Review {
@@ -337,7 +340,7 @@ impl Review {
             name: name.into(),
             uid: None,
             grace_seconds: None,
-            is_dry_run: false,
+            dry_run: false,
         }
     }
 }

@@ -49,7 +49,7 @@ fn seconds(duration: Duration) -> u32 {
 }
 
 impl Drain {
-    pub(crate) fn request(&self, start: Timestamp) -> Request {
+    fn request(&self, start: Timestamp) -> Request {
         let options = Options {
             force: self.force,
             ignore_daemonsets: self.ignore_daemonsets,
@@ -70,7 +70,7 @@ impl Drain {
 }
 
 impl Evict {
-    pub(crate) fn request(&self) -> Request {
+    fn request(&self) -> Request {
         let options = Options { grace_seconds: self.grace_seconds, ..Options::default() };
         request(
             Operation::Evict,
@@ -83,7 +83,7 @@ impl Evict {
 }
 
 impl Delete {
-    pub(crate) fn request(&self) -> Request {
+    fn request(&self) -> Request {
         let cascade = match self.cascade {
             Cascade::Background => wit::Cascade::Background,
             Cascade::Foreground => wit::Cascade::Foreground,
@@ -107,7 +107,7 @@ impl Delete {
 }
 
 impl Sweep {
-    pub(crate) fn request(&self) -> Request {
+    fn request(&self) -> Request {
         let options = Options {
             terminated_threshold: self.terminated_threshold,
             max_grace_seconds: self.max_grace.map(seconds),
@@ -118,11 +118,8 @@ impl Sweep {
 }
 
 impl Review {
-    pub(crate) fn request(&self) -> Request {
+    fn request(&self) -> Request {
         let options = Options { grace_seconds: self.grace_seconds, ..Options::default() };
-        Request {
-            dry_run: self.is_dry_run,
-            ..request(Operation::Review, Via::Api, DryRun::None, options, [])
-        }
+        Request { dry_run: self.dry_run, ..request(Operation::Review, Via::Api, DryRun::None, options, []) }
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::api::{Api, Failure, Rejection, Resource};
+use super::api::{Api, Failure, Resource};
 use super::clock::Clock;
 use super::driver::Input;
 use crate::view::{Item, Kind, Query};
@@ -37,14 +37,7 @@ impl Context {
     }
 
     pub async fn resource(&self, kind: &Kind) -> Result<Resource, Failure> {
-        self.api.resource(kind).await?.ok_or_else(|| {
-            Failure::Rejected(Box::new(Rejection {
-                code: StatusCode::NOT_FOUND,
-                message: format!("the server has no kind {} in {}", kind.name, kind.api_version),
-                details: Value::Null,
-                retry_after: None,
-            }))
-        })
+        self.api.resource(kind).await?.ok_or_else(|| Failure::no_such_kind(kind))
     }
 
     /// One consistent read.
@@ -66,13 +59,16 @@ impl Context {
         while let Some(from) = token {
             let objects;
             (objects, token) = self.api.page(&resource, query, self.page_size, &from).await?;
-            objects.iter().try_for_each(|object| slim(query, object).map(|item| items.push(item)))?;
+            for object in &objects {
+                items.push(slim(query, object)?);
+            }
         }
         Ok(items)
     }
 }
 
 pub fn slim(query: &Query, object: &Value) -> Result<Item, Failure> {
-    Item::from_json(&query.kind, object, query.json)
-        .map_err(|error| Failure::Lost(format!("an object cannot be read: {error}")))
+    let item = Item::from_json(&query.kind, object)
+        .map_err(|error| Failure::Lost(format!("an object cannot be read: {error}")))?;
+    Ok(if query.json { item.with_json(object) } else { item })
 }

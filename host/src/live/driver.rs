@@ -15,6 +15,7 @@ use super::clock::Clock;
 use super::context::Context;
 use super::executor::Executor;
 use super::feed::{Feed, News, REFUSAL_PAUSE};
+use super::task::off_thread;
 use crate::engine::Engine;
 use crate::engine::action::{Outcome, Ticket};
 use crate::view::{LINGER, Query, Update, Wants};
@@ -48,21 +49,6 @@ pub struct Driver {
     writes: JoinSet<()>,
     /// Until the server has answered once, a failure is more likely a wrong address than an outage.
     has_heard: bool,
-}
-
-/// Runs policies, which may take seconds, where they cannot hold up other tasks.
-pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    joined(tokio::task::spawn_blocking(work)).await
-}
-
-/// A task's result. If it panicked, so does this.
-pub async fn joined<T>(task: tokio::task::JoinHandle<T>) -> T {
-    match task.await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(result) => result,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and will drop this task too.
-        Err(Err(_)) => std::future::pending().await,
-    }
 }
 
 /// The next policies. None if there will be no others.
@@ -103,7 +89,9 @@ impl Driver {
             let step;
             let swap = next_policies.take();
             (step, engine) = off_thread(move || {
-                swap.iter().for_each(|policies| engine.swap(policies));
+                if let Some(policies) = swap {
+                    engine.swap(&policies);
+                }
                 (engine.step(now), engine)
             })
             .await;
@@ -204,7 +192,7 @@ impl Driver {
                 engine.observe(&query, update);
             }
             News::Trouble(failure @ Failure::Lost(_)) if !self.has_heard => {
-                engine.halt(Err(api.unreachable(&failure)))
+                engine.halt(Err(api.unreachable(&failure)));
             }
             News::Trouble(failure) => {
                 let message = format!("a read from {} failed, and is tried again: {failure}", api.server);

@@ -6,7 +6,7 @@ use http::StatusCode;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::api::{Api, Resource};
+use super::api::{Api, Failure, Resource};
 use crate::snapshot::marker::{Marker, usual_kinds};
 use crate::view::{Kind, Query, scrubbed};
 use crate::{Error, Reason};
@@ -28,7 +28,7 @@ pub async fn export<E: From<Error>>(
         return Err(Error::Invalid("a snapshot never holds Secrets".to_owned()).into());
     }
     whole.extend(more.iter().cloned());
-    marker.extra = more;
+    marker.kinds.extend(whole.iter().cloned());
 
     let mut unread: VecDeque<_> = whole.iter().cloned().collect();
     while let Some(kind) = unread.pop_front() {
@@ -37,6 +37,8 @@ pub async fn export<E: From<Error>>(
         while let Some(from) = token.take() {
             let read = async || match api.resource(&kind).await? {
                 Some(resource) => api.page(&resource, &query, page_size, &from).await,
+                // A drain would find a policy's kind unreadable too, and not empty.
+                None if more.contains(&kind) => Err(Failure::no_such_kind(&kind)),
                 None => Ok((Vec::new(), None)),
             };
             let objects;
@@ -47,7 +49,9 @@ pub async fn export<E: From<Error>>(
                     has_restarted = true;
                     (Vec::new(), Some(String::new()))
                 }
-                Err(failure) if failure.code() == Some(StatusCode::NOT_FOUND) => break,
+                Err(failure) if failure.code() == Some(StatusCode::NOT_FOUND) && !more.contains(&kind) => {
+                    break;
+                }
                 Err(failure) if [Kind::NODE, Kind::POD].contains(&kind) || !from.is_empty() => {
                     return Err(
                         Error::Unreadable { what: query.to_string(), why: failure.to_string() }.into()
@@ -60,9 +64,7 @@ pub async fn export<E: From<Error>>(
             };
             for object in objects {
                 let owner = controller_kind(&object).filter(|_| holds_pods(&kind, &whole));
-                let is_new = |owner: &Kind| {
-                    !whole.contains(owner) && !owner.is_secret() && marker.extra.insert(owner.clone())
-                };
+                let is_new = |owner: &Kind| !owner.is_secret() && marker.kinds.insert(owner.clone());
                 unread.extend(owner.filter(is_new));
                 take(scrubbed(&kind, if whole.contains(&kind) { object } else { outline(object) }))?;
             }
@@ -77,7 +79,7 @@ pub async fn export<E: From<Error>>(
     take(marker.to_json())?;
     let lacks = |(kind, why)| Reason::new("unreadable", format!("the snapshot lacks {kind}: {why}"));
     let maps = marker
-        .extra
+        .kinds
         .contains(&Kind::CONFIG_MAP)
         .then(|| Reason::new("config-maps", "ConfigMaps are saved with all their data"));
     Ok(marker.unreadable.iter().map(lacks).chain(maps).collect())

@@ -11,7 +11,7 @@ use kube::api::DynamicObject;
 use kube::runtime::watcher::{self, Event, ListSemantic};
 use serde_json::Value;
 
-use super::api::{Failure, Rejection, Resource, field_selector, lock, root_cause};
+use super::api::{Failure, Rejection, Resource, field_selector, lock, refusal_of};
 use super::context::{Context, slim};
 use super::driver::Input;
 use crate::view::{Query, Unreadable, Update};
@@ -116,7 +116,9 @@ impl Feed {
                 && let Ok(_place) = self.context.watches.try_acquire()
             {
                 match self.watch(&resource, failures).await {
-                    Abandoned::Forbidden => drop(lock(&api.unwatchable).insert(scope.clone())),
+                    Abandoned::Forbidden => {
+                        lock(&api.unwatchable).insert(scope.clone());
+                    }
                     Abandoned::Unlistable => {}
                     Abandoned::Failed(failure) => return Err(failure),
                 }
@@ -144,7 +146,8 @@ impl Feed {
             label_selector: self.query.labels.clone(),
             field_selector: field_selector(&self.query),
             timeout: Some(WATCH_TIMEOUT.min(api.request_timeout).as_secs().max(1) as u32),
-            page_size: Some(self.context.page_size).filter(|&size| size > 0),
+            // kube asks the cache only for a list without pages.
+            page_size: Some(self.context.page_size).filter(|&size| size > 0 && !self.may_start_stale),
             list_semantic: if self.may_start_stale { ListSemantic::Any } else { ListSemantic::MostRecent },
             ..watcher::Config::default()
         };
@@ -168,7 +171,9 @@ impl Feed {
                     continue;
                 }
                 Some(Ok(Event::InitApply(object))) => slim(object).map(|item| {
-                    listing.iter_mut().for_each(|(_, items, _)| items.push(item.clone()));
+                    if let Some((_, items, _)) = &mut listing {
+                        items.push(item);
+                    }
                     None
                 }),
                 Some(Ok(Event::InitDone)) => {
@@ -179,7 +184,7 @@ impl Feed {
                 Some(Err(watcher::Error::InitialListFailed(kube::Error::SerdeError(_)))) => {
                     return Abandoned::Unlistable;
                 }
-                Some(Err(error)) => Err(self.failure(error)),
+                Some(Err(error)) => Err(self.failure(&error)),
                 None => Err(Failure::Lost("the watch ended".to_owned())),
             };
             match update {
@@ -209,29 +214,17 @@ impl Feed {
         resource.client(&self.context.api, self.query.namespace.as_deref().unwrap_or_default())
     }
 
-    fn failure(&self, error: watcher::Error) -> Failure {
+    fn failure(&self, error: &watcher::Error) -> Failure {
         let api = &self.context.api;
         match refusal_of(error) {
-            Ok(status) => api.rejected(Rejection {
+            Some(status) => api.rejected(Rejection {
                 code: StatusCode::from_u16(status.code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR),
                 // kube drops the Retry-After header; this is its usual value.
                 retry_after: (status.code == 429).then_some(Duration::from_secs(1)),
-                message: status.message,
+                message: status.message.clone(),
                 details: Value::Null,
             }),
-            Err(why) => api.lost(why),
+            None => api.unanswered(error),
         }
-    }
-}
-
-/// The server's answer behind a watcher's error or, if there was none, the cause.
-pub fn refusal_of(error: watcher::Error) -> Result<Box<kube::core::Status>, String> {
-    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
-    match error {
-        InitialListFailed(kube::Error::Api(status))
-        | WatchStartFailed(kube::Error::Api(status))
-        | WatchFailed(kube::Error::Api(status))
-        | WatchError(status) => Ok(status),
-        error => Err(root_cause(&error)),
     }
 }

@@ -11,20 +11,21 @@ mod export;
 mod feed;
 mod reviewer;
 mod run;
+mod task;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-pub(crate) use api::field_literal;
-use api::{Api, DEFAULT_REQUEST_TIMEOUT, root_cause};
+use api::{Api, DEFAULT_REQUEST_TIMEOUT};
+pub(crate) use api::{field_literal, refusal_of};
 use clock::Clock;
-use driver::{Driver, off_thread};
-pub(crate) use feed::refusal_of;
+use driver::Driver;
 use jiff::Timestamp;
 pub use reviewer::Reviewer;
 pub use run::Run;
 use serde_json::Value;
+use task::off_thread;
 use tokio::sync::watch;
 
 use crate::engine::Engine;
@@ -32,8 +33,8 @@ use crate::engine::delete::Resolved;
 use crate::plan::Plan;
 use crate::policy::Inquiry;
 use crate::{
-    Change, Conclusion, Cordon, Delete, Drain, DryRun, Error, Event, Evict, Job, Policies, Reason, Report,
-    Snapshot, Sweep, Uncordon,
+    Change, Conclusion, Cordon, Delete, Drain, DryRun, Error, Event, Evict, Job, Objects, Policies, Reason,
+    Report, Snapshot, Sweep, Uncordon,
 };
 
 /// A cluster to run jobs on. Cloning it is cheap.
@@ -52,8 +53,8 @@ impl Cluster {
     /// Sends nothing yet. It takes a configuration and not a client because kube's own retry must be off.
     pub fn new(config: kube::Config) -> Result<Self, Error> {
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client = client::build(config)
-            .map_err(|error| Error::Configuration { server: server.clone(), why: root_cause(&error) })?;
+        let client =
+            client::build(config).map_err(|why| Error::Configuration { server: server.clone(), why })?;
         Ok(Self {
             client,
             server,
@@ -92,12 +93,12 @@ impl Cluster {
     /// Starts to cordon nodes.
     pub fn cordon(&self, job: Cordon) -> Run {
         let by = self.user.clone();
-        self.start(job.dry_run, None, async move |_, start| Ok(Engine::cordon(job, by, start)))
+        self.start(job.dry_run, None, async move |_, start| Engine::cordon(job, by, start))
     }
 
     /// Starts to uncordon nodes.
     pub fn uncordon(&self, job: Uncordon) -> Run {
-        self.start(job.dry_run, None, async move |_, start| Ok(Engine::uncordon(job, start)))
+        self.start(job.dry_run, None, async move |_, start| Engine::uncordon(job, start))
     }
 
     /// Starts to evict pods.
@@ -121,7 +122,7 @@ impl Cluster {
     pub fn sweep(&self, job: Sweep, policies: &Policies) -> Run {
         let policies = policies.clone();
         self.start(job.dry_run, None, move |_, start| {
-            off_thread(move || Engine::sweep(&job, &policies, false, start))
+            off_thread(move || Engine::sweep(&job, &policies, start))
         })
     }
 
@@ -129,7 +130,8 @@ impl Cluster {
     pub async fn plan(&self, job: Drain, policies: &Policies, start: SystemTime) -> Result<Plan, Error> {
         let (asked, policies) = (job.clone(), policies.clone());
         let (kinds, mut snapshot, policies) = off_thread(move || {
-            let kinds = Inquiry::new(&policies, asked.request(Timestamp::now()))?.listed_kinds().collect();
+            let kinds =
+                Inquiry::new(&policies, Job::Drain(&asked), Timestamp::now())?.listed_kinds().collect();
             Ok::<_, Error>((kinds, Snapshot::only_for(Job::Drain(&asked), &policies)?, policies))
         })
         .await?;
@@ -165,7 +167,7 @@ impl Cluster {
     pub fn keep_sweeping(&self, job: Sweep, mut policies: watch::Receiver<Policies>) -> Run {
         let first = policies.borrow_and_update().clone();
         self.start(job.dry_run, Some(policies), move |_, start| {
-            off_thread(move || Engine::sweep(&job, &first, true, start))
+            off_thread(move || Engine::keep_sweeping(&job, &first, start))
         })
     }
 
@@ -215,17 +217,18 @@ async fn resolve(api: &Api, job: &Delete) -> Result<Resolved, Error> {
     let limit = job.timeout.map_or(api.request_timeout, |timeout| timeout.min(api.request_timeout));
     let catalogue =
         api.insist(limit, || api.catalogue()).await?.map_err(|failure| api.unreachable(&failure))?;
-    let mut kinds = Vec::new();
-    for (place, objects) in job.objects.iter().enumerate() {
+    let mut by_kind = Vec::new();
+    for objects in &job.objects {
         let resources = catalogue.resolve(&objects.r#type);
         if resources.is_empty() {
             return Err(Error::UnknownKind(objects.r#type.clone()));
         }
-        kinds.extend(
-            resources.into_iter().map(|resource| (place, resource.kind.clone(), resource.has_namespaces)),
-        );
+        for resource in resources {
+            let namespace = objects.namespace.clone().filter(|_| resource.has_namespaces);
+            by_kind.push((resource.kind.clone(), Objects { namespace, ..objects.clone() }));
+        }
     }
-    Ok(Resolved { kinds, namespaced_kinds: catalogue.namespaced_kinds() })
+    Ok(Resolved { objects: by_kind, namespaced_kinds: catalogue.namespaced_kinds() })
 }
 
 impl fmt::Debug for Cluster {

@@ -12,8 +12,9 @@ use tokio_util::task::AbortOnDropHandle;
 use super::api::{Api, lock};
 use super::clock::Clock;
 use super::context::Context;
-use super::driver::{Input, off_thread};
+use super::driver::Input;
 use super::feed::{Feed, News, REFUSAL_PAUSE};
+use super::task::off_thread;
 use crate::engine::review::{Need, Reviews};
 use crate::view::{Kind, Query, Unreadable, Update};
 use crate::{Admission, Error, Policies, Review};
@@ -61,8 +62,12 @@ impl Reviewer {
         let reviews = Reviews::new(off_thread(move || Reviews::inquire(&first)).await?, home);
         let page_size = if page_size == 0 { page_size } else { page_size.min(LARGEST_PAGE) };
         let (context, inputs) = Context::new(api, Clock::Wall, page_size);
-        let (feeds, listed) = Default::default();
-        let shared = Arc::new(Shared { context, reviews: Arc::new(Mutex::new(reviews)), feeds, listed });
+        let shared = Arc::new(Shared {
+            context,
+            reviews: Arc::new(Mutex::new(reviews)),
+            feeds: std::sync::Mutex::default(),
+            listed: Notify::new(),
+        });
         let upkeep = tokio::spawn(shared.clone().keep_up(inputs, policies));
         Ok(Self { shared, _upkeep: AbortOnDropHandle::new(upkeep) })
     }
@@ -74,7 +79,9 @@ impl Reviewer {
             let listed = self.shared.listed.notified();
             let reviews = self.shared.reviews.lock().await;
             let feeds = reviews.usual_feeds();
-            feeds.iter().for_each(|feed| self.shared.supply(feed));
+            for feed in &feeds {
+                self.shared.supply(feed);
+            }
             if let Some(states) =
                 feeds.iter().map(|feed| reviews.state_of(feed).filter(is_final)).collect::<Option<Vec<_>>>()
             {
@@ -145,7 +152,7 @@ impl Shared {
                 Some(input) = inputs.recv() => {
                     let mut reviews = self.reviews.lock().await;
                     let waiting = std::iter::from_fn(|| inputs.try_recv().ok());
-                    std::iter::once(input).chain(waiting).for_each(|input| self.take_in(&mut reviews, input));
+                    for input in std::iter::once(input).chain(waiting) { self.take_in(&mut reviews, input); }
                 }
                 Ok(()) = policies.changed() => {
                     let next = policies.borrow_and_update().clone();
@@ -157,7 +164,7 @@ impl Shared {
                 }
                 _ = retries.tick() => {
                     let known: Vec<_> = lock(&self.feeds).running.keys().cloned().map(Query::all).collect();
-                    self.reviews.lock().await.usual_feeds().iter().chain(&known).for_each(|feed| self.supply(feed));
+                    for feed in self.reviews.lock().await.usual_feeds().iter().chain(&known) { self.supply(feed); }
                 }
             }
         }

@@ -50,7 +50,7 @@ impl Run {
     /// Waits for the job to end. Events that have not been taken are dropped.
     pub async fn report(mut self) -> Result<Report, Error> {
         self.events.close();
-        super::driver::joined(self.task).await
+        super::task::joined(self.task).await
     }
 }
 

@@ -28,7 +28,9 @@ impl Feeds {
             }
         }
         let unwanted = self.0.extract_if(.., |_, feed| feed.last_wanted + LINGER <= now);
-        unwanted.for_each(|(query, _)| engine.forget(&query));
+        for (query, _) in unwanted {
+            engine.forget(&query);
+        }
         unread
     }
 

@@ -33,9 +33,9 @@ impl Policies {
         let start = Timestamp::try_from(start).ok().filter(|start| rehearsal::has_room_after(*start));
         let start = start.ok_or_else(|| Error::Invalid("the start is out of range".to_owned()))?;
         let stage = Stage { job, policies: self, snapshot, start };
-        let mut likely = stage.rehearse(Lean::Likely, 0, true)?;
+        let mut likely = stage.rehearse()?;
         if likely.tracker.is_empty() {
-            return Err(Error::Invalid("no node is selected, so there is nothing to plan".to_owned()));
+            return Err(Error::NotFound("a node that matches the selector".to_owned()));
         }
         let mut decisive = decisive_doubts(&stage, &mut likely)?;
         for (doubt, message) in likely.model.blind_spots() {
@@ -56,8 +56,7 @@ impl Policies {
 /// The doubts that could make the drain end otherwise than it likely will.
 fn decisive_doubts(stage: &Stage<'_>, likely: &mut Rehearsal<'_>) -> Result<Vec<Doubt>, Error> {
     let goes_well = !likely.finishes;
-    let ends_otherwise =
-        |lean, seed| Ok::<_, Error>(stage.rehearse(lean, seed, false)?.finishes == goes_well);
+    let ends_otherwise = |lean, seed| Ok::<_, Error>(stage.finishes(lean, seed)? == goes_well);
 
     let doubts = likely.model.doubts.could_go(goes_well);
     if !doubts.is_empty() && ends_otherwise(Lean::All { goes_well }, 0)? {

@@ -47,10 +47,23 @@ pub struct Rehearsal<'a> {
 }
 
 impl<'a> Stage<'a> {
-    /// A `seed` other than 0 varies the scheduler's choices. With `goes_on`, a node that sticks is left for
-    /// the next.
-    pub fn rehearse(&self, lean: Lean, seed: u64, goes_on: bool) -> Result<Rehearsal<'a>, Error> {
-        let mut rehearsal = Rehearsal {
+    /// The whole likely course, in which a node that sticks is left for the next.
+    pub fn rehearse(&self) -> Result<Rehearsal<'a>, Error> {
+        let mut rehearsal = self.set(Lean::Likely, 0)?;
+        while !rehearsal.run()? {
+            rehearsal.give_up();
+        }
+        Ok(rehearsal)
+    }
+
+    /// Whether the drain finishes in another course. A `seed` other than 0 varies the scheduler's choices.
+    pub fn finishes(&self, lean: Lean, seed: u64) -> Result<bool, Error> {
+        let mut rehearsal = self.set(lean, seed)?;
+        Ok(rehearsal.run()? && rehearsal.finishes)
+    }
+
+    fn set(&self, lean: Lean, seed: u64) -> Result<Rehearsal<'a>, Error> {
+        Ok(Rehearsal {
             finishes: false,
             engine: Engine::drain(self.job.clone(), self.policies, "plan".to_owned(), self.start)?,
             model: Model::new(self.snapshot, self.job, self.start, lean, seed),
@@ -58,26 +71,29 @@ impl<'a> Stage<'a> {
             feeds: Feeds::default(),
             horizon: self.start + HORIZON,
             idle_wakings: 0,
-        };
-        loop {
-            let mut step = rehearsal.engine.step(rehearsal.model.now);
-            step.changes.drain(..).for_each(|change| rehearsal.tracker.note(change, &mut rehearsal.model));
-            if let Some(end) = step.end {
-                rehearsal.finishes = end?.conclusion == Conclusion::Done;
-                rehearsal.model.settle(&rehearsal.tracker.unfinished_pods());
-                return Ok(rehearsal);
-            }
-            if !rehearsal.carry_out(step) {
-                if !goes_on {
-                    return Ok(rehearsal);
-                }
-                rehearsal.give_up();
-            }
-        }
+        })
     }
 }
 
 impl Rehearsal<'_> {
+    /// Returns true once the drain has ended, and false if it would wait for ever.
+    fn run(&mut self) -> Result<bool, Error> {
+        loop {
+            let mut step = self.engine.step(self.model.now);
+            for change in step.changes.drain(..) {
+                self.tracker.note(change, &mut self.model);
+            }
+            if let Some(end) = step.end {
+                self.finishes = end?.conclusion == Conclusion::Done;
+                self.model.settle(&self.tracker.unfinished_pods());
+                return Ok(true);
+            }
+            if !self.carry_out(step) {
+                return Ok(false);
+            }
+        }
+    }
+
     /// Runs the model until the engine has something to see. Returns false if it never will.
     fn carry_out(&mut self, step: Step) -> bool {
         let Self { engine, model, feeds, .. } = self;
@@ -95,7 +111,9 @@ impl Rehearsal<'_> {
         if feeds.deliver(engine, model) {
             self.idle_wakings = 0;
         }
-        unread.into_iter().for_each(|query| feeds.read(engine, model, query));
+        for query in unread {
+            feeds.read(engine, model, query);
+        }
         true
     }
 

@@ -32,6 +32,7 @@ struct Unfinished {
     budget_reason: Option<(Reason, Timestamp)>,
 }
 
+#[derive(Default)]
 pub struct Tracker {
     start: Timestamp,
     /// When each node's turn came, while it lasts.
@@ -48,8 +49,7 @@ pub struct Tracker {
 
 impl Tracker {
     pub fn new(start: Timestamp) -> Self {
-        let (draining, nodes, unfinished, holds, blockers, warnings, stuck) = Default::default();
-        Self { start, draining, nodes, unfinished, holds, blockers, warnings, stuck }
+        Self { start, ..Self::default() }
     }
 
     pub fn is_empty(&self) -> bool {

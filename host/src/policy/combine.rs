@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::question::Stated;
+use super::stated::Stated;
 use super::{Author, Fault, PolicyError};
 use crate::Reason;
 use crate::wit::{self, deletion, drain, eviction, sweep};
@@ -126,8 +126,7 @@ impl Opinions<eviction::Verdict> {
     pub fn combine(&self, subject: &wit::Meta) -> Result<EvictionRuling, PolicyError> {
         let may_bypass =
             std::iter::once(&self.base).chain(self.added.iter().filter(|added| added.overrides_base));
-        let bypass =
-            may_bypass.into_iter().find(|said| said.bypass_budgets).map(|said| said.says(said.why()));
+        let bypass = may_bypass.into_iter().find(|said| said.bypass_budget).map(|said| said.says(said.why()));
         let claims = self.all().flat_map(|said| said.claims.iter().map(|claim| said.says(claim.clone())));
         let is_waived =
             |claim: &eviction::Claim| bypass.is_some() && matches!(claim.usage, eviction::Usage::Budget(_));
@@ -205,9 +204,16 @@ impl Opinions<drain::Verdict> {
     }
 }
 
+#[derive(Clone, Debug)]
+pub struct NodeRuling {
+    pub ruling: Ruling<drain::NodeDecision>,
+    pub start_by: Option<Said<i64>>,
+}
+
 impl Opinions<drain::NodeVerdict> {
-    pub fn combine(&self) -> Ruling<drain::NodeDecision> {
-        ruling!(self)
+    pub fn combine(&self) -> NodeRuling {
+        let starts = self.all().filter_map(|said| Some(said.says(said.start_by?)));
+        NodeRuling { ruling: ruling!(self), start_by: starts.min_by_key(|start| start.value) }
     }
 }
 

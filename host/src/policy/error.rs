@@ -3,8 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::limits::Limit;
-use crate::Grant;
+use super::{Interface, Limit};
+use crate::{Grant, wit};
 
 /// A policy could not be loaded, failed in a call, or gave a verdict that the host refuses.
 #[derive(Debug)]
@@ -26,8 +26,14 @@ pub enum Fault {
     #[error("is not a shipped policy ({}); a file's path needs a dot or a slash", super::shipped::names().collect::<Vec<_>>().join(", "))]
     Unknown,
     /// Its file could not be read.
-    #[error("cannot be read from {path}: {cause}", path = .0.display(), cause = .1)]
-    Unreadable(PathBuf, std::io::Error),
+    #[error("cannot be read from {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Unreadable {
+        /// The file.
+        path: PathBuf,
+        /// What went wrong.
+        cause: std::io::Error,
+    },
     /// Its bytes are not a valid component.
     #[error("is not a WebAssembly component: {0}")]
     NotAComponent(String),
@@ -37,11 +43,14 @@ pub enum Fault {
     )]
     Import(String),
     /// It was built for another version of the contract.
-    #[error("was built for {0}, but this release runs bailiff:policy@0.1")]
+    #[error("was built for {0}, but this release runs {package}@{track}", package = wit::PACKAGE, track = wit::TRACK)]
     Version(String),
+    /// It is a component, but no policy.
+    #[error("does not export the interface `metadata`, which every policy has")]
+    NotAPolicy,
     /// It lacks an interface that is needed.
     #[error("does not export the interface `{0}`, which is needed here")]
-    Lacks(&'static str),
+    Lacks(Interface),
     /// It refused its settings.
     #[error("refuses its settings{}: {message}", path.iter().fold(String::new(), |all, key| {
         if all.is_empty() { format!(" at {key}") } else { format!("{all}.{key}") }

@@ -1,24 +1,16 @@
 //! Looks up in the view what the policies need to see of some pods.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::{Dossier, Policies};
-use crate::Error;
+use super::{Dossier, Inquiry};
 use crate::view::marks::{Mark, Scaled};
 use crate::view::{Budget, Detail, Item, Items, Kind, Pod, Query, Reader};
-use crate::wit::metadata::{Lookups, Needs};
+use crate::wit::metadata::Lookups;
 use crate::wit::{self, Lookup};
 
 /// Owner references can form a cycle.
 const MAX_OWNERS: usize = 8;
-
-/// One job's standing question: the policies, the request, and what they need to see for it.
-pub struct Inquiry {
-    pub policies: Policies,
-    pub request: wit::Request,
-    needs: Needs,
-}
 
 /// Where the nodes of a batch's own pods are read from.
 #[derive(Clone, Copy)]
@@ -29,89 +21,50 @@ pub enum Nodes {
     All,
 }
 
-impl Inquiry {
-    pub fn new(policies: &Policies, mut request: wit::Request) -> Result<Self, Error> {
-        request.grants.extend(policies.grants().iter().map(ToString::to_string));
-        Ok(Self { needs: policies.needs(&request)?, policies: policies.clone(), request })
-    }
+/// How a batch's lookups are read.
+#[derive(Clone, Copy)]
+pub struct Sources {
+    pub nodes: Nodes,
+    /// Whether the others are watched.
+    pub follow: bool,
+}
 
-    fn asks_for(&self, lookups: Lookups) -> bool {
-        self.needs.lookups.intersects(lookups)
-    }
+impl Sources {
+    /// Nothing is watched.
+    pub const ONCE: Self = Self { nodes: Nodes::ByName { follow: false }, follow: false };
+}
 
-    /// A query for objects that the policies will be asked about.
-    pub fn subjects(&self, kind: Kind) -> Query {
-        Query::all(kind).with_json(self.asks_for(Lookups::OBJECT_JSON))
-    }
-
-    pub fn nodes(&self) -> Query {
-        Query::all(Kind::NODE).with_json(self.asks_for(Lookups::NODE_JSON))
-    }
-
-    /// The kinds whose JSON the policies see, in a job about pods.
-    pub fn kinds_with_json(&self) -> impl Iterator<Item = Kind> {
-        let own = [self.subjects(Kind::POD), self.nodes()].into_iter().filter(|query| query.json);
-        own.map(|query| query.kind).chain(self.listed_kinds())
-    }
-
-    /// The kinds that the lookups of most pods will lead to, beyond nodes and budgets.
-    pub fn likely_kinds(&self) -> impl Iterator<Item = Kind> {
-        let owners = Lookups::CONTROLLER | Lookups::OWNER_CHAIN;
-        let kinds = [
-            (owners, Kind::REPLICA_SET),
-            (owners, Kind::STATEFUL_SET),
-            (Lookups::OWNER_CHAIN, Kind::DEPLOYMENT),
-            (Lookups::AUTOSCALERS, Kind::AUTOSCALER),
-            (Lookups::NAMESPACE, Kind::NAMESPACE),
-            (Lookups::VOLUMES, Kind::VOLUME_CLAIM),
-        ];
-        kinds.into_iter().filter(|(lookups, _)| self.asks_for(*lookups)).map(|(_, kind)| kind)
-    }
-
-    /// The kinds that the policies have asked for by name.
-    pub fn listed_kinds(&self) -> impl Iterator<Item = Kind> {
-        self.needs.kinds.iter().map(|asked| Kind::new(&asked.api_version, &asked.kind))
-    }
-
-    /// None while any of it is still being read. Everything is asked for at once, so that the reads
-    /// overlap. With `follow` false, nothing is watched.
-    pub fn gather(
-        &self,
-        view: &Reader<'_>,
-        pods: Vec<Arc<Pod>>,
-        (nodes, follow): (Nodes, bool),
-        history: impl Fn(&Pod) -> wit::History,
-    ) -> Option<Dossier> {
-        let mut gathering = Gathering {
-            inquiry: self,
-            view,
-            follow,
-            is_complete: true,
-            facts: wit::Facts::default(),
-            budgets: Vec::new(),
-            workloads: Vec::new(),
-            places: HashMap::new(),
-            groups: Vec::new(),
-        };
-        let candidates = pods.iter().map(|pod| gathering.candidate(pod, nodes, history(pod))).collect();
-        gathering.list_kinds(&pods);
-        let Gathering { is_complete, facts, budgets, workloads, .. } = gathering;
-        let batch = wit::Batch { request: self.request.clone(), now: 0, pods: candidates, facts };
-        is_complete.then_some(Dossier { batch, pods, budgets, workloads })
-    }
-
-    /// None while they are being read.
-    pub fn attachments(&self, view: &Reader<'_>, node: &str) -> Option<Result<Vec<wit::Attachment>, String>> {
-        if !self.asks_for(Lookups::ATTACHMENTS) {
-            return Some(Err("no policy asked for them".to_owned()));
-        }
-        let on_node = |item: &Item| match item.detail()? {
-            Detail::Attachment(attachment) if attachment.node_name == node => Some(attachment.clone()),
-            _ => None,
-        };
-        let all = view.read(&Query::all(Kind::ATTACHMENT))?;
-        Some(all.map(|all| all.iter().filter_map(on_node).collect()).map_err(|why| why.message.clone()))
-    }
+pub fn gather(
+    inquiry: &Inquiry,
+    view: &Reader<'_>,
+    pods: Vec<Arc<Pod>>,
+    others: &[wit::Object],
+    sources: Sources,
+    history: impl Fn(&Pod) -> wit::History,
+) -> Option<Dossier> {
+    let mut gathering = Gathering {
+        inquiry,
+        view,
+        follow: sources.follow,
+        is_complete: true,
+        facts: wit::Facts::default(),
+        budgets: Vec::new(),
+        workloads: Vec::new(),
+        places: HashMap::new(),
+        groups: Vec::new(),
+    };
+    let candidates = pods.iter().map(|pod| gathering.candidate(pod, sources.nodes, history(pod))).collect();
+    let subjects = pods.iter().map(|pod| &pod.meta).chain(others.iter().map(|other| &other.meta));
+    gathering
+        .list_kinds(&subjects.map(|meta| meta.namespace.as_str()).filter(|name| !name.is_empty()).collect());
+    let Gathering { is_complete, facts, budgets, workloads, .. } = gathering;
+    let batch = wit::Batch {
+        request: inquiry.request.clone(),
+        now: view.now.as_millisecond(),
+        pods: candidates,
+        facts,
+    };
+    is_complete.then_some(Dossier { batch, pods, budgets, workloads })
 }
 
 struct Gathering<'a, 'v> {
@@ -132,10 +85,6 @@ impl<'v> Gathering<'_, 'v> {
     fn candidate(&mut self, pod: &Pod, nodes: Nodes, history: wit::History) -> wit::Candidate {
         let namespace = &pod.meta.namespace;
         let mut owners = Vec::new();
-        let claims = pod.volumes.iter().filter_map(|volume| match &volume.source {
-            wit::VolumeSource::Claim(name) => Some(name),
-            _ => None,
-        });
         let inquiry = self.inquiry;
         let labels = inquiry.needs.peer_labels.iter().filter_map(|key| Some((key, pod.meta.label(key)?)));
         wit::Candidate {
@@ -152,9 +101,13 @@ impl<'v> Gathering<'_, 'v> {
                     push(&mut this.facts.namespaces, item.meta().clone())
                 })
             }),
-            volume_claims: claims
-                .map(|name| {
-                    (name.clone(), self.if_asked(Lookups::VOLUMES, |this| this.volume_claim(namespace, name)))
+            volume_claims: pod
+                .claims()
+                .map(|(_, name)| {
+                    (
+                        name.to_owned(),
+                        self.if_asked(Lookups::VOLUMES, |this| this.volume_claim(namespace, name)),
+                    )
                 })
                 .collect(),
             owner_peers: self.if_asked(Lookups::OWNER_PEERS, |this| this.owner_peers(namespace, &owners)),
@@ -310,19 +263,20 @@ impl<'v> Gathering<'_, 'v> {
         Lookup::Present(push(&mut self.facts.peer_groups, peers))
     }
 
-    fn list_kinds(&mut self, pods: &[Arc<Pod>]) {
-        let mut namespaces: Vec<_> = pods.iter().map(|pod| pod.meta.namespace.as_str()).collect();
-        namespaces.dedup();
+    fn list_kinds(&mut self, namespaces: &BTreeSet<&str>) {
+        // A kind with no namespace is the same list in each, so any will do where the call has none.
+        let read_in = if namespaces.is_empty() { &BTreeSet::from(["default"]) } else { namespaces };
+        let is_shown = |item: &&Item| {
+            let namespace = item.meta().namespace.as_str();
+            namespace.is_empty() || namespaces.contains(namespace)
+        };
         for asked in &self.inquiry.needs.kinds {
             let query =
                 Query::all(Kind::new(&asked.api_version, &asked.kind)).with_json(true).following(self.follow);
-            let lists: Vec<_> = namespaces
-                .iter()
-                .map(|namespace| self.read(&query.clone().in_namespace(namespace)))
-                .collect();
+            let lists: Vec<_> =
+                read_in.iter().map(|namespace| self.read(&query.clone().in_namespace(namespace))).collect();
             let objects = lists.into_iter().collect::<Result<Vec<_>, _>>().map(|lists| {
-                // A kind with no namespace is the same list for each.
-                let mut items: Vec<_> = lists.into_iter().flat_map(Items::iter).collect();
+                let mut items: Vec<_> = lists.into_iter().flat_map(Items::iter).filter(is_shown).collect();
                 items.sort_by_key(|item| (&item.meta().namespace, &item.meta().name));
                 items.dedup_by_key(|item| &item.meta().uid);
                 items.into_iter().map(Item::record).collect()

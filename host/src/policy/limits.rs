@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::Interface;
+
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
@@ -55,7 +57,7 @@ pub struct Cost {
     /// The policy's name.
     pub policy: String,
     /// The interface that was called.
-    pub interface: &'static str,
+    pub interface: Interface,
     /// Wall-clock time, making the instance included.
     pub time: Duration,
     /// Fuel.

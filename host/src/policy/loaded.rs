@@ -9,7 +9,7 @@ use wasmtime::component::{Instance, InstancePre};
 
 use super::instance::{self, Host};
 use super::limits::Allowance;
-use super::question::Question;
+use super::question::{Call, Question};
 use super::{Author, Cost, Fault, Interface, PolicyError};
 use crate::Job;
 use crate::wit::{self, metadata};
@@ -40,17 +40,19 @@ pub struct Exports {
 
 impl Exports {
     fn probe(component: &InstancePre<Host>) -> wasmtime::Result<Self> {
-        let has = |interface: &str| {
-            component
-                .component()
-                .get_export_index(None, format!("bailiff:policy/{interface}@0.1.0").as_str())
-                .is_some()
+        let has = |interface: Interface| {
+            let name = format!("{}/{interface}@{}.0", wit::PACKAGE, wit::TRACK);
+            component.component().get_export_index(None, name.as_str()).is_some()
         };
         Ok(Self {
-            eviction: has("eviction").then(|| wit::eviction::GuestIndices::new(component)).transpose()?,
-            deletion: has("deletion").then(|| wit::deletion::GuestIndices::new(component)).transpose()?,
-            drain: has("drain").then(|| wit::drain::GuestIndices::new(component)).transpose()?,
-            sweep: has("sweep").then(|| wit::sweep::GuestIndices::new(component)).transpose()?,
+            eviction: has(Interface::Eviction)
+                .then(|| wit::eviction::GuestIndices::new(component))
+                .transpose()?,
+            deletion: has(Interface::Deletion)
+                .then(|| wit::deletion::GuestIndices::new(component))
+                .transpose()?,
+            drain: has(Interface::Drain).then(|| wit::drain::GuestIndices::new(component)).transpose()?,
+            sweep: has(Interface::Sweep).then(|| wit::sweep::GuestIndices::new(component)).transpose()?,
         })
     }
 
@@ -66,7 +68,7 @@ impl Exports {
 impl Policy {
     pub(super) fn new(source: &str, digest: &str, component: InstancePre<Host>) -> Result<Self, PolicyError> {
         let fail = |fault| PolicyError::new(source, Some(digest), fault);
-        let metadata = metadata::GuestIndices::new(&component).map_err(|_| fail(Fault::Lacks("metadata")))?;
+        let metadata = metadata::GuestIndices::new(&component).map_err(|_| fail(Fault::NotAPolicy))?;
         let exports =
             Exports::probe(&component).map_err(|error| fail(Fault::Nonsense(format!("{error:#}"))))?;
         let called = instance::call(&component, Allowance::for_objects(0), |store, instance| {
@@ -106,7 +108,7 @@ impl Policy {
 
     /// Its settings, explained for a person.
     pub fn settings_help(&self) -> &str {
-        &self.loaded.description.settings
+        &self.loaded.description.settings_help
     }
 
     /// `sha256:` and the hash of the component.
@@ -120,6 +122,18 @@ impl Policy {
         let all = [Interface::Eviction, Interface::Deletion, Interface::Drain, Interface::Sweep];
         let has = [eviction.is_some(), deletion.is_some(), drain.is_some(), sweep.is_some()];
         all.into_iter().zip(has).filter_map(|(interface, has)| has.then_some(interface)).collect()
+    }
+
+    /// The full names of the component's exports, such as `bailiff:policy/eviction@0.1.0`.
+    pub fn exports(&self) -> Vec<String> {
+        let component = self.loaded.component.component();
+        component.component_type().exports(component.engine()).map(|(name, _)| name.to_owned()).collect()
+    }
+
+    /// The full names of the component's imports.
+    pub fn imports(&self) -> Vec<String> {
+        let component = self.loaded.component.component();
+        component.component_type().imports(component.engine()).map(|(name, _)| name.to_owned()).collect()
     }
 
     /// What it asks to see for this job beyond pods, nodes and budgets, such as `owner-chain`,
@@ -150,20 +164,18 @@ impl Policy {
     }
 
     fn check_settings(&self) -> Result<(), PolicyError> {
-        let checked = self.call(0, |store, instance| {
+        let checked = self.call_metadata(|store, instance| {
             self.loaded.metadata.load(&mut *store, instance)?.call_check_settings(store, &self.settings)
         });
         checked?
-            .0
             .map_err(|metadata::SettingsError { path, message }| self.fail(Fault::Settings { path, message }))
     }
 
     pub(super) fn needs_for(&self, request: &wit::Request) -> Result<metadata::Needs, PolicyError> {
         self.check_settings()?;
-        let needs = self.call(0, |store, instance| {
+        self.call_metadata(|store, instance| {
             self.loaded.metadata.load(&mut *store, instance)?.call_needs_for(store, &self.settings, request)
-        });
-        Ok(needs?.0)
+        })
     }
 
     pub(super) fn ask<Q: Question>(
@@ -172,22 +184,14 @@ impl Policy {
         base: &Q::Answer,
     ) -> Result<(Q::Answer, Cost), PolicyError> {
         let export = Q::export(&self.loaded.exports).ok_or_else(|| self.fail(Fault::Lacks(Q::INTERFACE)))?;
-        let (answer, cost) = self.call(question.size(), |store, instance| {
-            question.put(export, store, instance, &self.settings, base)
-        })?;
-        Ok((answer, Cost { interface: Q::INTERFACE, ..cost }))
-    }
-
-    fn call<T>(
-        &self,
-        objects: usize,
-        function: impl FnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
-    ) -> Result<(T, Cost), PolicyError> {
-        let (allowance, started) = (Allowance::for_objects(objects), Instant::now());
-        let called = instance::call(&self.loaded.component, allowance, function);
+        let (allowance, started) = (Allowance::for_objects(question.size()), Instant::now());
+        let called = instance::call(&self.loaded.component, allowance, |store, instance| {
+            question.put(export, Call { store, instance, settings: &self.settings }, base)
+        });
+        let answer = called.result.map_err(|fault| self.fail(fault).with_log(called.log.clone()))?;
         let cost = Cost {
             policy: self.name().to_owned(),
-            interface: "metadata",
+            interface: Q::INTERFACE,
             time: started.elapsed(),
             fuel: called.fuel,
             fuel_limit: allowance.fuel,
@@ -195,10 +199,15 @@ impl Policy {
             memory_limit: allowance.memory,
             log: called.log,
         };
-        match called.result {
-            Ok(result) => Ok((result, cost)),
-            Err(fault) => Err(self.fail(fault).with_log(cost.log)),
-        }
+        Ok((answer, cost))
+    }
+
+    fn call_metadata<T>(
+        &self,
+        function: impl FnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
+    ) -> Result<T, PolicyError> {
+        let called = instance::call(&self.loaded.component, Allowance::for_objects(0), function);
+        called.result.map_err(|fault| self.fail(fault).with_log(called.log))
     }
 }
 

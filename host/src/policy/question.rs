@@ -5,26 +5,28 @@ use serde::de::DeserializeOwned;
 use wasmtime::component::Instance;
 use wasmtime::{Result, Store};
 
+use super::Interface;
 use super::instance::Host;
 use super::loaded::Exports;
+use super::stated::Stated;
 use crate::wit::{self, deletion, drain, eviction, sweep};
+
+/// A fresh instance of a policy, and its settings.
+pub struct Call<'a> {
+    pub store: &'a mut Store<Host>,
+    pub instance: &'a Instance,
+    pub settings: &'a str,
+}
 
 /// The input of one call of one interface.
 pub trait Question: Serialize {
-    const INTERFACE: &'static str;
+    const INTERFACE: Interface;
     type Export;
     type Answer: Serialize + DeserializeOwned;
     type Verdict: Stated;
 
     fn export(exports: &Exports) -> Option<&Self::Export>;
-    fn put(
-        &self,
-        export: &Self::Export,
-        store: &mut Store<Host>,
-        instance: &Instance,
-        settings: &str,
-        base: &Self::Answer,
-    ) -> Result<Self::Answer>;
+    fn put(&self, export: &Self::Export, call: Call<'_>, base: &Self::Answer) -> Result<Self::Answer>;
     /// What the base policy is given in place of a base's answer.
     fn no_answer() -> Self::Answer;
     fn verdicts(answer: &mut Self::Answer) -> &mut Vec<Self::Verdict>;
@@ -44,51 +46,9 @@ pub trait Question: Serialize {
     }
 }
 
-/// What the verdicts of all interfaces have.
-pub trait Stated {
-    fn uid(&self) -> &str;
-    fn reason(&self) -> &wit::Reason;
-    fn overrides_base(&self) -> bool;
-}
-
-macro_rules! verdicts {
-    ($($interface:ident),+) => {$(
-        impl Stated for $interface::Verdict {
-            fn uid(&self) -> &str {
-                &self.uid
-            }
-
-            fn reason(&self) -> &wit::Reason {
-                &self.reason
-            }
-
-            fn overrides_base(&self) -> bool {
-                self.overrides_base
-            }
-        }
-    )+};
-}
-
-verdicts!(eviction, deletion, drain, sweep);
-
-impl Stated for drain::NodeVerdict {
-    fn uid(&self) -> &str {
-        ""
-    }
-
-    fn reason(&self) -> &wit::Reason {
-        &self.reason
-    }
-
-    fn overrides_base(&self) -> bool {
-        self.overrides_base
-    }
-}
-
 /// The parts of a question that follow from its interface's name.
 macro_rules! interface {
     ($interface:ident) => {
-        const INTERFACE: &'static str = stringify!($interface);
         type Export = $interface::GuestIndices;
         type Verdict = $interface::Verdict;
 
@@ -121,17 +81,11 @@ pub struct Judge<'a> {
 }
 
 impl Question for Judge<'_> {
+    const INTERFACE: Interface = Interface::Eviction;
     interface!(eviction, answered by a list);
 
-    fn put(
-        &self,
-        export: &Self::Export,
-        store: &mut Store<Host>,
-        instance: &Instance,
-        settings: &str,
-        base: &Self::Answer,
-    ) -> Result<Self::Answer> {
-        export.load(&mut *store, instance)?.call_judge(store, settings, self.batch, base)
+    fn put(&self, export: &Self::Export, call: Call<'_>, base: &Self::Answer) -> Result<Self::Answer> {
+        export.load(&mut *call.store, call.instance)?.call_judge(call.store, call.settings, self.batch, base)
     }
 }
 
@@ -143,17 +97,17 @@ pub struct Prescribe<'a> {
 }
 
 impl Question for Prescribe<'_> {
+    const INTERFACE: Interface = Interface::Deletion;
     interface!(deletion, answered by a list);
 
-    fn put(
-        &self,
-        export: &Self::Export,
-        store: &mut Store<Host>,
-        instance: &Instance,
-        settings: &str,
-        base: &Self::Answer,
-    ) -> Result<Self::Answer> {
-        export.load(&mut *store, instance)?.call_prescribe(store, settings, self.batch, self.others, base)
+    fn put(&self, export: &Self::Export, call: Call<'_>, base: &Self::Answer) -> Result<Self::Answer> {
+        export.load(&mut *call.store, call.instance)?.call_prescribe(
+            call.store,
+            call.settings,
+            self.batch,
+            self.others,
+            base,
+        )
     }
 
     fn subjects(&self) -> impl Iterator<Item = &wit::Meta> {
@@ -170,18 +124,18 @@ pub struct PlanNode<'a> {
 }
 
 impl Question for PlanNode<'_> {
+    const INTERFACE: Interface = Interface::Drain;
     interface!(drain);
     type Answer = drain::Plan;
 
-    fn put(
-        &self,
-        export: &Self::Export,
-        store: &mut Store<Host>,
-        instance: &Instance,
-        settings: &str,
-        base: &Self::Answer,
-    ) -> Result<Self::Answer> {
-        export.load(&mut *store, instance)?.call_plan_node(store, settings, self.batch, self.site, base)
+    fn put(&self, export: &Self::Export, call: Call<'_>, base: &Self::Answer) -> Result<Self::Answer> {
+        export.load(&mut *call.store, call.instance)?.call_plan_node(
+            call.store,
+            call.settings,
+            self.batch,
+            self.site,
+            base,
+        )
     }
 
     fn no_answer() -> drain::Plan {
@@ -200,16 +154,10 @@ pub struct Select<'a> {
 }
 
 impl Question for Select<'_> {
+    const INTERFACE: Interface = Interface::Sweep;
     interface!(sweep, answered by a list);
 
-    fn put(
-        &self,
-        export: &Self::Export,
-        store: &mut Store<Host>,
-        instance: &Instance,
-        settings: &str,
-        base: &Self::Answer,
-    ) -> Result<Self::Answer> {
-        export.load(&mut *store, instance)?.call_select(store, settings, self.batch, base)
+    fn put(&self, export: &Self::Export, call: Call<'_>, base: &Self::Answer) -> Result<Self::Answer> {
+        export.load(&mut *call.store, call.instance)?.call_select(call.store, call.settings, self.batch, base)
     }
 }

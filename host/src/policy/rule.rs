@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::combine::{DeletionRuling, DrainRuling, EvictionRuling, Opinions, Ruling, Said, SweepRuling};
-use super::question::{Judge, PlanNode, Prescribe, Question, Select, Stated};
+use super::combine::{DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, Opinions, Said, SweepRuling};
+use super::question::{Judge, PlanNode, Prescribe, Question, Select};
+use super::stated::Stated;
 use super::{Author, Fault, PolicyError, Verdict};
 use crate::Subject;
 use crate::wit::{self, drain};
@@ -22,7 +23,7 @@ pub trait Rule: Question {
 #[derive(Clone, Debug)]
 pub struct NodePlan {
     pub pods: Vec<DrainRuling>,
-    pub node: Ruling<drain::NodeDecision>,
+    pub node: NodeRuling,
 }
 
 fn pods(batch: &wit::Batch) -> impl Iterator<Item = Subject> {
@@ -136,14 +137,21 @@ fn sort<Q: Question>(
         });
     }
     for answer in &mut answers.added {
-        sorted.iter_mut().zip(align(answer)?).for_each(|(opinions, verdict)| opinions.added.extend(verdict));
+        for (opinions, verdict) in sorted.iter_mut().zip(align(answer)?) {
+            opinions.added.extend(verdict);
+        }
     }
     Ok(sorted)
 }
 
 fn explained<V: Stated>(policy: &Author, verdict: V) -> Result<Said<V>, PolicyError> {
-    if verdict.reason().code.is_empty() || verdict.reason().message.is_empty() {
-        return Err(policy.fail(Fault::Nonsense("a verdict without a reason".to_owned())));
+    let nonsense = |what: &str| Err(policy.fail(Fault::Nonsense(what.to_owned())));
+    let is_blank = |reason: &wit::Reason| reason.code.is_empty() || reason.message.is_empty();
+    if is_blank(verdict.reason()) || verdict.further_reasons().into_iter().any(is_blank) {
+        return nonsense("a verdict without a reason");
+    }
+    if let Some((name, _)) = verdict.other().first() {
+        return nonsense(&format!("a verdict that asks for {name:.80}, which this release does not have"));
     }
     Ok(Said { by: policy.clone(), value: verdict })
 }

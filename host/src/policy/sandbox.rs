@@ -15,8 +15,6 @@ use super::limits::{COMPONENT_BYTES, Limit, STACK_BYTES};
 use super::{Fault, Policy, PolicyError, cache, shipped};
 use crate::wit;
 
-const PACKAGE: &str = "bailiff:policy/";
-
 /// Compiles and checks policies. Cloning it is cheap.
 #[derive(Clone)]
 pub struct Sandbox {
@@ -81,7 +79,9 @@ impl Sandbox {
             .and_then(|file| file.take(COMPONENT_BYTES as u64 + 1).read_to_end(&mut component));
         match read {
             Ok(_) => self.load_bytes(&label, &component),
-            Err(cause) => Err(PolicyError::new(&label, None, Fault::Unreadable(path.to_owned(), cause))),
+            Err(cause) => {
+                Err(PolicyError::new(&label, None, Fault::Unreadable { path: path.to_owned(), cause }))
+            }
         }
     }
 
@@ -122,14 +122,14 @@ impl Sandbox {
 
     fn link(&self, component: &Component) -> Result<InstancePre<Host>, Fault> {
         let world = component.component_type();
-        let names = world.exports(&self.engine).chain(world.imports(&self.engine)).map(|(name, _)| name);
-        if let Some(other) =
-            names.filter(|name| name.starts_with(PACKAGE)).find(|name| !name.contains("@0.1."))
-        {
+        let mut names = world.exports(&self.engine).chain(world.imports(&self.engine)).map(|(name, _)| name);
+        let is_ours = |name: &str| name.starts_with(&format!("{}/", wit::PACKAGE));
+        let is_on_track = |name: &str| name.contains(&format!("@{}.", wit::TRACK));
+        if let Some(other) = names.find(|name| is_ours(name) && !is_on_track(name)) {
             return Err(Fault::Version(other.to_owned()));
         }
         for (name, import) in world.imports(&self.engine) {
-            if !name.starts_with(PACKAGE) && !matches!(import.ty, ComponentItem::Type(_)) {
+            if !is_ours(name) && !matches!(import.ty, ComponentItem::Type(_)) {
                 return Err(Fault::Import(name.to_owned()));
             }
         }

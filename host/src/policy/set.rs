@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::combine::{DeletionRuling, EvictionRuling, Opinions, Said, SweepRuling};
 use super::question::{Judge, PlanNode, Prescribe, Question, Select};
 use super::rule::{NodePlan, Rule};
-use super::{Cost, Fault, Policy, PolicyError, Recorder, Sandbox};
+use super::{Cost, Fault, Interface, Policy, PolicyError, Recorder, Sandbox};
 use crate::view::Kind;
 use crate::wit::metadata::{Lookups, Needs};
 use crate::wit::{self, Operation, drain};
@@ -100,30 +100,39 @@ impl Policies {
             }
             all.lookups |= needs.lookups;
             all.peer_labels.extend(needs.peer_labels);
-            all.kinds.extend(needs.kinds);
+            for asked in needs.kinds {
+                if !all
+                    .kinds
+                    .iter()
+                    .any(|known| known.api_version == asked.api_version && known.kind == asked.kind)
+                {
+                    all.kinds.push(asked);
+                }
+            }
         }
         if all.lookups.intersects(Lookups::AUTOSCALERS | Lookups::OWNER_PEERS) {
             all.lookups |= Lookups::OWNER_CHAIN;
         }
         all.peer_labels.sort();
         all.peer_labels.dedup();
-        self.recorder.iter().for_each(|recorder| recorder.start(self, &all));
+        if let Some(recorder) = &self.recorder {
+            recorder.start(self, &all);
+        }
         Ok(all)
     }
 
     fn check_base(&self, operation: &Operation) -> Result<(), PolicyError> {
-        fn require<Q: Question>(base: &Policy, is_needed: bool) -> Result<(), PolicyError> {
-            if is_needed && !base.answers::<Q>() {
-                Err(base.fail(Fault::Lacks(Q::INTERFACE)))
-            } else {
-                Ok(())
-            }
-        }
-        use Operation::{Delete, Drain, Evict, Review, Sweep};
-        require::<PlanNode<'_>>(&self.base, *operation == Drain)?;
-        require::<Judge<'_>>(&self.base, matches!(operation, Drain | Evict | Review))?;
-        require::<Prescribe<'_>>(&self.base, matches!(operation, Drain | Evict | Delete))?;
-        require::<Select<'_>>(&self.base, *operation == Sweep)
+        let needed: &[_] = match operation {
+            Operation::Drain => &[Interface::Drain, Interface::Eviction, Interface::Deletion],
+            Operation::Evict => &[Interface::Eviction, Interface::Deletion],
+            Operation::Delete => &[Interface::Deletion],
+            Operation::Sweep => &[Interface::Sweep],
+            Operation::Review => &[Interface::Eviction],
+            Operation::Other(_) => &[],
+        };
+        let exported = self.base.interfaces();
+        let lacking = needed.iter().find(|interface| !exported.contains(interface));
+        lacking.map_or(Ok(()), |interface| Err(self.base.fail(Fault::Lacks(*interface))))
     }
 
     pub(crate) fn judge(&self, batch: &wit::Batch) -> Result<Vec<EvictionRuling>, PolicyError> {
@@ -172,7 +181,9 @@ impl Policies {
                 self.added.iter().filter(|policy| policy.answers::<Q>()).map(|policy| ask(policy, &base));
             Ok(Opinions { added: added.collect::<Result<_, PolicyError>>()?, base })
         });
-        self.recorder.iter().for_each(|recorder| recorder.call(question, &answers));
+        if let Some(recorder) = &self.recorder {
+            recorder.call(question, &answers);
+        }
         answers
     }
 }

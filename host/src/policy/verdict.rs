@@ -1,15 +1,16 @@
 //! Rulings, as the library's users see them.
 
+use std::fmt;
 use std::time::SystemTime;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
-use super::combine::{DeletionRuling, DrainRuling, EvictionRuling, Ruling, SweepRuling};
+use super::combine::{DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, SweepRuling};
 use crate::wit::{self, deletion, drain, eviction, sweep};
 use crate::{Reason, Subject};
 
-/// One of the things that a policy can decide.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// One of the things that a policy can decide. It displays as its name in the WIT.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Interface {
@@ -23,8 +24,14 @@ pub enum Interface {
     Sweep,
 }
 
-/// The decisions of all interfaces.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+impl fmt::Display for Interface {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The decisions of all interfaces. Each displays as it does in JSON.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Decision {
@@ -54,6 +61,12 @@ pub enum Decision {
     Keep,
 }
 
+impl fmt::Display for Decision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 /// What the policies, combined, say of one object through one interface.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -71,6 +84,9 @@ pub struct Verdict {
     /// When the policies want to be asked again.
     #[serde(serialize_with = "rfc3339", skip_serializing_if = "Option::is_none")]
     pub until: Option<SystemTime>,
+    /// Drain: when the node's turn comes at the latest.
+    #[serde(serialize_with = "rfc3339", skip_serializing_if = "Option::is_none")]
+    pub start_by: Option<SystemTime>,
     /// Drain: the pod's wave.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wave: Option<i32>,
@@ -86,7 +102,7 @@ pub struct Verdict {
     /// Deletion: the grace. None means the object's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grace_seconds: Option<u32>,
-    /// What else is done, in order: `scale-up REPLICAS`, `bypass-budgets`, `scale-to-zero`, `await-pods`,
+    /// What else is done, in order: `scale-up REPLICAS`, `bypass-budget`, `scale-to-zero`, `await-pods`,
     /// `delete PROPAGATION`, `remove-finalizers NAMES`, `mark-failed` or `mark-disrupted`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<String>,
@@ -110,6 +126,7 @@ impl Verdict {
             decision,
             reason: reason.clone(),
             until: until.map(|until| wit::time(until).into()),
+            start_by: None,
             wave: None,
             warnings: Vec::new(),
             rank: None,
@@ -139,7 +156,7 @@ impl Verdict {
             claims: claims.collect(),
             steps: scale_up
                 .into_iter()
-                .chain(each.bypass.as_ref().map(|_| "bypass-budgets".to_owned()))
+                .chain(each.bypass.as_ref().map(|_| "bypass-budget".to_owned()))
                 .collect(),
             ..Self::new(pod, Interface::Eviction, decision, &each.ruling.reason, each.ruling.until)
         }
@@ -178,13 +195,16 @@ impl Verdict {
         }
     }
 
-    pub(super) fn of_node(node: Subject, ruling: &Ruling<drain::NodeDecision>) -> Self {
-        let decision = match *ruling.decision {
+    pub(super) fn of_node(node: Subject, each: &NodeRuling) -> Self {
+        let decision = match *each.ruling.decision {
             drain::NodeDecision::Done => Decision::Done,
             drain::NodeDecision::Wait => Decision::Wait,
             drain::NodeDecision::Block => Decision::Block,
         };
-        Self::new(node, Interface::Drain, decision, &ruling.reason, ruling.until)
+        Self {
+            start_by: each.start_by.as_ref().map(|time| wit::time(**time).into()),
+            ..Self::new(node, Interface::Drain, decision, &each.ruling.reason, each.ruling.until)
+        }
     }
 
     pub(super) fn of_sweep(pod: Subject, each: &SweepRuling) -> Self {

@@ -205,7 +205,9 @@ fn host_ports(spec: &Value) -> serde_json::Result<Vec<Port>> {
     let listed = entries(&spec["containers"]).chain(sidecars).flat_map(|each| entries(&each["ports"]));
     let mut ports = listed.map(Port::deserialize).collect::<Result<Vec<_>, _>>()?;
     if spec["hostNetwork"] == true {
-        ports.iter_mut().for_each(|port| port.host_port = port.container_port);
+        for port in &mut ports {
+            port.host_port = port.container_port;
+        }
     }
     ports.retain(|port| port.host_port != 0);
     Ok(ports)

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::demands::{self, Demands, NodeSelector, entries};
+use super::demands::{self, Demands, entries};
 use super::quantity::Resources;
+use super::reach::Reach;
 use crate::view::{Item, Kind, Pod, part};
 use crate::wit::Meta;
 
@@ -47,8 +48,10 @@ pub struct ControllerDetails {
     pub is_parallel: bool,
     /// For a StatefulSet: the revision of its template.
     pub revision: Option<String>,
-    /// For a Job: how many more pods it may lose. None if evictions do not count.
-    pub retries: Option<u64>,
+    /// For a Job: how many more pods it may lose.
+    pub retries: u64,
+    /// For a Job: the action of its first rule about pods with the condition `DisruptionTarget`.
+    pub on_disruption: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -62,7 +65,7 @@ pub struct Details {
     /// By node: the lowest limit of any storage driver.
     pub volume_limits: HashMap<String, usize>,
     /// By PersistentVolume.
-    pub volume_affinity: HashMap<String, NodeSelector>,
+    pub reaches: HashMap<String, Reach>,
     /// The nodes whose kubelets have stopped reporting.
     pub silent_nodes: HashSet<String>,
     /// Nodes report at least every five minutes, so this is about when the objects were read.
@@ -75,7 +78,9 @@ pub struct Details {
 impl Details {
     /// `item` is what the view makes of `json`.
     pub fn add(&mut self, item: &Item, json: &Value) -> serde_json::Result<()> {
-        let (kind, meta, spec) = (item.kind(), item.meta(), &json["spec"]);
+        let kind = item.kind();
+        let meta = item.meta();
+        let spec = &json["spec"];
         self.autoscaler = self.autoscaler.or_else(|| autoscaler(item));
         if let Some(pod) = item.pod() {
             let details = self.pod(pod, json)?;
@@ -92,9 +97,7 @@ impl Details {
                 entries(&spec["drivers"]).filter_map(|driver| driver["allocatable"]["count"].as_u64());
             self.volume_limits.extend(limits.min().map(|limit| (meta.name.clone(), limit as usize)));
         } else if kind == Kind::VOLUME {
-            let affinity: Option<NodeSelector> = part(&spec["nodeAffinity"]["required"])?;
-            let affinity = affinity.or(part(&labelled_affinity(meta))?);
-            self.volume_affinity.extend(affinity.map(|affinity| (meta.name.clone(), affinity)));
+            self.reaches.extend(Reach::read(meta, spec)?.map(|reach| (meta.name.clone(), reach)));
         } else if spec["template"].is_object() || kind == Kind::STATEFUL_SET || kind == Kind::JOB {
             self.controllers.insert(meta.uid.clone(), controller(json));
         }
@@ -141,26 +144,12 @@ fn condition<'a>(json: &'a Value, r#type: &str) -> &'a Value {
         .unwrap_or(&Value::Null)
 }
 
-/// Volumes from before node affinity name their zones and regions in labels.
-fn labelled_affinity(volume: &Meta) -> Value {
-    let labels = ["zone", "region"].into_iter().filter_map(|place| {
-        let key = format!("topology.kubernetes.io/{place}");
-        let values = volume
-            .label(&key)
-            .or_else(|| volume.label(&format!("failure-domain.beta.kubernetes.io/{place}")))?;
-        Some(json!({"key": key, "operator": "In", "values": values.split("__").collect::<Vec<_>>()}))
-    });
-    let labels: Vec<_> = labels.collect();
-    json!((!labels.is_empty()).then(|| json!({"nodeSelectorTerms": [{"matchExpressions": labels}]})))
-}
-
 fn controller(json: &Value) -> ControllerDetails {
     const DEFAULT_BACKOFF_LIMIT: u64 = 6;
     let spec = &json["spec"];
     let template = &spec["template"]["spec"];
-    let ignores_disruption = entries(&spec["podFailurePolicy"]["rules"]).any(|rule| {
-        rule["action"] == "Ignore"
-            && entries(&rule["onPodConditions"]).any(|condition| condition["type"] == "DisruptionTarget")
+    let disruption_rule = entries(&spec["podFailurePolicy"]["rules"]).find(|rule| {
+        entries(&rule["onPodConditions"]).any(|condition| condition["type"] == "DisruptionTarget")
     });
     let failed = json["status"]["failed"].as_u64().unwrap_or(0);
     ControllerDetails {
@@ -172,8 +161,8 @@ fn controller(json: &Value) -> ControllerDetails {
         }),
         is_parallel: spec["podManagementPolicy"] == "Parallel",
         revision: json["status"]["updateRevision"].as_str().map(str::to_owned),
-        retries: (!ignores_disruption)
-            .then(|| spec["backoffLimit"].as_u64().unwrap_or(DEFAULT_BACKOFF_LIMIT).saturating_sub(failed)),
+        retries: spec["backoffLimit"].as_u64().unwrap_or(DEFAULT_BACKOFF_LIMIT).saturating_sub(failed),
+        on_disruption: disruption_rule.and_then(|rule| rule["action"].as_str()).map(str::to_owned),
     }
 }
 

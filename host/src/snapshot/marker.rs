@@ -11,7 +11,8 @@ use crate::view::Kind;
 const NAME: &str = "bailiff-snapshot";
 const VERSION: &str = "1";
 
-/// What every snapshot holds, in the order that it is read.
+/// What every snapshot holds, in the order that it is read. Stored markers take this list for granted, so it
+/// never changes: any other kind is stored as an extra one.
 pub fn usual_kinds() -> impl Iterator<Item = Kind> {
     let kinds = [
         Kind::NODE,
@@ -36,8 +37,8 @@ pub fn usual_kinds() -> impl Iterator<Item = Kind> {
 #[derive(Clone, Debug, Default)]
 pub struct Marker {
     pub taken: Option<Timestamp>,
-    /// The kinds that were read beyond the usual ones.
-    pub extra: BTreeSet<Kind>,
+    /// All the kinds that were asked for.
+    pub kinds: BTreeSet<Kind>,
     /// With the server's words.
     pub unreadable: BTreeMap<Kind, String>,
 }
@@ -60,7 +61,10 @@ impl Marker {
         let taken = data["takenAt"].as_str().map(str::parse).transpose();
         Ok(Self {
             taken: taken.map_err(|error| format!("takenAt: {error}"))?,
-            extra: lines("extraKinds").map(str::parse).collect::<Result<_, _>>()?,
+            kinds: lines("extraKinds")
+                .map(str::parse)
+                .chain(usual_kinds().map(Ok))
+                .collect::<Result<_, _>>()?,
             unreadable: unreadable
                 .map(|(kind, why)| Ok((kind.parse()?, why.to_owned())))
                 .collect::<Result<_, String>>()?,
@@ -68,7 +72,8 @@ impl Marker {
     }
 
     pub fn to_json(&self) -> Value {
-        let extra: Vec<_> = self.extra.iter().map(Kind::to_string).collect();
+        let is_extra = |kind: &&Kind| usual_kinds().all(|usual| usual != **kind);
+        let extra: Vec<_> = self.kinds.iter().filter(is_extra).map(Kind::to_string).collect();
         let unreadable: Vec<_> =
             self.unreadable.iter().map(|(kind, why)| format!("{kind}: {}", why.replace('\n', " "))).collect();
         json!({
@@ -85,7 +90,6 @@ impl Marker {
     }
 
     pub fn covers(&self, kind: &Kind) -> bool {
-        !self.unreadable.contains_key(kind)
-            && (self.extra.contains(kind) || usual_kinds().any(|usual| usual == *kind))
+        self.kinds.contains(kind) && !self.unreadable.contains_key(kind)
     }
 }

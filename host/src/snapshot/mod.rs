@@ -4,6 +4,7 @@ pub(crate) mod demands;
 pub(crate) mod details;
 pub(crate) mod marker;
 pub(crate) mod quantity;
+pub(crate) mod reach;
 
 use details::Details;
 use jiff::Timestamp;
@@ -40,7 +41,7 @@ impl Snapshot {
     /// An empty snapshot that keeps only what these policies see in this job, and so serves no others. For
     /// a large cluster it takes a fraction of the memory.
     pub fn only_for(job: Job<'_>, policies: &Policies) -> Result<Self, Error> {
-        let inquiry = Inquiry::new(policies, job.request(Timestamp::UNIX_EPOCH))?;
+        let inquiry = Inquiry::new(policies, job, Timestamp::UNIX_EPOCH)?;
         let with_json = (!matches!(job, Job::Delete(_))).then(|| inquiry.kinds_with_json().collect());
         Ok(Self { with_json, ..Self::default() })
     }
@@ -69,7 +70,8 @@ impl Snapshot {
             return Err(unreadable("another pod has the same UID".to_owned()));
         }
         let keeps_json = self.with_json.as_ref().is_none_or(|kinds| kinds.contains(&kind));
-        let item = Item::from_json(&kind, &object, keeps_json)
+        let item = Item::from_json(&kind, &object)
+            .map(|item| if keeps_json { item.with_json(&object) } else { item })
             .and_then(|item| self.details.add(&item, &object).map(|()| item));
         let item = item.map_err(|error| unreadable(error.to_string()))?;
         if let Some(earlier) =

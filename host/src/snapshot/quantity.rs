@@ -26,7 +26,9 @@ impl Resources {
         for (name, amount) in &other.0 {
             match self.0.get_mut(name) {
                 Some(own) => *own = combine(*own, *amount),
-                None => drop(self.0.insert(name.clone(), combine(0, *amount))),
+                None => {
+                    self.0.insert(name.clone(), combine(0, *amount));
+                }
             }
         }
     }

@@ -114,8 +114,12 @@ impl View {
                 };
                 self.0.insert(query.clone(), Feed { begun, items: items.map(index) });
             }
-            (Update::Changed(item), Some(items)) => drop(items.0.insert(key(item.meta()), item)),
-            (Update::Removed(item), Some(items)) => drop(items.0.remove(&key(item.meta()))),
+            (Update::Changed(item), Some(items)) => {
+                items.0.insert(key(item.meta()), item);
+            }
+            (Update::Removed(item), Some(items)) => {
+                items.0.remove(&key(item.meta()));
+            }
             (_, None) => {}
         }
     }
@@ -158,7 +162,7 @@ pub type Reading<'a> = Option<Result<&'a Items, &'a Unreadable>>;
 /// Reads the view, and remembers what was asked for.
 pub struct Reader<'a> {
     view: &'a View,
-    now: Timestamp,
+    pub now: Timestamp,
     wants: RefCell<Wants>,
 }
 
@@ -194,7 +198,9 @@ impl<'a> Reader<'a> {
         let mut wants = self.wants.borrow_mut();
         match wants.get_mut(query) {
             Some(wanted) => *wanted = since.max(*wanted),
-            None => drop(wants.insert(query.clone(), since)),
+            None => {
+                wants.insert(query.clone(), since);
+            }
         }
         feed
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::{Item, Selector, Unreadable};
-use crate::Pick;
+use crate::{Objects, Pick};
 
 /// A kind of object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,6 +86,8 @@ pub struct Query {
     /// For pods: those of one node, or with the empty name those of none.
     pub node: Option<String>,
     pub labels: Option<String>,
+    /// A field selector, which only a server can apply.
+    pub fields: Option<String>,
     /// Whether changes are followed. Otherwise the set is only read again once it is old.
     pub follow: bool,
     /// Whether each object keeps its JSON.
@@ -94,7 +96,16 @@ pub struct Query {
 
 impl Query {
     pub fn all(kind: Kind) -> Self {
-        Self { kind, namespace: None, name: None, node: None, labels: None, follow: true, json: false }
+        Self {
+            kind,
+            namespace: None,
+            name: None,
+            node: None,
+            labels: None,
+            fields: None,
+            follow: true,
+            json: false,
+        }
     }
 
     pub fn in_namespace(self, namespace: &str) -> Self {
@@ -102,7 +113,7 @@ impl Query {
     }
 
     pub fn named(self, name: &str) -> Self {
-        Self { name: Some(name.to_owned()), labels: None, ..self }
+        Self { name: Some(name.to_owned()), labels: None, fields: None, ..self }
     }
 
     pub fn on_node(self, node: &str) -> Self {
@@ -121,6 +132,17 @@ impl Query {
         }
     }
 
+    /// The queries for these objects of its kind.
+    pub fn choosing(self, objects: &Objects) -> Vec<Self> {
+        let namespace = objects.namespace.as_deref().unwrap_or_default();
+        Self { fields: objects.field_selector.clone(), ..self }.in_namespace(namespace).picking(&objects.pick)
+    }
+
+    /// Whether an object can leave the set without being gone.
+    pub fn has_selector(&self) -> bool {
+        self.labels.is_some() || self.fields.is_some()
+    }
+
     pub fn following(self, follow: bool) -> Self {
         Self { follow, ..self }
     }
@@ -130,6 +152,9 @@ impl Query {
     }
 
     pub fn selector(&self) -> Result<Selector, Unreadable> {
+        if self.fields.is_some() {
+            return Err(Unreadable::because("a field selector needs a cluster"));
+        }
         let selector = self.labels.as_deref().unwrap_or_default().parse();
         selector.map_err(|term| Unreadable::because(format!("{term:?} is not a label requirement")))
     }

@@ -155,7 +155,7 @@ mod tests {
     #[test]
     fn operators_match_as_in_kubernetes() {
         let pod = json!({"metadata": {"name": "p", "labels": {"app": "web"}}});
-        let pod = Item::from_json(&Kind::POD, &pod, false).unwrap();
+        let pod = Item::from_json(&Kind::POD, &pod).unwrap();
         for (selector, expected) in [
             (selector(json!({})), true),
             (selector(json!({"matchLabels": {"app": "web", "tier": "front"}})), false),

@@ -173,7 +173,7 @@ mod tests {
             let metadata =
                 json!({"namespace": pick(&["n", "n-1"]), "name": pick(&["1", "2", "3"]), "labels": labels});
             let pod = json!({"metadata": metadata, "spec": {"nodeName": pick(&["", "k", "l"])}});
-            let pod = Item::from_json(&Kind::POD, &pod, false).unwrap();
+            let pod = Item::from_json(&Kind::POD, &pod).unwrap();
             if pick(&["put", "put", "remove"]) == "put" {
                 store.put(pod);
             } else {

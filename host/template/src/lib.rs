@@ -9,7 +9,7 @@ struct Hold {
 
 impl Policy for Hold {
     const NAME: &str = env!("CARGO_PKG_NAME");
-    const SETTINGS: &str = "label: the label that holds a pod (busy)";
+    const SETTINGS_HELP: &str = "label: the label that holds a pod (busy)";
 }
 
 impl Eviction for Hold {

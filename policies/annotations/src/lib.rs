@@ -27,7 +27,7 @@ impl Default for Annotations {
 
 impl Policy for Annotations {
     const NAME: &str = "annotations";
-    const SETTINGS: &str = "\
+    const SETTINGS_HELP: &str = "\
 karpenter: honour karpenter.sh/do-not-disrupt (true)
 clusterAutoscaler: honour its annotations safe-to-evict and safe-to-evict-local-volumes (true)
 clusterApi: honour the label cluster.x-k8s.io/drain (true)";

@@ -41,7 +41,7 @@ enum Action {
 
 impl Policy for Cel {
     const NAME: &str = "cel";
-    const SETTINGS: &str = "\
+    const SETTINGS_HELP: &str = "\
 rules: a list; all that are true of a pod apply, and the strictest wins
   name: the code of its reason
   when: a CEL expression over pod, node, now and operation

@@ -43,7 +43,7 @@ enum Action {
 
 impl Policy for Order {
     const NAME: &str = "order";
-    const SETTINGS: &str = "\
+    const SETTINGS_HELP: &str = "\
 rules: a list, of which the first that matches a pod applies
   name: what reasons call the rule
   match: namespaces, namespaceSelector, podSelector, nodeSelector (every pod)
@@ -173,7 +173,7 @@ impl Rule {
         let (grace, own) = (self.grace_seconds?.get(), pod.grace_seconds);
         let message =
             format!("rule {} gives {pod} {grace} s of grace, in place of its own {own} s", self.name);
-        if grace < own && !pod.request().grants("shorten-grace") {
+        if grace < own && !pod.request().allows("shorten-grace") {
             let reason = Reason::new("needs-grant", message).remedy("accept that with --allow shorten-grace");
             return Some(deletion::Verdict::refuse(reason));
         }

@@ -17,7 +17,7 @@ struct Pace {
 
 impl Policy for Pace {
     const NAME: &str = "pace";
-    const SETTINGS: &str = "\
+    const SETTINGS_HELP: &str = "\
 match: namespaces, namespaceSelector, podSelector, nodeSelector (every pod)
 minReadySeconds: how long a replica must have been Ready before it counts as available (0)";
 

@@ -95,7 +95,7 @@ fn grace(pod: Candidate<'_>) -> Verdict {
 }
 
 fn may_force(pod: Candidate<'_>) -> bool {
-    pod.request().grants("force-delete") || pod.grace_seconds == 0 || pod.is_finished() || pod.is_mirror()
+    pod.request().allows("force-delete") || pod.grace_seconds == 0 || pod.is_finished() || pod.is_mirror()
 }
 
 fn asked_for(pod: Candidate<'_>) -> Verdict {
@@ -127,7 +127,7 @@ fn with_steps(verdict: Verdict, object: &Meta, request: &Request, mut steps: Vec
     let is_named = |finalizer: &&String| request.options.remove_finalizers.contains(finalizer);
     let finalizers: Vec<_> = object.finalizers.iter().filter(is_named).cloned().collect();
     if !finalizers.is_empty() {
-        if !request.grants("remove-finalizers") {
+        if !request.allows("remove-finalizers") {
             let message = format!(
                 "taking {} off {object} skips the clean-up it stands for",
                 named("finalizer", finalizers)

@@ -1,11 +1,11 @@
 //! kubectl's drain filters, in its order; then waves, warnings and when a node is done.
 
-use bailiff_guest::drain::{NodeVerdict, Site, Verdict};
+use bailiff_guest::drain::{Decision, NodeVerdict, Site, Verdict};
 use bailiff_guest::objects::{Timestamp, seconds};
 use bailiff_guest::wording::{count, named};
 use bailiff_guest::{Batch, Candidate, Drain, Lookup, Reason};
 
-use crate::{Standard, eviction, terminating, volumes};
+use crate::{Standard, deadline, terminating, volumes};
 
 /// The priority of `system-cluster-critical`; `system-node-critical` is higher still.
 const SYSTEM_CRITICAL: i32 = 2_000_000_000;
@@ -34,7 +34,7 @@ impl Drain for Standard {
         };
 
         // At the last call there is no time left to wait for an earlier wave.
-        let last_call = eviction::last_call(pod);
+        let last_call = deadline::last_call(pod);
         let is_late = pod.priority >= SYSTEM_CRITICAL && last_call.is_none_or(|time| pod.now() < time);
         let times = [verdict.until, skipped_at, last_call];
         let until = times.into_iter().flatten().filter(|&time| time > pod.now()).min();
@@ -42,10 +42,20 @@ impl Drain for Standard {
     }
 
     fn plan_node(&self, batch: &Batch, site: &Site, _base: Option<&NodeVerdict>) -> Option<NodeVerdict> {
+        let must_go = |pod: &Candidate<'_>| {
+            self.plan_pod(*pod, site, None).is_some_and(|verdict| verdict.decision != Decision::Leave)
+        };
+        let start_by = deadline::last_start(batch.request(), batch.pods().filter(must_go));
+        Some(NodeVerdict { start_by, ..self.is_done(batch, site) })
+    }
+}
+
+impl Standard {
+    fn is_done(&self, batch: &Batch, site: &Site) -> NodeVerdict {
         if let Some((reason, until)) = load_balancer_hold(batch, site) {
-            return Some(NodeVerdict::wait(reason).until(until));
+            return NodeVerdict::wait(reason).until(until);
         }
-        Some(match self.detach_wait(batch, site) {
+        match self.detach_wait(batch, site) {
             None => NodeVerdict::done(Reason::new("empty", "every pod that remains may stay")),
             Some((reason, until)) if batch.now() < until && site.attachments.is_ok() => {
                 NodeVerdict::wait(reason).until(until)
@@ -53,11 +63,9 @@ impl Drain for Standard {
             Some((reason, _)) => NodeVerdict::block(
                 reason.remedy("check the storage driver, and your right to list volumeattachments"),
             ),
-        })
+        }
     }
-}
 
-impl Standard {
     fn evict(&self, pod: Candidate<'_>, site: &Site) -> Verdict {
         if let Some(termination) = &pod.meta.termination {
             return terminating::follow(pod, termination, site);
@@ -67,7 +75,7 @@ impl Standard {
         let wait = load_balancer_hold(pod.batch(), site)
             .or_else(|| (pod.priority >= SYSTEM_CRITICAL).then(detaching).flatten())
             .filter(|(_, until)| pod.now() < *until)
-            .filter(|_| eviction::last_call(pod).is_none_or(|time| pod.now() < time));
+            .filter(|_| deadline::last_call(pod).is_none_or(|time| pod.now() < time));
         match wait {
             // Before the cordon it is shown as an eviction, so that its budgets are checked too.
             Some((reason, until)) if site.cordoned.is_some() => Verdict::wait(reason).until(until),

@@ -1,17 +1,15 @@
 //! The checks of the Eviction API, in the server's order.
 
 use bailiff_guest::eviction::{Claim, Decision, Usage, Verdict};
-use bailiff_guest::objects::{Budget, Timestamp, seconds};
+use bailiff_guest::objects::Budget;
 use bailiff_guest::wording::{count, named};
 use bailiff_guest::{Candidate, Eviction, Operation, Reason, Route};
 
 use crate::Standard;
+use crate::deadline::last_call;
 
 /// The server refuses to spend a budget that lists more disrupted pods than this.
 const MAX_DISRUPTED_PODS: usize = 2000;
-
-/// Time for the delete to reach the kubelet and for the kubelet to report back.
-const DEADLINE_MARGIN: i64 = seconds(3);
 
 impl Eviction for Standard {
     fn judge(&self, pod: Candidate<'_>, _base: Option<&Verdict>) -> Option<Verdict> {
@@ -24,18 +22,11 @@ impl Eviction for Standard {
             Some(due) if pod.now() < due => verdict.until(due),
             Some(_) if would_wait(pod, &verdict) => {
                 let message = format!("{pod} goes past its budget, to get its grace before the deadline");
-                Verdict::allow(Reason::new("deadline", message)).bypassing_budgets()
+                Verdict::allow(Reason::new("deadline", message)).bypassing_budget()
             }
             _ => verdict,
         })
     }
-}
-
-/// When the pod must start to go if it is to have its grace before the deadline. None unless the user
-/// puts the deadline above budgets.
-pub fn last_call(pod: Candidate<'_>) -> Option<Timestamp> {
-    let deadline = pod.request().deadline.filter(|_| pod.request().grants("bypass-budget"))?;
-    Some(deadline - seconds(pod.options().grace_seconds.unwrap_or(pod.grace_seconds)) - DEADLINE_MARGIN)
 }
 
 fn would_wait(pod: Candidate<'_>, verdict: &Verdict) -> bool {
@@ -53,9 +44,9 @@ fn within_budgets(pod: Candidate<'_>) -> Verdict {
     let route = &pod.request().route;
     if *route == Route::Delete {
         return Verdict::allow(Reason::new("eviction-disabled", "budgets are not consulted"))
-            .bypassing_budgets();
+            .bypassing_budget();
     }
-    if pod.is_finished() || pod.meta.is_terminating() || pod.phase == "Pending" {
+    if !pod.is_active() || pod.phase == "Pending" {
         return Verdict::allow(Reason::new("not-serving", "it is not serving, so no budget applies"));
     }
     if pod.request().operation == Operation::Review {
@@ -190,6 +181,7 @@ fn why_full(pod: Candidate<'_>, budget: &Budget) -> Reason {
 
 #[cfg(test)]
 mod tests {
+    use bailiff_guest::objects::seconds;
     use bailiff_guest::testing::{BudgetBuilder, NOW, PodBuilder, Scene, budget, pod, workload};
 
     use super::*;
@@ -299,11 +291,11 @@ mod tests {
         let ending_in = |left| Scene::drain().request(|request| request.deadline = Some(NOW + seconds(left)));
         let granted = |left| ending_in(left).granting("bypass-budget");
         let blocked = || pod("p").under(closed());
-        assert!(!judge_in(ending_in(1), blocked()).bypass_budgets);
+        assert!(!judge_in(ending_in(1), blocked()).bypass_budget);
         let early = judge_in(granted(60), blocked());
-        assert_eq!((early.bypass_budgets, early.until), (false, Some(NOW + seconds(27))));
-        assert!(judge_in(granted(33), blocked()).bypass_budgets);
+        assert_eq!((early.bypass_budget, early.until), (false, Some(NOW + seconds(27))));
+        assert!(judge_in(granted(33), blocked()).bypass_budget);
         assert_eq!(judge_in(granted(60), blocked().under(budget("c"))).decision, Decision::Hold);
-        assert!(!judge_in(granted(33), pod("p").under(budget("b"))).bypass_budgets);
+        assert!(!judge_in(granted(33), pod("p").under(budget("b"))).bypass_budget);
     }
 }

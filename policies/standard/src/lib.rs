@@ -1,5 +1,6 @@
 //! The base policy: what Kubernetes 1.34 and `kubectl drain` would do, with reasons.
 
+mod deadline;
 mod deletion;
 mod drain;
 mod eviction;
@@ -25,7 +26,7 @@ impl Default for Standard {
 
 impl Policy for Standard {
     const NAME: &str = "standard";
-    const SETTINGS: &str = "\
+    const SETTINGS_HELP: &str = "\
 detachTimeoutSeconds: how long --wait-for-detach waits after the last pod has left (300)
 quarantineSeconds: how long a node must have been missing before its pods are swept (40)";
 

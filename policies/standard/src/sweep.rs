@@ -81,7 +81,7 @@ fn overstayed(pod: Candidate<'_>, termination: &Termination, node: &Node) -> Opt
             "if the machine is off, taint the node node.kubernetes.io/out-of-service=nodeshutdown:NoExecute";
         return refuse("single-writer", format!("time alone does not force {pod} out: {why}"), remedy);
     }
-    if !pod.request().grants("force-delete") {
+    if !pod.request().allows("force-delete") {
         return refuse(
             "needs-force-delete",
             format!("{pod} may still be running"),

@@ -17,7 +17,7 @@ struct Surge {
 
 impl Policy for Surge {
     const NAME: &str = "surge";
-    const SETTINGS: &str = "match: namespaces, namespaceSelector, podSelector, nodeSelector (every pod)";
+    const SETTINGS_HELP: &str = "match: namespaces, namespaceSelector, podSelector, nodeSelector (every pod)";
 
     fn needs(&self, request: &Request) -> Needs {
         if !can_prepare(request) {
@@ -34,7 +34,7 @@ fn can_prepare(request: &Request) -> bool {
 
 impl Eviction for Surge {
     fn judge(&self, pod: Candidate<'_>, base: Option<&Verdict>) -> Option<Verdict> {
-        let is_moot = base.is_some_and(|base| base.decision != Decision::Allow || base.bypass_budgets);
+        let is_moot = base.is_some_and(|base| base.decision != Decision::Allow || base.bypass_budget);
         if is_moot || !can_prepare(pod.request()) || !pod.is_healthy() || !pod.is_controlled_by("ReplicaSet")
         {
             return None;
@@ -134,7 +134,7 @@ fn obstacle(pod: Candidate<'_>, deployment: Workload<'_>, budgets: &[&Budget]) -
             return found("single-writer", what, "loosen the budget, and accept the downtime");
         }
     }
-    if !pod.request().grants("scale") {
+    if !pod.request().allows("scale") {
         return found(
             "needs-grant",
             "that has not been granted".to_owned(),

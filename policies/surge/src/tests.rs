@@ -55,7 +55,8 @@ fn a_budget_that_is_open_or_may_yet_open_needs_nothing() {
 fn one_more_replica_must_open_the_budget() {
     let helps = |min: Option<&str>, max: Option<&str>| {
         let limited = closed().with(|budget| {
-            (budget.min_available, budget.max_unavailable) = (min.map(String::from), max.map(String::from));
+            budget.min_available = min.map(String::from);
+            budget.max_unavailable = max.map(String::from);
         });
         judge(granted(), replica(web(), limited)).unwrap().preparation.is_some()
     };
@@ -89,7 +90,7 @@ fn it_says_why_it_declines() {
 fn it_keeps_out_of_reviews_other_kinds_and_bypassed_budgets() {
     assert_eq!(judge(Scene::of(Operation::Review), replica(web(), closed())), None);
     assert_eq!(judge(granted(), pod("p").owned_by(workload("StatefulSet", "db")).under(closed())), None);
-    let deadline = Verdict::allow(Reason::new("deadline", "base")).bypassing_budgets();
+    let deadline = Verdict::allow(Reason::new("deadline", "base")).bypassing_budget();
     assert_eq!(
         granted().pod(replica(web(), closed())).judge_after(&deadline, &Surge::default()).get("p"),
         None

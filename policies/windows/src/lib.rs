@@ -21,7 +21,7 @@ struct Windows {
 
 impl Policy for Windows {
     const NAME: &str = "windows";
-    const SETTINGS: &str = "\
+    const SETTINGS_HELP: &str = "\
 timeZone: an IANA name, such as Europe/Berlin (UTC)
 windows: a pod that any of these match may go only inside one of those
   days: on which it starts, of Mon, Tue, Wed, Thu, Fri, Sat and Sun (every day)

@@ -29,7 +29,7 @@ impl Default for Zones {
 
 impl Policy for Zones {
     const NAME: &str = "zones";
-    const SETTINGS: &str = "\
+    const SETTINGS_HELP: &str = "\
 groupLabel: pods of a namespace with the same value of this label are a group (required)
 zoneLabel: the node label that names a zone (topology.kubernetes.io/zone)
 readStatefulSets: notice a pod that has not been recreated yet; needs --allow read=StatefulSet (true)";
@@ -94,9 +94,12 @@ impl Zones {
             Lookup::Absent => Vec::new(),
             Lookup::Unreadable(why) => return Err(why.to_owned()),
         };
-        let all_sets = pod.batch().once("", || match self.read_stateful_sets {
-            true => stateful_sets::read(pod.batch(), &self.group_label, &self.zone_label),
-            false => Ok(Vec::new()),
+        let all_sets = pod.batch().once("", || {
+            if self.read_stateful_sets {
+                stateful_sets::read(pod.batch(), &self.group_label, &self.zone_label)
+            } else {
+                Ok(Vec::new())
+            }
         });
         let all_sets = all_sets.as_deref().map_err(String::clone)?;
         let is_member = |set: &&StatefulSet| set.namespace == pod.meta.namespace && set.group == value;

@@ -25,6 +25,7 @@ mod audit;
 mod cluster;
 mod command;
 mod control_plane;
+mod dice;
 mod environment;
 mod kubelet;
 mod lab;
@@ -47,6 +48,7 @@ pub use serde_json::{Value, json};
 pub use crate::api::Kind;
 pub use crate::audit::AuditEntry;
 pub use crate::command::{Invocation, Output, Running};
+pub use crate::dice::Dice;
 pub use crate::environment::{bailiff_path, guest, kubectl_path, seeds};
 pub use crate::lab::{Lab, LabBuilder};
 pub use crate::manifest::{

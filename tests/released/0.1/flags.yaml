@@ -15,9 +15,9 @@ bailiff cordon: [-l, --selector, --dry-run]
 bailiff uncordon: [-l, --selector, --dry-run, --if-ours]
 bailiff evict: [-l, --selector, --via, --grace-period, --timeout, --wait, --dry-run, --policy, --base, --config,
   --allow, --record]
-bailiff delete: [-f, --filename, -R, --recursive, -l, --selector, --all, -A, --all-namespaces, --grace-period, --now,
-  --force, --cascade, --remove-finalizer, --ignore-not-found, --wait, --timeout, --dry-run, --policy, --base,
-  --config, --allow, --record]
+bailiff delete: [-f, --filename, -R, --recursive, -l, --selector, --field-selector, --all, -A, --all-namespaces,
+  --grace-period, --now, --force, --cascade, --remove-finalizer, --ignore-not-found, --wait, --timeout, --dry-run,
+  --policy, --base, --config, --allow, --record]
 bailiff sweep: [--terminated-threshold, --node, --max-grace, --timeout, --dry-run, --policy, --base, --config,
   --allow, --record]
 bailiff serve: [-l, --selector, --force, --ignore-daemonsets, --delete-emptydir-data, --grace-period, --timeout,

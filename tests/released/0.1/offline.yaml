@@ -28,7 +28,7 @@
       name: standard
       policyVersion: "0.1.0"
       summary: <string>
-      settings: <string>
+      settingsHelp: <string>
       digest: <string>
       interfaces: [eviction, deletion, drain, sweep]
       needs: [controller]
@@ -118,4 +118,4 @@
 - command: plan node-9 -f snapshot.json
   exit: 1
   prints:
-    - {version: 1, event: error, message: <string>}
+    - {version: 1, event: error, code: not-found, message: <string>}

@@ -2,9 +2,18 @@
 
 use std::process::ExitCode;
 
-use bailiff_host::Conclusion;
+use bailiff_host::{Conclusion, Error};
 
 pub const HELP: &str = "Exit status: 0 done, 1 error, 2 usage, 3 blocked or refused, 4 timed out, 5 cannot tell (plan), 130 interrupted.";
+
+/// A mistake in the command line that only shows once it is parsed.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Usage(pub String);
+
+pub fn is_usage(error: &anyhow::Error) -> bool {
+    error.is::<Usage>() || matches!(error.downcast_ref(), Some(Error::Invalid(_)))
+}
 
 #[derive(Clone, Copy)]
 pub enum Exit {

@@ -16,10 +16,9 @@ mod yaml;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use bailiff_host::Error;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
 
-use crate::exit::Exit;
+use crate::exit::{Exit, Usage};
 use crate::output::Format;
 
 /// Drains Kubernetes nodes, and evicts and deletes pods, as sandboxed WebAssembly policies decide.
@@ -45,18 +44,15 @@ struct Cli {
     connection: connection::Connection,
 }
 
-/// A mistake in the command line that only shows once it is parsed.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Usage(String);
-
+#[expect(unsafe_code, reason = "it changes the environment")]
 fn main() -> ExitCode {
+    // SAFETY: no thread has been started yet.
+    unsafe { connection::proxy::tidy_no_proxy() };
     let cli = parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
     let format = cli.output;
     let exit = run(cli).unwrap_or_else(|error| {
         output::error(format, &error);
-        let is_usage = error.is::<Usage>() || matches!(error.downcast_ref(), Some(Error::Invalid(_)));
-        if is_usage { Exit::Usage } else { Exit::Failed }
+        if exit::is_usage(&error) { Exit::Usage } else { Exit::Failed }
     });
     exit.into()
 }
@@ -67,7 +63,7 @@ fn run(cli: Cli) -> anyhow::Result<Exit> {
     let exit = runtime.block_on(cli.command.run(&cli.connection, cli.output));
     // A name lookup that hangs must not hold the exit up.
     runtime.shutdown_background();
-    exit
+    exit.and_then(|exit| output::check().map(|()| exit))
 }
 
 fn parse(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Result<Cli, clap::Error> {
@@ -77,7 +73,19 @@ fn parse(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Result
 fn command() -> clap::Command {
     let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
     let is_plugin = program.file_stem().is_some_and(|name| name == "kubectl-bailiff");
-    with_switch_values(Cli::command().bin_name(if is_plugin { "kubectl bailiff" } else { "bailiff" }))
+    let command =
+        with_switch_values(Cli::command().bin_name(if is_plugin { "kubectl bailiff" } else { "bailiff" }));
+    let is_connection = |flag: &Arg| flag.get_help_heading() == Some("Connection");
+    let command = hiding(command, "policy", is_connection);
+    let command = hiding(command, "snapshot", |flag| flag.get_id() == "output");
+    hiding(command, "completion", |_| true)
+}
+
+/// Keeps global flags that mean nothing to a subcommand out of its help. It still accepts them.
+fn hiding(command: clap::Command, subcommand: &str, is_idle: impl Fn(&Arg) -> bool) -> clap::Command {
+    let idle = command.get_arguments().filter(|flag| is_idle(flag));
+    let hidden: Vec<_> = idle.map(|flag| flag.clone().hide(true)).collect();
+    command.mut_subcommands(|each| if each.get_name() == subcommand { each.args(&hidden) } else { each })
 }
 
 /// Lets every switch take a value, as kubectl's do: `--force=false`.

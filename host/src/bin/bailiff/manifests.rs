@@ -55,9 +55,12 @@ pub fn files_in(path: &Path, is_recursive: bool) -> Result<Vec<PathBuf>> {
     entries.sort();
     // Names with a dot in front are those of editors, of Git, and of macOS in an archive.
     entries.retain(|entry| !entry.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b"."));
-    entries.retain(|entry| match entry.is_dir() {
-        true => is_recursive && !entry.is_symlink(),
-        false => has_extension(entry, &["yaml", "yml", "json"]),
+    entries.retain(|entry| {
+        if entry.is_dir() {
+            is_recursive && !entry.is_symlink()
+        } else {
+            has_extension(entry, &["yaml", "yml", "json"])
+        }
     });
     Ok(entries.iter().map(|entry| files_in(entry, is_recursive)).collect::<Result<Vec<_>>>()?.concat())
 }
@@ -151,9 +154,10 @@ impl<'de> Visitor<'de> for Document<'_, '_> {
         let mut fields = Map::new();
         while let Some(key) = entries.next_key::<String>()? {
             let may_be_list = !fields.contains_key("kind") || item_kind(&fields).is_some();
-            let value = match key == "items" && may_be_list {
-                true => entries.next_value_seed(Items { list: &fields, take: self.0 })?,
-                false => entries.next_value()?,
+            let value = if key == "items" && may_be_list {
+                entries.next_value_seed(Items { list: &fields, take: self.0 })?
+            } else {
+                entries.next_value()?
             };
             fields.insert(key, value);
         }

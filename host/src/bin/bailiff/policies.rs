@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use bailiff_host::{Grant, Policies, Policy, Sandbox};
 
 use crate::config::{Config, Entry, is_path};
-use crate::registry;
+use crate::{Usage, registry};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Policies")]
@@ -18,8 +18,9 @@ pub struct PolicyFlags {
     #[arg(long, value_name = "POLICY")]
     base: Option<PathBuf>,
     /// A YAML file of policies, their settings and grants
+    // A second would otherwise take the first one's place, and its policies would be dropped unnoticed.
     #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    config: Vec<PathBuf>,
     /// Permit dangerous things: bypass-budget, bypass-admission, shorten-grace, force-delete, scale,
     /// remove-finalizers, read=KIND
     #[arg(long, value_name = "GRANT,…", value_delimiter = ',')]
@@ -57,30 +58,37 @@ impl Loader {
 impl PolicyFlags {
     /// Whether any of them names a policy.
     pub fn choose_policies(&self) -> bool {
-        self.config.is_some() || self.base.is_some() || !self.policy.is_empty()
+        !self.config.is_empty() || self.base.is_some() || !self.policy.is_empty()
     }
 
     /// Takes the paths as relative to this folder.
     pub fn within(mut self, folder: &Path) -> Self {
-        self.policy
-            .iter_mut()
-            .chain(&mut self.base)
-            .for_each(|source| *source = crate::config::locate(source, folder));
-        Self { config: self.config.map(|file| folder.join(file)), ..self }
+        for source in self.policy.iter_mut().chain(&mut self.base) {
+            *source = crate::config::locate(source, folder);
+        }
+        Self { config: self.config.iter().map(|file| folder.join(file)).collect(), ..self }
     }
 
     pub fn config_file(&self) -> Option<PathBuf> {
-        self.config.clone()
+        self.config.first().cloned()
     }
 
     /// The paths that policies would be loaded from. A configuration that cannot be read names none.
     pub fn policy_files(&self) -> Vec<PathBuf> {
-        let config = self.config.as_deref().and_then(|file| Config::read(file).ok()).unwrap_or_default();
+        let config = self.read_config().unwrap_or_default();
         let configured = config.base.into_iter().chain(config.policies).map(|entry| entry.source);
         configured
             .chain(self.base.iter().chain(&self.policy).cloned())
             .filter(|source| is_path(source))
             .collect()
+    }
+
+    fn read_config(&self) -> Result<Config> {
+        match self.config.as_slice() {
+            [] => Ok(Config::default()),
+            [file] => Config::read(file),
+            _ => Err(Usage("--config takes one file; put all the policies in it".to_owned()).into()),
+        }
     }
 
     pub async fn load(&self) -> Result<Policies> {
@@ -95,7 +103,7 @@ impl PolicyFlags {
         base: Option<Policy>,
         settings: impl Fn(&str) -> Option<serde_json::Value>,
     ) -> Result<Policies> {
-        let config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+        let config = self.read_config()?;
         let load = async |entry: &Entry| {
             let loaded = loader.load(&entry.source).await.and_then(|policy| {
                 let settings = entry.settings.clone().or_else(|| settings(policy.name()));

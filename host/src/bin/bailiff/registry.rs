@@ -42,17 +42,13 @@ fn pinned(reference: &Reference, manifest: &[u8]) -> String {
 /// Returns the pinned reference of what was pushed.
 pub async fn push(reference: &Reference, component: Vec<u8>, policy: &Policy) -> Result<String> {
     ensure!(reference.digest().is_none(), "push takes a tag; the digest follows from what is pushed");
-    let interfaces = policy.interfaces().into_iter().map(|interface| json!(interface));
-    let exports = [json!("metadata")].into_iter().chain(interfaces);
-    let exports: Vec<_> =
-        exports.map(|name| format!("bailiff:policy/{}@0.1.0", name.as_str().unwrap_or_default())).collect();
     // No time of its own, so that the same component always gets the same digest.
     let config = json!({
         "created": "1970-01-01T00:00:00Z",
         "architecture": "wasm",
         "os": "wasip2",
         "layerDigests": [policy.digest()],
-        "component": {"exports": exports, "imports": ["bailiff:policy/log@0.1.0"]},
+        "component": {"exports": policy.exports(), "imports": policy.imports()},
     });
     let config = config.to_string().into_bytes();
     let describe = |media_type, bytes: &[u8]| json!({"mediaType": media_type, "digest": digest(bytes), "size": bytes.len()});
@@ -161,7 +157,9 @@ async fn log_in(reference: &Reference, operation: RegistryOperation) -> Result<(
 }
 
 fn credentials(reference: &Reference) -> Result<RegistryAuth> {
-    use CredentialRetrievalError::{ConfigNotFound, ConfigReadError, HelperFailure, NoCredentialConfigured};
+    use CredentialRetrievalError::{
+        ConfigNotFound, ConfigReadError, HelperCommunicationError, HelperFailure, NoCredentialConfigured,
+    };
     let key = match reference.resolve_registry() {
         "index.docker.io" => "https://index.docker.io/v1/",
         host => host,
@@ -172,6 +170,8 @@ fn credentials(reference: &Reference) -> Result<RegistryAuth> {
             bail!("Docker has an identity token for it; log in with a password or an access token")
         }
         Err(ConfigNotFound | ConfigReadError | NoCredentialConfigured) => Ok(RegistryAuth::Anonymous),
+        // The helper is not installed, or has the empty name, by which Docker means none.
+        Err(HelperCommunicationError) => Ok(RegistryAuth::Anonymous),
         // This is how the helper protocol says that it has none.
         Err(HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => {
             Ok(RegistryAuth::Anonymous)

@@ -181,7 +181,7 @@ impl Doomed {
     fn write(&self, turn: &mut Turn<'_>, action: Action, may_send: bool) -> Option<Standing> {
         let ticket = action.tickets().pop()?;
         let failure = |state, why: &Reason| {
-            let prefix = if ticket.0 == Purpose::Scale {
+            let prefix = if ticket.purpose == Purpose::Scale {
                 "it was not deleted, as it could not be scaled to zero: "
             } else {
                 ""
@@ -242,7 +242,7 @@ impl Doomed {
         let object = Subject::of_item(self.item());
         match (step, turn.write(&self.ticket(Purpose::Remove)).outcome()) {
             (Step::ScaleToZero, _) => {
-                turn.report(object, State::Scaled, Some(Reason::new("scaled", "to 0 replicas")))
+                turn.report(object, State::Scaled, Some(Reason::new("scaled", "to 0 replicas")));
             }
             (Step::Delete(_), Some(&Outcome::Accepted { grace }))
                 if self.item().pod().is_some() || job.grace_seconds.is_some() =>

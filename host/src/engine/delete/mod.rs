@@ -9,14 +9,14 @@ use jiff::Timestamp;
 use super::tracked::{self, Confirmation, Presence};
 use super::{Engine, Turn, Work};
 use crate::event::{Conclusion, Subject};
-use crate::policy::{Inquiry, Nodes};
-use crate::view::{Item, Kind, Query};
-use crate::{Delete, DryRun, Error, Policies, guard, wit};
+use crate::policy::Inquiry;
+use crate::view::{Kind, Query};
+use crate::{Delete, DryRun, Error, Job, Objects, Policies, guard};
 
 /// What the server's discovery says about a delete's types.
 pub struct Resolved {
-    /// Each kind, with its place among the job's `objects` and whether it has namespaces.
-    pub kinds: Vec<(usize, Kind, bool)>,
+    /// The job's objects by kind, with no namespace where the kind has none.
+    pub objects: Vec<(Kind, Objects)>,
     /// Every kind that could hold a namespace up.
     pub namespaced_kinds: Vec<Kind>,
 }
@@ -39,18 +39,10 @@ impl Engine {
         policies: &Policies,
         start: Timestamp,
     ) -> Result<Self, Error> {
-        if job.force && job.grace_seconds.is_some_and(|grace| grace > 0) {
-            return Err(Error::Invalid(
-                "a forced delete gives no grace, so it cannot go with a grace period".to_owned(),
-            ));
-        }
-        let inquiry = Inquiry::new(policies, job.request())?;
-        let queries = resolved.kinds.into_iter().flat_map(|(place, kind, has_namespaces)| {
-            let objects = &job.objects[place];
-            let namespace = objects.namespace.as_deref().filter(|_| has_namespaces).unwrap_or_default();
-            inquiry.subjects(kind).in_namespace(namespace).picking(&objects.pick)
-        });
-        let (queries, timeout) = (queries.collect(), job.timeout);
+        let inquiry = Inquiry::new(policies, Job::Delete(&job), start)?;
+        let each = resolved.objects.into_iter();
+        let queries = each.flat_map(|(kind, objects)| inquiry.subjects(kind).choosing(&objects)).collect();
+        let timeout = job.timeout;
         let delete = DeleteJob {
             job,
             inquiry,
@@ -72,13 +64,8 @@ fn prescribe(turn: &Turn<'_>, inquiry: &Inquiry, objects: &mut [Doomed]) -> Resu
         return Ok(());
     }
     pods.sort_by_cached_key(|pod| (pod.item().meta().namespace.clone(), pod.item().meta().name.clone()));
-    let shown = pods.iter().filter_map(|pod| pod.item().pod().cloned()).collect();
-    let nodes = (Nodes::ByName { follow: false }, false);
-    let Some(dossier) = inquiry.gather(&turn.view, shown, nodes, |_| wit::History::default()) else {
-        return Ok(());
-    };
-    let batch = wit::Batch { now: turn.now.as_millisecond(), ..dossier.batch };
-    let records: Vec<_> = others.iter().map(|other| Item::record(other.item())).collect();
+    let items: Vec<_> = pods.iter().chain(&others).map(|object| object.item().clone()).collect();
+    let Some((batch, records)) = inquiry.gather_objects(&turn.view, &items) else { return Ok(()) };
 
     let rulings = inquiry.policies.prescribe(&batch, &records)?;
     for (place, (object, ruling)) in pods.into_iter().chain(others).zip(rulings).enumerate() {

@@ -45,7 +45,7 @@ impl Holders {
                     &unread.collect::<Vec<_>>(),
                 );
                 let next = *self.next_look.insert(turn.now + LOOK_INTERVAL);
-                turn.reached(next);
+                turn.wake_at(next);
             }
         }
         self.found.clone()

@@ -2,32 +2,31 @@
 //! view of the budgets.
 
 mod node;
-mod requests;
+mod on_request;
+mod request;
 mod roster;
 mod standing;
 mod survey;
 mod tally;
 
 use std::task::Poll;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use node::{NodeDrain, Stage};
 
 use super::action::Purpose;
-use super::cordon::{Command, Goal, Pursuit, node_names};
+use super::cordon::{Command, Goal, Pursuit, Signature};
 use super::evictor::Evictor;
+use super::nodes::node_names;
 use super::{Engine, Turn, Work, after};
 use crate::event::{Conclusion, Reason};
 use crate::policy::Inquiry;
 use crate::view::{Item, Kind, Query, Update};
-use crate::{Drain, DryRun, Error, Grant, NodeState, Policies};
-
-const LAST_START_MARGIN: Duration = Duration::from_secs(5);
+use crate::{Drain, DryRun, Error, Job, NodeState, Policies};
 
 struct DrainJob {
     job: Drain,
-    by: String,
+    signature: Signature,
     start: Timestamp,
     inquiry: Inquiry,
     evictor: Evictor,
@@ -48,25 +47,20 @@ struct Tidying {
 impl Engine {
     /// `by` names the user in the cordon's mark.
     pub fn drain(job: Drain, policies: &Policies, by: String, start: Timestamp) -> Result<Self, Error> {
-        check(&job)?;
-        let inquiry = Inquiry::new(policies, job.request(start))?;
-        let evictor = Evictor::new(&inquiry, job.dry_run, false);
+        let inquiry = Inquiry::new(policies, Job::Drain(&job), start)?;
         let deadline = job.deadline;
-        Ok(Self::new(
-            DrainJob { job, by, start, inquiry, evictor, nodes: None, is_giving_up: false, tidying: None },
+        let drain = DrainJob {
+            evictor: Evictor::new(&inquiry, job.dry_run),
+            signature: Signature { command: Command::Drain, by },
+            job,
             start,
-            deadline,
-        ))
+            inquiry,
+            nodes: None,
+            is_giving_up: false,
+            tidying: None,
+        };
+        Ok(Self::new(drain, start, deadline))
     }
-}
-
-fn check(job: &Drain) -> Result<(), Error> {
-    if job.wait_for_detach && job.pod_selector.is_some() {
-        let why =
-            "waiting for detach needs to see every pod of the node, so it cannot go with a pod selector";
-        return Err(Error::Invalid(why.to_owned()));
-    }
-    Ok(())
 }
 
 fn at(nodes: &mut [NodeDrain], stage: Stage) -> impl Iterator<Item = &mut NodeDrain> {
@@ -92,25 +86,11 @@ impl DrainJob {
     fn find_nodes(&mut self, turn: &mut Turn<'_>) -> Result<(), Error> {
         let first = self.job.max_nodes.get();
         let begin = |(place, name)| {
-            NodeDrain::new(
-                name,
-                &self.job,
-                &self.inquiry,
-                (Command::Drain, &self.by),
-                self.start,
-                place < first,
-            )
+            NodeDrain::new(name, &self.job, &self.inquiry, &self.signature, self.start, place < first)
         };
         self.nodes = node_names(turn, &self.job.nodes)?
             .map(|names| names.into_iter().enumerate().map(begin).collect());
         Ok(())
-    }
-
-    /// Where the deadline is above budgets, it is above the limit on nodes too: a node that waited any
-    /// longer than this could not give its pods their grace.
-    fn last_start(&self, node: &NodeDrain) -> Option<Timestamp> {
-        let deadline = self.job.deadline.filter(|_| self.inquiry.request.allows(&Grant::BypassBudget))?;
-        Some(after(self.start, deadline.saturating_sub(node.longest_grace + LAST_START_MARGIN)))
     }
 
     /// Takes the nodes as far as they can go. Returns whether that has freed a place for another.
@@ -121,12 +101,14 @@ impl DrainJob {
         }
         // Otherwise a replacement could land on a node that is about to be drained.
         if nodes.iter().any(|node| matches!(node.stage, Stage::Checking | Stage::Cordoning)) {
-            nodes.iter().filter(|node| !node.is_over()).for_each(|node| node.stand_by(turn));
+            for node in nodes.iter().filter(|node| !node.is_over()) {
+                node.stand_by(turn);
+            }
             return Ok(false);
         }
         let places = self.job.max_nodes.get().saturating_sub(at(nodes, Stage::Draining).count());
         for (place, node) in at(nodes, Stage::Queued).enumerate() {
-            if place < places || self.last_start(node).is_some_and(|time| turn.reached(time)) {
+            if place < places || node.start_by.is_some_and(|time| turn.reached(time)) {
                 node.start(turn);
             }
         }
@@ -145,12 +127,15 @@ impl DrainJob {
     fn run(&mut self, turn: &mut Turn<'_>, nodes: &mut [NodeDrain]) -> Result<Option<Conclusion>, Error> {
         if std::mem::take(&mut self.is_giving_up) {
             let reason = Reason::new("stuck", "it would wait for ever");
-            at(nodes, Stage::Draining)
-                .for_each(|node| node.end(turn, Conclusion::Blocked, Some(reason.clone())));
+            for node in at(nodes, Stage::Draining) {
+                node.end(turn, Conclusion::Blocked, Some(reason.clone()));
+            }
         }
         loop {
             if let Some(timeout) = self.job.timeout {
-                nodes.iter_mut().for_each(|node| node.keep_time(turn, timeout));
+                for node in nodes.iter_mut() {
+                    node.keep_time(turn, timeout);
+                }
             }
             let was_queued = at(nodes, Stage::Queued).count();
             let has_room = self.advance(turn, nodes)?;
@@ -159,12 +144,7 @@ impl DrainJob {
                 break;
             }
         }
-        let conclusions = nodes
-            .iter()
-            .map(|node| if let Stage::Ended(conclusion) = node.stage { Some(conclusion) } else { None });
-        Ok(conclusions
-            .into_iter()
-            .try_fold(Conclusion::Done, |worst, conclusion| Some(worst.max(conclusion?))))
+        Ok(nodes.iter().try_fold(Conclusion::Done, |worst, node| Some(worst.max(node.conclusion()?))))
     }
 
     fn begin_tidying(&self, now: Timestamp) -> Tidying {
@@ -213,7 +193,9 @@ impl Work for DrainJob {
             why != Conclusion::Failed || matches!(node.stage, Stage::Queued | Stage::Draining)
         };
         let unfinished = self.nodes.iter_mut().flatten().filter(|node| !node.is_over() && is_told(node));
-        unfinished.for_each(|node| node.end(turn, why, Some(reason.clone())));
+        for node in unfinished {
+            node.end(turn, why, Some(reason.clone()));
+        }
     }
 
     fn tidy(&mut self, turn: &mut Turn<'_>) -> bool {

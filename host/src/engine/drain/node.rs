@@ -8,15 +8,16 @@ use jiff::Timestamp;
 
 use super::survey::{Survey, Surveyed, Surveyor};
 use super::tally::report_pods;
-use crate::engine::action::{Action, Note, Purpose};
-use crate::engine::cordon::{Command, Goal, Pursuit, named_node};
+use crate::engine::action::{Note, Purpose, Severity};
+use crate::engine::cordon::{Command, Goal, Pursuit, Signature};
 use crate::engine::evictor::{Entry, Evictor, Progress};
+use crate::engine::nodes::named_node;
 use crate::engine::{Turn, after};
 use crate::event::{Conclusion, NodeState, Reason, State, Subject};
 use crate::policy::Inquiry;
 use crate::view::{Item, Kind, Node, Query};
 use crate::wit::drain::NodeDecision;
-use crate::{Drain, DryRun, Error};
+use crate::{Drain, DryRun, Error, wit};
 
 /// How long a pod may take to land: one that the scheduler placed before it saw the cordon, or a replacement
 /// that ignores the cordon.
@@ -60,8 +61,8 @@ pub struct NodeDrain {
     survey: Option<(Survey, bool)>,
     /// Since when it has looked done.
     looks_done: Option<Timestamp>,
-    /// The longest grace of the pods that were to be evicted when it was checked.
-    pub longest_grace: Duration,
+    /// When its turn comes at the latest, as the policies said in its check.
+    pub start_by: Option<Timestamp>,
 }
 
 impl NodeDrain {
@@ -70,19 +71,18 @@ impl NodeDrain {
         name: String,
         job: &Drain,
         inquiry: &Inquiry,
-        (command, by): (Command, &str),
+        signature: &Signature,
         job_start: Timestamp,
         is_first: bool,
     ) -> Self {
         let follow = is_first && job.dry_run != DryRun::Client;
         let goal = Goal::Drain {
-            command,
-            by: by.to_owned(),
+            signature: signature.clone(),
             leave_load_balancers: job.load_balancer_hold.is_some(),
         };
         Self {
-            scope: command.scope(&name),
-            takes_notes: command == Command::Drain && job.dry_run == DryRun::None,
+            scope: signature.command.scope(&name),
+            takes_notes: signature.command == Command::Drain && job.dry_run == DryRun::None,
             stage: Stage::Checking,
             dry_run: job.dry_run,
             node_query: inquiry.nodes().named(&name).following(follow),
@@ -100,13 +100,18 @@ impl NodeDrain {
             surveyor: Surveyor::default(),
             survey: None,
             looks_done: None,
-            longest_grace: Duration::ZERO,
+            start_by: None,
             name,
         }
     }
 
+    /// None until it has ended.
+    pub fn conclusion(&self) -> Option<Conclusion> {
+        if let Stage::Ended(conclusion) = self.stage { Some(conclusion) } else { None }
+    }
+
     pub fn is_over(&self) -> bool {
-        matches!(self.stage, Stage::Ended(_))
+        self.conclusion().is_some()
     }
 
     /// Whether the pod is still on the node while it is being drained.
@@ -120,8 +125,8 @@ impl NodeDrain {
 
     /// Drops what earlier policies have said, and reads what these need.
     pub fn ask_anew(&mut self, inquiry: &Inquiry) {
-        (self.node_query.json, self.pods_query.json) =
-            (inquiry.nodes().json, inquiry.subjects(Kind::POD).json);
+        self.node_query.json = inquiry.nodes().json;
+        self.pods_query.json = inquiry.subjects(Kind::POD).json;
         self.surveyor.forget_rulings();
     }
 
@@ -140,10 +145,10 @@ impl NodeDrain {
         let blockers: Vec<_> = survey.pods().filter_map(|each| Some((each.pod, each.blocker()?))).collect();
         if blockers.is_empty() {
             // Warnings come before the cordon, while there is most to gain from them.
-            survey.pods().flat_map(|each| &each.ruling.warnings).for_each(|warning| turn.board.warn(warning));
-            let graces =
-                survey.pods().filter_map(|each| Some(each.case?.grace().unwrap_or(each.pod.grace_seconds)));
-            self.longest_grace = Duration::from_secs(graces.max().unwrap_or(0).into());
+            for warning in survey.pods().flat_map(|each| &each.ruling.warnings) {
+                turn.board.warn(warning);
+            }
+            self.start_by = survey.plan.node.start_by.as_ref().map(|time| wit::time(**time));
             self.stage = Stage::Cordoning;
             return Ok(());
         }
@@ -152,9 +157,9 @@ impl NodeDrain {
             return Ok(());
         }
         let message = format!("{} it, so it was left untouched", pods_that(blockers.len(), "block"));
-        blockers
-            .into_iter()
-            .for_each(|(pod, reason)| turn.report(Subject::of_pod(pod), State::Blocked, Some(reason)));
+        for (pod, reason) in blockers {
+            turn.report(Subject::of_pod(pod), State::Blocked, Some(reason));
+        }
         self.end(turn, Conclusion::Blocked, Some(Reason::new("blocked", message)));
         Ok(())
     }
@@ -166,8 +171,31 @@ impl NodeDrain {
             Poll::Ready(Err(reason)) => self.end(turn, Conclusion::Failed, Some(reason)),
             Poll::Ready(Ok(state)) => {
                 turn.report_node(&self.name, state, None);
-                (self.stage, self.cordoned) = (Stage::Queued, Some(turn.now));
+                self.stage = Stage::Queued;
+                self.cordoned = Some(turn.now);
             }
+        }
+        Ok(())
+    }
+
+    /// Takes it as far as it can go, where it waits for no other node.
+    pub fn advance_alone(
+        &mut self,
+        turn: &mut Turn<'_>,
+        inquiry: &Inquiry,
+        evictor: &Evictor,
+    ) -> Result<(), Error> {
+        if self.stage == Stage::Checking {
+            self.check(turn, inquiry)?;
+        }
+        if self.stage == Stage::Cordoning {
+            self.cordon(turn)?;
+        }
+        if self.stage == Stage::Queued {
+            self.start(turn);
+        }
+        if self.stage == Stage::Draining {
+            self.look(turn, inquiry, evictor)?;
         }
         Ok(())
     }
@@ -182,11 +210,13 @@ impl NodeDrain {
 
     pub fn start(&mut self, turn: &mut Turn<'_>) {
         let follow = self.dry_run != DryRun::Client;
-        (self.node_query.follow, self.pods_query.follow) = (follow, follow);
+        self.node_query.follow = follow;
+        self.pods_query.follow = follow;
         self.started.get_or_insert(turn.now);
-        (self.stage, self.began) = (Stage::Draining, Some(turn.now));
+        self.stage = Stage::Draining;
+        self.began = Some(turn.now);
         turn.report_node(&self.name, NodeState::Draining, None);
-        self.note(turn, false, "DrainStarted", "Bailiff is draining the node".to_owned());
+        self.note(turn, Severity::Normal, "DrainStarted", "Bailiff is draining the node".to_owned());
     }
 
     /// Ends the node if its time is up. The clock of one that is not among the first starts with its turn.
@@ -200,7 +230,9 @@ impl NodeDrain {
 
     /// Looks at a node that is being drained, and ends it if its cordon is gone.
     pub fn look(&mut self, turn: &mut Turn<'_>, inquiry: &Inquiry, evictor: &Evictor) -> Result<(), Error> {
-        self.survey.iter_mut().for_each(|(_, is_current)| *is_current = false);
+        if let Some((_, is_current)) = &mut self.survey {
+            *is_current = false;
+        }
         let pods = turn.require(&self.pods_query)?;
         let (Some(node), Some(pods)) = (self.current_node(turn)?, pods) else { return Ok(()) };
         self.surveyor.roster.update(turn, evictor, pods);
@@ -257,7 +289,7 @@ impl NodeDrain {
             return Ok(());
         };
         let tally = report_pods(turn, evictor, survey, progress, self.dry_run);
-        let ruling = &survey.plan.node;
+        let ruling = &survey.plan.node.ruling;
         let (decision, reason) = (*ruling.decision, ruling.reason.clone());
         if tally.moving > 0 || tally.failed > 0 || tally.blocked > 0 || decision != NodeDecision::Done {
             self.looks_done = None;
@@ -302,8 +334,8 @@ impl NodeDrain {
                 *self.looks_done.insert(turn.now)
             }
         };
-        let (pods, node) =
-            (turn.require_since(&self.pods_query, since)?, turn.require_since(&self.node_query, since)?);
+        let pods = turn.require_since(&self.pods_query, since)?;
+        let node = turn.require_since(&self.node_query, since)?;
         Ok(pods.is_some() && node.is_some())
     }
 
@@ -336,10 +368,12 @@ impl NodeDrain {
         };
         if self.stage == Stage::Draining {
             match &reason {
-                None => self.note(turn, false, "Drained", "Bailiff has drained the node".to_owned()),
+                None => {
+                    self.note(turn, Severity::Normal, "Drained", "Bailiff has drained the node".to_owned());
+                }
                 Some(reason) => self.note(
                     turn,
-                    true,
+                    Severity::Warning,
                     "DrainFailed",
                     format!("Bailiff did not drain the node: {}", reason.message),
                 ),
@@ -350,14 +384,13 @@ impl NodeDrain {
         }
         turn.report_node(&self.name, state, reason);
         self.stage = Stage::Ended(conclusion);
-        (self.surveyor, self.survey) = Default::default();
+        self.surveyor = Surveyor::default();
+        self.survey = None;
     }
 
-    fn note(&self, turn: &mut Turn<'_>, is_warning: bool, reason: &'static str, message: String) {
+    fn note(&self, turn: &mut Turn<'_>, severity: Severity, reason: &'static str, message: String) {
         if let Some(node) = self.node.as_ref().filter(|_| self.takes_notes) {
-            turn.send(Action::Note(Note { target: node.target(), is_warning, reason, message }), |_| {
-                String::new()
-            });
+            turn.note(Note { target: node.target(), severity, reason, message });
         }
     }
 }

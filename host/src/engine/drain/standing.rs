@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::engine::Turn;
-use crate::engine::action::{Action, Note, Outcome, Purpose};
+use crate::engine::action::{Action, Note, Outcome, Purpose, Severity};
 use crate::event::{Reason, State, Status};
 use crate::view::Node;
 use crate::view::marks::{Phase, Standing};
@@ -74,7 +74,7 @@ impl Herald {
                 announce(turn, node, standing);
             }
             let was = node.standing.as_ref().map(|shown| shown.phase);
-            turn.send(Action::Standing(node.target(), standing.clone(), was), |_| String::new());
+            turn.post(Action::Standing(node.target(), standing.clone(), was));
             self.told = Some((standing.clone(), turn.now));
         }
         failure.is_some()
@@ -87,24 +87,23 @@ impl Herald {
         let (_, since, is_told) = self.wait.get_or_insert_with(|| (holds.to_owned(), turn.now, false));
         if !*is_told && turn.reached(*since + LONG_WAIT) && turn.has_room() {
             *is_told = true;
-            note(turn, node, false, "DrainWaiting", holds);
+            note(turn, node, Severity::Normal, "DrainWaiting", holds);
         }
     }
 }
 
 fn announce(turn: &mut Turn<'_>, node: &Node, standing: &Standing) {
-    let (is_warning, reason) = match standing.phase {
-        Phase::Queued => (false, "DrainQueued"),
-        Phase::Draining => (false, "DrainStarted"),
-        Phase::Drained => (false, "Drained"),
-        Phase::CalledOff => (false, "DrainCalledOff"),
-        Phase::Blocked => (true, "DrainBlocked"),
-        Phase::Failed | Phase::TimedOut | Phase::Uncordoned => (true, "DrainFailed"),
+    let (severity, reason) = match standing.phase {
+        Phase::Queued => (Severity::Normal, "DrainQueued"),
+        Phase::Draining => (Severity::Normal, "DrainStarted"),
+        Phase::Drained => (Severity::Normal, "Drained"),
+        Phase::CalledOff => (Severity::Normal, "DrainCalledOff"),
+        Phase::Blocked => (Severity::Warning, "DrainBlocked"),
+        Phase::Failed | Phase::TimedOut | Phase::Uncordoned => (Severity::Warning, "DrainFailed"),
     };
-    note(turn, node, is_warning, reason, &standing.message);
+    note(turn, node, severity, reason, &standing.message);
 }
 
-fn note(turn: &mut Turn<'_>, node: &Node, is_warning: bool, reason: &'static str, message: &str) {
-    let note = Note { target: node.target(), is_warning, reason, message: message.to_owned() };
-    turn.send(Action::Note(note), |_| String::new());
+fn note(turn: &mut Turn<'_>, node: &Node, severity: Severity, reason: &'static str, message: &str) {
+    turn.note(Note { target: node.target(), severity, reason, message: message.to_owned() });
 }

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::roster::Roster;
-use crate::Error;
 use crate::engine::Turn;
 use crate::engine::evictor::case::{self, Case, Docket, Stance};
 use crate::engine::memo::{Memo, wake_time};
 use crate::event::Reason;
-use crate::policy::{DrainRuling, Inquiry, NodePlan, Nodes};
+use crate::policy::{DrainRuling, Inquiry, NodePlan, Nodes, Sources};
 use crate::view::{Items, Node, Pod, Query};
 use crate::wit::History;
 use crate::wit::drain::{Decision, Site};
+use crate::{Error, guard};
 
 pub struct Survey {
     pub plan: Arc<NodePlan>,
@@ -71,7 +71,8 @@ pub struct Surveyor {
 
 impl Surveyor {
     pub fn forget_rulings(&mut self) {
-        (self.plan, self.docket) = Default::default();
+        self.plan = Memo::default();
+        self.docket = Docket::default();
     }
 
     /// `pods` is the answer to `home`. None while anything else is being read.
@@ -85,9 +86,9 @@ impl Surveyor {
     ) -> Result<Option<Survey>, Error> {
         let pods: Vec<_> = pods.pods().cloned().collect();
         let history = |pod: &Pod| History { returns: self.roster.returns(pod), ..case::history(turn, pod) };
-        let follow = home.follow;
+        let sources = Sources { nodes: Nodes::ByName { follow: home.follow }, follow: home.follow };
         let attachments = inquiry.attachments(&turn.view, &node.meta.name);
-        let dossier = inquiry.gather(&turn.view, pods.clone(), (Nodes::ByName { follow }, follow), history);
+        let dossier = inquiry.gather(&turn.view, pods.clone(), sources, history);
         let (Some(dossier), Some(attachments)) = (dossier, attachments) else { return Ok(None) };
 
         let site = Site {
@@ -100,7 +101,9 @@ impl Surveyor {
         let now = turn.now;
         let plan = self.plan.get(turn, &dossier.batch, site, |batch, site| {
             let plan = inquiry.policies.plan_node(batch, site)?;
-            let until = wake_time(now, plan.pods.iter().map(|pod| pod.ruling.until).chain([plan.node.until]));
+            guard::check_start(&batch.request, &site.node.meta, &plan.node)?;
+            let wishes = plan.pods.iter().map(|pod| pod.ruling.until).chain([plan.node.ruling.until]);
+            let until = wake_time(now, wishes);
             Ok((plan, until))
         })?;
 

@@ -29,7 +29,9 @@ pub fn report_pods(
     let mut progress = progress.into_iter();
     let mut tally = Tally::default();
     for each in survey.pods() {
-        each.ruling.warnings.iter().for_each(|warning| turn.board.warn(warning));
+        for warning in &each.ruling.warnings {
+            turn.board.warn(warning);
+        }
         let is_due = is_rehearsal || each.ruling.wave == wave;
         let progress = each.case.and_then(|_| progress.next());
         let has_settled = is_rehearsal && !matches!(progress, Some(Progress::Queued | Progress::Trying(_)));

@@ -10,8 +10,7 @@ use crate::guard::Permit;
 use crate::policy::{DeletionRuling, Dossier, EvictionRuling, Inquiry, PolicyError};
 use crate::view::{Budget, Item, Kind, Pod, Query};
 use crate::wit::eviction::Decision;
-use crate::wit::{self, Route};
-use crate::{Grant, Reason, guard};
+use crate::{Reason, guard, wit};
 
 /// The rulings for one batch.
 pub type Docket = Memo<(), Vec<Arc<(EvictionRuling, DeletionRuling)>>>;
@@ -92,22 +91,24 @@ pub fn open(
     let rulings = docket.get(turn, &dossier.batch, (), |batch, ()| {
         let evictions = inquiry.policies.judge(batch)?;
         let until = wake_time(now, evictions.iter().map(|eviction| eviction.ruling.until));
-        Ok((
-            evictions.into_iter().zip(inquiry.policies.prescribe(batch, &[])?).map(Arc::new).collect(),
-            until,
-        ))
+        let deletions = inquiry.policies.prescribe(batch, &[])?;
+        Ok((evictions.into_iter().zip(deletions).map(Arc::new).collect(), until))
     })?;
     let mut cases = Vec::with_capacity(rulings.len());
     for (place, (pod, rulings)) in dossier.pods.iter().zip(rulings.iter()).enumerate() {
-        let budgets = dossier.budgets_of(place);
-        let Poll::Ready(stance) = stance(turn, &dossier.batch, place, budgets.as_deref(), rulings)? else {
-            return Ok(None);
-        };
-        let budgets = budgets.unwrap_or_default();
+        let (eviction, deletion) = &**rulings;
+        let mut stance = Stance::of(dossier, place, eviction, deletion)?;
+        if matches!(stance, Stance::Allowed(_)) {
+            match guard::admission::objection(&turn.view, &inquiry.request, &pod.meta.namespace) {
+                Poll::Pending => return Ok(None),
+                Poll::Ready(Some(objection)) => stance = Stance::Denied(objection),
+                Poll::Ready(None) => {}
+            }
+        }
         cases.push(Case {
             pod: pod.clone(),
             home: home(pod),
-            budgets,
+            budgets: dossier.budgets_of(place).unwrap_or_default(),
             owners: dossier.owners_of(place),
             stance,
             rulings: rulings.clone(),
@@ -116,33 +117,26 @@ pub fn open(
     Ok(Some(cases))
 }
 
-fn stance(
-    turn: &Turn<'_>,
-    batch: &wit::Batch,
-    place: usize,
-    budgets: Option<&[Arc<Budget>]>,
-    (eviction, deletion): &(EvictionRuling, DeletionRuling),
-) -> Result<Poll<Stance>, PolicyError> {
-    let (request, pod) = (&batch.request, &batch.pods[place].pod);
-    let reason = || eviction.ruling.reason.clone();
-    let ready = |stance| Ok(Poll::Ready(stance));
-    match (*eviction.ruling.decision, &deletion.refusal) {
-        (_, Some(_)) if pod.is_going_within(request.options.grace_seconds) => return ready(Stance::Going),
-        (_, Some(refusal)) => return ready(Stance::Denied(refusal.clone())),
-        (Decision::Hold | Decision::Deny, _) if pod.is_terminating() => return ready(Stance::Going),
-        (Decision::Deny, _) => return ready(Stance::Denied(reason())),
-        (Decision::Hold, _) => return ready(Stance::Held(reason())),
-        (Decision::Allow, None) if pod.is_going_within(*deletion.grace) => return ready(Stance::Going),
-        (Decision::Allow, None) => {}
+impl Stance {
+    /// What the guard makes of the rulings for the pod at this place of the dossier.
+    pub fn of(
+        dossier: &Dossier,
+        place: usize,
+        eviction: &EvictionRuling,
+        deletion: &DeletionRuling,
+    ) -> Result<Self, PolicyError> {
+        let (batch, pod) = (&dossier.batch, &dossier.pods[place]);
+        Ok(match (*eviction.ruling.decision, &deletion.refusal) {
+            (_, Some(_)) if pod.is_going_within(batch.request.options.grace_seconds) => Self::Going,
+            (_, Some(refusal)) => Self::Denied(refusal.clone()),
+            (Decision::Hold | Decision::Deny, None) if pod.is_terminating() => Self::Going,
+            (Decision::Deny, None) => Self::Denied(eviction.ruling.reason.clone()),
+            (Decision::Hold, None) => Self::Held(eviction.ruling.reason.clone()),
+            (Decision::Allow, None) if pod.is_going_within(*deletion.grace) => Self::Going,
+            (Decision::Allow, None) => {
+                let budgets = dossier.budgets_of(place);
+                Self::Allowed(guard::check_eviction(batch, place, budgets.as_deref(), eviction, deletion)?)
+            }
+        })
     }
-
-    let permit = guard::check_eviction(batch, place, budgets, eviction, deletion)?;
-    if request.route == Route::Direct && !request.allows(&Grant::BypassAdmission) {
-        match guard::admission::objection(&turn.view, &pod.meta.namespace) {
-            Poll::Pending => return Ok(Poll::Pending),
-            Poll::Ready(Some(objection)) => return ready(Stance::Denied(objection)),
-            Poll::Ready(None) => {}
-        }
-    }
-    ready(Stance::Allowed(permit))
 }

@@ -126,7 +126,9 @@ impl Ledger {
 
     pub fn occupy<'a>(&'a self, room: &mut Room<'a>) {
         for holding in self.holdings.values() {
-            holding.claims.iter().for_each(|claim| room.take(&holding.pod.meta, claim));
+            for claim in &holding.claims {
+                room.take(&holding.pod.meta, claim);
+            }
         }
     }
 

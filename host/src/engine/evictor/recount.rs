@@ -36,9 +36,7 @@ impl Recounts {
                 return Poll::Ready(Some(Reason::new("budget-unverified", message)));
             }
         };
-        let healthy = pods.pods().filter(|pod| {
-            pod.ready_since.is_some() && !pod.is_terminating() && budget.spent_on(&pod.meta.name).is_none()
-        });
+        let healthy = pods.pods().filter(|pod| pod.is_healthy() && budget.spent_on(&pod.meta.name).is_none());
         let (healthy, counted) = (healthy.count() as i32, budget.current_healthy);
 
         if healthy == counted {
@@ -64,7 +62,7 @@ impl Recounts {
         };
         if due.is_none_or(|due| turn.reached(due)) {
             *asked += 1;
-            turn.send(Action::Recount(budget.target()), |_| String::new());
+            turn.post(Action::Recount(budget.target()));
         }
     }
 }

@@ -51,14 +51,16 @@ mod tests {
 
     fn pod(namespace: &str, uid: &str) -> Meta {
         let json = json!({"metadata": {"namespace": namespace, "uid": uid}});
-        Item::from_json(&Kind::POD, &json, false).unwrap().meta().clone()
+        Item::from_json(&Kind::POD, &json).unwrap().meta().clone()
     }
 
     #[test]
     fn budgets_are_counted_by_namespace_and_keys_across_them() {
         let share = Share { key: "web".into(), capacity: 1 };
         let (budget, units) = (Usage::Budget(share.clone()), Usage::Units(share));
-        let (first, neighbour, stranger) = (pod("a", "1"), pod("a", "2"), pod("b", "3"));
+        let first = pod("a", "1");
+        let neighbour = pod("a", "2");
+        let stranger = pod("b", "3");
         let mut room = Room::default();
         room.take(&first, &budget);
         assert_eq!([&first, &neighbour, &stranger].map(|pod| room.fits(pod, &budget)), [true, false, true]);
@@ -70,7 +72,10 @@ mod tests {
     #[test]
     fn an_exclusive_key_admits_any_number_of_one_value() {
         let zone = |value: &str| Usage::Exclusive(Exclusive { key: "db".into(), value: value.into() });
-        let (east, west, first, second) = (zone("east"), zone("west"), pod("a", "1"), pod("a", "2"));
+        let east = zone("east");
+        let west = zone("west");
+        let first = pod("a", "1");
+        let second = pod("a", "2");
         let mut room = Room::default();
         room.take(&first, &east);
         assert_eq!((room.fits(&second, &east), room.fits(&second, &west)), (true, false));

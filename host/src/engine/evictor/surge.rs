@@ -109,9 +109,10 @@ impl Surges {
             .collect();
         let mut is_clear = answers.is_some();
         // At the end, a scale-up that was answered late must not be missed.
-        let since = match since == Timestamp::MIN {
-            true => since,
-            false => answers.into_iter().flatten().flatten().fold(since, Timestamp::max),
+        let since = if since == Timestamp::MIN {
+            since
+        } else {
+            answers.into_iter().flatten().flatten().fold(since, Timestamp::max)
         };
         for query in SCALABLE.map(marked) {
             let Some(reading) = turn.view.read_since(&query, since) else {
@@ -153,9 +154,10 @@ impl Surges {
             return;
         }
         let from = workload.replicas().unwrap_or(mark.to);
-        let (to, message) = match from == mark.to {
-            true => (mark.from, format!("back to {} replicas", mark.from)),
-            false => (from, format!("left at the {from} replicas that someone else has given it")),
+        let (to, message) = if from == mark.to {
+            (mark.from, format!("back to {} replicas", mark.from))
+        } else {
+            (from, format!("left at the {from} replicas that someone else has given it"))
         };
         self.restoring.retain(|(earlier, _)| earlier.uid != target.uid);
         self.restoring.push((target.clone(), Reason::new("restored", message)));

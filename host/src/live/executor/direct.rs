@@ -86,7 +86,7 @@ impl Executor {
             reply.body.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
         let stored = listed
             .into_iter()
-            .map(|json| Item::from_json(&Kind::BUDGET, &json, false))
+            .map(|json| Item::from_json(&Kind::BUDGET, &json))
             .collect::<Result<Vec<_>, _>>();
         let stored =
             stored.map_err(|error| Outcome::Failed(Reason::new("budgets-unreadable", error.to_string())))?;
@@ -113,7 +113,7 @@ impl Executor {
             || Outcome::Stale(format!("its reservation is over {} s old", MAX_RESERVATION_AGE.as_secs()));
         self.confirm_node_lost(&each.removal).await?;
         let marked = self.mark(&each.removal).await?;
-        let latest = marked.clone().and_then(|json| Item::from_json(&Kind::POD, &json, false).ok());
+        let latest = marked.clone().and_then(|json| Item::from_json(&Kind::POD, &json).ok());
         if latest.is_some_and(|pod| pod.meta().labels != each.pod.meta.labels) {
             return Err(Outcome::Stale("its labels have changed, and so perhaps its budgets".to_owned()));
         }

@@ -67,7 +67,9 @@ impl Executor {
             Action::Note(note) => self.note(&note).await,
         };
         let outcome = outcome(written);
-        tickets.into_iter().for_each(|ticket| report(ticket, outcome.clone()));
+        for ticket in tickets {
+            report(ticket, outcome.clone());
+        }
     }
 
     async fn resource(&self, kind: &Kind) -> Result<Resource, Outcome> {
@@ -143,7 +145,7 @@ impl Executor {
         let event = json!({
             "metadata": {"generateName": format!("{name:.200}-"), "namespace": home},
             "involvedObject": {"apiVersion": kind.api_version, "kind": kind.name, "namespace": namespace, "name": name, "uid": uid},
-            "type": if note.is_warning { "Warning" } else { "Normal" },
+            "type": note.severity,
             "reason": note.reason,
             "message": format!("{:.900}", note.message),
             "source": {"component": MANAGER},

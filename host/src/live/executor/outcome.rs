@@ -56,7 +56,7 @@ fn classify(Rejection { code, message, details, retry_after }: Rejection) -> Out
             Reason::new("several-budgets", message).remedy("use --via direct"),
         ),
         401 => Outcome::Failed(Reason::new("unauthorized", message).remedy("log in again")),
-        403 => Outcome::Failed(Reason::new("forbidden", message)),
+        403 => Outcome::Failed(Reason::new("forbidden", message).remedy("ask for that right")),
         408 | 500.. => Outcome::Unknown(message),
         _ => Outcome::Failed(Reason::new("rejected", message)),
     }

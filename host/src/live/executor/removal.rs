@@ -84,11 +84,12 @@ impl Executor {
         let Some(name) = &removal.lost_node else { return Ok(()) };
         let node = match self.api.get(&self.resource(&Kind::NODE).await?.object("", name)).await {
             Err(failure) if failure.code() == Some(StatusCode::NOT_FOUND) => return Ok(()),
-            reply => Item::from_json(&Kind::NODE, &reply?.body, false),
+            reply => Item::from_json(&Kind::NODE, &reply?.body),
         };
-        match node.is_ok_and(|node| node.node().is_some_and(|node| node.is_out_of_service())) {
-            true => Ok(()),
-            false => Err(Outcome::Stale(format!("node {name} is back"))),
+        if node.is_ok_and(|node| node.node().is_some_and(|node| node.is_out_of_service())) {
+            Ok(())
+        } else {
+            Err(Outcome::Stale(format!("node {name} is back")))
         }
     }
 }

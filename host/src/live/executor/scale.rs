@@ -16,8 +16,8 @@ impl Executor {
     pub(super) async fn scale(&self, scaling: &Scaling) -> Written {
         let target = &scaling.target;
         let stored = self.api.get(&self.path(target).await?).await?.body;
-        let stored = Item::from_json(&target.kind, &stored, false)
-            .map_err(|error| Outcome::Unknown(error.to_string()))?;
+        let stored =
+            Item::from_json(&target.kind, &stored).map_err(|error| Outcome::Unknown(error.to_string()))?;
         let (expected_mark, new_mark) = match &scaling.purpose {
             ScalingPurpose::Surge(mark) => (None, Some(mark)),
             ScalingPurpose::Restore(mark) => (Some(mark.clone()), None),

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Doubt, Model, is_healthy, named};
+use super::gaps::counts_missing_pods;
+use super::{Doubt, Model, named};
 use crate::plan::Action;
 use crate::view::{Budget, Item, Kind, Pod, Target};
 use crate::{Subject, wit};
@@ -84,13 +85,12 @@ impl Model<'_> {
         if budget.sync_error.is_some() {
             return Unseen { is_frozen: true, ..Unseen::default() };
         }
-        let (healthy, expected) =
-            (budget.current_healthy - count.healthy, budget.expected_pods - count.expected);
+        let healthy = budget.current_healthy - count.healthy;
+        let expected = budget.expected_pods - count.expected;
         if self.snapshot.marker.is_some() || (healthy <= 0 && expected <= 0) {
             return Unseen::default();
         }
-        let message =
-            format!("budget {} counts pods that are not among the objects that were read", budget.meta);
+        let message = counts_missing_pods(budget);
         let healthy =
             if self.doubts.likely(Doubt::MissingObject, message, None) { healthy.max(0) } else { 0 };
         Unseen { healthy, expected: expected.max(0), is_frozen: false }
@@ -99,7 +99,7 @@ impl Model<'_> {
     /// The error is why the controller cannot count it.
     fn count_pods(&self, budget: &Budget) -> Result<Count, String> {
         let pods = self.pods_under(budget);
-        let healthy = pods.iter().filter(|pod| is_healthy(pod)).count() as i32;
+        let healthy = pods.iter().filter(|pod| pod.is_healthy()).count() as i32;
         let expected = match (&budget.max_unavailable, &budget.min_available) {
             (None, None) => 0,
             (None, Some(available)) if !available.ends_with('%') => pods.len() as i32,
@@ -114,7 +114,9 @@ impl Model<'_> {
 
     /// The sizes of the pods' workloads, each taken once.
     fn scale_sum(&self, pods: &[&Arc<Pod>]) -> Result<i32, String> {
-        let (mut controllers, mut workloads, mut sum) = (HashSet::new(), HashSet::new(), 0_i32);
+        let mut controllers = HashSet::new();
+        let mut workloads = HashSet::new();
+        let mut sum = 0_i32;
         for pod in
             pods.iter().filter(|pod| pod.meta.controller_uid().is_some_and(|uid| controllers.insert(uid)))
         {
@@ -161,10 +163,12 @@ impl Model<'_> {
         });
         match counted {
             Ok((healthy, expected, desired)) => {
-                (record.current_healthy, record.expected_pods, record.desired_healthy) =
-                    (healthy, expected, desired);
+                record.current_healthy = healthy;
+                record.expected_pods = expected;
+                record.desired_healthy = desired;
                 record.disruptions_allowed = if expected > 0 { (healthy - desired).max(0) } else { 0 };
-                (record.observed_generation, record.sync_error) = (record.meta.generation, None);
+                record.observed_generation = record.meta.generation;
+                record.sync_error = None;
                 record.disrupted_pods.clear();
             }
             Err(why) => {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::filters::Misfit;
 use super::scheduler::custom_scheduler;
-use super::{Doubt, Model, is_healthy};
+use super::{Doubt, Model};
 use crate::view::{Budget, Item, Kind, Pod};
 use crate::wit::Route;
 use crate::{Reason, State, Status, Subject, Via};
@@ -70,7 +70,7 @@ impl Model<'_> {
     pub(super) fn risk_preemption(&mut self, pod: &Pod) {
         let candidates = self.concerned.values().filter(|other| other.priority < pod.priority);
         let is_exposed = |other: &&Arc<Pod>| {
-            is_healthy(other) && self.scheduler.site_of(other).is_some_and(|site| !site.node.unschedulable)
+            other.is_healthy() && self.scheduler.site_of(other).is_some_and(|site| !site.node.unschedulable)
         };
         let victim = candidates.filter_map(|other| self.store.current(&other.meta)).filter(is_exposed);
         let Some(victim) = victim.min_by_key(|other| other.priority).cloned() else { return };
@@ -162,7 +162,7 @@ impl Model<'_> {
 
     /// Whether a volume ties the pod to one machine, so that no new one would do.
     fn is_pinned(&self, pod: &Pod) -> bool {
-        self.volume_affinities(pod).iter().any(|affinity| affinity.names_hosts())
+        self.volume_reaches(pod).iter().any(|reach| reach.names_hosts())
     }
 
     /// Why the pod's budgets, or its workload, are short of healthy pods.
@@ -176,7 +176,7 @@ impl Model<'_> {
                 .map(|workload| self.pods_of_workload(workload, pod))
                 .unwrap_or_default();
         }
-        others.retain(|other| !is_healthy(other) && !other.is_finished() && !other.is_terminating());
+        others.retain(|other| !other.is_healthy() && other.is_active());
         others.sort_by_key(|other| &other.meta.name);
         others.dedup_by_key(|other| &other.meta.uid);
         let explain = |other: &Arc<Pod>| match other.node_name {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Doubt, Happening, Model, Newcomer, is_healthy, named};
+use super::{Doubt, Happening, Model, Newcomer, named};
 use crate::plan::Action;
 use crate::view::{Detail, Item, Kind, Pod};
 use crate::wit;
@@ -20,10 +20,6 @@ pub struct Vacancy {
     /// For a StatefulSet.
     name: Option<String>,
     is_replacement: bool,
-}
-
-fn is_active(pod: &Pod) -> bool {
-    !pod.is_finished() && !pod.is_terminating()
 }
 
 fn ordinal(name: &str) -> Option<u32> {
@@ -56,21 +52,18 @@ impl Model<'_> {
 
     pub(super) fn on_gone(&mut self, pod: &Arc<Pod>) {
         let Some(controller) = self.live_controller(pod).filter(|_| !pod.is_finished()) else { return };
-        let (kind, details) =
-            (controller.kind(), self.snapshot.details.controllers.get(&controller.meta().uid));
+        let kind = controller.kind();
         if kind == Kind::STATEFUL_SET {
             self.replace(pod, Some(pod.meta.name.clone()), Duration::ZERO);
         } else if kind == Kind::DAEMON_SET {
             self.replace(pod, None, Duration::ZERO);
-        } else if kind == Kind::JOB
-            && self.fails_job(&controller.meta().uid, details.and_then(|job| job.retries))
-        {
-            self.journal_unreplaced(
-                pod,
-                &format!("{} has no retries left, and will fail", named(&controller)),
-            );
         } else if kind == Kind::JOB {
-            self.replace(pod, None, JOB_BACKOFF);
+            match self.count_failure(&controller.meta().uid) {
+                Some(why) => {
+                    self.journal_unreplaced(pod, &format!("{} {why}, and will fail", named(&controller)));
+                }
+                None => self.replace(pod, None, JOB_BACKOFF),
+            }
         } else if !replaces_at_once(&controller) && kind != Kind::NODE {
             let message = format!("the model does not know how {} replaces its pods", named(&controller));
             if self.likely(Doubt::CustomController, message, pod) {
@@ -79,11 +72,19 @@ impl Model<'_> {
         }
     }
 
-    /// Counts a lost pod against a Job, and returns whether that is one too many.
-    fn fails_job(&mut self, job: &str, retries: Option<u64>) -> bool {
-        let failures = self.job_failures.entry(job.to_owned()).or_default();
-        *failures += 1;
-        retries.is_some_and(|retries| *failures > retries)
+    /// Counts a lost pod against a Job. Returns why that is the Job's end, if it is.
+    fn count_failure(&mut self, job: &str) -> Option<&'static str> {
+        let details = self.snapshot.details.controllers.get(job)?;
+        // A plain delete does not mark the pod as disrupted.
+        match details.on_disruption.as_deref().filter(|_| self.keeps_to_budgets()) {
+            Some("Ignore") => None,
+            Some("FailJob") => Some("has a rule against disruption"),
+            _ => {
+                let failures = self.job_failures.entry(job.to_owned()).or_default();
+                *failures += 1;
+                (*failures > details.retries).then_some("has no retries left")
+            }
+        }
     }
 
     fn replace(&mut self, pod: &Arc<Pod>, name: Option<String>, delay: Duration) {
@@ -100,7 +101,7 @@ impl Model<'_> {
             return;
         }
         let siblings = self.store.pods_of(uid);
-        let active = siblings.iter().filter(|pod| is_active(pod)).count();
+        let active = siblings.iter().filter(|pod| pod.is_active()).count();
         if controller.replicas().is_some_and(|replicas| active >= replicas as usize) {
             return;
         }
@@ -108,7 +109,7 @@ impl Model<'_> {
             let is_before = |name: &str| ordinal(name).is_some_and(|other| other < own);
             let mut awaited =
                 self.vacancies.iter().filter(|other| other.pattern.meta.controller_uid() == Some(uid));
-            if siblings.iter().any(|pod| is_before(&pod.meta.name) && !is_healthy(pod))
+            if siblings.iter().any(|pod| is_before(&pod.meta.name) && !pod.is_healthy())
                 || awaited.any(|other| other.name.as_deref().is_some_and(is_before))
             {
                 return self.vacancies.push(vacancy);
@@ -136,7 +137,9 @@ impl Model<'_> {
         let is_beside = |vacancy: &mut Vacancy| vacancy.pattern.meta.controller == pod.meta.controller;
         let mut waiting: Vec<_> = self.vacancies.extract_if(.., is_beside).collect();
         waiting.sort_by_key(|vacancy| vacancy.name.as_deref().and_then(ordinal));
-        waiting.into_iter().for_each(|vacancy| self.fill(vacancy));
+        for vacancy in waiting {
+            self.fill(vacancy);
+        }
     }
 
     /// The pods that are gone, and whose StatefulSets wait for other pods before they replace them.
@@ -166,7 +169,7 @@ impl Model<'_> {
         let pattern = self.newcomers.get(&old.meta.uid).map_or(old, |earlier| &earlier.pattern).clone();
         let replaces = vacancy.is_replacement.then(|| old.meta.uid.clone());
         self.newcomers.insert(record.meta.uid.clone(), Newcomer { pattern, replaces });
-        self.put_pod(Pod { record, is_marked: false, ..Pod::clone(old) }, false)
+        self.put_pod(Pod { record, is_marked: false, ..Pod::clone(old) })
     }
 
     /// Gives a workload this many more replicas, or fewer. A Deployment passes that on to its largest
@@ -177,7 +180,8 @@ impl Model<'_> {
             && let Detail::Workload { replicas: Some(replicas), may_shrink, .. } =
                 &mut Arc::make_mut(object).detail
         {
-            (*replicas, *may_shrink) = ((i64::from(*replicas) + change).try_into().unwrap_or(0), false);
+            *replicas = (i64::from(*replicas) + change).try_into().unwrap_or(0);
+            *may_shrink = false;
         }
         self.put(workload.clone());
         let wit::Meta { namespace, name, uid, .. } = workload.meta();
@@ -185,16 +189,22 @@ impl Model<'_> {
             let sets = self.store.in_namespace(&Kind::REPLICA_SET, namespace);
             let largest =
                 sets.filter(|set| set.meta().controller_uid() == Some(uid)).max_by_key(|set| set.replicas());
-            return largest.cloned().into_iter().for_each(|set| self.resize(set, change));
+            if let Some(set) = largest.cloned() {
+                self.resize(set, change);
+            }
+            return;
         }
 
         let mut pods: Vec<_> =
-            self.store.pods_of(uid).into_iter().filter(|pod| is_active(pod)).cloned().collect();
+            self.store.pods_of(uid).into_iter().filter(|pod| pod.is_active()).cloned().collect();
         let (size, is_stateful) = (workload.replicas().unwrap_or(0), workload.kind() == Kind::STATEFUL_SET);
         // Those that the controller would keep come first.
-        pods.sort_by_key(|pod| match is_stateful {
-            true => (false, false, ordinal(&pod.meta.name).map_or(0, i64::from)),
-            false => (pod.node_name.is_none(), pod.ready_since.is_none(), pod.meta.created),
+        pods.sort_by_key(|pod| {
+            if is_stateful {
+                (false, false, ordinal(&pod.meta.name).map_or(0, i64::from))
+            } else {
+                (pod.node_name.is_none(), pod.ready_since.is_none(), pod.meta.created)
+            }
         });
         for surplus in pods.iter().skip(size as usize) {
             self.journal_removal(Action::Delete, surplus, None);
@@ -205,6 +215,8 @@ impl Model<'_> {
             let name = is_stateful.then(|| format!("{name}-{place}"));
             self.fill(Vacancy { pattern: pattern.clone(), name, is_replacement: false });
         }
-        self.budgets_of(pattern).iter().for_each(|budget| self.recount(budget));
+        for budget in &self.budgets_of(pattern) {
+            self.recount(budget);
+        }
     }
 }

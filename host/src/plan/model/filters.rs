@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use super::Model;
 use super::scheduler::Site;
-use crate::snapshot::demands::{Affinity, Demands, NodeSelector, Spread};
+use crate::snapshot::demands::{Affinity, Demands, Spread};
+use crate::snapshot::reach::Reach;
 use crate::view::{Item, Kind, Pod};
 use crate::wit::{self, Meta};
 
@@ -56,7 +57,7 @@ type Domain<'a> = (&'a str, &'a str);
 pub struct Filters<'a> {
     pod: &'a Pod,
     demands: &'a Demands,
-    volumes: Vec<&'a NodeSelector>,
+    volumes: Vec<&'a Reach>,
     /// Where pods are that it must be near. None if anywhere will do.
     attracting: Option<HashSet<Domain<'a>>>,
     repelling: HashSet<Domain<'a>>,
@@ -124,7 +125,7 @@ impl<'a> Filters<'a> {
         Self {
             pod,
             demands,
-            volumes: model.volume_affinities(pod),
+            volumes: model.volume_reaches(pod),
             attracting,
             repelling,
             repelling_keys,
@@ -159,17 +160,9 @@ impl<'a> Filters<'a> {
         // The scheduler takes an empty selector to count no pod.
         let others =
             selector.filter(|it| !it.is_empty()).map(|it| model.store.select(&pod.meta.namespace, it));
-        for other in others
-            .into_iter()
-            .flatten()
-            .filter(|it| !it.is_terminating() && !it.is_finished() && is_alike(it))
-        {
-            model
-                .scheduler
-                .site_of(other)
-                .and_then(domain)
-                .into_iter()
-                .for_each(|value| *counts.entry(value).or_default() += 1);
+        let counted = others.into_iter().flatten().filter(|other| other.is_active() && is_alike(other));
+        for value in counted.filter_map(|other| domain(model.scheduler.site_of(other)?)) {
+            *counts.entry(value).or_default() += 1;
         }
         let least = counts
             .values()
@@ -188,7 +181,7 @@ impl<'a> Filters<'a> {
         untolerated(self.pod, node).map_or(Ok(()), Err)?;
         require(node.ready, Misfit::NotReady)?;
         require(demands.selects(&node.meta), Misfit::Unselected)?;
-        require(self.volumes.iter().all(|volume| volume.matches(&node.meta)), Misfit::AwayFromVolume)?;
+        require(self.volumes.iter().all(|volume| volume.includes(&node.meta)), Misfit::AwayFromVolume)?;
         for (name, amount) in &demands.requests.0 {
             require(site.free(name).is_none_or(|free| *amount <= free), Misfit::Lacks(name))?;
         }

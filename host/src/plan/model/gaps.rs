@@ -10,6 +10,10 @@ use crate::wit::Meta;
 
 const LACKING: &str = "it is not among the objects that were read";
 
+pub fn counts_missing_pods(budget: &Budget) -> String {
+    format!("budget {} counts pods that the files lack", budget.meta)
+}
+
 impl Model<'_> {
     /// Gives each missing owner and namespace a stand-in, which is as large as what it owns.
     pub(super) fn fill_gaps(&mut self) {
@@ -23,7 +27,7 @@ impl Model<'_> {
             let Some(owner) = controller else { continue };
             let kind = Kind::new(&owner.api_version, &owner.kind);
             if self.store.get(&kind, namespace, &owner.name).is_none() && self.snapshot.may_lack(&kind) {
-                let is_active = item.pod().is_some_and(|pod| !pod.is_finished() && !pod.is_terminating());
+                let is_active = item.pod().is_some_and(|pod| pod.is_active());
                 let key = (kind, namespace.clone(), owner.name.clone(), owner.uid.clone());
                 *owners.entry(key).or_insert(0) += item.replicas().unwrap_or(is_active.into());
             }
@@ -44,7 +48,7 @@ impl Model<'_> {
         let labels = (*kind == Kind::NAMESPACE).then(|| json!({"kubernetes.io/metadata.name": name}));
         let metadata = json!({"namespace": namespace, "name": name, "uid": uid, "labels": labels});
         let json = json!({"metadata": metadata, "spec": {"replicas": replicas}});
-        if let Ok(item) = Item::from_json(kind, &json, false) {
+        if let Ok(item) = Item::from_json(kind, &json) {
             self.stand_ins.insert(uid.to_owned());
             self.store.put(item);
         }
@@ -103,9 +107,7 @@ impl Model<'_> {
                 _ if snapshot.store.all(&Kind::POD).next().is_none() => {
                     Some("the files hold no pods".to_owned())
                 }
-                budget => {
-                    budget.map(|budget| format!("budget {} counts pods that the files lack", budget.meta))
-                }
+                budget => budget.map(|budget| counts_missing_pods(budget)),
             };
             spots.extend(lack.map(|lack| (Doubt::MissingObject, lack)));
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Model, is_healthy, named};
+use super::{Model, named};
 use crate::plan::{Action, Loss, Moment};
 use crate::view::{Item, Pod};
 use crate::wit::VolumeSource;
@@ -97,7 +97,7 @@ impl Model<'_> {
     /// Called when the pod has become healthy, or has ceased to be.
     pub(super) fn journal_health(&mut self, pod: &Pod) {
         let Some(workload) = self.workload_of(pod).cloned() else { return };
-        let is_up = self.pods_of_workload(&workload, pod).iter().any(|pod| is_healthy(pod));
+        let is_up = self.pods_of_workload(&workload, pod).iter().any(|pod| pod.is_healthy());
         let (name, outages) = (named(&workload), &mut self.journal.outages);
         if !is_up {
             outages.entry(name).or_insert(Outage { workload, since: None, seconds: 0.0 }).since =

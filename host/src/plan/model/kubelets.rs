@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Doubt, Happening, Model, is_healthy};
+use super::{Doubt, Happening, Model};
 use crate::plan::Action;
 use crate::view::{Item, Kind, Pod};
 use crate::{Subject, wit};
@@ -49,7 +49,7 @@ impl Model<'_> {
                 self.after(grace.min(left), Happening::Stop(pod.clone()));
             }
         } else if pod.node_name.is_some()
-            && !is_healthy(pod)
+            && !pod.is_healthy()
             && !pod.is_finished()
             && !self.is_broken(pod)
             && self.likely(Doubt::Readiness, "some pods are still starting, and may not become Ready", pod)
@@ -116,7 +116,7 @@ impl Model<'_> {
             ..pod.record
         };
         self.journal(Action::Ready, Subject::of_pod(&pod), String::new());
-        let pod = self.put_pod(pod, false);
+        let pod = self.put_pod(pod);
         self.fill_vacancies_beside(&pod);
     }
 
@@ -133,7 +133,7 @@ impl Model<'_> {
         let mut pod = pod.clone();
         let deadline = self.now.as_millisecond() + i64::from(grace_seconds) * 1000;
         pod.record.meta.termination = Some(wit::Termination { deadline, grace_seconds });
-        let pod = self.put_pod(pod, false);
+        let pod = self.put_pod(pod);
         if !was_going {
             self.on_terminating(&pod);
         }
@@ -161,18 +161,18 @@ impl Model<'_> {
         }
     }
 
-    pub(super) fn remove(&mut self, pod: &Pod) {
+    pub(super) fn remove(&mut self, pod: &Arc<Pod>) {
         self.journal(Action::Gone, Subject::of_pod(pod), String::new());
-        let pod = self.put_pod(pod.clone(), true);
-        self.on_gone(&pod);
-        self.vacate(&pod);
+        self.take_pod_out(pod);
+        self.on_gone(pod);
+        self.vacate(pod);
     }
 
     pub(super) fn finish(&mut self, pod: &Pod) {
         let mut pod = pod.clone();
         pod.record =
             wit::Pod { phase: "Succeeded".into(), ready_since: None, running_containers: 0, ..pod.record };
-        let pod = self.put_pod(pod, false);
+        let pod = self.put_pod(pod);
         self.vacate(&pod);
     }
 }

@@ -75,31 +75,31 @@ pub struct Model<'a> {
 
 impl<'a> Model<'a> {
     pub fn new(snapshot: &'a Snapshot, job: &'a Drain, start: Timestamp, lean: Lean, seed: u64) -> Self {
-        let (changes, agenda, newcomers, stand_ins, budgets, vacancies, concerned, attaching, job_failures) =
-            Default::default();
         let mut model = Self {
             now: start,
             last_change: start,
-            changes,
+            changes: Vec::new(),
             doubts: Doubts::new(lean),
             snapshot,
             job,
             store: snapshot.store.clone(),
-            agenda,
+            agenda: BTreeMap::new(),
             counter: 0,
-            newcomers,
-            stand_ins,
-            budgets,
-            vacancies,
-            concerned,
-            attaching,
-            job_failures,
+            newcomers: HashMap::new(),
+            stand_ins: HashSet::new(),
+            budgets: HashMap::new(),
+            vacancies: Vec::new(),
+            concerned: BTreeMap::new(),
+            attaching: Vec::new(),
+            job_failures: HashMap::new(),
             scheduler: Scheduler::new(snapshot, seed),
             journal: Journal::new(start),
         };
         model.fill_gaps();
         let concerned = model.concerned_pods();
-        concerned.iter().for_each(|pod| model.resume(pod));
+        for pod in &concerned {
+            model.resume(pod);
+        }
         model.concerned = concerned.iter().map(|pod| (pod.meta.uid.clone(), pod.clone())).collect();
         // Others that are on their way out leave room behind.
         let leaving = snapshot.store.all(&Kind::POD).filter_map(Item::pod).filter(|pod| pod.is_terminating());
@@ -215,21 +215,33 @@ impl<'a> Model<'a> {
         self.changes.push((before, Some(item)));
     }
 
-    /// Stores a new or changed pod, or with `is_gone` takes it out, and lets the rest of the model react.
-    fn put_pod(&mut self, pod: Pod, is_gone: bool) -> Arc<Pod> {
-        let before = self.store.current(&pod.meta).cloned();
-        let pod = Arc::new(pod);
-        if is_gone {
-            self.last_change = self.now;
-            self.changes.push((self.store.remove(&Item::Pod(pod.clone())), None));
-        } else {
-            self.put(Item::Pod(pod.clone()));
-        }
-        if before.as_deref().is_some_and(is_healthy) != (is_healthy(&pod) && !is_gone) {
-            self.journal_health(&pod);
-        }
-        self.budgets_of(&pod).iter().for_each(|budget| self.recount(budget));
+    /// Stores a new or changed pod.
+    fn put_pod(&mut self, pod: Pod) -> Arc<Pod> {
+        let (was_healthy, pod) = (self.is_healthy(&pod), Arc::new(pod));
+        self.put(Item::Pod(pod.clone()));
+        self.react_to(&pod, was_healthy);
         pod
+    }
+
+    fn take_pod_out(&mut self, pod: &Arc<Pod>) {
+        let was_healthy = self.is_healthy(pod);
+        self.last_change = self.now;
+        self.changes.push((self.store.remove(&Item::Pod(pod.clone())), None));
+        self.react_to(pod, was_healthy);
+    }
+
+    /// Whether the pod is healthy as it is stored now.
+    fn is_healthy(&self, pod: &Pod) -> bool {
+        self.store.current(&pod.meta).is_some_and(|stored| stored.is_healthy())
+    }
+
+    fn react_to(&mut self, changed: &Pod, was_healthy: bool) {
+        if self.is_healthy(changed) != was_healthy {
+            self.journal_health(changed);
+        }
+        for budget in &self.budgets_of(changed) {
+            self.recount(budget);
+        }
     }
 
     fn likely(&mut self, doubt: Doubt, message: impl Into<String>, pod: &Pod) -> bool {
@@ -246,10 +258,6 @@ impl<'a> Model<'a> {
     pub fn original(&self, pod: Subject) -> Subject {
         self.newcomers.get(&pod.uid).map_or(pod, |newcomer| Subject::of_pod(&newcomer.pattern))
     }
-}
-
-fn is_healthy(pod: &Pod) -> bool {
-    pod.ready_since.is_some() && !pod.is_terminating()
 }
 
 /// `Deployment shop/web`.

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::filters::{Filters, Misfit};
-use super::volumes::claims;
 use super::{Doubt, Model};
 use crate::plan::Action;
 use crate::snapshot::demands::{Affinity, Demands, Port, Topology};
@@ -164,15 +163,17 @@ impl<'a> Scheduler<'a> {
         let Some(site) = self.place_of(pod).map(|place| &mut self.sites[place]) else { return };
         site.requested.merge(&demands.requests, i64::saturating_add);
         site.ports.extend_from_slice(&demands.ports);
-        site.claims += claims(pod).count();
-        demands.anti_affinity.iter().for_each(|term| self.loners_with(term).push(pod.clone()));
+        site.claims += pod.claims().count();
+        for term in &demands.anti_affinity {
+            self.loners_with(term).push(pod.clone());
+        }
     }
 
     fn release(&mut self, pod: &Pod, demands: &'a Demands) {
         let Some(site) = self.place_of(pod).map(|place| &mut self.sites[place]) else { return };
         site.requested.merge(&demands.requests, i64::saturating_sub);
         site.ports.retain(|port| !demands.ports.contains(port));
-        site.claims = site.claims.saturating_sub(claims(pod).count());
+        site.claims = site.claims.saturating_sub(pod.claims().count());
         for term in &demands.anti_affinity {
             self.loners_with(term).retain(|loner| loner.meta.uid != pod.meta.uid);
         }
@@ -194,17 +195,11 @@ impl Model<'_> {
 
     /// Takes in the pods of the snapshot that have no node.
     pub(super) fn take_in_unscheduled(&mut self) {
-        for pod in self
-            .snapshot
-            .store
-            .pods_on("")
-            .into_iter()
-            .filter(|pod| !pod.is_terminating() && !pod.is_finished())
-        {
+        for pod in self.snapshot.store.pods_on("").into_iter().filter(|pod| pod.is_active()) {
             match (self.details(pod).is_unschedulable, self.concerned.contains_key(&pod.meta.uid)) {
                 (false, _) => self.schedule(pod),
                 (true, true) if self.search(pod).fitting.is_empty() => {
-                    self.scheduler.pending.push(pod.clone())
+                    self.scheduler.pending.push(pod.clone());
                 }
                 (true, true) => self.scheduler.suspects.extend(pod.meta.controller_uid().map(str::to_owned)),
                 (true, false) => {}
@@ -236,7 +231,7 @@ impl Model<'_> {
         self.scheduler.cursor = fitting.last().map_or(self.scheduler.cursor, |last| last + 1);
         match self.choose(pod, &fitting).filter(|&place| self.goes_as_modelled(pod, place)) {
             Some(place) => {
-                self.bind(pod, &self.scheduler.sites[place].node.meta.name.clone(), Duration::ZERO)
+                self.bind(pod, &self.scheduler.sites[place].node.meta.name.clone(), Duration::ZERO);
             }
             None => {
                 self.scheduler.pending.push(pod.clone());
@@ -253,9 +248,9 @@ impl Model<'_> {
         let mut siblings = HashMap::new();
         if let Some(controller) = pod.meta.controller_uid().filter(|_| demands.spread.is_empty()) {
             let others = self.store.pods_of(controller).into_iter().filter(|other| !other.is_terminating());
-            others
-                .filter_map(|other| self.scheduler.place_of(other))
-                .for_each(|place| *siblings.entry(place).or_insert(0.0) += 1.0);
+            for place in others.filter_map(|other| self.scheduler.place_of(other)) {
+                *siblings.entry(place).or_insert(0.0) += 1.0;
+            }
         }
         let crowding =
             |place: &usize| siblings.get(place).unwrap_or(&0.0) * (fitting.len() as f64 + 2.0).ln() + 6.0;
@@ -277,20 +272,20 @@ impl Model<'_> {
         let is_suspect = pod.meta.controller_uid().is_some_and(|uid| self.scheduler.suspects.contains(uid));
         for (applies, what) in [
             (site.allocatable.is_none(), "nodes that do not say what they have room for"),
-            (is_over_limit(claims(pod).count()), "the limits on volumes for each node"),
+            (is_over_limit(pod.claims().count()), "the limits on volumes for each node"),
             (is_suspect, "whatever keeps other pods of the workload Pending"),
         ] {
             unmodelled.extend(applies.then(|| what.to_owned()));
         }
         let mut missing = Vec::new();
-        for (volume, claim) in claims(pod) {
+        for (volume, claim) in pod.claims() {
             match self.volume_of(pod, claim) {
                 _ if details.ephemeral.iter().any(|name| name == volume) => {
                     unmodelled.push("the provisioning of ephemeral volumes".to_owned());
                 }
                 Ok(Some(_)) => {}
                 Err((kind, name)) if self.snapshot.may_lack(&kind) => {
-                    missing.push(format!("{} {name}", kind.name))
+                    missing.push(format!("{} {name}", kind.name));
                 }
                 _ => unmodelled.push("claims that are not bound to a volume".to_owned()),
             }
@@ -311,7 +306,7 @@ impl Model<'_> {
         let mut pod = pod.clone();
         pod.record.node_name = Some(node.to_owned());
         self.journal(Action::Schedule, Subject::of_pod(&pod), format!("on {node}"));
-        let pod = self.put_pod(pod, false);
+        let pod = self.put_pod(pod);
         self.scheduler.occupy(&pod, &self.details(&pod).demands);
         self.scheduler.placements += 1;
         self.start(&pod, delay);
@@ -338,7 +333,9 @@ impl Model<'_> {
         self.scheduler.pending = rest;
         due.sort_by_key(|pod| std::cmp::Reverse(pod.priority));
         // One that lands may let in another that was tried before it, which is back among the pending.
-        due.iter().for_each(|pod| self.schedule(pod));
+        for pod in &due {
+            self.schedule(pod);
+        }
     }
 }
 

@@ -107,7 +107,9 @@ impl Model<'_> {
             return refuse(Refusal::Budget, "budget-exhausted", &format!("budget {} has no room", full.meta));
         }
         self.journal_removal(Action::Evict, &pod, removal.grace);
-        budgets.iter().for_each(|budget| self.spend(budget, &pod));
+        for budget in &budgets {
+            self.spend(budget, &pod);
+        }
         self.terminate(&pod, removal.grace);
         Ok(())
     }
@@ -130,8 +132,8 @@ impl Model<'_> {
 
     /// A sentence for each webhook or admission policy that may have a say in the pod's going by this route.
     pub(super) fn hooks(&self, pod: &Pod, route: &Route) -> Vec<String> {
-        let (is_eviction, what) =
-            (*route == Route::Api, if *route == Route::Api { "evictions" } else { "deletes" });
+        let is_eviction = *route == Route::Api;
+        let what = if *route == Route::Api { "evictions" } else { "deletes" };
         let namespace = self.store.get(&Kind::NAMESPACE, "", &pod.meta.namespace).map(Item::meta);
         let namespace = namespace.filter(|namespace| !self.stand_ins.contains(&namespace.uid));
         let mut sentences = Vec::new();

@@ -4,17 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Doubt, Model};
-use crate::snapshot::demands::NodeSelector;
+use crate::snapshot::reach::Reach;
 use crate::view::{Detail, Item, Kind, Pod};
-use crate::wit::VolumeSource;
-
-/// The name of each volume that is a claim, and the claim's.
-pub fn claims(pod: &Pod) -> impl Iterator<Item = (&str, &str)> {
-    pod.volumes.iter().filter_map(|volume| match &volume.source {
-        VolumeSource::Claim(claim) => Some((volume.name.as_str(), claim.as_str())),
-        _ => None,
-    })
-}
 
 impl Model<'_> {
     /// The volume that a claim of the pod is bound to. The error is the object that is missing.
@@ -31,11 +22,11 @@ impl Model<'_> {
         }
     }
 
-    pub(super) fn volume_affinities(&self, pod: &Pod) -> Vec<&NodeSelector> {
+    pub(super) fn volume_reaches(&self, pod: &Pod) -> Vec<&Reach> {
         let lasting =
-            claims(pod).filter(|(volume, _)| self.details(pod).ephemeral.iter().all(|name| name != volume));
+            pod.claims().filter(|(volume, _)| self.details(pod).ephemeral.iter().all(|name| name != volume));
         let volumes = lasting.filter_map(|(_, claim)| self.volume_of(pod, claim).ok()?);
-        volumes.filter_map(|volume| self.snapshot.details.volume_affinity.get(volume)).collect()
+        volumes.filter_map(|volume| self.snapshot.details.reaches.get(volume)).collect()
     }
 
     /// Whether a pod on another node still has a volume that only one node may. If so, the pod is kept for
@@ -48,7 +39,7 @@ impl Model<'_> {
                 if !access_modes.is_empty() && access_modes.iter().all(|mode| mode.starts_with("ReadWriteOnce")))
         };
         let ephemeral = &self.details(pod).ephemeral;
-        let lasting = claims(pod).filter(|(volume, _)| ephemeral.iter().all(|name| name != volume));
+        let lasting = pod.claims().filter(|(volume, _)| ephemeral.iter().all(|name| name != volume));
         let own: Vec<_> = lasting.map(|(_, claim)| claim).filter(is_for_one_node).collect();
         if own.is_empty() {
             return false;
@@ -56,7 +47,7 @@ impl Model<'_> {
         let holds = |other: &&Arc<Pod>| {
             other.node_name != pod.node_name
                 && other.phase == "Running"
-                && claims(other).any(|(_, claim)| own.contains(&claim))
+                && other.claims().any(|(_, claim)| own.contains(&claim))
         };
         let others = self.store.in_namespace(&Kind::POD, &pod.meta.namespace).filter_map(Item::pod);
         let Some(is_brief) = others.filter(holds).map(|other| other.is_terminating()).min() else {
@@ -69,6 +60,8 @@ impl Model<'_> {
     }
 
     pub(super) fn retry_attaching(&mut self) {
-        std::mem::take(&mut self.attaching).iter().for_each(|pod| self.start(pod, Duration::ZERO));
+        for pod in &std::mem::take(&mut self.attaching) {
+            self.start(pod, Duration::ZERO);
+        }
     }
 }

@@ -16,7 +16,7 @@ fn reason() -> wit::Reason {
 }
 
 fn subject() -> wit::Meta {
-    Item::from_json(&Kind::POD, &json!({"metadata": {"name": "p"}}), false).unwrap().meta().clone()
+    Item::from_json(&Kind::POD, &json!({"metadata": {"name": "p"}})).unwrap().meta().clone()
 }
 
 fn drain(decision: Decision, wave: Option<i32>, overrides_base: bool) -> drain::Verdict {
@@ -29,6 +29,7 @@ fn drain(decision: Decision, wave: Option<i32>, overrides_base: bool) -> drain::
         wave,
         warnings: Vec::new(),
         fallbacks: Vec::new(),
+        other: Vec::new(),
     }
 }
 
@@ -70,7 +71,7 @@ fn added_policies_never_undo_each_other_in_any_order() {
 #[test]
 fn claims_add_up_and_only_an_override_bypasses_budgets() {
     use eviction::{Claim, Share, Usage};
-    let verdict = |usage, bypass_budgets, overrides_base| eviction::Verdict {
+    let verdict = |usage, bypass_budget, overrides_base| eviction::Verdict {
         uid: String::new(),
         decision: eviction::Decision::Allow,
         reason: reason(),
@@ -79,7 +80,8 @@ fn claims_add_up_and_only_an_override_bypasses_budgets() {
         rank: None,
         claims: vec![Claim { usage, when_full: reason() }],
         preparation: None,
-        bypass_budgets,
+        bypass_budget,
+        other: Vec::new(),
     };
     let share = || Share { key: "k".into(), capacity: 1 };
     let combined = |overrides| {
@@ -99,6 +101,7 @@ fn deletion(grace_seconds: Option<u32>, steps: &[Step], overrides_base: bool) ->
         overrides_base,
         grace_seconds,
         steps: steps.to_vec(),
+        other: Vec::new(),
     }
 }
 

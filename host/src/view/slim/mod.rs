@@ -18,16 +18,15 @@ use super::{Item, Kind};
 use crate::wit;
 
 impl Item {
-    /// Keeps what decisions need, and with `keep_json` the scrubbed whole.
-    pub fn from_json(kind: &Kind, json: &Value, keep_json: bool) -> serde_json::Result<Self> {
+    /// Keeps what decisions need.
+    pub fn from_json(kind: &Kind, json: &Value) -> serde_json::Result<Self> {
         let metadata = Metadata::deserialize(&json["metadata"])?;
         let version = metadata.resource_version.clone();
         let mut meta = metadata.into_record();
         let (cordon_managers, placers) = (managers(json, "f:unschedulable"), managers(json, "f:nodeName"));
         if kind.is_secret() {
-            (meta.labels, meta.annotations) = Default::default();
-        } else if keep_json {
-            meta.json = Some(scrubbed(kind, json.clone()).to_string());
+            meta.labels.clear();
+            meta.annotations.clear();
         }
         Ok(if *kind == Kind::POD {
             let record = pod::slim(meta, json)?;
@@ -47,6 +46,13 @@ impl Item {
                 wit::Object { api_version: kind.api_version.to_string(), kind: kind.name.to_string(), meta };
             Self::Other(Arc::new(super::Object { record, version, detail }))
         })
+    }
+
+    /// Also keeps the scrubbed whole, unless it is a Secret.
+    pub fn with_json(mut self, json: &Value) -> Self {
+        let kind = self.kind();
+        self.meta_mut().json = (!kind.is_secret()).then(|| scrubbed(&kind, json.clone()).to_string());
+        self
     }
 }
 
@@ -170,12 +176,13 @@ mod tests {
         let metadata = json!({"name": "p", "annotations": annotations});
         let pod =
             json!({"metadata": metadata, "spec": {"containers": [container], "initContainers": [container]}});
-        let pod = format!("{:?}", Item::from_json(&Kind::POD, &pod, true).unwrap());
+        let pod = format!("{:?}", Item::from_json(&Kind::POD, &pod).unwrap().with_json(&pod));
         assert!(!pod.contains("hunter2") && pod.contains("PASSWORD") && pod.contains("kept"), "{pod}");
 
         let secret =
             json!({"metadata": {"name": "s", "annotations": {"a": "hunter2"}}, "data": {"b": "hunter2"}});
-        let secret = format!("{:?}", Item::from_json(&Kind::new("v1", "Secret"), &secret, true).unwrap());
+        let secret =
+            format!("{:?}", Item::from_json(&Kind::new("v1", "Secret"), &secret).unwrap().with_json(&secret));
         assert!(!secret.contains("hunter2"), "{secret}");
     }
 
@@ -192,7 +199,7 @@ mod tests {
             "spec": {"volumes": volumes},
             "status": {"conditions": [ready]},
         });
-        let item = Item::from_json(&Kind::POD, &json, false).unwrap();
+        let item = Item::from_json(&Kind::POD, &json).unwrap();
         let pod = item.pod().unwrap();
         assert_eq!((pod.grace_seconds, pod.ready_since, &pod.meta.json), (30, Some(2000), &None));
         let sources: Vec<_> = pod.volumes.iter().map(|volume| volume.source.clone()).collect();

@@ -39,12 +39,13 @@ fn scrub(json: &mut Value) {
                 }
                 ("flexVolume" | "gitRepo", Value::Object(source)) => source.clear(),
                 // It may be the end of the container's log.
-                ("terminated", Value::Object(state)) => drop(state.remove("message")),
+                ("terminated", Value::Object(state)) => {
+                    state.remove("message");
+                }
                 ("env" | "httpHeaders", Value::Array(pairs)) => {
-                    pairs
-                        .iter_mut()
-                        .filter_map(Value::as_object_mut)
-                        .for_each(|pair| drop(pair.remove("value")));
+                    for pair in pairs.iter_mut().filter_map(Value::as_object_mut) {
+                        pair.remove("value");
+                    }
                 }
                 _ => scrub(value),
             }

@@ -127,3 +127,17 @@ fn the_detach_wait_is_bounded_and_ignores_volumes_of_pods_that_stay() {
     assert_eq!(decision(scene.clone().pod(daemon().claim("data", "ReadWriteOnce"))), NodeDecision::Done);
     assert_eq!(plan(scene, replica("p").with(|pod| pod.priority = SYSTEM_CRITICAL)).decision, Wait);
 }
+
+#[test]
+fn a_deadline_above_budgets_starts_the_node_in_time_for_the_longest_grace_that_it_must_give() {
+    let lasting = |pod: PodBuilder, grace| pod.with(|pod| pod.grace_seconds = grace);
+    let scene = Scene::drain()
+        .options(|options| options.ignore_daemonsets = true)
+        .request(|request| request.deadline = Some(NOW + seconds(100)))
+        .pod(lasting(replica("p"), 10))
+        .pod(lasting(replica("q"), 40))
+        .pod(lasting(daemon(), 90));
+    let start_by = |scene: Scene| scene.plan_node(&Standard::default()).unwrap().start_by;
+    assert_eq!(start_by(scene.clone()), None);
+    assert_eq!(start_by(scene.granting("bypass-budget")), Some(NOW + seconds(55)));
+}

@@ -17,7 +17,7 @@ impl Default for Hold {
 
 impl Policy for Hold {
     const NAME: &str = "hold";
-    const SETTINGS: &str = "label: the key of the label that holds a pod (hold)";
+    const SETTINGS_HELP: &str = "label: the key of the label that holds a pod (hold)";
 }
 
 impl Eviction for Hold {

@@ -7,7 +7,7 @@ use bailiff_guest::bindings::eviction::exports::bailiff::policy::eviction::Guest
 use bailiff_guest::bindings::types;
 use bailiff_guest::deletion::{Propagation, Step};
 use bailiff_guest::drain::{NodeVerdict, Site};
-use bailiff_guest::eviction::Verdict;
+use bailiff_guest::eviction::{Claim, Verdict};
 use bailiff_guest::objects::Object;
 use bailiff_guest::{
     Batch, Candidate, Deletion, Drain, Lookups, Needs, Policy, Reason, Request, deletion, drain, export, log,
@@ -35,6 +35,9 @@ enum Fault {
     UnknownPod,
     TwoVerdicts,
     NoReason,
+    NoReasonWhenFull,
+    UnknownWish,
+    JumpQueue,
     /// A fault only in the base.
     Abstain,
     /// A fault only in the base, whose claims otherwise still count.
@@ -49,6 +52,8 @@ enum Fault {
     ReadSecrets,
     /// Puts `text` in a pod's reason, in a warning and in the reason for blocking the node.
     Talk,
+    /// Blocks a node, and refuses a delete, with a count of what it is shown of two kinds.
+    Count,
 }
 
 impl Policy for Misbehaving {
@@ -58,6 +63,7 @@ impl Policy for Misbehaving {
         match self.fault {
             Fault::ScaleUp => Lookups::OWNER_CHAIN.into(),
             Fault::ReadConfigMaps => Needs::default().kind("v1", "ConfigMap"),
+            Fault::Count => Needs::default().kind("v1", "Namespace").kind("v1", "ConfigMap"),
             Fault::ReadSecrets => Needs::default().kind("v1", "Secret"),
             _ => Needs::default(),
         }
@@ -83,8 +89,14 @@ impl Misbehaving {
             Fault::UnknownPod => vec![Verdict { uid: "a-stranger".to_owned(), ..allow(whim()) }],
             Fault::TwoVerdicts => vec![allow(whim()), allow(whim())],
             Fault::NoReason => vec![allow(Reason::new("", ""))],
+            Fault::NoReasonWhenFull => {
+                vec![allow(whim()).claiming(Claim::units("key", 1, Reason::new("", "")))]
+            }
+            Fault::UnknownWish => {
+                vec![Verdict { other: vec![("pony".to_owned(), String::new())], ..allow(whim()) }]
+            }
             Fault::Abstain => Vec::new(),
-            Fault::BypassBudget => vec![allow(whim()).bypassing_budgets().overriding_base()],
+            Fault::BypassBudget => vec![allow(whim()).bypassing_budget().overriding_base()],
             Fault::ScaleUp => {
                 let owner = pod.owners().last().expect("the pod has an owner");
                 vec![allow(whim()).scaling_up(owner, owner.replicas().unwrap_or(0) + 1)]
@@ -100,6 +112,11 @@ impl Misbehaving {
 
 fn whim() -> Reason {
     Reason::new("whim", "it felt like it")
+}
+
+fn count(batch: &Batch) -> Reason {
+    let [namespaces, maps] = ["Namespace", "ConfigMap"].map(|kind| batch.listing("v1", kind).map(<[_]>::len));
+    Reason::new("count", format!("namespaces: {namespaces:?}, maps: {maps:?}"))
 }
 
 /// Opaque before and after the call, so that the compiler cannot make a loop of it.
@@ -124,9 +141,12 @@ impl Deletion for Misbehaving {
     fn prescribe_object(
         &self,
         _object: &Object,
-        _batch: &Batch,
+        batch: &Batch,
         _base: Option<&deletion::Verdict>,
     ) -> Option<deletion::Verdict> {
+        if self.fault == Fault::Count {
+            return Some(deletion::Verdict::refuse(count(batch)));
+        }
         let steps = [Step::Delete(Propagation::Background)];
         (self.fault == Fault::TakeDependents)
             .then(|| deletion::Verdict::proceed(whim()).by_steps(steps).overriding_base())
@@ -146,11 +166,12 @@ impl Drain for Misbehaving {
         })
     }
 
-    fn plan_node(&self, _batch: &Batch, _site: &Site, _base: Option<&NodeVerdict>) -> Option<NodeVerdict> {
-        Some(if self.fault == Fault::Talk {
-            NodeVerdict::block(self.speech())
-        } else {
-            NodeVerdict::done(whim())
+    fn plan_node(&self, batch: &Batch, _site: &Site, _base: Option<&NodeVerdict>) -> Option<NodeVerdict> {
+        Some(match self.fault {
+            Fault::Talk => NodeVerdict::block(self.speech()),
+            Fault::Count => NodeVerdict::block(count(batch)),
+            Fault::JumpQueue => NodeVerdict::done(whim()).starting_by(batch.now()),
+            _ => NodeVerdict::done(whim()),
         })
     }
 }

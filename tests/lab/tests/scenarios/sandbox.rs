@@ -59,6 +59,9 @@ async fn a_misbehaving_policy_is_named_and_causes_no_write() {
         (adding("unknown-pod"), "a-stranger, which it was not shown"),
         (adding("two-verdicts"), "two verdicts for default/web-"),
         (adding("no-reason"), "without a reason"),
+        (adding("no-reason-when-full"), "without a reason"),
+        (adding("unknown-wish"), "pony, which this release does not have"),
+        (adding("jump-queue"), "out of its turn with no deadline"),
         (based_on("abstain"), "no verdict for default/web-"),
         (based_on("past-budget"), "past budget default/web"),
         (adding("bypass-budget"), "--allow bypass-budget"),
@@ -80,6 +83,9 @@ async fn a_misbehaving_policy_is_named_and_causes_no_write() {
     let output = drain_with(&lab, &adding("zero-grace"), "a --timeout=60s --allow shorten-grace").await;
     assert_refused(&lab, &output, &["policy misbehaving", &digest, "--allow force-delete"]).await;
 
+    let output = drain_with(&lab, &adding("jump-queue"), "a --deadline=60s").await;
+    assert_refused(&lab, &output, &["policy misbehaving", &digest, "--allow bypass-budget"]).await;
+
     let output = drain_with(&lab, &adding("read-secrets"), "a --timeout=60s --allow read=Secret").await;
     assert_refused(&lab, &output, &["policy misbehaving", &digest, "Secrets"]).await;
 
@@ -92,7 +98,7 @@ async fn a_misbehaving_policy_is_named_and_causes_no_write() {
 
     let output = drain_with(&lab, &adding("panic"), "a -o json").await;
     let error = output.assert_code(1).json_lines().pop().expect("there is an event");
-    assert_eq!(error["event"], "error");
+    assert_eq!((&error["event"], &error["code"]), (&json!("error"), &json!("policy")));
     assert!(error["message"].as_str().unwrap().contains("the cellar is flooded"), "{output}");
 }
 
@@ -120,6 +126,24 @@ async fn a_grant_lets_a_policy_do_what_was_refused() {
         assert_eq!((last.name.as_str(), last.grace), (fault, Some(grace)));
     }
     assert!(lab.requests(User::Bailiff).await.iter().any(|request| request.resource == "configmaps"));
+}
+
+#[tokio::test]
+async fn a_policy_is_shown_its_kinds_in_a_call_that_has_no_pods() {
+    let lab = Lab::bare().await;
+    lab.add_nodes(["a"]).await;
+    lab.create(namespace("east")).await;
+    for args in ["one", "one -n east", "two -n east"] {
+        lab.kubectl(&format!("create configmap {args}")).await.assert_success();
+    }
+    let namespaces = lab.list(Kind::NAMESPACE, "").await.len();
+    let grants = "--allow read=Namespace,read=ConfigMap";
+
+    let drained = drain_with(&lab, &adding("count"), &format!("a {grants}")).await;
+    drained.assert_code(3).assert_says(&format!("namespaces: Ok({namespaces}), maps: Ok(0)"));
+
+    let deleted = lab.bailiff(&format!("delete cm/one -n east --config config.yaml {grants}")).await;
+    deleted.assert_code(3).assert_says(&format!("namespaces: Ok({namespaces}), maps: Ok(2)"));
 }
 
 #[tokio::test]

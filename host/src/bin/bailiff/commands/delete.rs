@@ -1,13 +1,12 @@
 //! `delete`.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use bailiff_host::{Objects, Pick};
 use clap::builder::NonEmptyStringValueParser;
 
-use super::flags::{DryRun, Record};
+use super::flags::{DryRun, Record, Timeout};
 use crate::manifests::{self, Manifest};
 use crate::policies::PolicyFlags;
 use crate::{Usage, values};
@@ -15,7 +14,7 @@ use crate::{Usage, values};
 #[derive(clap::Args)]
 #[command(after_help = crate::exit::HELP)]
 pub struct Delete {
-    /// TYPE NAME…, TYPE/NAME…, or TYPE with -l or --all. TYPE may be a list, such as pods,services
+    /// TYPE NAME…, TYPE/NAME…, or TYPE with a selector or --all. TYPE may be a list, such as pods,services
     #[arg(value_name = "TYPE[/NAME]", required_unless_present = "filename", conflicts_with = "filename")]
     arguments: Vec<String>,
     /// Delete the objects in this file or folder, or with - on standard input (repeatable)
@@ -27,10 +26,13 @@ pub struct Delete {
     /// Choose the objects by label
     #[arg(short = 'l', long, value_parser = NonEmptyStringValueParser::new())]
     selector: Option<String>,
+    /// Choose the objects by field, such as status.phase=Failed
+    #[arg(long, value_name = "SELECTOR", conflicts_with = "filename", value_parser = NonEmptyStringValueParser::new())]
+    field_selector: Option<String>,
     /// Choose all objects of the type
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["selector", "field_selector"])]
     all: bool,
-    /// With -l or --all, look in every namespace
+    /// With a selector or --all, look in every namespace
     #[arg(short = 'A', long)]
     all_namespaces: bool,
     /// Seconds for a pod to stop; negative means its own, and 0 means 1 without --force
@@ -55,9 +57,8 @@ pub struct Delete {
     /// Wait until the objects are gone
     #[arg(long, default_value_t = true)]
     wait: bool,
-    /// Give up after this long, such as 5m; 0 means never
-    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
-    timeout: Option<Duration>,
+    #[command(flatten)]
+    timeout: Timeout,
     #[command(flatten)]
     pub dry_run: DryRun,
     #[command(flatten)]
@@ -94,8 +95,11 @@ impl Delete {
     /// `namespace` is the flag's or, without it, the context's.
     pub fn job(&self, flagged_namespace: Option<&str>, namespace: &str) -> Result<bailiff_host::Delete> {
         let mut job = bailiff_host::Delete::new(self.named_objects(namespace).map_err(Usage)?);
-        if self.all_namespaces {
-            job.objects.iter_mut().for_each(|objects| objects.namespace = None);
+        for objects in &mut job.objects {
+            objects.field_selector.clone_from(&self.field_selector);
+            if self.all_namespaces {
+                objects.namespace = None;
+            }
         }
         for path in &self.filename {
             manifests::read(path, self.recursive, &mut |manifest| {
@@ -114,20 +118,18 @@ impl Delete {
         job.remove_finalizers.clone_from(&self.remove_finalizer);
         job.ignore_not_found = self.ignore_not_found;
         job.wait = self.wait;
-        job.timeout = values::limit(self.timeout);
+        job.timeout = self.timeout.limit();
         job.dry_run = self.dry_run.mode();
         Ok(job)
     }
 
     fn named_objects(&self, namespace: &str) -> Result<Vec<Objects>, String> {
         let Some((types, names)) = self.arguments.split_first() else { return Ok(Vec::new()) };
-        let selector = match (&self.selector, self.all) {
-            (Some(_), true) => return Err("--all cannot go with a selector".to_owned()),
-            (selector, all) => selector.clone().or(all.then(String::new)),
-        };
+        let selector =
+            self.selector.clone().or((self.all || self.field_selector.is_some()).then(String::new));
         let has_names = types.contains('/') || !names.is_empty();
         if has_names && (selector.is_some() || self.all_namespaces) {
-            return Err("names cannot go with -l, --all or --all-namespaces".to_owned());
+            return Err("names cannot go with a selector, --all or --all-namespaces".to_owned());
         }
         if types.contains('/') {
             let pair = |argument: &String| {
@@ -155,8 +157,9 @@ fn object_in(
     default_namespace: &str,
 ) -> Result<Objects> {
     let field = |pointer| manifest.text(pointer).unwrap_or_default();
-    let (kind, name, namespace) =
-        (field("/kind"), manifest.name()?, manifest.text("/metadata/namespace").unwrap_or(default_namespace));
+    let kind = field("/kind");
+    let name = manifest.name()?;
+    let namespace = manifest.text("/metadata/namespace").unwrap_or(default_namespace);
     if let Some(flagged) = flagged_namespace.filter(|flagged| *flagged != namespace) {
         bail!("the file puts {kind} {name} in namespace {namespace}, but -n says {flagged}");
     }

@@ -1,10 +1,13 @@
 //! Flags that several commands have.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bailiff_host::Recorder;
 use clap::ValueEnum;
+
+use crate::values;
 
 #[derive(clap::Args)]
 pub struct Record {
@@ -20,6 +23,19 @@ impl Record {
         let file = std::fs::File::create_new(path)
             .with_context(|| format!("cannot record to {}", path.display()))?;
         Ok(Some(Recorder::new(file)))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Timeout {
+    /// Give up after this long, such as 5m; 0 means never
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    timeout: Option<Duration>,
+}
+
+impl Timeout {
+    pub fn limit(&self) -> Option<Duration> {
+        values::limit(self.timeout)
     }
 }
 

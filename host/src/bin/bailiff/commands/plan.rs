@@ -4,7 +4,7 @@ use std::io::{BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use bailiff_host::plan::Outlook;
 use bailiff_host::{Error, Job, Policies, Recorder};
 
@@ -30,9 +30,10 @@ pub struct Plan {
 
 impl Plan {
     pub async fn run(self, connection: &Connection, format: Format) -> Result<Exit> {
-        let (job, recorder) = (self.drain.job()?, self.drain.record.open()?);
-        let policies =
-            recorder.iter().cloned().fold(self.drain.policies.load().await?, Policies::recorded_by);
+        let job = self.drain.job()?;
+        let policies = self.drain.policies.load().await?;
+        let recorder = self.drain.record.open()?;
+        let policies = recorder.iter().cloned().fold(policies, Policies::recorded_by);
         let start = self.at.map_or_else(SystemTime::now, SystemTime::from);
         let plan = if self.filename.is_empty() {
             let cluster = connection.connect().await?.cluster.page_size(self.drain.manner.chunk_size);
@@ -40,8 +41,8 @@ impl Plan {
         } else {
             let snapshot = self.read_files(bailiff_host::Snapshot::only_for(Job::Drain(&job), &policies)?)?;
             policies.plan(&job, &snapshot, start).map_err(|error| match error {
-                Error::NotFound(what) => anyhow!("{what} does not exist in the files"),
-                error => error.into(),
+                Error::NotFound(what) => Error::NotFound(format!("among the files, {what}")),
+                error => error,
             })?
         };
         recorder.iter().try_for_each(Recorder::check).context("the recording is incomplete")?;
@@ -97,7 +98,9 @@ impl Snapshot {
         };
         let warnings = cluster.export(&self.kind, take).await?;
         writeln!(out, "\n]}}").and_then(|()| out.flush()).context(CANNOT_WRITE)?;
-        warnings.iter().for_each(|warning| output::warn(Format::Text, &warning.code, &warning.message));
+        for warning in &warnings {
+            output::warn(Format::Text, &warning.code, &warning.message);
+        }
         Ok(Exit::Done)
     }
 }

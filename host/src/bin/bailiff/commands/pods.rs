@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
 
-use super::flags::{self, DryRun, Record, Via};
+use super::flags::{self, DryRun, Record, Timeout, Via};
 use crate::policies::PolicyFlags;
 use crate::values;
 
@@ -23,9 +23,8 @@ pub struct Evict {
     /// Seconds for each pod to stop; negative means its own, and 0 needs --allow force-delete
     #[arg(long, value_name = "SECONDS", default_value_t = -1, allow_negative_numbers = true)]
     grace_period: i32,
-    /// Give up after this long, such as 5m; 0 means never
-    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
-    timeout: Option<Duration>,
+    #[command(flatten)]
+    timeout: Timeout,
     /// Wait for budgets, and for the pods to go; with --wait=false each pod gets one attempt
     #[arg(long, default_value_t = true)]
     wait: bool,
@@ -42,7 +41,7 @@ impl Evict {
         let mut job = bailiff_host::Evict::new(namespace, flags::pick(&self.names, self.selector.as_ref()));
         job.via = self.via.into();
         job.grace_seconds = values::seconds(self.grace_period);
-        job.timeout = values::limit(self.timeout);
+        job.timeout = self.timeout.limit();
         job.wait = self.wait;
         job.dry_run = self.dry_run.mode();
         job
@@ -73,9 +72,8 @@ pub struct Sweep {
     /// If the node is not Ready, force out terminating pods after at most this long; needs --allow force-delete
     #[arg(long, value_name = "DURATION", requires = "node", value_parser = values::duration)]
     max_grace: Option<Duration>,
-    /// Give up after this long, such as 5m; 0 means never
-    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
-    timeout: Option<Duration>,
+    #[command(flatten)]
+    timeout: Timeout,
     #[command(flatten)]
     pub dry_run: DryRun,
     #[command(flatten)]
@@ -91,7 +89,7 @@ impl Sweep {
         job.node.clone_from(&self.node);
         job.terminated_threshold = self.threshold.kept();
         job.max_grace = self.max_grace;
-        job.timeout = values::limit(self.timeout);
+        job.timeout = self.timeout.limit();
         job.dry_run = self.dry_run.mode();
         job
     }

@@ -43,9 +43,9 @@ impl Panel {
         match status.state {
             State::Left | State::Restored => {}
             state if state.is_settled() => self.gone += 1,
-            _ => drop(
-                self.open.insert(key, (status.clone(), before.map_or_else(Instant::now, |(_, since)| since))),
-            ),
+            _ => {
+                self.open.insert(key, (status.clone(), before.map_or_else(Instant::now, |(_, since)| since)));
+            }
         }
     }
 

@@ -128,7 +128,9 @@ pub fn word(state: State) -> &'static str {
 }
 
 fn object(Status { object, state, reason, .. }: &Status) -> (Tone, String) {
-    let (name, word, why) = (long_name(object), word(*state), because(reason.as_ref()));
+    let name = long_name(object);
+    let word = word(*state);
+    let why = because(reason.as_ref());
     match state {
         State::Evicting | State::Deleting => (Tone::Passing, format!("{word} {name}")),
         State::Evicted | State::Deleted | State::Removed | State::Gone => {

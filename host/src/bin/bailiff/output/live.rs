@@ -58,20 +58,23 @@ impl Live {
         match state {
             NodeState::Cordoned | NodeState::AlreadyCordoned => self.queued.push(node.clone()),
             NodeState::Draining | NodeState::Waiting => {
-                self.panels.entry(node.clone()).or_default().waits_for.clone_from(reason)
+                self.panels.entry(node.clone()).or_default().waits_for.clone_from(reason);
             }
-            _ => drop(self.panels.remove(node)),
+            _ => {
+                self.panels.remove(node);
+            }
         }
     }
 
     fn track_object(&mut self, status: &Status) {
-        let panel = match self.is_drain {
-            true => status.object.node.as_ref().and_then(|node| self.panels.get_mut(node)),
-            false => {
-                Some(self.panels.entry(String::new()).or_default()).filter(|_| status.state != State::Blocked)
-            }
+        let panel = if self.is_drain {
+            status.object.node.as_ref().and_then(|node| self.panels.get_mut(node))
+        } else {
+            Some(self.panels.entry(String::new()).or_default()).filter(|_| status.state != State::Blocked)
         };
-        panel.into_iter().for_each(|panel| panel.track(status));
+        if let Some(panel) = panel {
+            panel.track(status);
+        }
     }
 
     pub fn redraw(&mut self) {

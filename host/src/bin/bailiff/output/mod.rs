@@ -1,21 +1,27 @@
 //! Shows events: as a live view on a terminal, as plain lines when piped, or as JSON.
 
+mod errors;
 mod frame;
 pub mod lines;
 mod live;
 pub mod plan;
 mod timeline;
 
-use std::io::{IsTerminal, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use bailiff_host::{DryRun, Error, Event};
+use anyhow::anyhow;
+use bailiff_host::{DryRun, Event};
+pub use errors::{error, explain};
 use lines::Tone;
 use live::Live;
 use serde_json::json;
 
 /// The version of the JSON lines. Fields and values may be added within it.
 const JSON_VERSION: u32 = 1;
+
+static WRITE_FAILURE: OnceLock<std::io::Error> = OnceLock::new();
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -65,7 +71,7 @@ impl Output {
                 print_json(line);
             }
             Self::Plain(dry_run) => {
-                lines::describe(&event.change, *dry_run).iter().for_each(|line| line.print())
+                lines::describe(&event.change, *dry_run).iter().for_each(|line| line.print());
             }
             Self::Live(live) => live.show(&event.change),
         }
@@ -80,7 +86,18 @@ impl Output {
 
 /// A reader that has gone, as after `| head`, is no reason to leave a node half drained.
 pub fn print(line: &str) {
-    let _ = writeln!(std::io::stdout(), "{line}");
+    if let Err(error) = writeln!(std::io::stdout(), "{line}")
+        && error.kind() != ErrorKind::BrokenPipe
+    {
+        WRITE_FAILURE.get_or_init(|| error);
+    }
+}
+
+/// Fails if any output was lost, as on a full disk.
+pub fn check() -> anyhow::Result<()> {
+    WRITE_FAILURE
+        .get()
+        .map_or(Ok(()), |error| Err(anyhow!("the command has ended, but its output is incomplete: {error}")))
 }
 
 fn print_json(mut line: serde_json::Value) {
@@ -104,41 +121,6 @@ fn clock(time: Duration) -> String {
         seconds @ ..86_400 => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
         seconds => format!("{}d{:02}h", seconds / 86_400, seconds / 3600 % 24),
     }
-}
-
-/// An error with its causes.
-pub fn explain(error: &anyhow::Error) -> String {
-    // Some errors repeat their cause in their own text.
-    let mut message = String::new();
-    for cause in error.chain().map(ToString::to_string) {
-        if !message.contains(&cause) {
-            message += if message.is_empty() { "" } else { ": " };
-            message += &cause;
-        }
-    }
-    message.extend(
-        error.chain().find_map(|cause| advice(cause.downcast_ref()?)).map(|advice| format!("; {advice}")),
-    );
-    message
-}
-
-/// What someone at the command line can do about it.
-fn advice(error: &Error) -> Option<&'static str> {
-    match error {
-        Error::Unreachable { .. } => Some("check that the cluster is up, and the context or --server"),
-        Error::Unreadable { why, .. } if why.contains("forbidden") => Some("ask for that right"),
-        Error::NotFound(_) => Some("check the name, and the context"),
-        Error::UnknownKind(_) => Some("kubectl api-resources lists them"),
-        _ => None,
-    }
-}
-
-pub fn error(format: Format, error: &anyhow::Error) {
-    let message = explain(error);
-    if format == Format::Json {
-        print_json(json!({"event": "error", "message": message}));
-    }
-    lines::Line::new(Tone::Error, format!("error: {message}")).print();
 }
 
 pub fn warn(format: Format, code: &str, message: &str) {

@@ -35,9 +35,9 @@ pub fn show(format: Format, plan: &Plan) {
     let title = if plan.outlook == Outlook::Sticks { "Blockers" } else { "Likely blockers" };
     page.section(title, &plan.blockers, |blocker| page.blocker(blocker));
     let mut losses: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    plan.losses
-        .iter()
-        .for_each(|loss| losses.entry(loss.reason.code.as_str()).or_default().push(&loss.reason));
+    for loss in &plan.losses {
+        losses.entry(loss.reason.code.as_str()).or_default().push(&loss.reason);
+    }
     for (code, title) in [
         ("loses-every-replica", "Goes down"),
         ("stays-pending", "Stays Pending"),
@@ -45,7 +45,7 @@ pub fn show(format: Format, plan: &Plan) {
         ("local-data", "Data that is lost"),
     ] {
         page.section(title, &losses.remove(code).unwrap_or_default(), |reason| {
-            page.entry(&reason.to_string())
+            page.entry(&reason.to_string());
         });
     }
     page.timeline(plan);
@@ -129,7 +129,9 @@ impl Page {
         bare.remedy = None;
         self.entry(&bare.to_string());
         self.detail("holds", &some_of(objects));
-        causes.iter().take(NAMES).for_each(|cause| self.detail("because", &cause.message));
+        for cause in causes.iter().take(NAMES) {
+            self.detail("because", &cause.message);
+        }
         if causes.len() > NAMES {
             self.detail("", &format!("and {} more", causes.len() - NAMES));
         }
@@ -151,7 +153,9 @@ impl Page {
             return;
         }
         self.heading("Timeline");
-        timeline::draw(plan, self.width).iter().for_each(|row| print(row));
+        for row in &timeline::draw(plan, self.width) {
+            print(row);
+        }
         if let Some(pace) = &plan.pace {
             let budget = pace.budget.as_ref().map(|budget| format!("budget {budget}"));
             let holder =

@@ -42,7 +42,9 @@ pub fn draw(plan: &Plan, width: Option<usize>) -> Vec<String> {
     let mut lines = Vec::new();
     for Row { at, verb, name, marks, note } in &rows {
         let mut bar = vec!['·'; cells];
-        marks.iter().for_each(|(mark, from, to)| bar[cell(*from)..=cell(*to.max(from))].fill(*mark));
+        for (mark, from, to) in marks {
+            bar[cell(*from)..=cell(*to.max(from))].fill(*mark);
+        }
         let name = console::pad_str(name, names, Alignment::Left, Some("…"));
         let line = format!(
             "{:>8} {verb:<7} {name} {} {}",

@@ -78,8 +78,9 @@ pub async fn serve(
         };
         // Without it an answer is only later.
         let _ = stream.set_nodelay(true);
-        let (tls, routes, stop) =
-            (tls.as_ref().map(|tls| tls.borrow().clone()), routes.clone(), stop.clone());
+        let tls = tls.as_ref().map(|tls| tls.borrow().clone());
+        let routes = routes.clone();
+        let stop = stop.clone();
         tokio::spawn(async move {
             let _place = place;
             match tls {

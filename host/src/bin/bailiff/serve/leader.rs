@@ -2,15 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use bailiff_host::{Change, Cluster, Policies, Run, kube};
-use kube_lease_manager::{LeaseManager, LeaseManagerBuilder};
+use anyhow::Result;
+use bailiff_host::{Change, Cluster, Policies, Run};
+use kube_lease_manager::LeaseManager;
 use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::Watchers;
-use super::log::Log;
+use super::election::Election;
 use super::reload::Duties;
 
 /// How long work that has failed rests before it starts again.
@@ -19,61 +19,6 @@ const RESTART_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_RESTART_PAUSE: Duration = Duration::from_secs(120);
 
 const REJOIN_PAUSE: Duration = Duration::from_secs(1);
-
-pub struct Election {
-    client: kube::Client,
-    namespace: String,
-    name: String,
-    host: String,
-    seconds: u64,
-}
-
-impl Election {
-    pub fn new(mut config: kube::Config, namespace: &str, name: &str, duration: Duration) -> Result<Self> {
-        // A renewal must fail before the Lease runs out, and not hang or be retried past that.
-        config.default_retry = false;
-        let limit = tower::util::MapFutureLayer::new(move |answer| async move {
-            tokio::time::timeout(duration / 3, answer)
-                .await
-                .unwrap_or_else(|_| Err(tower::BoxError::from("no answer in time")))
-        });
-        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "bailiff".to_owned());
-        Ok(Self {
-            client: kube::client::ClientBuilder::try_from(config)?.with_layer(&limit).build(),
-            namespace: namespace.to_owned(),
-            name: name.to_owned(),
-            host,
-            seconds: duration.as_secs(),
-        })
-    }
-
-    /// Waits for a server that does not answer. One that refuses is an error.
-    pub async fn join_when_reachable(&self, log: Log) -> Result<LeaseManager> {
-        let is_refusal = |cause: &(dyn std::error::Error + 'static)| matches!(cause.downcast_ref(), Some(kube::Error::Api(status)) if matches!(status.code, 400..=422));
-        loop {
-            match self.join().await {
-                Err(error) if !error.chain().any(is_refusal) => log.error(&error),
-                joined => return joined,
-            }
-            tokio::time::sleep(RESTART_PAUSE).await;
-        }
-    }
-
-    /// Makes the Lease if there is none. Each time has a new identity, so that a Lease that was lost track of
-    /// is never taken to be still ours.
-    async fn join(&self) -> Result<LeaseManager> {
-        let manager = LeaseManagerBuilder::new(self.client.clone(), &self.name)
-            .with_namespace(&self.namespace)
-            .with_identity(format!("{:.63}_{:08x}", self.host, fastrand::u32(..)))
-            .with_duration(self.seconds)
-            .with_grace(self.seconds * 2 / 3);
-        manager.build().await.with_context(|| self.trouble())
-    }
-
-    fn trouble(&self) -> String {
-        format!("cannot use the Lease {}/{}", self.namespace, self.name)
-    }
-}
 
 pub struct Leader {
     pub election: Election,
@@ -89,7 +34,7 @@ impl Leader {
             match self.serve_a_term(&lease, stop).await {
                 Ok(()) if !stop.is_cancelled() => continue,
                 Ok(()) => break,
-                Err(error) => self.watchers.log.error(&error.context(self.election.trouble())),
+                Err(error) => self.watchers.log.error(&self.election.explain(&error)),
             }
             // After a failure the manager still takes itself for the holder, so a new one asks the server.
             let rejoin = async {
@@ -104,7 +49,7 @@ impl Leader {
             lease = next;
         }
         if let Err(error) = lease.release().await {
-            self.watchers.log.error(&anyhow::Error::new(error).context(self.election.trouble()));
+            self.watchers.log.error(&self.election.explain(&error.into()));
         }
     }
 
@@ -112,7 +57,7 @@ impl Leader {
     /// goes on reporting a leader whose renewals fail.
     async fn serve_a_term(&self, lease: &LeaseManager, stop: &CancellationToken) -> Result<()> {
         let Watchers { log, metrics } = &self.watchers;
-        let lease_name = format!("{}/{}", self.election.namespace, self.election.name);
+        let lease_name = self.election.lease();
         let mut won = std::pin::pin!(stop.run_until_cancelled(lease.changed()));
         let won = tokio::select! {
             won = &mut won => won,
@@ -174,7 +119,9 @@ impl Leader {
     ) {
         let mut pause = RESTART_PAUSE;
         loop {
-            let (mut run, started, mut is_stopping) = (start(), Instant::now(), false);
+            let mut run = start();
+            let started = Instant::now();
+            let mut is_stopping = false;
             loop {
                 tokio::select! {
                     event = run.next_event() => {

@@ -45,18 +45,17 @@ fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
 
 impl Metrics {
     pub fn new() -> Self {
-        let (verdicts, blocked, reviews, reloads, policies, leader, waits, codes) = Default::default();
         let mut metrics = Self {
             registry: Registry::with_prefix("bailiff"),
+            verdicts: Family::default(),
             calls: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_05, 3.0, 12))),
-            verdicts,
-            blocked,
-            reviews,
-            reloads,
-            policies,
-            leader,
-            waits,
-            codes,
+            blocked: Family::default(),
+            reviews: Family::default(),
+            reloads: Family::default(),
+            policies: Family::default(),
+            leader: Gauge::default(),
+            waits: Mutex::default(),
+            codes: Mutex::default(),
         };
         let Self { registry, verdicts, calls, blocked, reviews, reloads, policies, leader, .. } =
             &mut metrics;
@@ -75,7 +74,9 @@ impl Metrics {
     }
 
     pub fn encode(&self) -> String {
-        self.waits().values_mut().for_each(|wait| self.count_wait(wait));
+        for wait in self.waits().values_mut() {
+            self.count_wait(wait);
+        }
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry)
             .expect("a String takes any text");
@@ -84,16 +85,14 @@ impl Metrics {
 
     pub fn count_call(&self, evaluation: &Evaluation) {
         for cost in &evaluation.costs {
-            let labels = labels([("policy", &cost.policy), ("interface", cost.interface)]);
+            let labels = labels([("policy", &cost.policy), ("interface", &cost.interface.to_string())]);
             self.calls.get_or_create_owned(&labels).observe(cost.time.as_secs_f64());
         }
         for verdict in &evaluation.verdicts {
-            let [interface, decision] =
-                [serde_json::json!(verdict.interface), serde_json::json!(verdict.decision)];
             let labels = labels([
                 ("policy", verdict.reason.policy.as_deref().unwrap_or_default()),
-                ("interface", interface.as_str().unwrap_or_default()),
-                ("decision", decision.as_str().unwrap_or_default()),
+                ("interface", &verdict.interface.to_string()),
+                ("decision", &verdict.decision.to_string()),
                 ("reason", self.known(&verdict.reason.code)),
             ]);
             self.verdicts.get_or_create_owned(&labels).inc();
@@ -155,9 +154,9 @@ impl Metrics {
     }
 
     fn end_waits(&self, is_over: impl Fn(&String, &Wait) -> bool) {
-        self.waits()
-            .extract_if(|key, wait| is_over(key, wait))
-            .for_each(|(_, mut wait)| self.count_wait(&mut wait));
+        for (_, mut wait) in self.waits().extract_if(|key, wait| is_over(key, wait)) {
+            self.count_wait(&mut wait);
+        }
     }
 
     fn count_wait(&self, wait: &mut Wait) {

@@ -1,5 +1,6 @@
 //! `serve`: wires the library's endless jobs to a Lease, to files that change, and to HTTP.
 
+mod election;
 mod files;
 mod http;
 mod leader;
@@ -18,7 +19,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bailiff_host::{Pick, Sweep};
-use leader::{Election, Leader};
+use election::Election;
+use leader::Leader;
 use log::Log;
 use metrics::Metrics;
 use reload::{Duties, Source};
@@ -37,6 +39,7 @@ use crate::values;
 #[derive(clap::Args)]
 #[command(after_help = "To have a node drained: kubectl annotate node NODE bailiff/drain=REASON")]
 #[command(mut_arg("ignore_daemonsets", |arg| arg.default_value("true")))]
+#[command(mut_arg("terminated_threshold", |arg| arg.requires("sweep")))]
 pub struct Serve {
     /// Only drain nodes that match this label selector
     #[arg(short = 'l', long, default_value = "", hide_default_value = true)]
@@ -88,7 +91,9 @@ struct Watchers {
 
 impl Serve {
     pub async fn run(self, connection: &Connection, format: Format) -> Result<Exit> {
-        let (log, stop, is_ready) = (Log(format), CancellationToken::new(), Arc::new(AtomicBool::new(false)));
+        let log = Log(format);
+        let stop = CancellationToken::new();
+        let is_ready = Arc::new(AtomicBool::new(false));
         let mut signals = Signals::listen()?;
         let mut serving = std::pin::pin!(self.serve(connection, log, &is_ready, &stop));
         tokio::select! {
@@ -127,7 +132,7 @@ impl Serve {
         let cluster = connected.cluster.page_size(self.manner.chunk_size);
         source.announce(&first);
         let (current, policies) = watch::channel(first);
-        source.keep_loading(current);
+        source.keep_loading(current)?;
 
         let status = status::Status { metrics: watchers.metrics.clone(), is_ready: is_ready.clone() };
         // It answers probes until the process ends.

@@ -61,8 +61,9 @@ impl Source {
     }
 
     /// Compiling a policy takes seconds, so this has a thread of its own, which ends with the process.
-    pub fn keep_loading(mut self, current: watch::Sender<Policies>) {
-        let runtime = tokio::runtime::Handle::current();
+    pub fn keep_loading(mut self, current: watch::Sender<Policies>) -> std::io::Result<()> {
+        // The main runtime is shut down first, and its timers would then panic.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         std::thread::spawn(move || {
             runtime.block_on(async {
                 loop {
@@ -79,5 +80,6 @@ impl Source {
                 }
             })
         });
+        Ok(())
     }
 }

@@ -53,7 +53,7 @@ impl AdmissionRequest {
         let grace = |seconds: i64| if seconds < 0 { 1 } else { seconds.try_into().unwrap_or(u32::MAX) };
         review.grace_seconds = options["gracePeriodSeconds"].as_i64().map(grace);
         // The server tells a webhook only of a dry run in the query, and kubectl puts its own in the body.
-        review.is_dry_run = self.dry_run == Some(true) || options["dryRun"].get(0).is_some();
+        review.dry_run = self.dry_run == Some(true) || options["dryRun"].get(0).is_some();
         (self.resource["resource"] == "pods" && self.sub_resource.as_deref() == Some("eviction"))
             .then_some(review)
     }
@@ -127,7 +127,7 @@ impl Webhook {
             "object": {"apiVersion": "v1", "kind": "Pod", "namespace": review.namespace, "name": review.name},
             "user": request.user_info["username"],
             "answer": answer,
-            "dryRun": review.is_dry_run,
+            "dryRun": review.dry_run,
             "enforced": !self.only_reports,
         });
         self.watchers.log.info(&format!("pod {pod} {answer}: {why}"), fields);

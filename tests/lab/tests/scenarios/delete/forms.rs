@@ -42,6 +42,25 @@ async fn objects_are_chosen_in_each_of_kubectls_forms() {
 }
 
 #[tokio::test]
+async fn a_field_selector_narrows_a_delete() {
+    let lab = quiet_lab().await;
+    lab.create_all(["a", "b", "c"].map(config_map)).await;
+
+    for mistake in ["cm a", "cm --all"] {
+        lab.bailiff(&format!("delete {mistake} --field-selector metadata.name=b")).await.assert_code(2);
+    }
+    lab.bailiff("delete cm --field-selector spec.colour=red")
+        .await
+        .assert_code(1)
+        .assert_stderr("spec.colour");
+    lab.bailiff("delete cm -l app=a --field-selector metadata.name=b").await.assert_success();
+    assert!(deletes(&lab, User::Bailiff).await.is_empty());
+
+    lab.bailiff("delete cm --field-selector metadata.name!=b").await.assert_success();
+    assert_eq!(config_maps(&lab).await, ["default/b"]);
+}
+
+#[tokio::test]
 async fn custom_resources_are_deleted_like_any_other_kind() {
     // The plural cannot be guessed from the kind, so it has to come from discovery.
     const GEESE: Kind = Kind::namespaced("example.com/v1", "geese");

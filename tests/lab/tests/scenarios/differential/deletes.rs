@@ -8,7 +8,7 @@ use bailiff_lab::*;
 use fastrand::Rng;
 use jiff::Timestamp;
 
-use super::{FINALIZER, NODE, Rig, compare, one_in, pick};
+use super::{FINALIZER, NODE, Rig, compare};
 
 const DEFAULT_CASES: u64 = 200;
 const CONFIG_MAP: Kind = Kind::namespaced("v1", "configmaps");
@@ -55,15 +55,15 @@ struct Step {
 impl Case {
     fn from_seed(seed: u64) -> Self {
         let rng = &mut Rng::with_seed(seed);
-        let is_pod = !one_in(rng, 8);
-        let is_scheduled = !one_in(rng, 10);
+        let is_pod = !rng.one_in(8);
+        let is_scheduled = !rng.one_in(10);
         let steps = rng.usize(2..=4);
         Self {
             is_pod,
-            own_grace: pick(rng, &[0, 300, 300, 300, 300]),
+            own_grace: rng.pick(&[0, 300, 300, 300, 300]),
             is_scheduled,
-            is_mirror: is_pod && is_scheduled && one_in(rng, 12),
-            has_finalizer: one_in(rng, 3),
+            is_mirror: is_pod && is_scheduled && rng.one_in(12),
+            has_finalizer: rng.one_in(3),
             steps: (0..steps).map(|_| Step::random(rng)).collect(),
         }
     }
@@ -120,20 +120,20 @@ impl Case {
 impl Step {
     fn random(rng: &mut Rng) -> Self {
         use Cascade::{Background, Foreground, Orphan};
-        let force = one_in(rng, 8);
+        let force = rng.one_in(8);
         let grace = if force {
-            pick(rng, &[None, Some(0)])
-        } else if one_in(rng, 4) {
+            rng.pick(&[None, Some(0)])
+        } else if rng.one_in(4) {
             None
         } else {
-            Some(pick(rng, &[0, 1, OVERDUE, 100, 100, 300, 600, 1000]))
+            Some(rng.pick(&[0, 1, OVERDUE, 100, 100, 300, 600, 1000]))
         };
         Self {
-            finishes: one_in(rng, 10).then(|| pick(rng, &["Succeeded", "Failed"])),
+            finishes: rng.one_in(10).then(|| rng.pick(&["Succeeded", "Failed"])),
             grace,
             force,
-            cascade: pick(rng, &[Background, Background, Background, Background, Foreground, Orphan]),
-            is_dry_run: one_in(rng, 10),
+            cascade: rng.pick(&[Background, Background, Background, Background, Foreground, Orphan]),
+            is_dry_run: rng.one_in(10),
         }
     }
 }

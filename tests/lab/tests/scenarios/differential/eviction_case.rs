@@ -3,7 +3,7 @@
 use bailiff_lab::*;
 use fastrand::Rng;
 
-use super::{FINALIZER, LONG_AGO, NODE, one_in, pick};
+use super::{FINALIZER, LONG_AGO, NODE};
 
 pub const POD: &str = "twin";
 /// The server refuses a budget that lists more disrupted pods than this.
@@ -146,8 +146,8 @@ impl Case {
     }
 
     fn random(rng: &mut Rng) -> Self {
-        let home = if one_in(rng, 4) {
-            pick(rng, &[Home::Missing, Home::Terminating, Home::Guarded])
+        let home = if rng.one_in(4) {
+            rng.pick(&[Home::Missing, Home::Terminating, Home::Guarded])
         } else {
             Home::Ordinary
         };
@@ -155,15 +155,15 @@ impl Case {
         let (has_pod, budgets) = match home {
             Home::Missing => (false, 0),
             Home::Guarded => (true, 0),
-            Home::Ordinary | Home::Terminating => (!one_in(rng, 10), pick(rng, &[0, 1, 1, 1, 2, 2, 3])),
+            Home::Ordinary | Home::Terminating => (!rng.one_in(10), rng.pick(&[0, 1, 1, 1, 2, 2, 3])),
         };
         let mut case = Self {
             home,
             pod: has_pod.then(|| PodCase::random(rng)),
             budgets: (0..budgets).map(|_| BudgetCase::random(rng)).collect(),
-            grace: pick(rng, &[None, None, None, Some(0), Some(100), Some(FIRST_GRACE), Some(1000)]),
-            is_dry_run: one_in(rng, 8),
-            checks_admission: home == Home::Guarded || one_in(rng, 8),
+            grace: rng.pick(&[None, None, None, Some(0), Some(100), Some(FIRST_GRACE), Some(1000)]),
+            is_dry_run: rng.one_in(8),
+            checks_admission: home == Home::Guarded || rng.one_in(8),
         };
         // Bailiff checks the counts of overlapping budgets against their pods, so those must be true.
         if case.covering().count() > 1 {
@@ -248,21 +248,24 @@ pub fn budget_name(place: usize) -> String {
 
 impl PodCase {
     fn random(rng: &mut Rng) -> Self {
-        let phase =
-            pick(rng, &["Running", "Running", "Running", "Unknown", "Pending", "Succeeded", "Failed"]);
+        let phase = rng.pick(&["Running", "Running", "Running", "Unknown", "Pending", "Succeeded", "Failed"]);
         let is_scheduled = !matches!(phase, "Pending" | "Failed") || rng.bool();
-        let is_terminating = one_in(rng, 4);
+        let is_terminating = rng.one_in(4);
         Self {
             phase,
-            ready: pick(
-                rng,
-                &[Some("True"), Some("True"), Some("True"), Some("False"), Some("Unknown"), None],
-            ),
-            marked: one_in(rng, 6).then(|| pick(rng, &["True", "False"])),
-            own_grace: pick(rng, &[0, 300, 300, 300]),
+            ready: rng.pick(&[
+                Some("True"),
+                Some("True"),
+                Some("True"),
+                Some("False"),
+                Some("Unknown"),
+                None,
+            ]),
+            marked: rng.one_in(6).then(|| rng.pick(&["True", "False"])),
+            own_grace: rng.pick(&[0, 300, 300, 300]),
             is_scheduled,
             is_terminating,
-            is_mirror: is_scheduled && one_in(rng, 10),
+            is_mirror: is_scheduled && rng.one_in(10),
             // Only a finalizer keeps a pod that gets no grace, and so shows how it was marked.
             has_finalizer: rng.bool() || (is_terminating && !is_scheduled),
         }
@@ -302,27 +305,27 @@ impl PodCase {
 impl BudgetCase {
     fn random(rng: &mut Rng) -> Self {
         use Selector::*;
-        let sync_failed = one_in(rng, 16);
-        let listed = if one_in(rng, 3) {
-            pick(rng, &[Listed::ThePod, Listed::ThePod, Listed::AnEarlierNamesake])
+        let sync_failed = rng.one_in(16);
+        let listed = if rng.one_in(3) {
+            rng.pick(&[Listed::ThePod, Listed::ThePod, Listed::AnEarlierNamesake])
         } else {
             Listed::Nobody
         };
-        let others = if one_in(rng, 50) {
+        let others = if rng.one_in(50) {
             LONGEST_BACKLOG + rng.usize(..2) - usize::from(listed != Listed::Nobody)
         } else {
-            pick(rng, &[0, 0, 2])
+            rng.pick(&[0, 0, 2])
         };
         // The numbers need not add up: the server takes each at its word, and so must Bailiff.
         Self {
-            selector: pick(rng, &[Label, Label, Label, In, NotIn, Empty, Null, OtherLabel, DoesNotExist]),
-            unhealthy_policy: pick(rng, &[None, Some("IfHealthyBudget"), Some("AlwaysAllow")]),
+            selector: rng.pick(&[Label, Label, Label, In, NotIn, Empty, Null, OtherLabel, DoesNotExist]),
+            unhealthy_policy: rng.pick(&[None, Some("IfHealthyBudget"), Some("AlwaysAllow")]),
             healthy: rng.u32(..4),
             desired: rng.u32(..3),
-            allowed: if sync_failed { 0 } else { pick(rng, &[0, 1, 1, 3]) },
-            is_stale: one_in(rng, 8),
+            allowed: if sync_failed { 0 } else { rng.pick(&[0, 1, 1, 3]) },
+            is_stale: rng.one_in(8),
             sync_failed,
-            has_condition: sync_failed || !one_in(rng, 4),
+            has_condition: sync_failed || !rng.one_in(4),
             listed,
             others,
         }

@@ -12,7 +12,6 @@ use std::cell::RefCell;
 
 use bailiff_host::{Cluster, Grant, Policies, Sandbox};
 use bailiff_lab::*;
-use fastrand::Rng;
 use futures::future::join_all;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
@@ -144,13 +143,4 @@ fn compare(expected: &Value, actual: &Value) -> Result<(), String> {
     let mut lines = Vec::new();
     walk("", expected, actual, &mut lines);
     if lines.is_empty() { Ok(()) } else { Err(lines.join("\n")) }
-}
-
-/// One of the choices. Repeating one makes it likelier.
-fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
-    choices[rng.usize(..choices.len())]
-}
-
-fn one_in(rng: &mut Rng, times: u32) -> bool {
-    rng.u32(..times) == 0
 }

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use bailiff_lab::millis;
+use bailiff_lab::{Dice, millis};
 use fastrand::Rng;
 
 /// Every drain has at least this many: a cordon and seven pods.
@@ -66,7 +66,7 @@ pub struct Strike {
 
 impl Strike {
     fn new(rng: &mut Rng, trouble: Trouble, steps: RangeInclusive<usize>) -> Self {
-        Self { trouble, step: rng.usize(steps), lag: millis(pick(rng, &LAGS)), requests: rng.u32(1..=4) }
+        Self { trouble, step: rng.usize(steps), lag: millis(rng.pick(&LAGS)), requests: rng.u32(1..=4) }
     }
 }
 
@@ -93,14 +93,14 @@ impl Plan {
         let last_step = if main == Trouble::ExpiredWatch { STEPS / 2 } else { STEPS - 1 };
         let mut strikes = vec![Strike::new(&mut rng, main, 1..=last_step)];
         for _ in 0..rng.usize(0..=2) {
-            let extra = pick(&mut rng, &Trouble::EXTRA);
+            let extra = rng.pick(&Trouble::EXTRA);
             strikes.push(Strike::new(&mut rng, extra, 0..=STEPS));
         }
-        let (web_replicas, web_max_unavailable) = pick(&mut rng, &[(3, 1), (5, 2)]);
+        let (web_replicas, web_max_unavailable) = rng.pick(&[(3, 1), (5, 2)]);
         Self {
             seed,
             is_direct: !seed.is_multiple_of(2),
-            drained_nodes: pick(&mut rng, &[1, 1, 2]),
+            drained_nodes: rng.pick(&[1, 1, 2]),
             web_replicas,
             web_max_unavailable,
             db_replicas: rng.u32(2..=3),
@@ -130,8 +130,4 @@ impl Plan {
     pub fn writes_per_step(&self) -> usize {
         if self.is_direct { 2 } else { 1 }
     }
-}
-
-fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
-    choices[rng.usize(..choices.len())]
 }

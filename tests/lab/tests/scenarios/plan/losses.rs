@@ -54,15 +54,24 @@ async fn a_plan_counts_a_jobs_earlier_failures_against_its_tries() {
 }
 
 #[tokio::test]
-async fn a_job_that_ignores_disruptions_needs_no_try_to_replace_its_pod() {
-    let with_rule = |action: &str, condition: &str| {
-        let rule = json!({"action": action, "onPodConditions": [{"type": condition, "status": "True"}]});
-        let spec = json!({"backoffLimit": 0, "podFailurePolicy": {"rules": [rule]}});
-        on_a(job("report", 1).merge(json!({"spec": spec})), 1)
-    };
-    with_rule("Ignore", "DisruptionTarget").plan("a").await.assert_verdict(FINISHES).assert_no("losses");
-    for (action, condition) in [("Count", "DisruptionTarget"), ("Ignore", "ConfigIssue")] {
-        with_rule(action, condition).plan("a").await.assert_loss("not-replaced", "report");
+async fn a_jobs_first_rule_about_disruption_decides_whether_its_pod_is_replaced() {
+    let rule = |action: &str, condition: &str| json!({"action": action, "onPodConditions": [{"type": condition, "status": "True"}]});
+    let disrupted = |action: &str| rule(action, "DisruptionTarget");
+    for (retries, rules, args, is_replaced) in [
+        (0, vec![disrupted("Ignore")], "a", true),
+        (0, vec![disrupted("Ignore")], "a --disable-eviction", false),
+        (0, vec![rule("Ignore", "ConfigIssue")], "a", false),
+        (0, vec![disrupted("Count"), disrupted("Ignore")], "a", false),
+        (6, vec![disrupted("FailJob")], "a", false),
+        (6, vec![disrupted("FailJob")], "a --disable-eviction", true),
+    ] {
+        let spec = json!({"backoffLimit": retries, "podFailurePolicy": {"rules": rules}});
+        let plan = on_a(job("report", 1).merge(json!({"spec": spec})), 1).plan(args).await;
+        if is_replaced {
+            plan.assert_verdict(FINISHES).assert_no("losses");
+        } else {
+            plan.assert_loss("not-replaced", "report");
+        }
     }
 }
 

@@ -33,20 +33,25 @@ async fn a_replacement_starts_only_once_its_forerunner_has_let_go_of_a_read_writ
     }
 }
 
+/// The volume's node affinity allows `b` throughout.
 #[tokio::test]
-async fn a_replacement_keeps_to_the_zones_that_its_volume_names_only_in_a_label() {
-    let sketch = with_volume(Sketch::guarded(|web| web.claiming("data")), "ReadWriteMany")
-        .with_all([node("a").zone("east"), node("b").zone("west")]);
-    for (label, zones, verdict) in [
-        (ZONE, "east", STICKS),
-        (ZONE, "east__west", FINISHES),
-        ("failure-domain.beta.kubernetes.io/zone", "east", STICKS),
-        ("failure-domain.beta.kubernetes.io/zone", "east__west", FINISHES),
+async fn a_replacement_keeps_to_the_zones_that_its_volume_names_in_a_label() {
+    const OLD_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
+    let sketch = with_volume(Sketch::guarded(|web| web.claiming("data")), "ReadWriteMany");
+    for (of_volume, of_node, verdict) in [
+        (json!({ZONE: "east"}), json!({ZONE: "west"}), STICKS),
+        (json!({ZONE: "east__west"}), json!({ZONE: "west"}), FINISHES),
+        (json!({OLD_ZONE: "east"}), json!({ZONE: "west"}), STICKS),
+        (json!({OLD_ZONE: "east__west"}), json!({ZONE: "west"}), FINISHES),
+        (json!({OLD_ZONE: "east"}), json!({OLD_ZONE: "east"}), FINISHES),
+        (json!({ZONE: "east"}), json!({}), FINISHES),
     ] {
-        let labelled = sketch.clone().changing("PersistentVolume", "default-data", |volume| {
-            volume["spec"]["nodeAffinity"] = Value::Null;
-            volume["metadata"]["labels"] = json!({label: zones});
-        });
+        let labelled = sketch
+            .clone()
+            .with_all([node("b").merge(json!({"metadata": {"labels": of_node}}))])
+            .changing("PersistentVolume", "default-data", |volume| {
+                volume["metadata"]["labels"] = of_volume.clone()
+            });
         labelled.plan("a").await.assert_verdict(verdict);
     }
 }

@@ -11,6 +11,8 @@ use crate::policies::desk::{Desk, Ran, run};
 /// Each reaches the cluster by a path of its own.
 const COMMANDS: [&str; 4] = ["drain a", "delete pod/web", "plan a", "snapshot"];
 
+const SERVE: &str = "serve --listen 127.0.0.1:0";
+
 /// Completes its last argument as bash does on Tab, with whatever function the script has registered.
 const PRESS_TAB: &str = r#"
     source ./completion.bash
@@ -73,6 +75,22 @@ async fn a_cluster_that_cannot_be_found_is_explained_in_one_line() {
     }
 }
 
+#[tokio::test]
+async fn help_leaves_out_the_flags_that_mean_nothing_to_a_command() {
+    let desk = Desk::new();
+    for (command, has_connection, has_output) in [
+        ("drain", true, true),
+        ("snapshot", true, false),
+        ("policy list", false, true),
+        ("completion", false, false),
+    ] {
+        let help = desk.bailiff(&format!("{command} --help")).await;
+        let lists = |flag| help.assert_code(0).stdout.contains(flag);
+        assert_eq!((lists("--kubeconfig"), lists("--output")), (has_connection, has_output), "{command}");
+    }
+    desk.bailiff("--context staging policy list").await.assert_code(0);
+}
+
 #[track_caller]
 fn assert_explains(ran: &Ran, fragments: &[&str]) {
     ran.assert_code(1);
@@ -99,7 +117,10 @@ async fn the_first_steps_on_a_cluster_are_explained() {
     a_token_that_is_not_accepted_is_not_repeated(&lab).await;
     a_missing_right_is_named(&lab).await;
     an_unknown_node_stops_a_drain_before_any_write(&lab).await;
+    a_mistake_in_the_flags_stops_a_command_before_any_write(&lab).await;
+    a_kind_that_the_server_lacks_is_not_saved_as_empty(&lab).await;
     a_closed_pipe_is_an_error_only_for_a_snapshot(&lab).await;
+    a_full_disk_is_an_error(&lab).await;
     a_closed_pipe_leaves_no_node_half_drained(&lab).await;
     the_plugin_goes_by_its_name_and_keeps_its_exit_status(&lab).await;
 }
@@ -116,12 +137,14 @@ async fn a_token_that_is_not_accepted_is_not_repeated(lab: &Lab) {
         assert_fails_with(&output, &["does not accept the credentials", "log in again"]);
         output.assert_never_says("made-up-token");
     }
+    let served = lab.bailiff(SERVE).args(["--token", "made-up-token"]).await;
+    served.assert_code(1).assert_stderr("log in again").assert_never_says("Status {");
 }
 
 async fn a_missing_right_is_named(lab: &Lab) {
-    for command in COMMANDS {
+    for command in COMMANDS.into_iter().chain([SERVE]) {
         let output = lab.bailiff(command).user(User::Alice).await;
-        output.assert_code(1).assert_stderr("forbidden").assert_stderr(r#"User "alice" cannot "#);
+        output.assert_code(1).assert_stderr(r#"User "alice" cannot "#).assert_stderr("ask for that right");
     }
 }
 
@@ -129,7 +152,30 @@ async fn an_unknown_node_stops_a_drain_before_any_write(lab: &Lab) {
     for command in ["drain a nowhere --force", "cordon a nowhere", "plan a nowhere --force"] {
         lab.bailiff(command).await.assert_code(1).assert_stderr("nowhere does not exist");
     }
+    lab.bailiff("plan -l pool=none").await.assert_code(1).assert_stderr("selector does not exist");
     assert!(lab.writes(User::Bailiff).await.is_empty());
+}
+
+async fn a_mistake_in_the_flags_stops_a_command_before_any_write(lab: &Lab) {
+    for command in ["drain", "cordon", "evict", "delete pods", "plan", SERVE] {
+        lab.bailiff(command).args(["-l", "a b c"]).await.assert_code(2).assert_stderr("label selector");
+    }
+    lab.bailiff("drain a --pod-selector").arg("a b c").await.assert_code(2).assert_stderr("label selector");
+    lab.write_file("one.yaml", "version: 1");
+    lab.bailiff("drain a --config one.yaml --config one.yaml").await.assert_code(2).assert_stderr("one file");
+    lab.bailiff(SERVE).arg("--terminated-threshold=5").await.assert_code(2).assert_stderr("--sweep");
+    assert!(lab.writes(User::Bailiff).await.is_empty());
+}
+
+async fn a_kind_that_the_server_lacks_is_not_saved_as_empty(lab: &Lab) {
+    let output = lab.bailiff("snapshot --kind v1/configmaps").await;
+    output.assert_success().assert_stderr("the snapshot lacks v1/configmaps: the server has no kind");
+}
+
+async fn a_full_disk_is_an_error(lab: &Lab) {
+    let into_full_disk =
+        lab.program(Path::new(BASH), "-c").arg(r#"exec "$0" plan a --force -o json >/dev/full"#);
+    assert_fails_with(&into_full_disk.arg(bailiff_path()).await, &["its output is incomplete", "No space"]);
 }
 
 fn into_closed_pipe<'a>(lab: &'a Lab, args: &str) -> Invocation<'a> {

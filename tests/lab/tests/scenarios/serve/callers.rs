@@ -65,6 +65,12 @@ async fn an_approval_is_not_renewed_and_its_turn_passes_on_after_thirty_seconds(
 
     wait_until("the other pod is evicted", async || {
         tokio::time::sleep(pause).await;
+        // It asks first each time, and must not take the turn again.
+        let is_taken_again = server.review(&one).await.allowed;
+        assert!(!is_taken_again || Timestamp::now() >= earliest + whole + secs(6), "it did not yield");
+        if is_taken_again {
+            latest = Timestamp::now();
+        }
         let asked = Timestamp::now();
         let answer = evict(&lab, &other).await;
         let is_claimed = answer.message.contains(TURN_TAKEN);

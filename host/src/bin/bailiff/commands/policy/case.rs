@@ -21,13 +21,14 @@ const MAX_MEBIBYTES: usize = 16;
 /// The same as in the SDK's test scenes, so that no case depends on when it is run.
 const DEFAULT_TIME: &str = "2026-01-14T12:00:00Z";
 
-const FIELDS: [&str; 12] = [
+const FIELDS: [&str; 13] = [
     "decision",
     "policy",
     "code",
     "message",
     "remedy",
     "until",
+    "startBy",
     "wave",
     "warnings",
     "rank",

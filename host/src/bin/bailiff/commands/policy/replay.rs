@@ -27,8 +27,8 @@ pub struct Replay {
 impl Replay {
     pub async fn run(&self, format: Format) -> Result<()> {
         let failure = || format!("cannot replay {}", self.recording.display());
-        let recording = Recording::open(BufReader::new(File::open(&self.recording).with_context(failure)?))
-            .with_context(failure)?;
+        let file = File::open(&self.recording).with_context(failure)?;
+        let recording = Recording::open(BufReader::new(crate::yaml::decoded(file))).with_context(failure)?;
         let (loader, recorded) = (Loader::new(), recording.policies());
         let policies = if self.policies.choose_policies() {
             let settings = |name: &str| {
@@ -60,7 +60,9 @@ impl Replay {
         for difference in &replay.differences {
             format.say(describe(difference), json!({"event": "difference", "recorded": difference.recorded, "replayed": difference.replayed}));
         }
-        let (calls, verdicts, changes) = (replay.calls, replay.verdicts, replay.differences.len());
+        let calls = replay.calls;
+        let verdicts = replay.verdicts;
+        let changes = replay.differences.len();
         let ending = if changes == 0 {
             "none would change".to_owned()
         } else {
@@ -99,7 +101,7 @@ fn describe(Difference { recorded, replayed, .. }: &Difference) -> Vec<String> {
         (before, after) => format!("{before} -> {after}"),
     };
     let mut lines = vec![format!("{} {interface}: {decision}: {}", key(&replayed.object), replayed.reason)];
-    for field in ["until", "wave", "warnings", "rank", "claims", "graceSeconds", "steps"] {
+    for field in ["until", "startBy", "wave", "warnings", "rank", "claims", "graceSeconds", "steps"] {
         if before.get(field) != after.get(field) {
             lines.push(format!("  {field}: {} -> {}", value(&before, field), value(&after, field)));
         }

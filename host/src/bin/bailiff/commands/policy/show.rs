@@ -7,7 +7,6 @@ use anyhow::Result;
 use bailiff_host::{Delete, Drain, Evict, Job, Pick, Policy, Sandbox, Sweep};
 use serde_json::json;
 
-use super::plain;
 use crate::config::Config;
 use crate::output::Format;
 use crate::policies::Loader;
@@ -51,8 +50,10 @@ pub fn list(format: Format) -> Result<()> {
 /// What it needs for any job with default flags. None if it cannot run without settings.
 fn needs(policy: &Policy) -> Option<BTreeSet<String>> {
     let nothing = || Pick::Names(Vec::new());
-    let (drain, evict, delete, sweep) =
-        (Drain::new(nothing()), Evict::new("", nothing()), Delete::new([]), Sweep::default());
+    let drain = Drain::new(nothing());
+    let evict = Evict::new("", nothing());
+    let delete = Delete::new([]);
+    let sweep = Sweep::default();
     let each = [Job::Drain(&drain), Job::Evict(&evict), Job::Delete(&delete), Job::Sweep(&sweep)]
         .map(|job| policy.needs(job).ok());
     each.into_iter().collect::<Option<Vec<_>>>().map(|all| all.into_iter().flatten().collect())
@@ -60,7 +61,7 @@ fn needs(policy: &Policy) -> Option<BTreeSet<String>> {
 
 fn show(policy: &Policy, format: Format) {
     let needs = needs(policy);
-    let interfaces: Vec<_> = policy.interfaces().iter().map(|interface| plain(&json!(interface))).collect();
+    let interfaces: Vec<_> = policy.interfaces().iter().map(ToString::to_string).collect();
     let settings: Vec<_> = policy.settings_help().lines().collect();
     let needs_text = match &needs {
         None => "depends on its settings, which are required".to_owned(),
@@ -83,7 +84,7 @@ fn show(policy: &Policy, format: Format) {
         "interfaces": interfaces,
         "needs": needs,
         "digest": policy.digest(),
-        "settings": policy.settings_help(),
+        "settingsHelp": policy.settings_help(),
     });
     format.say(lines, json);
 }

@@ -1,8 +1,8 @@
 //! One random workload, with its volumes and its budget.
 
 use bailiff_lab::*;
+use fastrand::Rng;
 
-use super::Dice;
 use super::case::{DISK, Layout, TAINT};
 use crate::plan::{HOST, ZONE, bound_volume, parallel_set};
 
@@ -39,19 +39,19 @@ pub struct App {
 
 impl App {
     /// The first two apps are labelled `tier=shared`, for a budget that spans them.
-    pub fn new(dice: &mut Dice, layout: &Layout, index: u32) -> Self {
+    pub fn new(dice: &mut Rng, layout: &Layout, index: u32) -> Self {
         let name = format!("app{index}");
-        let shape = if dice.between(1, 5) <= 3 {
+        let shape = if dice.u32(1..=5) <= 3 {
             Shape::Deployment
         } else {
             dice.pick(&[Shape::OrderedSet, Shape::ParallelSet])
         };
-        let replicas = if shape == Shape::Deployment { dice.between(2, 4) } else { dice.between(1, 3) };
+        let replicas = if shape == Shape::Deployment { dice.u32(2..=4) } else { dice.u32(1..=3) };
         let health =
             if dice.one_in(12) { dice.pick(&[Health::OneCrashes, Health::AllCrash]) } else { Health::Good };
         let (millicores, mebibytes) = (dice.pick(&[100, 250, 500, 1000]), dice.pick(&[128, 256, 512, 1024]));
         // The model takes the grace for the stop time, and reads the start time from the pods.
-        let (start, stop) = (dice.between(2, 3), dice.between(1, 3));
+        let (start, stop) = (dice.u32(2..=3), dice.u32(1..=3));
 
         let workload = match shape {
             Shape::Deployment => deployment(&name, replicas),
@@ -113,8 +113,8 @@ impl App {
 }
 
 /// The first app is its own neighbour.
-fn constrain(dice: &mut Dice, layout: &Layout, workload: Workload, name: &str, neighbour: &str) -> Workload {
-    match dice.between(1, 10) {
+fn constrain(dice: &mut Rng, layout: &Layout, workload: Workload, name: &str, neighbour: &str) -> Workload {
+    match dice.u32(1..=10) {
         1 => workload.selecting_nodes(DISK, "ssd"),
         2 => workload.requiring_nodes(ZONE, "NotIn", &[layout.zones[1]]),
         3 => workload.near(neighbour, dice.pick(&[ZONE, ZONE, HOST])),
@@ -127,12 +127,12 @@ fn constrain(dice: &mut Dice, layout: &Layout, workload: Workload, name: &str, n
     }
 }
 
-fn guard(dice: &mut Dice, budget: Budget, replicas: u32) -> Option<Budget> {
+fn guard(dice: &mut Rng, budget: Budget, replicas: u32) -> Option<Budget> {
     let budget = if dice.one_in(4) { budget.always_allow_unhealthy() } else { budget };
     if dice.one_in(40) {
         return Some(if dice.one_in(2) { budget.max_unavailable(0) } else { budget.min_available("100%") });
     }
-    match dice.between(1, 8) {
+    match dice.u32(1..=8) {
         1 | 2 => Some(budget.min_available(replicas - 1)),
         3 => Some(budget.min_available(dice.pick(&["25%", "50%"]))),
         4..=6 => Some(budget.max_unavailable(dice.pick(&[1, 1, 2]))),
@@ -147,7 +147,7 @@ fn with_claim_template(set: Workload) -> Workload {
 }
 
 /// A zonal disk or a local one, under the name that the StatefulSet would give its claim.
-fn volume(dice: &mut Dice, layout: &Layout, set: &str, ordinal: u32) -> [Value; 2] {
+fn volume(dice: &mut Rng, layout: &Layout, set: &str, ordinal: u32) -> [Value; 2] {
     let (label, value) = if dice.one_in(4) {
         (HOST, dice.pick(&layout.nodes))
     } else {

@@ -6,7 +6,6 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use tokio::time::sleep;
 
-use super::Dice;
 use super::app::App;
 use super::stillness::{LOOK_INTERVAL, Stillness};
 use crate::plan::{crashing_status, with_room};
@@ -53,15 +52,15 @@ pub struct Case {
 
 impl Case {
     pub fn new(seed: u64) -> Self {
-        let dice = &mut Dice(Rng::with_seed(seed));
+        let dice = &mut Rng::with_seed(seed);
         let namespace = format!("case-{seed}");
         let layout = Layout {
-            nodes: (0..dice.between(3, 5)).map(|index| format!("{namespace}-{index}")).collect(),
+            nodes: (0..dice.u32(3..=5)).map(|index| format!("{namespace}-{index}")).collect(),
             zones: ["east", "west", "north"][..dice.pick(&[2_usize, 3])].to_vec(),
             namespace,
         };
         let drained = layout.nodes[..dice.pick(&[1_usize, 1, 2])].to_vec();
-        let count = dice.between(2, 4);
+        let count = dice.u32(2..=4);
         let apps: Vec<_> = (0..count).map(|index| App::new(dice, &layout, index)).collect();
         let nodes = nodes(dice, &layout, &apps, drained.len());
 
@@ -143,7 +142,7 @@ pub async fn clear(lab: &Lab) {
     .await;
 }
 
-fn nodes(dice: &mut Dice, layout: &Layout, apps: &[App], drained: usize) -> Vec<Node> {
+fn nodes(dice: &mut Rng, layout: &Layout, apps: &[App], drained: usize) -> Vec<Node> {
     let scarce = dice.pick(&[None, Some(Resource::Cpu), Some(Resource::Memory), Some(Resource::Pods)]);
     let survivors = (layout.nodes.len() - drained) as u32;
     let mut nodes = Vec::new();
@@ -162,9 +161,9 @@ fn nodes(dice: &mut Dice, layout: &Layout, apps: &[App], drained: usize) -> Vec<
     nodes
 }
 
-fn args(dice: &mut Dice, drained: &[String]) -> String {
+fn args(dice: &mut Rng, drained: &[String]) -> String {
     let via = dice.pick(&["api", "direct"]);
-    let at_once = dice.between(1, drained.len() as u32);
+    let at_once = dice.u32(1..=drained.len() as u32);
     let mut args = format!("{} --via {via} --max-nodes {at_once}", drained.join(" "));
     for (flag, forgotten) in [(" --ignore-daemonsets", 30), (" --force", 4), (" --delete-emptydir-data", 4)] {
         if !dice.one_in(forgotten) {
@@ -183,14 +182,14 @@ enum Resource {
 
 impl Resource {
     /// One node's room, such that the nodes that stay have about enough between them, give or take a half.
-    fn tight_room(self, dice: &mut Dice, apps: &[App], survivors: u32) -> Value {
+    fn tight_room(self, dice: &mut Rng, apps: &[App], survivors: u32) -> Value {
         let asked = |app: &App| match self {
             Self::Cpu => app.millicores,
             Self::Memory => app.mebibytes,
             Self::Pods => 1,
         };
         let total: u32 = apps.iter().map(|app| app.replicas * asked(app)).sum();
-        let share = (total * dice.between(60, 160)).div_ceil(100 * survivors);
+        let share = (total * dice.u32(60..=160)).div_ceil(100 * survivors);
         let room = apps.iter().map(asked).fold(share, u32::max);
         match self {
             Self::Cpu => json!({"cpu": format!("{}m", room + AGENT_MILLICORES)}),

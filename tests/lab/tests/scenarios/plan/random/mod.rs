@@ -14,7 +14,6 @@ use std::cell::RefCell;
 use std::io::{self, Write};
 
 use bailiff_lab::*;
-use fastrand::Rng;
 use futures::future::join_all;
 
 use self::case::Case;
@@ -58,22 +57,4 @@ async fn forecasts_of_random_clusters_agree_with_real_drains() {
 /// Not `eprintln!`, whose output is shown only at the end, and only if the test fails.
 fn report(text: &str) {
     writeln!(io::stderr(), "{text}").expect("cannot print a report");
-}
-
-/// The choices that a seed stands for.
-struct Dice(Rng);
-
-impl Dice {
-    /// One of the choices. Repeating one makes it likelier.
-    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
-        self.0.choice(choices).expect("there is something to choose").clone()
-    }
-
-    fn between(&mut self, least: u32, most: u32) -> u32 {
-        self.0.u32(least..=most)
-    }
-
-    fn one_in(&mut self, times: u32) -> bool {
-        self.between(1, times) == 1
-    }
 }

@@ -31,12 +31,13 @@ impl Sample {
     }
 }
 
-/// Whether `actual` has every field, item and value of `promised`. It may have more.
+/// Whether `actual` has every field, item and value of `promised`. It may have more, except in an empty list.
 fn keeps(actual: &Value, promised: &Value) -> bool {
     match (actual, promised) {
         (Value::Object(actual), Value::Object(promised)) => promised
             .iter()
             .all(|(key, promised)| actual.get(key).is_some_and(|actual| keeps(actual, promised))),
+        (Value::Array(actual), Value::Array(promised)) if promised.is_empty() => actual.is_empty(),
         (Value::Array(actual), Value::Array(promised)) => {
             promised.iter().all(|promised| actual.iter().any(|actual| keeps(actual, promised)))
         }
@@ -53,6 +54,7 @@ fn output_may_gain_but_neither_lose_nor_change() {
     let promised = json!({"time": "<string>", "nodes": [{"state": "drained"}]});
     let grown = json!({"time": "now", "new": 1, "nodes": [{}, {"state": "drained", "new": 1}]});
     assert!(keeps(&grown, &promised));
+    assert!(!keeps(&json!({"remaining": [{}]}), &json!({"remaining": []})));
 
     for broken in [
         json!({"nodes": [{"state": "drained"}]}),

@@ -84,7 +84,7 @@ impl Package {
     /// Each thing that must not change, with its shape spelt out.
     fn shapes(&self) -> BTreeMap<String, String> {
         let mut shapes = BTreeMap::new();
-        for (id, interface) in self.0.interfaces.iter() {
+        for (id, interface) in &self.0.interfaces {
             for (name, &ty) in &interface.types {
                 shapes.insert(self.item(id, name), self.definition(&self.0.types[ty].kind));
             }
@@ -92,7 +92,7 @@ impl Package {
                 shapes.insert(self.item(id, name), self.signature(function));
             }
         }
-        for (_, world) in self.0.worlds.iter() {
+        for (_, world) in &self.0.worlds {
             let exports: BTreeSet<_> =
                 world.exports.keys().map(|key| self.0.name_canonicalized_world_key(key)).collect();
             shapes.insert(format!("the exports of {}", world.name), format!("{exports:?}"));

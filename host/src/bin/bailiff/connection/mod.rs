@@ -1,14 +1,17 @@
 //! Finds the cluster as kubectl does.
 
+mod kubeconfig;
+pub mod proxy;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail, ensure};
 use bailiff_host::Cluster;
 use bailiff_host::kube::Config;
-use bailiff_host::kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use bailiff_host::kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
 
-use crate::values;
+use crate::{Usage, values};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -19,7 +22,7 @@ pub struct Connection {
     /// The kubeconfig context to use
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
-    /// The namespace of the objects that are named [default: the context's]
+    /// The namespace of the objects that are named, where not the context's
     #[arg(short, long, global = true, value_name = "NAME", value_parser = values::object_name)]
     pub namespace: Option<String>,
     /// The user to impersonate
@@ -74,7 +77,10 @@ pub struct Connected {
 impl Connection {
     pub async fn connect(&self) -> Result<Connected> {
         let (mut config, user) = self.configuration().await?;
-        self.override_credentials(&mut config);
+        self.override_credentials(&mut config.auth_info);
+        if config.auth_info.impersonate.is_none() && (self.as_uid.is_some() || !self.as_group.is_empty()) {
+            bail!(Usage("--as-group and --as-uid need a user to impersonate; add --as".to_owned()));
+        }
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         let mut cluster = Cluster::new(config.clone())?;
         if let Some(user) = self.as_user.clone().or(user) {
@@ -88,9 +94,11 @@ impl Connection {
 
     /// The configuration, and the name that the kubeconfig gives its user.
     async fn configuration(&self) -> Result<(Config, Option<String>)> {
-        let mut kubeconfig = match (self.read_kubeconfig()?, &self.server) {
-            (Some(kubeconfig), _) => kubeconfig,
-            (None, Some(_)) => Kubeconfig::from_yaml(BARE_KUBECONFIG)?,
+        let has_context = |found: &Kubeconfig| self.context.is_some() || found.current_context.is_some();
+        let mut kubeconfig = match (kubeconfig::find(self.kubeconfig.as_deref())?, &self.server) {
+            (Some(found), Some(_)) if !has_context(&found) => kubeconfig::bare()?.merge(found)?,
+            (Some(found), _) => found,
+            (None, Some(_)) => kubeconfig::bare()?,
             // A context that was asked for must never fall back to some other cluster.
             (None, None)
                 if self.context.is_none() && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() =>
@@ -107,6 +115,10 @@ impl Connection {
             } else {
                 format!("no context {name:?}")
             };
+            ensure!(
+                !known.is_empty(),
+                "the kubeconfig has no contexts; pass another with --kubeconfig, or --server"
+            );
             bail!("the kubeconfig has {lack}; pass --context with one of: {}", known.join(", "));
         };
         let user = self.user.clone().or_else(|| context.context.as_ref()?.user.clone());
@@ -121,44 +133,17 @@ impl Connection {
         if let Some(cluster) = cluster.filter(|cluster| !known.contains(&cluster.as_str())) {
             bail!("the kubeconfig has no cluster {cluster:?}; it has: {}", known.join(", "));
         }
+        let chosen = kubeconfig.clusters.iter().find(|named| Some(&named.name) == cluster);
+        let proxy_url = chosen.and_then(|named| named.cluster.as_ref()?.proxy_url.clone());
         self.override_clusters(&mut kubeconfig);
         let options =
             KubeConfigOptions { context: Some(name), cluster: self.cluster.clone(), user: self.user.clone() };
-        Ok((
-            Config::from_custom_kubeconfig(kubeconfig, &options)
-                .await
-                .context("cannot use the kubeconfig")?,
-            user,
-        ))
-    }
-
-    fn read_kubeconfig(&self) -> Result<Option<Kubeconfig>> {
-        let listed = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
-        let mut paths: Vec<_> = match (&self.kubeconfig, listed) {
-            (Some(path), _) => vec![path.clone()],
-            (None, Some(list)) => std::env::split_paths(&list).collect(),
-            (None, None) => {
-                dirs::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect()
-            }
-        };
-        // kubectl passes over missing files, unless one is named by the flag.
-        paths.retain(|path| self.kubeconfig.is_some() || path.exists());
-        paths.iter().try_fold(None, |merged: Option<Kubeconfig>, path| {
-            let next = Kubeconfig::read_from(path).map_err(|error| match error {
-                KubeconfigError::ReadConfig(cause, _) => {
-                    anyhow!("cannot read the kubeconfig {}: {cause}", path.display())
-                }
-                // The parser would quote the lines around the mistake, which may hold a token.
-                _ => anyhow!(
-                    "{} is not a valid kubeconfig; kubectl config view --kubeconfig says why",
-                    path.display()
-                ),
-            })?;
-            Ok(Some(match merged {
-                Some(merged) => merged.merge(next)?,
-                None => next,
-            }))
-        })
+        let mut config = Config::from_custom_kubeconfig(kubeconfig, &options)
+            .await
+            .context("cannot use the kubeconfig")?;
+        config.proxy_url =
+            proxy::choose(&config.cluster_url, proxy_url, config.proxy_url, &proxy::no_proxy())?;
+        Ok((config, user))
     }
 
     fn override_clusters(&self, kubeconfig: &mut Kubeconfig) {
@@ -172,11 +157,18 @@ impl Connection {
         }
     }
 
-    fn override_credentials(&self, config: &mut Config) {
-        let user = &mut config.auth_info;
-        if let Some(token) = &self.token {
-            (user.token, user.token_file) = (Some(token.clone().into()), None);
-            (user.exec, user.auth_provider) = (None, None);
+    fn override_credentials(&self, user: &mut AuthInfo) {
+        // kube would send the newline that ends a file. Without one, it is left to reload the file itself.
+        let padded = user
+            .token_file
+            .as_ref()
+            .and_then(|file| std::fs::read_to_string(file).ok())
+            .filter(|text| text.trim() != text);
+        if let Some(token) = self.token.as_deref().or(padded.as_deref().map(str::trim)) {
+            user.token = Some(token.into());
+            user.token_file = None;
+            user.exec = None;
+            user.auth_provider = None;
         }
         if replace(&mut user.client_certificate, &self.client_certificate) {
             user.client_certificate_data = None;
@@ -192,9 +184,6 @@ impl Connection {
         );
     }
 }
-
-/// What `--server` and the other flags fill in when there is no file.
-const BARE_KUBECONFIG: &str = "{current-context: flags, contexts: [{name: flags, context: {cluster: flags}}], clusters: [{name: flags, cluster: {}}]}";
 
 /// Returns whether the flag was given.
 fn replace<T: Clone>(setting: &mut Option<T>, flag: &Option<T>) -> bool {

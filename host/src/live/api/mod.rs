@@ -1,17 +1,20 @@
 //! Requests to the API server.
 
+mod address;
+mod failure;
+
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use address::escape;
+pub use address::{Resource, field_literal, field_selector, group_path};
+pub use failure::{Failure, Rejection, plugin_failure, refusal_of, root_cause};
 use futures::FutureExt;
 use http::header::{ACCEPT, CONTENT_TYPE, DATE, RETRY_AFTER};
 use http::{Method, StatusCode};
 use jiff::Timestamp;
-use kube::api::{ApiResource, DynamicObject};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::Error;
@@ -24,122 +27,17 @@ pub const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(40);
 /// A server that has just restarted refuses valid users until it has loaded its roles.
 const WARM_UP: Duration = Duration::from_secs(10);
 
+/// A credential plugin that fails for this long needs a person, as when a login has expired.
+const PLUGIN_PATIENCE: Duration = Duration::from_secs(5);
+
 /// A pause longer than this is more likely a mistake than a wish.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-
-/// Makes any text one segment of a path, or one value of a query.
-pub fn escape(text: &str) -> impl fmt::Display {
-    utf8_percent_encode(text, ESCAPED)
-}
-
-/// Makes any text one value of a field selector.
-pub fn field_literal(text: &str) -> String {
-    text.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=")
-}
-
-pub fn field_selector(query: &Query) -> Option<String> {
-    let name = query.name.as_ref().map(|name| format!("metadata.name={}", field_literal(name)));
-    name.or_else(|| query.node.as_ref().map(|node| format!("spec.nodeName={}", field_literal(node))))
-}
-
-/// Where the objects of a kind are served.
-#[derive(Clone, Debug)]
-pub struct Resource {
-    pub kind: Kind,
-    pub plural: String,
-    pub has_namespaces: bool,
-}
-
-/// `/api/v1` or `/apis/GROUP/VERSION`.
-pub fn group_path(api_version: &str) -> String {
-    match api_version.split_once('/') {
-        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
-        None => format!("/api/{}", escape(api_version)),
-    }
-}
-
-impl Resource {
-    pub fn collection(&self, namespace: &str) -> String {
-        let group = group_path(&self.kind.api_version);
-        match namespace {
-            namespace if self.has_namespaces && !namespace.is_empty() => {
-                format!("{group}/namespaces/{}/{}", escape(namespace), escape(&self.plural))
-            }
-            _ => format!("{group}/{}", escape(&self.plural)),
-        }
-    }
-
-    pub fn object(&self, namespace: &str, name: &str) -> String {
-        format!("{}/{}", self.collection(namespace), escape(name))
-    }
-
-    /// kube's client for these objects. It puts names into paths as they are, so they are escaped here.
-    pub fn client(&self, api: &Api, namespace: &str) -> kube::Api<DynamicObject> {
-        let (group, version) = self.kind.api_version.split_once('/').unwrap_or(("", &self.kind.api_version));
-        let (group, version) = (escape(group).to_string(), escape(version).to_string());
-        let resource = ApiResource {
-            api_version: if group.is_empty() { version.clone() } else { format!("{group}/{version}") },
-            group,
-            version,
-            kind: self.kind.name.to_string(),
-            plural: escape(&self.plural).to_string(),
-        };
-        match self.has_namespaces && !namespace.is_empty() {
-            true => kube::Api::namespaced_with(api.client.clone(), &escape(namespace).to_string(), &resource),
-            false => kube::Api::all_with(api.client.clone(), &resource),
-        }
-    }
-}
 
 /// A successful answer.
 pub struct Reply {
     pub body: Value,
     /// The server's clock.
     pub date: Option<Timestamp>,
-}
-
-/// Anything else.
-#[derive(Clone, Debug)]
-pub enum Failure {
-    /// No answer, or one from a server that is not yet fit to give it.
-    Lost(String),
-    Rejected(Box<Rejection>),
-}
-
-#[derive(Clone, Debug)]
-pub struct Rejection {
-    pub code: StatusCode,
-    pub message: String,
-    /// The `details` of the Status, or null.
-    pub details: Value,
-    pub retry_after: Option<Duration>,
-}
-
-impl Failure {
-    pub fn code(&self) -> Option<StatusCode> {
-        if let Self::Rejected(rejection) = self { Some(rejection.code) } else { None }
-    }
-
-    /// Whether the same read may succeed later.
-    pub fn is_transient(&self) -> bool {
-        self.code().is_none_or(|code| code.is_server_error() || matches!(code.as_u16(), 408 | 410 | 429))
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Lost(why) => f.write_str(why),
-            Self::Rejected(rejection) => f.write_str(&rejection.message),
-        }
-    }
-}
-
-/// The innermost cause says it best: "connection refused" rather than "client error".
-pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
 
 /// One connection's client, and what has been learnt about its server.
@@ -151,14 +49,24 @@ pub struct Api {
     /// The kinds and namespaces that the user may not watch.
     pub unwatchable: Mutex<BTreeSet<(Kind, Option<String>)>>,
     last_lost: Mutex<Option<Instant>>,
+    /// When the credential plugin began to fail, and when it last did.
+    plugin_failures: Mutex<Option<(Instant, Instant)>>,
     /// Until it has, a failure is more likely a wrong address than an outage.
     has_answered: AtomicBool,
 }
 
 impl Api {
     pub fn new(client: kube::Client, server: String, request_timeout: Duration) -> Self {
-        let (resources, unwatchable, last_lost, has_answered) = Default::default();
-        Self { client, server, request_timeout, resources, unwatchable, last_lost, has_answered }
+        Self {
+            client,
+            server,
+            request_timeout,
+            resources: Mutex::default(),
+            unwatchable: Mutex::default(),
+            last_lost: Mutex::default(),
+            plugin_failures: Mutex::default(),
+            has_answered: AtomicBool::new(false),
+        }
     }
 
     pub async fn get(&self, path: &str) -> Result<Reply, Failure> {
@@ -219,7 +127,7 @@ impl Api {
         };
         let (head, bytes) = match tokio::time::timeout(self.request_timeout, exchange).await {
             Ok(Ok(answer)) => answer,
-            Ok(Err(error)) => return Err(self.lost(root_cause(&error))),
+            Ok(Err(error)) => return Err(self.unanswered(&error)),
             Err(_) => return Err(self.lost(self.no_answer())),
         };
         self.has_answered.store(true, Ordering::Relaxed);
@@ -282,6 +190,21 @@ impl Api {
 
     pub fn no_answer(&self) -> String {
         format!("no answer within {:?}", self.request_timeout)
+    }
+
+    /// A request got no answer, or could not be sent.
+    pub fn unanswered(&self, error: &(dyn std::error::Error + 'static)) -> Failure {
+        let Some(what) = plugin_failure(error) else { return self.lost(root_cause(error)) };
+        let why = format!("the credential plugin {what}");
+        let (now, mut failures) = (Instant::now(), lock(&self.plugin_failures));
+        let is_recent = |(_, last): &(Instant, Instant)| now - *last < self.request_timeout;
+        let first = failures.filter(is_recent).map_or(now, |(first, _)| first);
+        *failures = Some((first, now));
+        if now - first < PLUGIN_PATIENCE {
+            Failure::Lost(why)
+        } else {
+            Failure::refusal(StatusCode::UNAUTHORIZED, why)
+        }
     }
 
     pub fn lost(&self, why: String) -> Failure {

@@ -1,108 +1,18 @@
-//! Recordings of a job's policy calls, and their replay.
-//!
-//! A recording is JSON lines: a header, then one line for each question. Inputs and answers are the
-//! contract's own types, which never change.
+//! Reads recordings, and puts their questions to other policies.
 
 use std::fmt;
-use std::io::{self, BufRead, Read, Write};
-use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::io::{BufRead, Read};
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::combine::Opinions;
-use super::question::{Judge, PlanNode, Prescribe, Question, Select};
-use super::rule::Rule;
-use super::{Policies, PolicyError, Verdict};
-use crate::wit::{self, drain, metadata};
-
-const FORMAT: &str = "bailiff-recording";
-const VERSION: u32 = 1;
+use super::{FORMAT, Header, RecordedPolicy, VERSION};
+use crate::policy::{Interface, Judge, PlanNode, Policies, Prescribe, Rule, Select, Verdict};
+use crate::wit::{self, drain};
 
 /// Room for one call about 100,000 pods.
 const MAX_LINE_BYTES: u64 = 512 << 20;
-
-#[derive(Serialize, Deserialize)]
-struct Header {
-    format: String,
-    version: u32,
-    /// The base first.
-    policies: Vec<RecordedPolicy>,
-    needs: Vec<String>,
-}
-
-/// A policy that took part in a recording.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct RecordedPolicy {
-    /// Its own name.
-    pub name: String,
-    /// The name, path or label that it was loaded by.
-    pub source: String,
-    /// `sha256:` and the hash of its component.
-    pub digest: String,
-    /// Its settings.
-    pub settings: Value,
-}
-
-/// Writes a recording of one job. Cloning it is cheap.
-///
-/// A failure to write does not stop the job: [`Recorder::check`] tells of it afterwards.
-#[derive(Clone)]
-pub struct Recorder(Arc<Mutex<io::Result<Box<dyn Write + Send>>>>, Arc<Once>);
-
-impl Recorder {
-    /// Each line is written whole, so that a job that is killed leaves all its calls behind.
-    pub fn new(to: impl Write + Send + 'static) -> Self {
-        Self(Arc::new(Mutex::new(Ok(Box::new(to)))), Arc::new(Once::new()))
-    }
-
-    /// The first failure to write, if there was one.
-    pub fn check(&self) -> io::Result<()> {
-        let sink = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        sink.as_ref().map(drop).map_err(|error| io::Error::new(error.kind(), error.to_string()))
-    }
-
-    pub(super) fn start(&self, policies: &Policies, needs: &metadata::Needs) {
-        let policies = policies.iter().map(|policy| RecordedPolicy {
-            name: policy.name().to_owned(),
-            source: policy.source().to_owned(),
-            digest: policy.digest().to_owned(),
-            settings: serde_json::from_str(policy.settings()).unwrap_or_default(),
-        });
-        let header = Header {
-            format: FORMAT.to_owned(),
-            version: VERSION,
-            policies: policies.collect(),
-            needs: needs.names(),
-        };
-        // A job may be checked before it starts, and a plan rehearses its drain several times.
-        self.1.call_once(|| self.write(&json!(header)));
-    }
-
-    pub(super) fn call<Q: Question>(&self, question: &Q, answers: &Result<Opinions<Q::Answer>, PolicyError>) {
-        let (answers, error) = (answers.as_ref().ok(), answers.as_ref().err().map(ToString::to_string));
-        self.write(
-            &json!({"interface": Q::INTERFACE, "input": question, "answers": answers, "error": error}),
-        );
-    }
-
-    fn write(&self, line: &Value) {
-        let mut sink = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Ok(to) = &mut *sink
-            && let Err(error) = to.write_all(format!("{line}\n").as_bytes()).and_then(|()| to.flush())
-        {
-            *sink = Err(error);
-        }
-    }
-}
-
-impl fmt::Debug for Recorder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Recorder").finish_non_exhaustive()
-    }
-}
 
 /// A recording could not be read or replayed.
 #[derive(Debug, thiserror::Error)]
@@ -139,7 +49,7 @@ pub struct Replay {
 }
 
 /// One verdict that would change.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Difference {
     /// What was said. None if the call failed.
@@ -150,7 +60,7 @@ pub struct Difference {
 
 #[derive(Deserialize)]
 struct Call {
-    interface: String,
+    interface: Interface,
     input: Input,
     answers: Value,
 }
@@ -196,7 +106,7 @@ impl<R: BufRead> Lines<R> {
                 _ => {}
             }
         }
-        match serde_json::from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line)) {
+        match serde_json::from_slice(&line) {
             Err(error) if error.is_eof() && !line.ends_with(b"\n") => {
                 self.is_cut_short = true;
                 Ok(None)
@@ -238,18 +148,16 @@ impl<R: BufRead> Recording<R> {
                         .extend(needs.into_iter().filter(|need| !self.header.needs.contains(need)));
                 }
             }
-            match (interface.as_str(), site) {
-                (Judge::INTERFACE, _) => self.compare(&Judge { batch }, answers, policies, &mut replay),
-                (Prescribe::INTERFACE, _) => {
+            match interface {
+                Interface::Eviction => self.compare(&Judge { batch }, answers, policies, &mut replay),
+                Interface::Deletion => {
                     self.compare(&Prescribe { batch, others }, answers, policies, &mut replay)
                 }
-                (PlanNode::INTERFACE, Some(site)) => {
+                Interface::Drain => {
+                    let site = site.as_ref().ok_or_else(|| self.lines.damaged("it lacks its node"))?;
                     self.compare(&PlanNode { batch, site }, answers, policies, &mut replay)
                 }
-                (Select::INTERFACE, _) => self.compare(&Select { batch }, answers, policies, &mut replay),
-                _ => Err(self
-                    .lines
-                    .damaged(format!("it is not a call that this release knows: {interface:.40}"))),
+                Interface::Sweep => self.compare(&Select { batch }, answers, policies, &mut replay),
             }?;
         }
         Ok(Replay { is_cut_short: self.lines.is_cut_short, ..replay })

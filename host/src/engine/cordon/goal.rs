@@ -1,0 +1,126 @@
+//! Whose a cordon is, and what has to be written to make or undo one.
+
+use jiff::Timestamp;
+
+use crate::engine::action::Cordoning;
+use crate::event::NodeState;
+use crate::view::Node;
+use crate::view::marks::{self, Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark};
+
+/// What a cordon or a scale-up is made for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Command {
+    Cordon,
+    Drain,
+    Serve,
+}
+
+impl Command {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cordon => "cordon",
+            Self::Drain => "drain",
+            Self::Serve => "serve",
+        }
+    }
+
+    /// What the marks of its scale-ups for this node say.
+    pub fn scope(self, node: &str) -> String {
+        format!("{}/{node}", if self == Self::Serve { "request" } else { "node" })
+    }
+
+    pub fn owns(self, scope: &str) -> bool {
+        scope.strip_prefix(&self.scope("")).is_some_and(|node| !node.contains('/'))
+    }
+}
+
+/// Who a cordon's mark names.
+#[derive(Clone)]
+pub struct Signature {
+    pub command: Command,
+    /// The user.
+    pub by: String,
+}
+
+impl Signature {
+    fn mark(&self, node: &Node, now: Timestamp) -> Cordoned {
+        Cordoned {
+            version: marks::VERSION,
+            by: self.by.clone(),
+            at: Timestamp::from_second(now.as_second()).unwrap_or(now),
+            command: self.command.name().to_owned(),
+            was_cordoned: node.unschedulable,
+        }
+    }
+}
+
+/// What is to become of a node's cordon.
+#[derive(Clone)]
+pub enum Goal {
+    Cordon(Signature),
+    Drain {
+        signature: Signature,
+        leave_load_balancers: bool,
+    },
+    /// With `only`, a cordon stays that this command did not make.
+    Uncordon {
+        only: Option<Command>,
+    },
+}
+
+/// The mark, if it is about the cordon that stands now. `kubectl uncordon` leaves the mark behind, and a
+/// later cordon by someone else must not pass for ours.
+fn standing_mark(node: &Node) -> Option<Cordoned> {
+    let is_current =
+        |mark: &Cordoned| mark.was_cordoned || node.cordon_managers.iter().any(|manager| manager == MANAGER);
+    Cordoned::on(&node.meta).filter(|mark| node.unschedulable && is_current(mark))
+}
+
+impl Goal {
+    /// The write that the node needs, if any, and the state that it is in afterwards.
+    pub(super) fn plan(&self, node: &Node, now: Timestamp) -> (Option<Cordoning>, NodeState) {
+        let cordon = |mark, exclude_from_load_balancers| Cordoning {
+            target: node.target(),
+            unschedulable: true,
+            mark: Some(mark),
+            exclude_from_load_balancers,
+        };
+        let needed = match self {
+            Self::Uncordon { only } => return uncordon(node, *only),
+            Self::Cordon(signature) => (!node.unschedulable).then(|| cordon(signature.mark(node, now), None)),
+            Self::Drain { signature, leave_load_balancers } => {
+                let mark = standing_mark(node);
+                let excludes =
+                    *leave_load_balancers && node.meta.label(EXCLUDE_FROM_LOAD_BALANCERS).is_none();
+                (mark.is_none() || excludes).then(|| {
+                    cordon(mark.unwrap_or_else(|| signature.mark(node, now)), excludes.then_some(true))
+                })
+            }
+        };
+        (needed, if node.unschedulable { NodeState::AlreadyCordoned } else { NodeState::Cordoned })
+    }
+}
+
+fn uncordon(node: &Node, only: Option<Command>) -> (Option<Cordoning>, NodeState) {
+    let is_by = |mark: &Cordoned| only.is_none_or(|command| command.name() == mark.command);
+    let is_ours = standing_mark(node).is_some_and(|mark| is_by(&mark) && !mark.was_cordoned);
+    let state = if !node.unschedulable {
+        NodeState::AlreadyUncordoned
+    } else if only.is_some() && !is_ours {
+        NodeState::LeftCordoned
+    } else {
+        NodeState::Uncordoned
+    };
+    let stays = state == NodeState::LeftCordoned;
+    let is_excluded = node.meta.label(EXCLUDE_FROM_LOAD_BALANCERS) == Some(MANAGER);
+    // The mark of a request that is called off goes, even if the cordon is not its own.
+    let loses_mark =
+        Cordoned::on(&node.meta).is_some_and(|mark| !stays || (only == Some(Command::Serve) && is_by(&mark)));
+    let needed = (state == NodeState::Uncordoned || is_excluded || loses_mark).then(|| Cordoning {
+        target: node.target(),
+        unschedulable: stays,
+        mark: None,
+        exclude_from_load_balancers: is_excluded.then_some(false),
+    });
+    (needed, state)
+}

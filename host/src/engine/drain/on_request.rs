@@ -1,0 +1,208 @@
+//! Drains the nodes that are annotated for it, for as long as it runs. All that it must remember is on the
+//! nodes, so another process can take over at any moment.
+
+use std::collections::{BTreeMap, HashMap};
+use std::task::Poll;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::evict_from;
+use super::node::{NodeDrain, Stage};
+use super::request::{Request, has_our_mark};
+use super::standing::Herald;
+use crate::engine::cordon::{Command, Goal, Pursuit, Signature};
+use crate::engine::evictor::Evictor;
+use crate::engine::{Engine, Turn, Work};
+use crate::event::{Conclusion, NodeState, Reason};
+use crate::policy::Inquiry;
+use crate::view::marks::{DRAIN_REQUEST, Phase, Standing};
+use crate::view::{Items, Kind, Node, Query, Selector, Update};
+use crate::{Drain, DryRun, Error, Job, Policies};
+
+/// How long the answer to a write is kept once no drain needs it. It is shorter than a request rests, so that a
+/// retry is not ended by the failure of the try before.
+const MEMORY: Duration = Duration::from_secs(10);
+
+struct Requests {
+    job: Drain,
+    /// The nodes that may be drained. One that leaves them is called off.
+    picks: Vec<(Query, Selector)>,
+    signature: Signature,
+    inquiry: Inquiry,
+    evictor: Evictor,
+    /// By the node's UID.
+    requests: BTreeMap<String, Request>,
+    /// For the nodes whose request is being called off, by UID.
+    withdrawals: HashMap<String, Herald>,
+    ended: Option<Timestamp>,
+}
+
+impl Engine {
+    /// `job` says how each node is drained, and which nodes may be.
+    pub fn drain_on_request(
+        job: Drain,
+        policies: &Policies,
+        by: String,
+        start: Timestamp,
+    ) -> Result<Self, Error> {
+        let inquiry = inquire(&job, policies)?;
+        if job.deadline.is_some() || job.uncordon_on_failure || job.dry_run != DryRun::None {
+            let why = "drains on request have no deadline or dry run, and keep their cordons";
+            return Err(Error::Invalid(why.to_owned()));
+        }
+        let with_selector = |query: Query| query.selector().map(|selector| (query, selector));
+        let picks = Query::all(Kind::NODE).picking(&job.nodes).into_iter().map(with_selector);
+        let picks = picks.collect::<Result<_, _>>().map_err(|why| Error::Invalid(why.message))?;
+        let requests = Requests {
+            evictor: Evictor::new(&inquiry, job.dry_run),
+            signature: Signature { command: Command::Serve, by },
+            job,
+            picks,
+            inquiry,
+            requests: BTreeMap::new(),
+            withdrawals: HashMap::new(),
+            ended: None,
+        };
+        Ok(Self::new(requests, start, None))
+    }
+}
+
+fn inquire(job: &Drain, policies: &Policies) -> Result<Inquiry, Error> {
+    Inquiry::new(policies, Job::Drain(job), Timestamp::UNIX_EPOCH)
+}
+
+impl Requests {
+    /// Takes in new requests, and drops those that are no more.
+    fn take_stock(&mut self, turn: &mut Turn<'_>, nodes: &Items) {
+        let mut earlier = std::mem::take(&mut self.requests);
+        let mut withdrawals = std::mem::take(&mut self.withdrawals);
+        for (item, node) in nodes.iter().filter_map(|item| Some((item, item.node()?))) {
+            let uid = &node.meta.uid;
+            let is_picked = || self.picks.iter().any(|(query, selector)| query.covers(selector, item));
+            if node.meta.annotation(DRAIN_REQUEST).is_some() && is_picked() {
+                let mut request = earlier.remove(uid).unwrap_or_else(|| Request::new(turn, node));
+                request.refresh(turn, node);
+                self.requests.insert(uid.clone(), request);
+            } else if has_our_mark(node)
+                || node.standing.as_ref().is_some_and(|standing| standing.phase != Phase::CalledOff)
+            {
+                let mut herald = withdrawals.remove(uid).unwrap_or_default();
+                self.withdraw(turn, node, &mut herald);
+                self.withdrawals.insert(uid.clone(), herald);
+            }
+        }
+        for request in earlier.into_values() {
+            let name = &request.node.meta.name;
+            turn.report_node(
+                name,
+                NodeState::Interrupted,
+                Some(Reason::new("called-off", "its request was called off")),
+            );
+            turn.board.forget_node(name);
+        }
+    }
+
+    /// The conditions go first. Otherwise a new request could take our own uncordon for someone else's.
+    fn withdraw(&self, turn: &mut Turn<'_>, node: &Node, herald: &mut Herald) {
+        let message = match node.meta.annotation(DRAIN_REQUEST) {
+            Some(_) => "the node is no longer among those that may be drained",
+            None => "the annotation was taken off",
+        };
+        let standing = Standing { phase: Phase::CalledOff, message: message.to_owned() };
+        if herald.proclaim(turn, node, &standing) && has_our_mark(node) {
+            let home = Query::all(Kind::NODE).named(&node.meta.name).following(false);
+            let mut release = Pursuit::new(Goal::Uncordon { only: Some(Command::Serve) }, DryRun::None);
+            if let Poll::Ready(Err(reason)) = release.poll(turn, &home, node) {
+                turn.board.warn(&reason);
+            }
+        }
+    }
+
+    fn fill_places(&mut self, turn: &mut Turn<'_>) {
+        let taken = self.requests.values().filter(|request| request.drain.is_some()).count();
+        let mut queue: Vec<_> =
+            self.requests.values_mut().filter(|request| request.wants_a_place()).collect();
+        queue.retain(|request| turn.reached(request.not_before));
+        queue.sort_by(|a, b| (a.since, &a.node.meta.name).cmp(&(b.since, &b.node.meta.name)));
+        for request in queue.into_iter().take(self.job.max_nodes.get().saturating_sub(taken)) {
+            let name = request.node.meta.name.clone();
+            request.drain = Some(NodeDrain::new(
+                name,
+                &self.job,
+                &self.inquiry,
+                &self.signature,
+                turn.now,
+                // Nodes that stay blocked must not keep watches open.
+                request.tries == 0,
+            ));
+            // One that fails again and again lets the others go first.
+            request.since = turn.now;
+        }
+    }
+
+    fn drains(&self) -> impl Iterator<Item = &NodeDrain> {
+        self.requests.values().filter_map(|request| request.drain.as_ref())
+    }
+}
+
+impl Work for Requests {
+    fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
+        let Some(nodes) = turn.require(&Query::all(Kind::NODE))? else { return Ok(None) };
+        self.take_stock(turn, nodes);
+        loop {
+            self.fill_places(turn);
+            let mut draining = Vec::new();
+            for drain in self.requests.values_mut().filter_map(|request| request.drain.as_mut()) {
+                if let Some(timeout) = self.job.timeout {
+                    drain.keep_time(turn, timeout);
+                }
+                // What goes wrong at one node, a policy's fault too, does not stop the others.
+                if let Err(error) = drain.advance_alone(turn, &self.inquiry, &self.evictor) {
+                    drain.end(turn, Conclusion::Failed, Some(Reason::new("error", error.to_string())));
+                }
+                draining.extend((drain.stage == Stage::Draining).then_some(drain));
+            }
+            evict_from(turn, &mut self.evictor, draining)?;
+            let mut has_freed_a_place = false;
+            for request in self.requests.values_mut() {
+                has_freed_a_place |= request.report(turn);
+            }
+            if !has_freed_a_place {
+                break;
+            }
+        }
+
+        let drains: Vec<_> = self.requests.values().filter_map(|request| request.drain.as_ref()).collect();
+        self.evictor.restore(turn, |mark| {
+            let is_needed = drains.iter().any(|drain| drain.scope == mark.scope && drain.awaits(&mark.pod));
+            Command::Serve.owns(&mark.scope).then_some(!is_needed)
+        });
+        let is_needed = |uid: &str| {
+            self.evictor.holds(uid)
+                || self.drains().any(|drain| drain.uid() == Some(uid) || drain.has_pod(uid))
+        };
+        let long_ago = turn.now - MEMORY;
+        turn.forget_writes(|ticket, answered| answered < long_ago && !is_needed(&ticket.uid));
+        turn.board.forget_objects(|status| status.object.node.is_none() && status.state.is_settled());
+        Ok(None)
+    }
+
+    fn observe(&mut self, update: &Update) {
+        self.evictor.observe(update);
+    }
+
+    fn swap(&mut self, policies: &Policies) -> Result<(), Error> {
+        self.inquiry = inquire(&self.job, policies)?;
+        self.evictor.take_grants(&self.inquiry);
+        for drain in self.requests.values_mut().filter_map(|request| request.drain.as_mut()) {
+            drain.ask_anew(&self.inquiry);
+        }
+        Ok(())
+    }
+
+    fn tidy(&mut self, turn: &mut Turn<'_>) -> bool {
+        let ended = *self.ended.get_or_insert(turn.now);
+        self.evictor.restore_all(turn, ended, |mark| Command::Serve.owns(&mark.scope))
+    }
+}

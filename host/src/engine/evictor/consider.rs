@@ -1,0 +1,181 @@
+//! Decides whether one pod's removal is sent now.
+
+use std::task::Poll;
+
+use super::case::{Case, Stance, budgets_in};
+use super::recount::Recounts;
+use super::round::Round;
+use super::surge::Surges;
+use super::{Entry, Evictor, OFFER_INTERVAL, Progress};
+use crate::engine::Turn;
+use crate::engine::action::{Outcome, Refusal};
+use crate::guard::grace::Terms;
+use crate::guard::{Permit, budgets};
+use crate::wit::Route;
+use crate::wit::eviction::Usage;
+use crate::{DryRun, Reason};
+
+impl Evictor {
+    pub(super) fn consider<'a: 'held, 'held>(
+        &self,
+        turn: &mut Turn<'_>,
+        round: &mut Round<'a, 'held>,
+        surges: Option<&mut Surges>,
+        entry: &Entry<'a>,
+    ) -> Progress {
+        let case = entry.case;
+        if let Some(progress) = self.concluded(turn, case) {
+            return progress;
+        }
+        let (terms, scale_up) = match &case.stance {
+            Stance::Going => return Progress::Going,
+            // The view may be showing what our own write has done so far, and its answer is what counts.
+            Stance::Held(_) | Stance::Denied(_) if turn.write(&case.ticket()).in_flight => {
+                return Progress::Trying(None);
+            }
+            Stance::Held(reason) => return Progress::Waiting(reason.clone()),
+            Stance::Denied(reason) => return Progress::Blocked(reason.clone()),
+            Stance::Allowed(Permit { terms, scale_up }) => (terms, scale_up),
+        };
+        if let Some(reason) = surges.as_deref().and_then(|surges| surges.in_the_way(case, entry.scope)) {
+            return Progress::Waiting(reason);
+        }
+        if let Some((surges, scale_up)) = surges.zip(scale_up.as_ref())
+            && let Some(progress) = surges.prepare(turn, &case.pod.meta, entry.scope.to_owned(), scale_up)
+        {
+            return progress;
+        }
+        if let Some(progress) = self.unverified(turn, &mut round.recounts, case) {
+            return progress;
+        }
+
+        let claims = &case.ruling().claims;
+        let full: Vec<_> =
+            claims.iter().filter(|claim| !round.room.fits(&case.pod.meta, &claim.usage)).collect();
+        let write = turn.write(&case.ticket());
+        let is_budget_refusal = matches!(
+            write.answer.as_ref().map(|answer| &answer.outcome),
+            Some(Outcome::Refused(Refusal::Budget, _))
+        );
+        // A policy that can see the budget says more about it than the server does.
+        let hindrance = write.hindrance().filter(|_| !is_budget_refusal || case.budgets.is_empty());
+        let wait =
+            full.first().map(|claim| hindrance.clone().unwrap_or_else(|| claim.explain(&claim.when_full)));
+        if write.in_flight {
+            return Progress::Trying(wait.or(hindrance));
+        }
+        if let Some(reason) = &wait {
+            let is_offered =
+                scale_up.is_none() && full.iter().all(|claim| self.may_offer(turn, case, &claim.usage));
+            if !is_offered {
+                let is_settling =
+                    case.budgets.iter().any(|budget| self.ledger.pending_on(&budget.meta).next().is_some());
+                return if is_settling { Progress::Trying(wait) } else { Progress::Waiting(reason.clone()) };
+            }
+        }
+        if self.dry_run == DryRun::Client {
+            return Progress::Going;
+        }
+        self.attempt(turn, round, case, terms, wait, hindrance)
+    }
+
+    /// Sends the pod's removal if it may be sent now. `wait` is the claim in spite of which it is offered.
+    fn attempt<'a: 'held, 'held>(
+        &self,
+        turn: &mut Turn<'_>,
+        round: &mut Round<'a, 'held>,
+        case: &'a Case,
+        terms: &Terms,
+        wait: Option<Reason>,
+        hindrance: Option<Reason>,
+    ) -> Progress {
+        let budgets = budgets_in(&case.pod.meta.namespace);
+        let shows_in: &[_] = if case.budgets.is_empty() { &[&case.home] } else { &[&case.home, &budgets] };
+        let is_ready = turn.may_send(&case.ticket(), &case.basis(), shows_in);
+        let write = turn.write(&case.ticket());
+        if !is_ready && write.is_accepted() {
+            return Progress::Going;
+        }
+        if !is_ready && matches!(write.outcome(), Some(Outcome::Refused(..))) {
+            return Progress::Trying(wait.or_else(|| write.hindrance()));
+        }
+        let is_sent = is_ready && !self.is_contended(turn, round, case);
+        // A pod that only waits for its turn on the wire keeps its place ahead of those ranked below it.
+        if self.dry_run == DryRun::None && (is_sent || wait.is_none()) {
+            for claim in &case.ruling().claims {
+                round.room.take(&case.pod.meta, &claim.usage);
+            }
+        }
+        if is_sent {
+            self.send(turn, round, case, terms.clone());
+        }
+        match wait.or(hindrance) {
+            None if !is_sent && turn.write(&case.ticket()).answer.is_none() => Progress::Queued,
+            reason => Progress::Trying(reason),
+        }
+    }
+
+    /// Where the pod stands, if the last answer leaves nothing to try.
+    fn concluded(&self, turn: &Turn<'_>, case: &Case) -> Option<Progress> {
+        let is_plain_delete = self.route == Route::Delete || case.ruling().bypass.is_some();
+        match turn.write(&case.ticket()).outcome()? {
+            Outcome::Accepted { .. } if self.one_attempt => Some(Progress::Going),
+            _ if matches!(case.stance, Stance::Going) => Some(Progress::Going),
+            Outcome::Failed(reason) => Some(Progress::Failed(reason.clone())),
+            Outcome::Refused(Refusal::SeveralBudgets, reason) if !is_plain_delete => {
+                Some(Progress::Blocked(reason.clone()))
+            }
+            // Only an eviction sets an operator to work. Trying a delete again would keep its reservation alive.
+            Outcome::Refused(Refusal::Admission, reason)
+                if is_plain_delete || self.route == Route::Direct =>
+            {
+                Some(Progress::Blocked(reason.clone()))
+            }
+            Outcome::Refused(_, reason) if self.one_attempt => Some(Progress::Waiting(reason.clone())),
+            _ => None,
+        }
+    }
+
+    /// Where the pod stands, if it is under several budgets whose counts cannot be trusted yet.
+    fn unverified(&self, turn: &mut Turn<'_>, recounts: &mut Recounts, case: &Case) -> Option<Progress> {
+        let is_checked =
+            self.route == Route::Direct && case.budgets.len() > 1 && case.ruling().bypass.is_none();
+        let write = turn.write(&case.ticket());
+        if !is_checked || budgets::is_exempt(&case.pod) || write.in_flight || write.is_accepted() {
+            return None;
+        }
+        let may_write = self.dry_run == DryRun::None;
+        let verified: Vec<_> =
+            case.budgets.iter().map(|budget| recounts.verify(turn, budget, may_write)).collect();
+        verified.into_iter().find_map(|verified| match verified {
+            Poll::Pending => Some(Progress::Queued),
+            Poll::Ready(objection) => objection.map(Progress::Waiting),
+        })
+    }
+
+    /// Whether the pod is sent to the server although this claim does not fit. Some operators move a pod
+    /// only when they see an eviction, and the server itself keeps the budget.
+    fn may_offer(&self, turn: &mut Turn<'_>, case: &Case, full: &Usage) -> bool {
+        let Usage::Budget(share) = full else { return false };
+        let Some(budget) = case.budgets.iter().find(|budget| budget.meta.name == share.key) else {
+            return false;
+        };
+        let is_pending = self.ledger.pending_on(&budget.meta).any(|uid| uid != case.pod.meta.uid);
+        // Where the budget has room, the wait is a policy's own wish, which the server would not respect.
+        if self.route != Route::Api
+            || self.dry_run == DryRun::Client
+            || is_pending
+            || budgets::room(budget) > 0
+        {
+            return false;
+        }
+        let last_offer = turn
+            .write(&case.ticket())
+            .answer
+            .as_ref()
+            .filter(|answer| matches!(answer.outcome, Outcome::Refused(..)));
+        let not_before =
+            last_offer.map(|answer| answer.at + OFFER_INTERVAL).max(self.ledger.explains(budget));
+        not_before.is_none_or(|time| turn.may_ask_again(time))
+    }
+}

@@ -1,0 +1,32 @@
+//! Finds the nodes that a job is about.
+
+use std::sync::Arc;
+
+use super::Turn;
+use crate::view::{Item, Kind, Node, Query};
+use crate::{Error, Pick, Reason};
+
+/// The names that a pick stands for, without repeats. None while they are being read.
+pub fn node_names(turn: &mut Turn<'_>, pick: &Pick) -> Result<Option<Vec<String>>, Error> {
+    match pick {
+        Pick::Names(names) => {
+            let first_mentions =
+                names.iter().enumerate().filter(|(place, name)| !names[..*place].contains(name));
+            Ok(Some(first_mentions.map(|(_, name)| name.clone()).collect()))
+        }
+        Pick::Selector(selector) => {
+            let query = Query::all(Kind::NODE).labelled(Some(selector.clone())).following(false);
+            let Some(nodes) = turn.require(&query)? else { return Ok(None) };
+            if nodes.first().is_none() {
+                turn.board.warn(&Reason::new("nothing-selected", format!("no node matches {selector}")));
+            }
+            Ok(Some(nodes.iter().map(|node| node.meta().name.clone()).collect()))
+        }
+    }
+}
+
+/// The node that a query names. None while it is being read.
+pub fn named_node<'a>(turn: &Turn<'a>, query: &Query) -> Result<Option<&'a Arc<Node>>, Error> {
+    let found = turn.require(query)?.map(|found| found.first().and_then(Item::node));
+    found.map(|node| node.ok_or_else(|| Error::NotFound(query.to_string()))).transpose()
+}

@@ -1,0 +1,199 @@
+//! Clears leftover pods away.
+
+mod leftover;
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use leftover::Leftover;
+
+use super::memo::wake_time;
+use super::tracked::{Confirmation, Tracked};
+use super::{Engine, Turn, Work};
+use crate::event::{Conclusion, Status, Subject};
+use crate::guard::grace::{self, Terms};
+use crate::policy::{Dossier, Inquiry, Nodes, Sources};
+use crate::view::{Items, Kind, Pod, Query};
+use crate::wit::sweep::Decision;
+use crate::{Error, Job, Policies, Sweep, wit};
+
+/// The batch can be tens of thousands of pods, too many to put to the policies at each change.
+const LOOK_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The same, for a sweep that never ends. Kubernetes' own looks every 20 s.
+const ENDLESS_LOOK_INTERVAL: Duration = Duration::from_secs(5);
+
+/// How long such a sweep lets a pod be whose delete failed or was not enough.
+const RETRY_PAUSE: Duration = Duration::from_secs(60);
+
+struct SweepJob {
+    inquiry: Inquiry,
+    query: Query,
+    job: Sweep,
+    /// Whether it takes in new leftovers at every look, and so never ends.
+    is_endless: bool,
+    /// The pods that were due, or might become so, at the first look, by UID. Later ones are left to the
+    /// next sweep, so that this one ends.
+    leftovers: Option<BTreeMap<String, Leftover>>,
+    /// When each node that pods name was first found missing.
+    missing_nodes: HashMap<String, Timestamp>,
+    start: Timestamp,
+    next_look: Timestamp,
+    confirmation: Confirmation,
+    conclusion: Conclusion,
+}
+
+impl Engine {
+    pub fn sweep(job: &Sweep, policies: &Policies, start: Timestamp) -> Result<Self, Error> {
+        Ok(Self::new(SweepJob::new(job, policies, start)?, start, job.timeout))
+    }
+
+    pub fn keep_sweeping(job: &Sweep, policies: &Policies, start: Timestamp) -> Result<Self, Error> {
+        Ok(Self::new(
+            SweepJob { is_endless: true, ..SweepJob::new(job, policies, start)? },
+            start,
+            job.timeout,
+        ))
+    }
+}
+
+/// The pods in a sweep's scope.
+pub fn swept_pods(inquiry: &Inquiry, job: &Sweep) -> Query {
+    Query {
+        namespace: job.namespace.clone().filter(|name| !name.is_empty()),
+        node: job.node.clone(),
+        ..inquiry.subjects(Kind::POD)
+    }
+}
+
+/// Whether the contract lets policies sweep the pod.
+pub fn is_sweepable(pod: &wit::Pod, history: &wit::History) -> bool {
+    !pod.is_active() || history.node_missing_since.is_some()
+}
+
+impl SweepJob {
+    fn new(job: &Sweep, policies: &Policies, start: Timestamp) -> Result<Self, Error> {
+        let inquiry = Inquiry::new(policies, Job::Sweep(job), start)?;
+        Ok(Self {
+            query: swept_pods(&inquiry, job),
+            job: job.clone(),
+            inquiry,
+            is_endless: false,
+            leftovers: None,
+            missing_nodes: HashMap::new(),
+            start,
+            next_look: start,
+            confirmation: Confirmation::default(),
+            conclusion: Conclusion::Done,
+        })
+    }
+
+    /// Asks the policies, unless something that they need is still being read.
+    fn look(&mut self, turn: &Turn<'_>, pods: &Items, nodes: &Items) -> Result<(), Error> {
+        let named = pods
+            .pods()
+            .filter_map(|pod| pod.node_name.as_ref())
+            .filter(|name| nodes.named("", name).is_none());
+        self.missing_nodes = named
+            .map(|name| (name.clone(), self.missing_nodes.get(name).copied().unwrap_or(turn.now)))
+            .collect();
+        let missing_since =
+            |pod: &Pod| self.missing_nodes.get(pod.node_name.as_ref()?).map(|since| since.as_millisecond());
+        let history =
+            |pod: &Pod| wit::History { node_missing_since: missing_since(pod), ..wit::History::default() };
+        let sweepable = pods.pods().filter(|pod| is_sweepable(pod, &history(pod))).cloned().collect();
+        let nodes = if self.job.node.is_some() { Nodes::ByName { follow: true } } else { Nodes::All };
+        let sources = Sources { nodes, follow: true };
+        let Some(Dossier { batch, .. }) = self.inquiry.gather(&turn.view, sweepable, sources, history) else {
+            return Ok(());
+        };
+        let rulings = self.inquiry.policies.select(&batch)?;
+        let until = wake_time(turn.now, rulings.iter().map(|each| each.ruling.until));
+        let interval = if self.is_endless { ENDLESS_LOOK_INTERVAL } else { LOOK_INTERVAL };
+        self.next_look = until.into_iter().fold(turn.now + interval, Timestamp::min);
+
+        let takes_more = self.leftovers.is_none() || self.is_endless;
+        let leftovers = self.leftovers.get_or_insert_default();
+        for leftover in leftovers.values_mut() {
+            leftover.ruling = None;
+        }
+        for (candidate, each) in batch.pods.iter().zip(rulings) {
+            let (meta, decision) = (&candidate.pod.meta, &each.ruling.decision);
+            // Only finalizers keep such a pod, and deleting it again and again would not move them.
+            let is_done_with = self.is_endless
+                && meta.termination.as_ref().is_some_and(|end| end.grace_seconds == 0)
+                && !meta.finalizers.is_empty();
+            if let Some(item) =
+                pods.current(meta).filter(|_| takes_more && !is_done_with && **decision != Decision::Keep)
+            {
+                let tracked = Tracked::new(item.clone(), self.query.clone());
+                leftovers.entry(meta.uid.clone()).or_insert(Leftover::new(tracked));
+            }
+            let Some(leftover) = leftovers.get_mut(&meta.uid) else { continue };
+            let terms = match **decision {
+                Decision::Remove => grace::check(&batch, candidate, Some(0), &decision.by)?,
+                _ => Terms::Plain,
+            };
+            leftover.ruling = Some((each, terms));
+        }
+        Ok(())
+    }
+}
+
+impl Work for SweepJob {
+    fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
+        let nodes = Query { name: self.job.node.clone(), ..self.inquiry.nodes() };
+        let (Some(pods), Some(nodes)) = (turn.require_since(&self.query, self.start)?, turn.require(&nodes)?)
+        else {
+            return Ok(None);
+        };
+        if let Some(node) = self
+            .job
+            .node
+            .as_ref()
+            .filter(|_| self.leftovers.is_none() && nodes.first().or(pods.first()).is_none())
+        {
+            return Err(Error::NotFound(format!("Node {node}")));
+        }
+        if turn.now >= self.next_look {
+            self.look(turn, pods, nodes)?;
+            if self.is_endless {
+                let long_ago = turn.now - RETRY_PAUSE;
+                turn.forget_writes(|_, answered| answered < long_ago);
+                turn.board.forget_objects(|Status { object, .. }| {
+                    let pod = pods.named(object.namespace.as_deref().unwrap_or_default(), &object.name);
+                    pod.is_none_or(|pod| pod.meta().uid != object.uid)
+                });
+            }
+        }
+        // Until the look is complete, the rulings are too old to act on.
+        let (false, Some(leftovers)) = (turn.reached(self.next_look), &mut self.leftovers) else {
+            return Ok(None);
+        };
+
+        let mut finished = Vec::new();
+        for (uid, leftover) in leftovers.iter_mut() {
+            let presence = leftover.tracked.refresh(turn)?;
+            let (state, reason) = leftover.advance(turn, presence, self.job.dry_run);
+            turn.report(Subject::of_item(&leftover.tracked.item), state, reason);
+            if let Some(conclusion) = state.conclusion() {
+                self.conclusion = self.conclusion.max(conclusion);
+                self.confirmation.add(&leftover.tracked);
+                finished.push(uid.clone());
+            }
+        }
+        for uid in &finished {
+            leftovers.remove(uid);
+        }
+        let is_over = !self.is_endless && leftovers.is_empty() && self.confirmation.is_complete(turn)?;
+        Ok(is_over.then_some(self.conclusion))
+    }
+
+    fn swap(&mut self, policies: &Policies) -> Result<(), Error> {
+        self.inquiry = Inquiry::new(policies, Job::Sweep(&self.job), self.start)?;
+        self.query = swept_pods(&self.inquiry, &self.job);
+        self.next_look = self.start;
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! One job's standing question to the policies.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::gather::{Sources, gather};
+use super::{Dossier, Policies};
+use crate::view::{Detail, Item, Kind, Pod, Query, Reader};
+use crate::wit::metadata::{Lookups, Needs};
+use crate::{Error, Job, wit};
+
+/// The policies, the request, and what they need to see for it.
+pub struct Inquiry {
+    pub policies: Policies,
+    pub request: wit::Request,
+    pub(super) needs: Needs,
+}
+
+impl Inquiry {
+    /// Checks all that can be before the job starts.
+    pub fn new(policies: &Policies, job: Job<'_>, start: Timestamp) -> Result<Self, Error> {
+        job.check()?;
+        let mut request = job.request(start);
+        request.grants.extend(policies.grants().iter().map(ToString::to_string));
+        Ok(Self { needs: policies.needs(&request)?, policies: policies.clone(), request })
+    }
+
+    pub(super) fn asks_for(&self, lookups: Lookups) -> bool {
+        self.needs.lookups.intersects(lookups)
+    }
+
+    /// A query for objects that the policies will be asked about.
+    pub fn subjects(&self, kind: Kind) -> Query {
+        Query::all(kind).with_json(self.asks_for(Lookups::OBJECT_JSON))
+    }
+
+    pub fn nodes(&self) -> Query {
+        Query::all(Kind::NODE).with_json(self.asks_for(Lookups::NODE_JSON))
+    }
+
+    /// The kinds whose JSON the policies see, in a job about pods.
+    pub fn kinds_with_json(&self) -> impl Iterator<Item = Kind> {
+        let own = [self.subjects(Kind::POD), self.nodes()].into_iter().filter(|query| query.json);
+        own.map(|query| query.kind).chain(self.listed_kinds())
+    }
+
+    /// The kinds that the lookups of most pods will lead to, beyond nodes and budgets.
+    pub fn likely_kinds(&self) -> impl Iterator<Item = Kind> {
+        let owners = Lookups::CONTROLLER | Lookups::OWNER_CHAIN;
+        let kinds = [
+            (owners, Kind::REPLICA_SET),
+            (owners, Kind::STATEFUL_SET),
+            (Lookups::OWNER_CHAIN, Kind::DEPLOYMENT),
+            (Lookups::AUTOSCALERS, Kind::AUTOSCALER),
+            (Lookups::NAMESPACE, Kind::NAMESPACE),
+            (Lookups::VOLUMES, Kind::VOLUME_CLAIM),
+        ];
+        kinds.into_iter().filter(|(lookups, _)| self.asks_for(*lookups)).map(|(_, kind)| kind)
+    }
+
+    /// The kinds that the policies have asked for by name.
+    pub fn listed_kinds(&self) -> impl Iterator<Item = Kind> {
+        self.needs.kinds.iter().map(|asked| Kind::new(&asked.api_version, &asked.kind))
+    }
+
+    /// None while any of it is still being read. Everything is asked for at once, so that the reads
+    /// overlap.
+    pub fn gather(
+        &self,
+        view: &Reader<'_>,
+        pods: Vec<Arc<Pod>>,
+        sources: Sources,
+        history: impl Fn(&Pod) -> wit::History,
+    ) -> Option<Dossier> {
+        gather(self, view, pods, &[], sources, history)
+    }
+
+    /// The same for a delete: a batch of the items that are pods, and the records of the others.
+    pub fn gather_objects(
+        &self,
+        view: &Reader<'_>,
+        items: &[Item],
+    ) -> Option<(wit::Batch, Vec<wit::Object>)> {
+        let pods = items.iter().filter_map(Item::pod).cloned().collect();
+        let others: Vec<_> = items.iter().filter(|item| item.pod().is_none()).map(Item::record).collect();
+        let dossier = gather(self, view, pods, &others, Sources::ONCE, |_| wit::History::default())?;
+        Some((dossier.batch, others))
+    }
+
+    /// None while they are being read.
+    pub fn attachments(&self, view: &Reader<'_>, node: &str) -> Option<Result<Vec<wit::Attachment>, String>> {
+        if !self.asks_for(Lookups::ATTACHMENTS) {
+            return Some(Err("no policy asked for them".to_owned()));
+        }
+        let on_node = |item: &Item| match item.detail()? {
+            Detail::Attachment(attachment) if attachment.node_name == node => Some(attachment.clone()),
+            _ => None,
+        };
+        let all = view.read(&Query::all(Kind::ATTACHMENT))?;
+        Some(all.map(|all| all.iter().filter_map(on_node).collect()).map_err(|why| why.message.clone()))
+    }
+}

@@ -1,0 +1,38 @@
+//! Recordings of a job's policy calls, and their replay.
+//!
+//! A recording is JSON lines: a header, then one line for each question. Inputs and answers are the
+//! contract's own types, which never change.
+
+mod recorder;
+mod replay;
+
+pub use recorder::Recorder;
+pub use replay::{Difference, Recording, RecordingError, Replay};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+const FORMAT: &str = "bailiff-recording";
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: String,
+    version: u32,
+    /// The base first.
+    policies: Vec<RecordedPolicy>,
+    needs: Vec<String>,
+}
+
+/// A policy that took part in a recording.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RecordedPolicy {
+    /// Its own name.
+    pub name: String,
+    /// The name, path or label that it was loaded by.
+    pub source: String,
+    /// `sha256:` and the hash of its component.
+    pub digest: String,
+    /// Its settings.
+    pub settings: Value,
+}

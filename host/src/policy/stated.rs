@@ -1,0 +1,71 @@
+//! What the verdicts of all interfaces have in common.
+
+use crate::wit::{Reason, deletion, drain, eviction, sweep};
+
+pub trait Stated {
+    /// Empty in the verdict for a node.
+    fn uid(&self) -> &str {
+        ""
+    }
+
+    fn reason(&self) -> &Reason;
+    fn overrides_base(&self) -> bool;
+    fn other(&self) -> &[(String, String)];
+
+    /// The reasons that the user may be shown beside its own.
+    fn further_reasons(&self) -> Vec<&Reason> {
+        Vec::new()
+    }
+}
+
+macro_rules! shared_fields {
+    () => {
+        fn reason(&self) -> &Reason {
+            &self.reason
+        }
+
+        fn overrides_base(&self) -> bool {
+            self.overrides_base
+        }
+
+        fn other(&self) -> &[(String, String)] {
+            &self.other
+        }
+    };
+    (with uid) => {
+        shared_fields!();
+
+        fn uid(&self) -> &str {
+            &self.uid
+        }
+    };
+}
+
+impl Stated for eviction::Verdict {
+    shared_fields!(with uid);
+
+    fn further_reasons(&self) -> Vec<&Reason> {
+        self.claims.iter().map(|claim| &claim.when_full).collect()
+    }
+}
+
+impl Stated for deletion::Verdict {
+    shared_fields!(with uid);
+}
+
+impl Stated for drain::Verdict {
+    shared_fields!(with uid);
+
+    fn further_reasons(&self) -> Vec<&Reason> {
+        let behind = self.fallbacks.iter().flat_map(|next| next.warnings.iter().chain([&next.reason]));
+        self.warnings.iter().chain(behind).collect()
+    }
+}
+
+impl Stated for drain::NodeVerdict {
+    shared_fields!();
+}
+
+impl Stated for sweep::Verdict {
+    shared_fields!(with uid);
+}
