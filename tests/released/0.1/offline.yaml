@@ -115,6 +115,32 @@
     - event: difference
       recorded: {interface: deletion, decision: proceed, graceSeconds: 20, steps: [delete background]}
 
+# The rest of what a recording can hold: a sweep; other kinds, each cascade and each step; fallbacks,
+# volumes and attachments; and listings, unreadable lookups, an exclusive claim and a scale-up.
+- command: policy replay recordings/sweep.jsonl --base policies/standard.wasm
+  exit: 0
+  prints:
+    - {event: replayed, calls: 3, verdicts: 7, changes: 0}
+- command: policy replay recordings/delete.jsonl --base policies/standard.wasm
+  exit: 0
+  prints:
+    - {event: replayed, calls: 4, verdicts: 4, changes: 0}
+- command: policy replay recordings/drain.jsonl --base policies/standard.wasm
+  exit: 0
+  prints:
+    - {event: replayed, calls: 1, verdicts: 2, changes: 0}
+- command: policy replay recordings/evict.jsonl --base policies/standard.wasm
+  exit: 0
+  prints:
+    - event: difference
+      recorded: {decision: allow, claims: ["exclusive zones/workload=orders-db in namespace shop: west"]}
+      replayed: {decision: allow, claims: ["budget orders-db: 1"]}
+    - event: difference
+      recorded: {policy: zones, decision: hold, code: zone-unknown}
+      replayed: {policy: standard, decision: allow, code: within-budget}
+    - {event: difference, recorded: {steps: [scale-up 2]}, replayed: {claims: ["budget solo: 0"]}}
+    - {event: replayed, calls: 3, verdicts: 3, changes: 3}
+
 - command: plan node-9 -f snapshot.json
   exit: 1
   prints:

@@ -3,13 +3,24 @@
 mod sample;
 mod wit;
 
+// Programs written against each release. They are never edited, so newer lints and formats pass them by.
+#[rustfmt::skip]
+#[allow(deprecated, clippy::all, clippy::pedantic)]
+#[path = "../../../../../released/0.1/embedder/mod.rs"]
+mod embedder_0_1;
+#[rustfmt::skip]
+#[allow(deprecated, clippy::all, clippy::pedantic)]
+#[path = "../../../../../released/0.1/policy/mod.rs"]
+mod policy_0_1;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use bailiff_lab::*;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use self::sample::Sample;
+use self::sample::{Sample, keeps};
 use super::{checkout, entries, read};
 use crate::policies::desk::{Desk, run, shared_cache};
 
@@ -69,13 +80,45 @@ async fn released_events_are_still_printed_and_released_marks_are_undone() {
         let surged = lab.get(Kind::DEPLOYMENT, "surged").await;
         assert_eq!(surged["spec"]["replicas"], 1);
         assert_unmarked(&surged);
+
+        a_server_takes_over(&lab, read_yaml(&release.join("serve.yaml"))).await;
     }
+}
+
+/// `serve.yaml`: a server, and what it must make of each node.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Service {
+    run: Sample,
+    nodes: BTreeMap<String, Value>,
+}
+
+async fn a_server_takes_over(lab: &Lab, Service { run, nodes }: Service) {
+    let mut server = lab.bailiff("").args(run.arguments()).serving();
+    for (name, promised) in &nodes {
+        let is_kept = async || keeps(&*lab.get(Kind::NODE, name).await, promised);
+        wait_until(&format!("{name} has {promised}"), is_kept).await;
+    }
+    wait_until("the released server's marks are undone", async || {
+        let (node, served) =
+            (lab.get(Kind::NODE, "called-off").await, lab.get(Kind::DEPLOYMENT, "served").await);
+        !node.is_cordoned() && served["spec"]["replicas"] == 1 && !is_marked(&node) && !is_marked(&served)
+    })
+    .await;
+    run.assert_printed(&server.stop().await.assert_code(run.exit).json_lines());
+}
+
+fn marks(object: &Object) -> String {
+    json!([object["metadata"]["labels"], object["metadata"]["annotations"]]).to_string()
+}
+
+fn is_marked(object: &Object) -> bool {
+    marks(object).contains("bailiff")
 }
 
 #[track_caller]
 fn assert_unmarked(object: &Object) {
-    let marks = json!([object["metadata"]["labels"], object["metadata"]["annotations"]]).to_string();
-    assert!(!marks.contains("bailiff"), "{object:?} still has {marks}");
+    assert!(!is_marked(object), "{object:?} still has {}", marks(object));
 }
 
 #[tokio::test]

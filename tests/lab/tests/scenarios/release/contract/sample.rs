@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// One entry of `offline.yaml` or `live.yaml`.
+/// One command of `offline.yaml`, `live.yaml` or `serve.yaml`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sample {
@@ -32,7 +32,7 @@ impl Sample {
 }
 
 /// Whether `actual` has every field, item and value of `promised`. It may have more, except in an empty list.
-fn keeps(actual: &Value, promised: &Value) -> bool {
+pub fn keeps(actual: &Value, promised: &Value) -> bool {
     match (actual, promised) {
         (Value::Object(actual), Value::Object(promised)) => promised
             .iter()
