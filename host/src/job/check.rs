@@ -11,7 +11,7 @@ fn refuse_if(is_wrong: bool, why: &str) -> Result<(), Error> {
 fn check_selector(selector: &str) -> Result<(), Error> {
     selector.parse::<Selector>().map(drop).map_err(|term| {
         Error::Invalid(format!(
-            "the label selector {selector:?} cannot be read at {term:?}; write it as in app=web,tier in (a,b)"
+            "{term:?} cannot be part of a label selector; write it as in \"app=web,tier in (a,b)\""
         ))
     })
 }

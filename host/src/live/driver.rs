@@ -47,8 +47,6 @@ pub struct Driver {
     feeds: BTreeMap<Query, Running>,
     feeds_started: u64,
     writes: JoinSet<()>,
-    /// Until the server has answered once, a failure is more likely a wrong address than an outage.
-    has_heard: bool,
 }
 
 /// The next policies. None if there will be no others.
@@ -68,7 +66,6 @@ impl Driver {
             feeds: BTreeMap::new(),
             feeds_started: 0,
             writes: JoinSet::new(),
-            has_heard: false,
         }
     }
 
@@ -188,10 +185,9 @@ impl Driver {
         match news {
             News::Update(update) => {
                 running.has_listed |= matches!(update, Update::Listed { .. });
-                self.has_heard = true;
                 engine.observe(&query, update);
             }
-            News::Trouble(failure @ Failure::Lost(_)) if !self.has_heard => {
+            News::Trouble(failure @ Failure::Lost(_)) if !api.contact().has_answered => {
                 engine.halt(Err(api.unreachable(&failure)));
             }
             News::Trouble(failure) => {

@@ -159,7 +159,7 @@ impl Feed {
                 None => events.next().await,
                 Some(_) => match tokio::time::timeout(api.request_timeout, events.next()).await {
                     Ok(event) => event,
-                    Err(_) => return Abandoned::Failed(api.lost(api.no_answer())),
+                    Err(_) => return Abandoned::Failed(api.contact().timed_out(api.request_timeout)),
                 },
             };
             let slim = |object: DynamicObject| slim(&self.query, &serde_json::json!(object));
@@ -177,6 +177,7 @@ impl Feed {
                     None
                 }),
                 Some(Ok(Event::InitDone)) => {
+                    api.contact().answered();
                     Ok(listing.take().map(|(begun, items, _)| Update::Listed { begun, items: Ok(items) }))
                 }
                 Some(Ok(Event::Apply(object))) => slim(object).map(|item| Some(Update::Changed(item))),
@@ -217,14 +218,14 @@ impl Feed {
     fn failure(&self, error: &watcher::Error) -> Failure {
         let api = &self.context.api;
         match refusal_of(error) {
-            Some(status) => api.rejected(Rejection {
+            Some(status) => api.contact().rejected(Rejection {
                 code: StatusCode::from_u16(status.code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR),
                 // kube drops the Retry-After header; this is its usual value.
                 retry_after: (status.code == 429).then_some(Duration::from_secs(1)),
                 message: status.message.clone(),
                 details: Value::Null,
             }),
-            None => api.unanswered(error),
+            None => api.contact().failed(error),
         }
     }
 }

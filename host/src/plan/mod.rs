@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use rehearsal::{Rehearsal, Stage};
 
 use crate::view::Kind;
-use crate::{Drain, DryRun, Error, Policies, Reason, Snapshot};
+use crate::{Drain, DryRun, Error, Pick, Policies, Reason, Snapshot};
 
 /// Where the scheduler's choices matter, a drain is rehearsed with other choices up to this many times, and
 /// less often the more pods it moves.
@@ -35,7 +35,10 @@ impl Policies {
         let stage = Stage { job, policies: self, snapshot, start };
         let mut likely = stage.rehearse()?;
         if likely.tracker.is_empty() {
-            return Err(Error::NotFound("a node that matches the selector".to_owned()));
+            return Err(match &job.nodes {
+                Pick::Selector(selector) => Error::NotFound(format!("a node that matches {selector}")),
+                Pick::Names(_) => Error::Invalid("no node is named".to_owned()),
+            });
         }
         let mut decisive = decisive_doubts(&stage, &mut likely)?;
         for (doubt, message) in likely.model.blind_spots() {

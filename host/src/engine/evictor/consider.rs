@@ -9,11 +9,36 @@ use super::surge::Surges;
 use super::{Entry, Evictor, OFFER_INTERVAL, Progress};
 use crate::engine::Turn;
 use crate::engine::action::{Outcome, Refusal};
+use crate::engine::writes::Write;
 use crate::guard::grace::Terms;
 use crate::guard::{Permit, budgets};
+use crate::policy::Said;
 use crate::wit::Route;
-use crate::wit::eviction::Usage;
+use crate::wit::eviction::{Claim, Usage};
 use crate::{DryRun, Reason};
+
+/// What stands in the way of a pod that is allowed to go.
+struct Obstacles {
+    /// Set if one of its claims does not fit.
+    wait: Option<Reason>,
+    /// What hindered its last request.
+    hindrance: Option<Reason>,
+}
+
+impl Obstacles {
+    fn of(case: &Case, write: &Write, full: Option<&Said<Claim>>) -> Self {
+        let last = write.answer.as_ref().map(|answer| &answer.outcome);
+        let is_budget_refusal = matches!(last, Some(Outcome::Refused(Refusal::Budget, _)));
+        // A policy that can see the budget says more about it than the server does.
+        let hindrance = write.hindrance().filter(|_| !is_budget_refusal || case.budgets.is_empty());
+        let wait = full.map(|claim| hindrance.clone().unwrap_or_else(|| claim.explain(&claim.when_full)));
+        Self { wait, hindrance }
+    }
+
+    fn foremost(self) -> Option<Reason> {
+        self.wait.or(self.hindrance)
+    }
+}
 
 impl Evictor {
     pub(super) fn consider<'a: 'held, 'held>(
@@ -53,41 +78,37 @@ impl Evictor {
         let full: Vec<_> =
             claims.iter().filter(|claim| !round.room.fits(&case.pod.meta, &claim.usage)).collect();
         let write = turn.write(&case.ticket());
-        let is_budget_refusal = matches!(
-            write.answer.as_ref().map(|answer| &answer.outcome),
-            Some(Outcome::Refused(Refusal::Budget, _))
-        );
-        // A policy that can see the budget says more about it than the server does.
-        let hindrance = write.hindrance().filter(|_| !is_budget_refusal || case.budgets.is_empty());
-        let wait =
-            full.first().map(|claim| hindrance.clone().unwrap_or_else(|| claim.explain(&claim.when_full)));
+        let obstacles = Obstacles::of(case, write, full.first().copied());
         if write.in_flight {
-            return Progress::Trying(wait.or(hindrance));
+            return Progress::Trying(obstacles.foremost());
         }
-        if let Some(reason) = &wait {
+        if let Some(reason) = &obstacles.wait {
             let is_offered =
                 scale_up.is_none() && full.iter().all(|claim| self.may_offer(turn, case, &claim.usage));
             if !is_offered {
                 let is_settling =
                     case.budgets.iter().any(|budget| self.ledger.pending_on(&budget.meta).next().is_some());
-                return if is_settling { Progress::Trying(wait) } else { Progress::Waiting(reason.clone()) };
+                return if is_settling {
+                    Progress::Trying(obstacles.wait)
+                } else {
+                    Progress::Waiting(reason.clone())
+                };
             }
         }
         if self.dry_run == DryRun::Client {
             return Progress::Going;
         }
-        self.attempt(turn, round, case, terms, wait, hindrance)
+        self.attempt(turn, round, case, terms, obstacles)
     }
 
-    /// Sends the pod's removal if it may be sent now. `wait` is the claim in spite of which it is offered.
+    /// Sends the pod's removal if it may be sent now.
     fn attempt<'a: 'held, 'held>(
         &self,
         turn: &mut Turn<'_>,
         round: &mut Round<'a, 'held>,
         case: &'a Case,
         terms: &Terms,
-        wait: Option<Reason>,
-        hindrance: Option<Reason>,
+        obstacles: Obstacles,
     ) -> Progress {
         let budgets = budgets_in(&case.pod.meta.namespace);
         let shows_in: &[_] = if case.budgets.is_empty() { &[&case.home] } else { &[&case.home, &budgets] };
@@ -97,11 +118,11 @@ impl Evictor {
             return Progress::Going;
         }
         if !is_ready && matches!(write.outcome(), Some(Outcome::Refused(..))) {
-            return Progress::Trying(wait.or_else(|| write.hindrance()));
+            return Progress::Trying(obstacles.wait.or_else(|| write.hindrance()));
         }
         let is_sent = is_ready && !self.is_contended(turn, round, case);
         // A pod that only waits for its turn on the wire keeps its place ahead of those ranked below it.
-        if self.dry_run == DryRun::None && (is_sent || wait.is_none()) {
+        if self.dry_run == DryRun::None && (is_sent || obstacles.wait.is_none()) {
             for claim in &case.ruling().claims {
                 round.room.take(&case.pod.meta, &claim.usage);
             }
@@ -109,7 +130,7 @@ impl Evictor {
         if is_sent {
             self.send(turn, round, case, terms.clone());
         }
-        match wait.or(hindrance) {
+        match obstacles.foremost() {
             None if !is_sent && turn.write(&case.ticket()).answer.is_none() => Progress::Queued,
             reason => Progress::Trying(reason),
         }

@@ -30,7 +30,7 @@ impl Evictor {
     /// Whether another write to one of the pod's budgets is under way. Sent together they would conflict,
     /// and the server sleeps half a second after each conflict.
     pub(super) fn is_contended(&self, turn: &Turn<'_>, round: &Round<'_, '_>, case: &Case) -> bool {
-        let names =
+        let uids =
             |case: &Case| case.budgets.iter().map(|budget| budget.meta.uid.clone()).collect::<Vec<_>>();
         let spends =
             |case: &Case| case.ruling().claims.iter().any(|claim| matches!(claim.usage, Usage::Budget(_)));
@@ -42,10 +42,10 @@ impl Evictor {
         }
         case.budgets.iter().any(|budget| {
             let mut pending = self.ledger.pending_on(&budget.meta).filter(|uid| *uid != case.pod.meta.uid);
-            let mut rivals = round.sent.iter().filter(|other| names(other).contains(&budget.meta.uid));
+            let mut rivals = round.sent.iter().filter(|other| uids(other).contains(&budget.meta.uid));
             match self.route {
                 // A conditional write needs the version that the last one made.
-                Route::Direct => pending.next().is_some() || rivals.any(|other| names(other) != names(case)),
+                Route::Direct => pending.next().is_some() || rivals.any(|other| uids(other) != uids(case)),
                 _ => {
                     pending.any(|uid| turn.write(&Purpose::Remove.of(uid)).in_flight)
                         || rivals.any(|other| spends(other))

@@ -21,9 +21,10 @@ pub fn field_literal(text: &str) -> String {
 }
 
 pub fn field_selector(query: &Query) -> Option<String> {
-    let name = query.name.as_ref().map(|name| format!("metadata.name={}", field_literal(name)));
-    let node = || query.node.as_ref().map(|node| format!("spec.nodeName={}", field_literal(node)));
-    name.or_else(node).or_else(|| query.fields.clone())
+    let equals = |field, value: &Option<String>| Some(format!("{field}={}", field_literal(value.as_ref()?)));
+    let terms =
+        [equals("metadata.name", &query.name), equals("spec.nodeName", &query.node), query.fields.clone()];
+    terms.into_iter().flatten().reduce(|all, term| format!("{all},{term}"))
 }
 
 /// Where the objects of a kind are served.

@@ -69,15 +69,20 @@ pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     causes(error).last().unwrap_or(error).to_string()
 }
 
-/// What a credential plugin did, if that is the cause. kube's own words quote its output and its
-/// environment, and either may hold a token.
+/// What a credential plugin did, if that is the cause. kube's own words quote its standard output,
+/// which may hold a token.
 pub fn plugin_failure(error: &(dyn Error + 'static)) -> Option<String> {
     Some(match causes(error).find_map(|cause| cause.downcast_ref())? {
         AuthError::AuthExecStart(cause) => format!("cannot be run: {cause}"),
-        AuthError::AuthExecRun { out, .. } => {
-            format!("failed ({}): {:.500}", out.status, String::from_utf8_lossy(&out.stderr).trim())
-        }
-        AuthError::AuthExecParse(_) | AuthError::ExecPluginFailed => "printed no credential".to_owned(),
+        AuthError::AuthExecRun { out, .. } => match String::from_utf8_lossy(&out.stderr).trim() {
+            // An interactive plugin writes to the terminal itself.
+            "" => format!("failed ({})", out.status),
+            complaint => format!("failed ({}): {complaint:.500}", out.status),
+        },
+        AuthError::AuthExecParse(_)
+        | AuthError::ExecPluginFailed
+        | AuthError::UnrefreshableTokenResponse
+        | AuthError::MalformedTokenExpirationDate(_) => "printed no usable credential".to_owned(),
         _ => return None,
     })
 }

@@ -1,15 +1,16 @@
 //! Requests to the API server.
 
 mod address;
+mod contact;
 mod failure;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use address::escape;
 pub use address::{Resource, field_literal, field_selector, group_path};
+use contact::Contact;
 pub use failure::{Failure, Rejection, plugin_failure, refusal_of, root_cause};
 use futures::FutureExt;
 use http::header::{ACCEPT, CONTENT_TYPE, DATE, RETRY_AFTER};
@@ -23,12 +24,6 @@ use crate::wait::{self, Attempt, Limits, WaitError};
 
 /// The server cuts a write off after 34 s, so a later answer will not come.
 pub const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(40);
-
-/// A server that has just restarted refuses valid users until it has loaded its roles.
-const WARM_UP: Duration = Duration::from_secs(10);
-
-/// A credential plugin that fails for this long needs a person, as when a login has expired.
-const PLUGIN_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A pause longer than this is more likely a mistake than a wish.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -48,11 +43,7 @@ pub struct Api {
     pub resources: Mutex<BTreeMap<Kind, Resource>>,
     /// The kinds and namespaces that the user may not watch.
     pub unwatchable: Mutex<BTreeSet<(Kind, Option<String>)>>,
-    last_lost: Mutex<Option<Instant>>,
-    /// When the credential plugin began to fail, and when it last did.
-    plugin_failures: Mutex<Option<(Instant, Instant)>>,
-    /// Until it has, a failure is more likely a wrong address than an outage.
-    has_answered: AtomicBool,
+    contact: Mutex<Contact>,
 }
 
 impl Api {
@@ -63,9 +54,7 @@ impl Api {
             request_timeout,
             resources: Mutex::default(),
             unwatchable: Mutex::default(),
-            last_lost: Mutex::default(),
-            plugin_failures: Mutex::default(),
-            has_answered: AtomicBool::new(false),
+            contact: Mutex::default(),
         }
     }
 
@@ -127,10 +116,10 @@ impl Api {
         };
         let (head, bytes) = match tokio::time::timeout(self.request_timeout, exchange).await {
             Ok(Ok(answer)) => answer,
-            Ok(Err(error)) => return Err(self.unanswered(&error)),
-            Err(_) => return Err(self.lost(self.no_answer())),
+            Ok(Err(error)) => return Err(self.contact().failed(&error)),
+            Err(_) => return Err(self.contact().timed_out(self.request_timeout)),
         };
-        self.has_answered.store(true, Ordering::Relaxed);
+        self.contact().answered();
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
         let body = serde_json::from_slice::<Value>(&bytes);
         if head.status.is_success() {
@@ -144,7 +133,7 @@ impl Api {
         let text = || format!("{}: {:.200}", head.status, String::from_utf8_lossy(&bytes).trim());
         let retry_after =
             header(RETRY_AFTER).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
-        Err(self.rejected(Rejection {
+        Err(self.contact().rejected(Rejection {
             code: head.status,
             message: status["message"].as_str().map_or_else(text, str::to_owned),
             details: status.get_mut("details").map(Value::take).unwrap_or_default(),
@@ -162,9 +151,7 @@ impl Api {
         F: Future<Output = Result<T, Failure>>,
     {
         let judge = |result: Result<T, Failure>| match result {
-            Err(failure @ Failure::Lost(_)) if !self.has_answered.load(Ordering::Relaxed) => {
-                Attempt::Failed(failure)
-            }
+            Err(failure @ Failure::Lost(_)) if !self.contact().has_answered => Attempt::Failed(failure),
             Err(failure) if failure.code() == Some(StatusCode::UNAUTHORIZED) => Attempt::Failed(failure),
             Err(failure) if failure.is_transient() && failure.code() != Some(StatusCode::GONE) => {
                 Attempt::Again(failure)
@@ -188,43 +175,12 @@ impl Api {
         }
     }
 
-    pub fn no_answer(&self) -> String {
-        format!("no answer within {:?}", self.request_timeout)
-    }
-
-    /// A request got no answer, or could not be sent.
-    pub fn unanswered(&self, error: &(dyn std::error::Error + 'static)) -> Failure {
-        let Some(what) = plugin_failure(error) else { return self.lost(root_cause(error)) };
-        let why = format!("the credential plugin {what}");
-        let (now, mut failures) = (Instant::now(), lock(&self.plugin_failures));
-        let is_recent = |(_, last): &(Instant, Instant)| now - *last < self.request_timeout;
-        let first = failures.filter(is_recent).map_or(now, |(first, _)| first);
-        *failures = Some((first, now));
-        if now - first < PLUGIN_PATIENCE {
-            Failure::Lost(why)
-        } else {
-            Failure::refusal(StatusCode::UNAUTHORIZED, why)
-        }
-    }
-
-    pub fn lost(&self, why: String) -> Failure {
-        *lock(&self.last_lost) = Some(Instant::now());
-        Failure::Lost(why)
-    }
-
-    pub fn rejected(&self, rejection: Rejection) -> Failure {
-        let is_warming_up = lock(&self.last_lost).is_some_and(|lost| lost.elapsed() < WARM_UP);
-        let is_about_rights = rejection.code == StatusCode::UNAUTHORIZED
-            || (rejection.code == StatusCode::FORBIDDEN && rejection.message.contains(" cannot "));
-        if is_warming_up && is_about_rights {
-            Failure::Lost(rejection.message)
-        } else {
-            Failure::Rejected(Box::new(rejection))
-        }
+    pub fn contact(&self) -> MutexGuard<'_, Contact> {
+        lock(&self.contact)
     }
 }
 
-/// What these locks guard is only ever replaced whole, so a panic elsewhere cannot leave it broken.
-pub fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+/// What these locks guard is valid after each single change, so a panic elsewhere cannot leave it broken.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

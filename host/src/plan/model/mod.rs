@@ -217,26 +217,25 @@ impl<'a> Model<'a> {
 
     /// Stores a new or changed pod.
     fn put_pod(&mut self, pod: Pod) -> Arc<Pod> {
-        let (was_healthy, pod) = (self.is_healthy(&pod), Arc::new(pod));
+        let (was_healthy, pod) = (self.is_stored_healthy(&pod), Arc::new(pod));
         self.put(Item::Pod(pod.clone()));
         self.react_to(&pod, was_healthy);
         pod
     }
 
     fn take_pod_out(&mut self, pod: &Arc<Pod>) {
-        let was_healthy = self.is_healthy(pod);
+        let was_healthy = self.is_stored_healthy(pod);
         self.last_change = self.now;
         self.changes.push((self.store.remove(&Item::Pod(pod.clone())), None));
         self.react_to(pod, was_healthy);
     }
 
-    /// Whether the pod is healthy as it is stored now.
-    fn is_healthy(&self, pod: &Pod) -> bool {
+    fn is_stored_healthy(&self, pod: &Pod) -> bool {
         self.store.current(&pod.meta).is_some_and(|stored| stored.is_healthy())
     }
 
     fn react_to(&mut self, changed: &Pod, was_healthy: bool) {
-        if self.is_healthy(changed) != was_healthy {
+        if self.is_stored_healthy(changed) != was_healthy {
             self.journal_health(changed);
         }
         for budget in &self.budgets_of(changed) {

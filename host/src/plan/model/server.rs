@@ -133,7 +133,7 @@ impl Model<'_> {
     /// A sentence for each webhook or admission policy that may have a say in the pod's going by this route.
     pub(super) fn hooks(&self, pod: &Pod, route: &Route) -> Vec<String> {
         let is_eviction = *route == Route::Api;
-        let what = if *route == Route::Api { "evictions" } else { "deletes" };
+        let what = if is_eviction { "evictions" } else { "deletes" };
         let namespace = self.store.get(&Kind::NAMESPACE, "", &pod.meta.namespace).map(Item::meta);
         let namespace = namespace.filter(|namespace| !self.stand_ins.contains(&namespace.uid));
         let mut sentences = Vec::new();

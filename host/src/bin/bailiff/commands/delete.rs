@@ -145,7 +145,7 @@ impl Delete {
             None if has_names => {
                 Pick::Names(names.iter().map(|name| values::object_name(name)).collect::<Result<_, _>>()?)
             }
-            None => return Err(format!("say which {types}: give names, -l SELECTOR or --all")),
+            None => return Err(format!("say which {types}: give names, -l, --field-selector or --all")),
         };
         Ok(types.split(',').map(|r#type| Objects::new(r#type, namespace, pick.clone())).collect())
     }

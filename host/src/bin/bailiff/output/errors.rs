@@ -31,7 +31,7 @@ fn advice(error: &Error) -> Option<&'static str> {
         }
         Error::Unreachable { .. } => Some("check that the cluster is up, and the context or --server"),
         Error::Unreadable { why, .. } if why.contains("forbidden") => Some("ask for that right"),
-        Error::NotFound(_) => Some("check the name, and the context"),
+        Error::NotFound(_) => Some("check the spelling, and the context"),
         Error::UnknownKind(_) => Some("kubectl api-resources lists them"),
         _ => None,
     }

@@ -28,8 +28,10 @@ impl Election {
                 .unwrap_or_else(|_| Err(tower::BoxError::from("no answer in time")))
         });
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "bailiff".to_owned());
+        let client = kube::client::ClientBuilder::try_from(config)
+            .map_err(|error| anyhow!("cannot use the Lease {namespace}/{name}: {}", why(&error.into())))?;
         Ok(Self {
-            client: kube::client::ClientBuilder::try_from(config)?.with_layer(&limit).build(),
+            client: client.with_layer(&limit).build(),
             namespace: namespace.to_owned(),
             name: name.to_owned(),
             host,
@@ -64,20 +66,23 @@ impl Election {
         format!("{}/{}", self.namespace, self.name)
     }
 
-    /// kube's own words dump a whole Status, or a credential plugin's output.
     pub fn explain(&self, error: &anyhow::Error) -> anyhow::Error {
-        let why = match refusal(error) {
-            Some(status) if status.code == 401 => {
-                "the server does not accept the credentials; log in again".to_owned()
-            }
-            Some(status) if status.code == 403 => format!("{}; ask for that right", status.message),
-            Some(status) => status.message.clone(),
-            None if error.chain().any(|cause| cause.is::<kube::client::AuthError>()) => {
-                "no credentials could be had; log in again".to_owned()
-            }
-            None => error.root_cause().to_string(),
-        };
-        anyhow!("cannot use the Lease {}: {why}", self.lease())
+        anyhow!("cannot use the Lease {}: {}", self.lease(), why(error))
+    }
+}
+
+/// kube's own words dump a whole Status, or a credential plugin's output.
+fn why(error: &anyhow::Error) -> String {
+    match refusal(error) {
+        Some(status) if status.code == 401 => {
+            "the server does not accept the credentials; log in again".to_owned()
+        }
+        Some(status) if status.code == 403 => format!("{}; ask for that right", status.message),
+        Some(status) => status.message.clone(),
+        None if error.chain().any(|cause| cause.is::<kube::client::AuthError>()) => {
+            "no credentials could be had; log in again".to_owned()
+        }
+        None => error.root_cause().to_string(),
     }
 }
 

@@ -143,7 +143,7 @@ async fn a_delete_that_cannot_be_made_names_the_cause() {
     }
     lab.bailiff("delete cm/a gizmos/b").await.assert_code(1).assert_stderr("gizmos");
     lab.bailiff("delete gizmos b --ignore-not-found").await.assert_code(1).assert_stderr("gizmos");
-    lab.bailiff("delete cm -l").arg("app in (a").await.assert_code(1);
+    lab.bailiff("delete cm -l").arg("app in (a").await.assert_code(2);
     lab.bailiff("delete cm a -n nowhere").await.assert_code(1).assert_stderr("nowhere");
     lab.bailiff("delete cm ghost --ignore-not-found").await.assert_success().assert_never_says("error");
     assert!(lab.writes(User::Bailiff).await.is_empty());

@@ -50,7 +50,7 @@ async fn a_replacement_keeps_to_the_zones_that_its_volume_names_in_a_label() {
             .clone()
             .with_all([node("b").merge(json!({"metadata": {"labels": of_node}}))])
             .changing("PersistentVolume", "default-data", |volume| {
-                volume["metadata"]["labels"] = of_volume.clone()
+                volume["metadata"]["labels"] = of_volume.clone();
             });
         labelled.plan("a").await.assert_verdict(verdict);
     }

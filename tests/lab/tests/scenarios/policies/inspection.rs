@@ -38,7 +38,7 @@ async fn list_shows_each_shipped_policy_with_its_interfaces_settings_and_digest(
         let mut exported: Vec<String> = serde_json::from_value(policy["interfaces"].clone()).unwrap();
         exported.sort();
         assert_eq!(exported.join(" "), interfaces, "{policy}");
-        assert!(policy["settings"].to_string().contains(setting), "{policy}");
+        assert!(policy["settingsHelp"].to_string().contains(setting), "{policy}");
         let digest = digest_of(&desk, &shipped.join(format!("{name}.wasm"))).await;
         assert_eq!(policy["digest"], digest);
         text.assert_code(0).assert_says(&digest).assert_says(setting);

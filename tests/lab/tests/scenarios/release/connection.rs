@@ -111,9 +111,9 @@ async fn a_credential_plugin_is_run_once_and_its_failures_give_no_token_away() {
     assert_eq!(read(&bench.lab.folder().join("runs")), "run\n");
 
     for (command, script, fragment) in [
-        ("./no-such-plugin", String::new(), "get it from the cloud's SDK"),
+        ("/no/such/plugin", String::new(), "get it from the cloud's SDK"),
         (BASH, format!("{credential}; echo the session is over >&2; exit 1"), "the session is over"),
-        (BASH, format!("echo {}", bench.token), "printed no credential"),
+        (BASH, format!("echo {}", bench.token), "printed no usable credential"),
     ] {
         let output = bench.with_plugin("cordon a", command, &script).await;
         output

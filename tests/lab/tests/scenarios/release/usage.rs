@@ -152,7 +152,7 @@ async fn an_unknown_node_stops_a_drain_before_any_write(lab: &Lab) {
     for command in ["drain a nowhere --force", "cordon a nowhere", "plan a nowhere --force"] {
         lab.bailiff(command).await.assert_code(1).assert_stderr("nowhere does not exist");
     }
-    lab.bailiff("plan -l pool=none").await.assert_code(1).assert_stderr("selector does not exist");
+    lab.bailiff("plan -l pool=none").await.assert_code(1).assert_stderr("pool=none does not exist");
     assert!(lab.writes(User::Bailiff).await.is_empty());
 }
 

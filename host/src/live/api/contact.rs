@@ -1,0 +1,79 @@
+//! What earlier requests say about a failure: whether it is an outage, or needs a person.
+
+use std::error::Error;
+use std::time::{Duration, Instant};
+
+use http::StatusCode;
+
+use super::failure::{Failure, Rejection, plugin_failure, root_cause};
+
+/// A server that has just restarted refuses valid users until it has loaded its roles.
+const WARM_UP: Duration = Duration::from_secs(10);
+
+/// A credential plugin that fails for this long needs a person, as when a login has expired.
+const PLUGIN_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Contact {
+    /// Until it has, a failure is more likely a wrong address than an outage.
+    pub has_answered: bool,
+    last_lost: Option<Instant>,
+    plugin_failing_since: Option<Instant>,
+}
+
+impl Contact {
+    pub fn answered(&mut self) {
+        self.has_answered = true;
+        self.plugin_failing_since = None;
+    }
+
+    pub fn rejected(&mut self, rejection: Rejection) -> Failure {
+        self.answered();
+        let is_warming_up = self.last_lost.is_some_and(|lost| lost.elapsed() < WARM_UP);
+        let is_about_rights = rejection.code == StatusCode::UNAUTHORIZED
+            || (rejection.code == StatusCode::FORBIDDEN && rejection.message.contains(" cannot "));
+        if is_warming_up && is_about_rights {
+            Failure::Lost(rejection.message)
+        } else {
+            Failure::Rejected(Box::new(rejection))
+        }
+    }
+
+    pub fn timed_out(&mut self, limit: Duration) -> Failure {
+        self.lost(format!("no answer within {limit:?}"))
+    }
+
+    /// A request broke off, or could not be sent.
+    pub fn failed(&mut self, error: &(dyn Error + 'static)) -> Failure {
+        let Some(what) = plugin_failure(error) else { return self.lost(root_cause(error)) };
+        let why = format!("the credential plugin {what}");
+        if self.plugin_failing_since.get_or_insert_with(Instant::now).elapsed() < PLUGIN_PATIENCE {
+            Failure::Lost(why)
+        } else {
+            Failure::refusal(StatusCode::UNAUTHORIZED, why)
+        }
+    }
+
+    fn lost(&mut self, why: String) -> Failure {
+        self.last_lost = Some(Instant::now());
+        self.plugin_failing_since = None;
+        Failure::Lost(why)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::client::AuthError;
+
+    use super::*;
+
+    #[test]
+    fn only_a_plugin_that_keeps_failing_ends_a_job() {
+        let long_ago = Instant::now().checked_sub(PLUGIN_PATIENCE);
+        let mut contact = Contact { plugin_failing_since: long_ago, ..Contact::default() };
+        assert!(!contact.failed(&AuthError::UnrefreshableTokenResponse).is_transient());
+
+        contact.answered();
+        assert!(contact.failed(&AuthError::UnrefreshableTokenResponse).is_transient());
+    }
+}
