@@ -31,6 +31,8 @@ pub struct AuditEntry {
     pub name: String,
     /// The path and the query.
     pub uri: String,
+    /// What the client called itself.
+    pub agent: String,
     /// The reply's HTTP status, if there has been a reply.
     pub code: Option<u16>,
     /// When the API server received it.
@@ -72,6 +74,7 @@ impl AuditEntry {
             namespace: text("/objectRef/namespace"),
             name: text("/objectRef/name"),
             uri: text("/requestURI"),
+            agent: text("/userAgent"),
             code: event["responseStatus"]["code"].as_u64().and_then(|code| u16::try_from(code).ok()),
             time: text("/requestReceivedTimestamp").parse().expect("an audit event has a time"),
             body: event["requestObject"].clone(),

@@ -50,6 +50,22 @@ async fn critical_pods_go_last_and_losses_are_warned_of_first() {
 }
 
 #[tokio::test]
+async fn a_drain_names_itself_starts_from_the_servers_cache_and_ends_on_a_consistent_read() {
+    let lab = Lab::bare().await;
+    lab.add_nodes(["a"]).await;
+    lab.deploy(pod("web").on("a")).await;
+
+    lab.bailiff("drain a --force").await.assert_success();
+
+    let requests = lab.requests(User::Bailiff).await;
+    assert!(requests.iter().all(|request| request.agent.starts_with("bailiff/")), "{requests:#?}");
+    let lists =
+        requests.iter().filter(|request| request.verb == "list" && request.uri.contains("nodeName%3Da"));
+    let is_cached: Vec<_> = lists.map(|list| list.uri.contains("resourceVersion=0")).collect();
+    assert!(matches!(is_cached[..], [true, .., false]), "{requests:#?}");
+}
+
+#[tokio::test]
 async fn every_node_is_cordoned_before_any_eviction_but_a_blocked_one_is_left_alone() {
     let lab = Lab::builder().without_controllers().start().await;
     lab.add_nodes(["a", "blocked", "c"]).await;

@@ -211,6 +211,11 @@ impl Scene {
             self.policy(&format!("pull {pinned}")).env("DOCKER_CONFIG", self.lab.folder().join("absent"));
         anonymous.await.assert_code(1).assert_stderr(&self.address);
 
+        // Docker takes the empty name for no helper, so the registry is still asked.
+        self.lab.write_file("config.json", r#"{"credsStore": ""}"#);
+        let helperless = self.policy(&format!("pull {pinned}")).env("DOCKER_CONFIG", self.lab.folder());
+        helperless.await.assert_code(1).assert_stderr("log in with: docker login");
+
         self.policy(&format!("pull {} pulled.wasm", self.tag())).await.assert_success().assert_stdout(pinned);
         assert!(fs::read(self.lab.folder().join("pulled.wasm")).unwrap() == self.component);
     }

@@ -67,6 +67,14 @@ async fn the_same_policies_change_nothing(desk: &Desk, calls: usize) {
     assert_eq!(summary["changes"], 0);
     assert!(summary["verdicts"].as_u64() >= Some(4), "each pod has a drain and an eviction verdict");
 
+    // As Windows saves it.
+    let text =
+        format!("\u{feff}{}", fs::read_to_string(desk.path("drain.jsonl")).unwrap().replace('\n', "\r\n"));
+    for bytes in [text.encode_utf16().flat_map(u16::to_le_bytes).collect(), text.into_bytes()] {
+        desk.write("saved.jsonl", bytes);
+        assert_eq!(replay(desk, "saved.jsonl").await.assert_code(0).json_lines(), lines);
+    }
+
     // Named again, a policy keeps its recorded settings.
     assert_eq!(replay(desk, "drain.jsonl --policy cel").await.assert_code(0).json_lines(), lines);
 }

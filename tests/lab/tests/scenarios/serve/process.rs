@@ -111,6 +111,7 @@ async fn sigterm_in_mid_drain_releases_the_lease_and_keeps_the_cordon(lab: &Lab,
     let output = server.stop().await;
 
     let log = output.assert_success().json_lines();
+    assert_eq!(output.stderr, "", "it panicked on its way out");
     assert_eq!(leader(lab).await, None);
     assert!(lab.get(Kind::NODE, "watched").await.is_cordoned());
     assert!(log.last().is_some_and(|line| line["event"] == "stopped"), "{output}");
