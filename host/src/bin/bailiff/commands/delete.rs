@@ -30,7 +30,7 @@ pub struct Delete {
     #[arg(long, value_name = "SELECTOR", conflicts_with = "filename", value_parser = NonEmptyStringValueParser::new())]
     field_selector: Option<String>,
     /// Choose all objects of the type
-    #[arg(long, conflicts_with_all = ["selector", "field_selector"])]
+    #[arg(long)]
     all: bool,
     /// With a selector or --all, look in every namespace
     #[arg(short = 'A', long)]
@@ -125,8 +125,12 @@ impl Delete {
 
     fn named_objects(&self, namespace: &str) -> Result<Vec<Objects>, String> {
         let Some((types, names)) = self.arguments.split_first() else { return Ok(Vec::new()) };
-        let selector =
-            self.selector.clone().or((self.all || self.field_selector.is_some()).then(String::new));
+        let has_selector = self.selector.is_some() || self.field_selector.is_some();
+        // Clap would take `--all=false` for a conflict too.
+        if self.all && has_selector {
+            return Err("--all cannot go with a selector".to_owned());
+        }
+        let selector = (self.all || has_selector).then(|| self.selector.clone().unwrap_or_default());
         let has_names = types.contains('/') || !names.is_empty();
         if has_names && (selector.is_some() || self.all_namespaces) {
             return Err("names cannot go with a selector, --all or --all-namespaces".to_owned());

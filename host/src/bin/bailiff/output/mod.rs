@@ -34,7 +34,11 @@ impl Format {
     /// Prints one or the other.
     pub fn say(self, lines: impl IntoIterator<Item = impl AsRef<str>>, json: serde_json::Value) {
         match self {
-            Self::Text => lines.into_iter().for_each(|line| print(&inert(line.as_ref()))),
+            Self::Text => {
+                for line in lines {
+                    print(&inert(line.as_ref()));
+                }
+            }
             Self::Json => print_json(json),
         }
     }
@@ -71,7 +75,9 @@ impl Output {
                 print_json(line);
             }
             Self::Plain(dry_run) => {
-                lines::describe(&event.change, *dry_run).iter().for_each(|line| line.print());
+                for line in lines::describe(&event.change, *dry_run) {
+                    line.print();
+                }
             }
             Self::Live(live) => live.show(&event.change),
         }

@@ -56,7 +56,7 @@ async fn a_field_selector_narrows_a_delete() {
     lab.bailiff("delete cm -l app=a --field-selector metadata.name=b").await.assert_success();
     assert!(deletes(&lab, User::Bailiff).await.is_empty());
 
-    lab.bailiff("delete cm --field-selector metadata.name!=b").await.assert_success();
+    lab.bailiff("delete cm --all=false --field-selector metadata.name!=b").await.assert_success();
     assert_eq!(config_maps(&lab).await, ["default/b"]);
 }
 
