@@ -28,7 +28,7 @@ pub async fn export<E: From<Error>>(
         return Err(Error::Invalid("a snapshot never holds Secrets".to_owned()).into());
     }
     whole.extend(more.iter().cloned());
-    marker.kinds.extend(whole.iter().cloned());
+    marker.extra.clone_from(&more);
 
     let mut unread: VecDeque<_> = whole.iter().cloned().collect();
     while let Some(kind) = unread.pop_front() {
@@ -64,7 +64,9 @@ pub async fn export<E: From<Error>>(
             };
             for object in objects {
                 let owner = controller_kind(&object).filter(|_| holds_pods(&kind, &whole));
-                let is_new = |owner: &Kind| !owner.is_secret() && marker.kinds.insert(owner.clone());
+                let is_new = |owner: &Kind| {
+                    !whole.contains(owner) && !owner.is_secret() && marker.extra.insert(owner.clone())
+                };
                 unread.extend(owner.filter(is_new));
                 take(scrubbed(&kind, if whole.contains(&kind) { object } else { outline(object) }))?;
             }
@@ -79,7 +81,7 @@ pub async fn export<E: From<Error>>(
     take(marker.to_json())?;
     let lacks = |(kind, why)| Reason::new("unreadable", format!("the snapshot lacks {kind}: {why}"));
     let maps = marker
-        .kinds
+        .extra
         .contains(&Kind::CONFIG_MAP)
         .then(|| Reason::new("config-maps", "ConfigMaps are saved with all their data"));
     Ok(marker.unreadable.iter().map(lacks).chain(maps).collect())

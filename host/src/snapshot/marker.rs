@@ -37,8 +37,8 @@ pub fn usual_kinds() -> impl Iterator<Item = Kind> {
 #[derive(Clone, Debug, Default)]
 pub struct Marker {
     pub taken: Option<Timestamp>,
-    /// All the kinds that were asked for.
-    pub kinds: BTreeSet<Kind>,
+    /// The kinds that were asked for beyond the usual ones.
+    pub extra: BTreeSet<Kind>,
     /// With the server's words.
     pub unreadable: BTreeMap<Kind, String>,
 }
@@ -61,10 +61,7 @@ impl Marker {
         let taken = data["takenAt"].as_str().map(str::parse).transpose();
         Ok(Self {
             taken: taken.map_err(|error| format!("takenAt: {error}"))?,
-            kinds: lines("extraKinds")
-                .map(str::parse)
-                .chain(usual_kinds().map(Ok))
-                .collect::<Result<_, _>>()?,
+            extra: lines("extraKinds").map(str::parse).collect::<Result<_, _>>()?,
             unreadable: unreadable
                 .map(|(kind, why)| Ok((kind.parse()?, why.to_owned())))
                 .collect::<Result<_, String>>()?,
@@ -72,8 +69,7 @@ impl Marker {
     }
 
     pub fn to_json(&self) -> Value {
-        let is_extra = |kind: &&Kind| usual_kinds().all(|usual| usual != **kind);
-        let extra: Vec<_> = self.kinds.iter().filter(is_extra).map(Kind::to_string).collect();
+        let extra: Vec<_> = self.extra.iter().map(Kind::to_string).collect();
         let unreadable: Vec<_> =
             self.unreadable.iter().map(|(kind, why)| format!("{kind}: {}", why.replace('\n', " "))).collect();
         json!({
@@ -90,6 +86,7 @@ impl Marker {
     }
 
     pub fn covers(&self, kind: &Kind) -> bool {
-        self.kinds.contains(kind) && !self.unreadable.contains_key(kind)
+        !self.unreadable.contains_key(kind)
+            && (self.extra.contains(kind) || usual_kinds().any(|usual| usual == *kind))
     }
 }
