@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use jiff::Timestamp;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -15,11 +16,12 @@ use super::clock::Clock;
 use super::context::Context;
 use super::executor::Executor;
 use super::feed::{Feed, News, REFUSAL_PAUSE};
+use super::swaps::Swaps;
 use super::task::off_thread;
 use crate::engine::Engine;
 use crate::engine::action::{Outcome, Ticket};
 use crate::view::{LINGER, Query, Update, Wants};
-use crate::{Conclusion, Error, Event, Policies, Reason, Report};
+use crate::{Conclusion, Error, Event, Reason, Report};
 
 /// After a step the engine rests three times as long as the step took, within these bounds.
 const LONGEST_REST: Duration = Duration::from_millis(30);
@@ -49,13 +51,6 @@ pub struct Driver {
     writes: JoinSet<()>,
 }
 
-/// The next policies. None if there will be no others.
-async fn changed(policies: &mut Option<watch::Receiver<Policies>>) -> Option<Policies> {
-    let policies = policies.as_mut()?;
-    policies.changed().await.ok()?;
-    Some(policies.borrow_and_update().clone())
-}
-
 impl Driver {
     pub fn new(api: Arc<Api>, clock: Clock, page_size: u32, is_dry_run: bool) -> Self {
         let (context, inputs) = Context::new(api.clone(), clock, page_size);
@@ -72,11 +67,11 @@ impl Driver {
     pub async fn run(
         mut self,
         mut engine: Engine,
-        mut policies: Option<watch::Receiver<Policies>>,
+        mut swaps: Option<Swaps>,
         events: &mpsc::UnboundedSender<Event>,
         cancel: &CancellationToken,
     ) -> Result<Report, Error> {
-        let (clock, mut next_policies) = (self.context.clock, None);
+        let clock = self.context.clock;
         loop {
             let is_cancelled = cancel.is_cancelled();
             if is_cancelled {
@@ -84,7 +79,7 @@ impl Driver {
             }
             let now = clock.now();
             let step;
-            let swap = next_policies.take();
+            let swap = swaps.as_mut().and_then(Swaps::take);
             (step, engine) = off_thread(move || {
                 if let Some(policies) = swap {
                     engine.swap(&policies);
@@ -112,7 +107,7 @@ impl Driver {
             let wake = step.wake.into_iter().chain(step.retry).fold(now + LINGER, Timestamp::min);
             tokio::select! {
                 Some(input) = self.inputs.recv() => self.take_in(&mut engine, input),
-                Some(next) = changed(&mut policies) => next_policies = Some(next),
+                Some(()) = OptionFuture::from(swaps.as_ref().map(Swaps::offered)) => {}
                 () = clock.sleep_until(wake) => {}
                 () = cancel.cancelled(), if !is_cancelled => {}
             }

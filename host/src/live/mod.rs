@@ -11,6 +11,7 @@ mod export;
 mod feed;
 mod reviewer;
 mod run;
+mod swaps;
 mod task;
 
 use std::fmt;
@@ -25,6 +26,7 @@ use jiff::Timestamp;
 pub use reviewer::Reviewer;
 pub use run::Run;
 use serde_json::Value;
+use swaps::Swaps;
 use task::off_thread;
 use tokio::sync::watch;
 
@@ -153,26 +155,28 @@ impl Cluster {
 
     /// Starts to drain each of the job's nodes that has the annotation `bailiff/drain`, until it is cancelled.
     ///
-    /// New policies take over between two calls. [`Policies::check`] them before they are sent, since ones
-    /// that fail end the run. Only one such run should act on a cluster at a time.
-    pub fn drain_on_request(&self, job: Drain, mut policies: watch::Receiver<Policies>) -> Run {
-        let (first, by) = (policies.borrow_and_update().clone(), self.user.clone());
-        self.start(job.dry_run, Some(policies), move |_, start| {
+    /// Once new policies have been sent, the old ones only finish what they were deciding.
+    /// [`Policies::check`] them first, since ones that fail end the run. Only one such run should act on a
+    /// cluster at a time.
+    pub fn drain_on_request(&self, job: Drain, policies: watch::Receiver<Policies>) -> Run {
+        let (first, swaps) = Swaps::begin(policies);
+        let by = self.user.clone();
+        self.start(job.dry_run, Some(swaps), move |_, start| {
             off_thread(move || Engine::drain_on_request(job, &first, by, start))
         })
     }
 
     /// Starts to clear pods away as they become left over, until it is cancelled. It takes its policies as
     /// [`Self::drain_on_request`] does.
-    pub fn keep_sweeping(&self, job: Sweep, mut policies: watch::Receiver<Policies>) -> Run {
-        let first = policies.borrow_and_update().clone();
-        self.start(job.dry_run, Some(policies), move |_, start| {
+    pub fn keep_sweeping(&self, job: Sweep, policies: watch::Receiver<Policies>) -> Run {
+        let (first, swaps) = Swaps::begin(policies);
+        self.start(job.dry_run, Some(swaps), move |_, start| {
             off_thread(move || Engine::keep_sweeping(&job, &first, start))
         })
     }
 
-    /// Starts to watch what reviews need. New policies take over between two reviews, unless they fail
-    /// [`Policies::check`]. Bailiff's own pods in the namespace `home` are always allowed to go.
+    /// Starts to watch what reviews need. New policies judge every review that begins after they were sent,
+    /// unless they fail [`Policies::check`]. Bailiff's own pods in the namespace `home` are always allowed to go.
     pub async fn reviewer(&self, policies: watch::Receiver<Policies>, home: &str) -> Result<Reviewer, Error> {
         Reviewer::start(self.api(), self.page_size, policies, home.to_owned()).await
     }
@@ -184,7 +188,7 @@ impl Cluster {
     fn start<F>(
         &self,
         dry_run: DryRun,
-        swaps: Option<watch::Receiver<Policies>>,
+        swaps: Option<Swaps>,
         prepare: impl FnOnce(Arc<Api>, Timestamp) -> F,
     ) -> Run
     where

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tokio::sync::{Mutex, Notify, mpsc, watch};
+use tokio::sync::{Mutex, Notify, OwnedMutexGuard, mpsc, watch};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -14,6 +14,7 @@ use super::clock::Clock;
 use super::context::Context;
 use super::driver::Input;
 use super::feed::{Feed, News, REFUSAL_PAUSE};
+use super::swaps::Swaps;
 use super::task::off_thread;
 use crate::engine::review::{Need, Reviews};
 use crate::view::{Kind, Query, Unreadable, Update};
@@ -33,6 +34,7 @@ struct Shared {
     context: Arc<Context>,
     /// Held from a review's lookups to its claims, so that no two take the same room.
     reviews: Arc<Mutex<Reviews>>,
+    swaps: std::sync::Mutex<Swaps>,
     feeds: std::sync::Mutex<Feeds>,
     /// Told when any kind has been listed.
     listed: Notify,
@@ -55,20 +57,21 @@ impl Reviewer {
     pub(super) async fn start(
         api: Arc<Api>,
         page_size: u32,
-        mut policies: watch::Receiver<Policies>,
+        policies: watch::Receiver<Policies>,
         home: String,
     ) -> Result<Self, Error> {
-        let first = policies.borrow_and_update().clone();
+        let (first, swaps) = Swaps::begin(policies);
         let reviews = Reviews::new(off_thread(move || Reviews::inquire(&first)).await?, home);
         let page_size = if page_size == 0 { page_size } else { page_size.min(LARGEST_PAGE) };
         let (context, inputs) = Context::new(api, Clock::Wall, page_size);
         let shared = Arc::new(Shared {
             context,
             reviews: Arc::new(Mutex::new(reviews)),
+            swaps: std::sync::Mutex::new(swaps.clone()),
             feeds: std::sync::Mutex::default(),
             listed: Notify::new(),
         });
-        let upkeep = tokio::spawn(shared.clone().keep_up(inputs, policies));
+        let upkeep = tokio::spawn(shared.clone().keep_up(inputs, swaps));
         Ok(Self { shared, _upkeep: AbortOnDropHandle::new(upkeep) })
     }
 
@@ -77,7 +80,7 @@ impl Reviewer {
         let is_final = |state: &Result<(), Unreadable>| !state.as_ref().is_err_and(|why| why.is_provisional);
         loop {
             let listed = self.shared.listed.notified();
-            let reviews = self.shared.reviews.lock().await;
+            let reviews = self.shared.up_to_date().await;
             let feeds = reviews.usual_feeds();
             for feed in &feeds {
                 self.shared.supply(feed);
@@ -99,7 +102,7 @@ impl Reviewer {
         let mut read: Option<Arc<[_]>> = None;
         loop {
             let listed = self.shared.listed.notified();
-            let mut reviews = self.shared.reviews.clone().lock_owned().await;
+            let mut reviews = self.shared.up_to_date().await;
             let (asked, pod) = (review.clone(), read.clone());
             match off_thread(move || reviews.review(&asked, pod.as_deref(), Timestamp::now())).await? {
                 Ok(admission) => return Ok(admission),
@@ -118,6 +121,21 @@ impl Reviewer {
 }
 
 impl Shared {
+    /// The reviews, under the latest policies.
+    async fn up_to_date(&self) -> OwnedMutexGuard<Reviews> {
+        let mut reviews = self.reviews.clone().lock_owned().await;
+        let Some(next) = lock(&self.swaps).take() else { return reviews };
+        // The thread keeps the lock, so the swap is made even if the caller gives up.
+        off_thread(move || {
+            // The sender has been told to check them. Policies that fail all the same change nothing.
+            if let Ok(inquiry) = Reviews::inquire(&next) {
+                reviews.swap(inquiry);
+            }
+            reviews
+        })
+        .await
+    }
+
     /// Starts the feed, unless one that will do is running or was refused a moment ago.
     fn supply(&self, query: &Query) {
         let mut feeds = lock(&self.feeds);
@@ -141,11 +159,7 @@ impl Shared {
         );
     }
 
-    async fn keep_up(
-        self: Arc<Self>,
-        mut inputs: mpsc::UnboundedReceiver<Input>,
-        mut policies: watch::Receiver<Policies>,
-    ) {
+    async fn keep_up(self: Arc<Self>, mut inputs: mpsc::UnboundedReceiver<Input>, mut swaps: Swaps) {
         let mut retries = tokio::time::interval(REFUSAL_PAUSE);
         loop {
             tokio::select! {
@@ -154,17 +168,14 @@ impl Shared {
                     let waiting = std::iter::from_fn(|| inputs.try_recv().ok());
                     for input in std::iter::once(input).chain(waiting) { self.take_in(&mut reviews, input); }
                 }
-                Ok(()) = policies.changed() => {
-                    let next = policies.borrow_and_update().clone();
-                    // The sender has been told to check them. Policies that fail all the same change nothing.
-                    if let Ok(inquiry) = off_thread(move || Reviews::inquire(&next)).await {
-                        self.reviews.lock().await.swap(inquiry);
-                        retries.reset_immediately();
-                    }
+                // What the new policies look up is read before a review has to wait for it.
+                () = swaps.offered() => {
+                    swaps.take();
+                    retries.reset_immediately();
                 }
                 _ = retries.tick() => {
                     let known: Vec<_> = lock(&self.feeds).running.keys().cloned().map(Query::all).collect();
-                    for feed in self.reviews.lock().await.usual_feeds().iter().chain(&known) { self.supply(feed); }
+                    for feed in self.up_to_date().await.usual_feeds().iter().chain(&known) { self.supply(feed); }
                 }
             }
         }

@@ -8,6 +8,7 @@ mod delete;
 mod differential;
 mod direct;
 mod drain;
+mod embedder;
 mod evict;
 mod faults;
 mod field;

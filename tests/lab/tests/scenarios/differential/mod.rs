@@ -13,7 +13,8 @@ use std::cell::RefCell;
 use bailiff_host::{Cluster, Grant, Policies, Sandbox};
 use bailiff_lab::*;
 use futures::future::join_all;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use crate::embedder;
 
 /// How many cases run at once.
 const BENCHES: usize = 6;
@@ -36,15 +37,11 @@ impl Rig {
         let lab = Lab::builder().without_controllers().start().await;
         lab.add_nodes([NODE]).await;
         // The administrator is not audited, and a long run would fill the disk with its log.
-        let kubeconfig = Kubeconfig::read_from(lab.kubeconfig(User::Admin)).unwrap();
-        let mut config =
-            kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
-        // Unlike a command, this process has the developer's environment.
-        config.proxy_url = None;
+        let cluster = embedder::cluster(&lab, User::Admin).await;
         let standard = Sandbox::with_cache(None).load("standard").unwrap();
         // The server asks for no grant before it takes a grace of 0.
         let policies = Policies::new(standard).allow(Grant::ForceDelete);
-        Self { lab, cluster: Cluster::new(config).unwrap(), policies }
+        Self { lab, cluster, policies }
     }
 
     /// Runs each seed's case in a namespace that it has to itself and must leave empty. Fails if any case

@@ -3,6 +3,7 @@
 //! A case is a function with nodes and pods of its own, and related cases share a lab.
 
 mod callers;
+mod changeover;
 mod deposed;
 mod drains;
 mod manifests;
