@@ -1,9 +1,10 @@
 //! Stays with a job until it ends.
 
-use std::time::Duration;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use bailiff_host::{Conclusion, Run};
+use bailiff_host::{Conclusion, Event, Run};
 
 use crate::output::Output;
 use crate::signals::Signals;
@@ -11,25 +12,55 @@ use crate::signals::Signals;
 const FRAME: Duration = Duration::from_millis(100);
 
 /// Shows a run until it ends. The first signal stops it in good order, and a second at once.
-pub async fn follow(mut run: Run, mut output: Output) -> Result<Conclusion> {
+pub async fn follow(mut run: Run, output: Output) -> Result<Conclusion> {
     let mut signals = Signals::listen()?;
-    let mut frames = tokio::time::interval(FRAME);
+    // Printing blocks while a pager waits or a terminal is paused, and Ctrl-C must work then too.
+    let (events, to_show) = mpsc::channel();
+    let mut shown = tokio::task::spawn_blocking(move || show(output, &to_show));
+    if relay(&mut run, events, &mut signals).await {
+        tokio::select! {
+            shown = &mut shown => {
+                shown?;
+                return Ok(run.report().await?.conclusion);
+            }
+            () = signals.next() => {}
+        }
+    }
+    // It gets a moment to take its frame off the screen.
+    let _ = tokio::time::timeout(FRAME, shown).await;
+    Ok(Conclusion::Interrupted)
+}
+
+/// Returns whether the run ended before a second signal came.
+async fn relay(run: &mut Run, events: Sender<Event>, signals: &mut Signals) -> bool {
     let mut is_stopping = false;
     loop {
         tokio::select! {
             event = run.next_event() => match event {
-                Some(event) => output.show(&event),
-                None => break,
+                Some(event) => drop(events.send(event)),
+                None => return true,
             },
             () = signals.next() => {
                 if std::mem::replace(&mut is_stopping, true) {
-                    return Ok(Conclusion::Interrupted);
+                    return false;
                 }
                 run.cancel();
             }
-            _ = frames.tick(), if output.is_live() => output.redraw(),
         }
     }
-    drop(output);
-    Ok(run.report().await?.conclusion)
+}
+
+fn show(mut output: Output, events: &Receiver<Event>) {
+    let mut next_frame = Instant::now();
+    loop {
+        if Instant::now() >= next_frame {
+            output.redraw();
+            next_frame = Instant::now() + FRAME;
+        }
+        match events.recv_timeout(next_frame.saturating_duration_since(Instant::now())) {
+            Ok(event) => output.show(&event),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+    }
 }

@@ -61,10 +61,6 @@ impl Output {
         }
     }
 
-    pub fn is_live(&self) -> bool {
-        matches!(self, Self::Live(_))
-    }
-
     pub fn show(&mut self, event: &Event) {
         match self {
             Self::Json(dry_run) => {

@@ -40,7 +40,7 @@ impl Election {
     }
 
     /// Waits for a server that does not answer. One that refuses is an error.
-    pub async fn join_when_reachable(&self, log: Log) -> Result<LeaseManager> {
+    pub async fn join_when_reachable(&self, log: &Log) -> Result<LeaseManager> {
         loop {
             match self.join().await {
                 Ok(lease) => return Ok(lease),

@@ -49,7 +49,7 @@ pub trait Routes: Send + Sync + 'static {
     fn answer(&self, request: Request<Incoming>) -> impl Future<Output = Response> + Send;
 }
 
-pub async fn listen(server: &str, address: SocketAddr, flag: &str, log: Log) -> Result<TcpListener> {
+pub async fn listen(server: &str, address: SocketAddr, flag: &str, log: &Log) -> Result<TcpListener> {
     let listener = TcpListener::bind(address).await;
     let listener =
         listener.with_context(|| format!("cannot listen on {address}, which {flag} can change"))?;

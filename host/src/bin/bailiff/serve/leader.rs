@@ -99,9 +99,7 @@ impl Leader {
     /// Says so if the Lease is not won at once, and warns if it stays another's.
     async fn stand_by(&self, lease: &str) {
         tokio::time::sleep(REJOIN_PAUSE).await;
-        self.watchers
-            .log
-            .info(&format!("another process holds the Lease {lease}"), json!({"event": "standing-by"}));
+        self.watchers.log.info(&format!("waiting for the Lease {lease}"), json!({"event": "standing-by"}));
         // By then a holder that had died would have been replaced.
         tokio::time::sleep(Duration::from_secs(self.election.seconds) + REJOIN_PAUSE).await;
         if self.duties.reviews {

@@ -7,6 +7,7 @@ mod leader;
 mod log;
 mod metrics;
 mod reload;
+mod spool;
 mod status;
 mod tls;
 mod webhook;
@@ -91,7 +92,13 @@ struct Watchers {
 
 impl Serve {
     pub async fn run(self, connection: &Connection, format: Format) -> Result<Exit> {
-        let log = Log(format);
+        let log = Log::start(format);
+        let exit = self.until_signalled(connection, &log).await;
+        log.flush().await;
+        exit
+    }
+
+    async fn until_signalled(self, connection: &Connection, log: &Log) -> Result<Exit> {
         let stop = CancellationToken::new();
         let is_ready = Arc::new(AtomicBool::new(false));
         let mut signals = Signals::listen()?;
@@ -114,11 +121,11 @@ impl Serve {
     async fn serve(
         self,
         connection: &Connection,
-        log: Log,
+        log: &Log,
         is_ready: &Arc<AtomicBool>,
         stop: &CancellationToken,
     ) -> Result<()> {
-        let watchers = Watchers { log, metrics: Arc::new(Metrics::new()) };
+        let watchers = Watchers { log: log.clone(), metrics: Arc::new(Metrics::new()) };
         let mut sweep = Sweep::default();
         sweep.terminated_threshold = self.threshold.kept();
         let duties = Duties {
@@ -141,7 +148,7 @@ impl Serve {
 
         let mut webhook = None;
         if let (Some(address), Some(certificate), Some(key)) = (self.webhook, self.tls_cert, self.tls_key) {
-            let tls = tls::Identity { certificate, key }.keep_loading(log)?;
+            let tls = tls::Identity { certificate, key }.keep_loading(log.clone())?;
             let reviewer = Arc::new(cluster.reviewer(policies.clone(), &connected.namespace).await?);
             webhook = Some((http::listen("webhook", address, "--webhook", log).await?, tls, reviewer));
         }

@@ -69,12 +69,11 @@ impl Source {
                 loop {
                     self.files.changed().await;
                     let loaded = self.load().await;
+                    // The set is in force before anything says so.
+                    let loaded = loaded.inspect(|policies| drop(current.send_replace(policies.clone())));
                     self.watchers.metrics.count_reload(loaded.is_ok());
                     match loaded {
-                        Ok(policies) => {
-                            current.send_replace(policies.clone());
-                            self.announce(&policies);
-                        }
+                        Ok(policies) => self.announce(&policies),
                         Err(error) => self.watchers.log.error(&error.context("the policies in use stay")),
                     }
                 }

@@ -3,6 +3,7 @@
 mod connection;
 mod contract;
 mod manual;
+mod stuck_output;
 mod usage;
 
 use std::fs;
