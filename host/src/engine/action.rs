@@ -157,6 +157,12 @@ impl Purpose {
 }
 
 impl Action {
+    /// Whether it takes the job further, as opposed to undoing or reporting something.
+    pub fn is_disruptive(&self) -> bool {
+        use Purpose::{Cordon, Finalizers, Remove, Scale};
+        self.tickets().iter().any(|ticket| matches!(ticket.purpose, Remove | Cordon | Scale | Finalizers))
+    }
+
     /// One for each outcome that the action will have, in order.
     pub fn tickets(&self) -> Vec<Ticket> {
         let (purpose, target) = match self {
@@ -194,6 +200,12 @@ pub enum Outcome {
     Refused(Refusal, Reason),
     /// Trying again would not help.
     Failed(Reason),
+}
+
+impl Outcome {
+    pub fn unsent() -> Self {
+        Self::Stale("it was never sent".to_owned())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

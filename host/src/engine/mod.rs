@@ -188,7 +188,7 @@ fn advance(
     };
     // A step that failed causes no write.
     for ticket in std::mem::take(&mut turn.actions).iter().flat_map(Action::tickets) {
-        turn.writes.record(ticket, Outcome::Stale("it was never sent".to_owned()), turn.now);
+        turn.writes.record(ticket, Outcome::unsent(), turn.now);
     }
     turn.board.flush();
     job.stop(turn, *result.as_ref().unwrap_or(&Conclusion::Failed));

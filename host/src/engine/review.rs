@@ -89,6 +89,11 @@ impl Reviews {
         }
     }
 
+    /// The kind's watch has been stopped, so what is held of it is of no use until it is listed again.
+    pub fn lose_track_of(&mut self, kind: &Kind) {
+        self.kinds.retain(|each, state| each != kind || state.is_err());
+    }
+
     pub fn observe(&mut self, feed: &Query, update: Update) {
         match update {
             Update::Listed { items, .. } => {
@@ -125,8 +130,9 @@ impl Reviews {
         let is_meant = |pod: &&Arc<Pod>| review.uid.as_ref().is_none_or(|uid| *uid == pod.meta.uid);
         let known = self.state_of(&pods).and(self.store.get(&Kind::POD, &review.namespace, &review.name));
         let Some(pod) = read.map_or(known, <[_]>::first).and_then(Item::pod).filter(is_meant).cloned() else {
+            // With its JSON, which policies that take over during the read may need.
+            let query = pods.with_json(true).in_namespace(&review.namespace).named(&review.name);
             // The server itself refuses to evict a pod that is not there.
-            let query = pods.in_namespace(&review.namespace).named(&review.name);
             return Ok(if read.is_some() { Ok(Admission::Allowed) } else { Err(Need::Pod(query)) });
         };
         let is_own = pod.meta.namespace == self.home && pod.meta.label(OWN_LABEL.0) == Some(OWN_LABEL.1);

@@ -14,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::api::{Api, Failure};
 use super::clock::Clock;
 use super::context::Context;
-use super::executor::Executor;
+use super::executor::{Executor, Warrant};
 use super::feed::{Feed, News, REFUSAL_PAUSE};
 use super::swaps::Swaps;
 use super::task::off_thread;
@@ -100,7 +100,8 @@ impl Driver {
             for action in step.actions {
                 let (executor, inputs) = (self.executor.clone(), self.context.inputs.clone());
                 let report = move |ticket, outcome| drop(inputs.send(Input::Outcome(ticket, outcome)));
-                self.writes.spawn(async move { executor.execute(action, report).await });
+                let warrant = Warrant { cancel: cancel.clone(), swaps: swaps.clone() };
+                self.writes.spawn(async move { executor.execute(action, &warrant, report).await });
             }
             while self.writes.try_join_next().is_some() {}
 

@@ -155,7 +155,7 @@ impl Cluster {
 
     /// Starts to drain each of the job's nodes that has the annotation `bailiff/drain`, until it is cancelled.
     ///
-    /// Once new policies have been sent, the old ones only finish what they were deciding.
+    /// Once new policies have been sent, no eviction or delete begins on the word of the old ones.
     /// [`Policies::check`] them first, since ones that fail end the run. Only one such run should act on a
     /// cluster at a time.
     pub fn drain_on_request(&self, job: Drain, policies: watch::Receiver<Policies>) -> Run {

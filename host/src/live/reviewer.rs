@@ -80,10 +80,10 @@ impl Reviewer {
         let is_final = |state: &Result<(), Unreadable>| !state.as_ref().is_err_and(|why| why.is_provisional);
         loop {
             let listed = self.shared.listed.notified();
-            let reviews = self.shared.up_to_date().await;
+            let mut reviews = self.shared.up_to_date().await;
             let feeds = reviews.usual_feeds();
             for feed in &feeds {
-                self.shared.supply(feed);
+                self.shared.supply(&mut reviews, feed);
             }
             if let Some(states) =
                 feeds.iter().map(|feed| reviews.state_of(feed).filter(is_final)).collect::<Option<Vec<_>>>()
@@ -104,12 +104,17 @@ impl Reviewer {
             let listed = self.shared.listed.notified();
             let mut reviews = self.shared.up_to_date().await;
             let (asked, pod) = (review.clone(), read.clone());
-            match off_thread(move || reviews.review(&asked, pod.as_deref(), Timestamp::now())).await? {
-                Ok(admission) => return Ok(admission),
-                Err(Need::Feed(feed)) => {
-                    self.shared.supply(&feed);
-                    listed.await;
+            let shared = self.shared.clone();
+            let judge = move || {
+                let answer = reviews.review(&asked, pod.as_deref(), Timestamp::now());
+                if let Ok(Err(Need::Feed(feed))) = &answer {
+                    shared.supply(&mut reviews, feed);
                 }
+                answer
+            };
+            match off_thread(judge).await? {
+                Ok(admission) => return Ok(admission),
+                Err(Need::Feed(_)) => listed.await,
                 Err(Need::Pod(query)) => {
                     let found = self.shared.context.read(&query).await;
                     let unreadable = |why: String| Error::Unreadable { what: query.to_string(), why };
@@ -137,7 +142,7 @@ impl Shared {
     }
 
     /// Starts the feed, unless one that will do is running or was refused a moment ago.
-    fn supply(&self, query: &Query) {
+    fn supply(&self, reviews: &mut Reviews, query: &Query) {
         let mut feeds = lock(&self.feeds);
         let running = feeds.running.get(&query.kind);
         let will_do = |feed: &Running| {
@@ -148,6 +153,7 @@ impl Shared {
             return;
         }
         let has_json = query.json || running.is_some_and(|feed| feed.has_json);
+        reviews.lose_track_of(&query.kind);
         feeds.started += 1;
         let (id, kind) = (feeds.started, query.kind.clone());
         let query = Arc::new(query.clone().with_json(has_json));
@@ -157,6 +163,14 @@ impl Shared {
             kind,
             Running { id, has_json, since: Instant::now(), task: AbortOnDropHandle::new(task) },
         );
+    }
+
+    async fn supply_all(&self) {
+        let mut reviews = self.up_to_date().await;
+        let known: Vec<_> = lock(&self.feeds).running.keys().cloned().map(Query::all).collect();
+        for feed in reviews.usual_feeds().iter().chain(&known) {
+            self.supply(&mut reviews, feed);
+        }
     }
 
     async fn keep_up(self: Arc<Self>, mut inputs: mpsc::UnboundedReceiver<Input>, mut swaps: Swaps) {
@@ -173,10 +187,7 @@ impl Shared {
                     swaps.take();
                     retries.reset_immediately();
                 }
-                _ = retries.tick() => {
-                    let known: Vec<_> = lock(&self.feeds).running.keys().cloned().map(Query::all).collect();
-                    for feed in self.up_to_date().await.usual_feeds().iter().chain(&known) { self.supply(feed); }
-                }
+                _ = retries.tick() => self.supply_all().await,
             }
         }
     }

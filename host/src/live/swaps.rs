@@ -24,6 +24,11 @@ impl Swaps {
         latest.has_changed().then(|| latest.clone())
     }
 
+    /// Whether there is a set to take.
+    pub fn is_offered(&self) -> bool {
+        self.0.borrow().has_changed()
+    }
+
     /// Waits until there is a set to take, which is never once the sender has gone.
     pub async fn offered(&self) {
         if self.0.clone().changed().await.is_err() {

@@ -114,9 +114,10 @@ impl NodeDrain {
         self.conclusion().is_some()
     }
 
-    /// Whether the pod is still on the node while it is being drained.
+    /// Whether the pod may be among the next to leave the node.
     pub fn awaits(&self, pod: &str) -> bool {
-        !self.is_over() && (self.survey.is_none() || self.has_pod(pod))
+        !self.is_over()
+            && self.survey.as_ref().is_none_or(|(survey, _)| self.has_pod(pod) && survey.is_next(pod))
     }
 
     pub fn has_pod(&self, pod: &str) -> bool {

@@ -57,6 +57,13 @@ impl Survey {
     pub fn wave(&self) -> Option<i32> {
         self.pods().filter(|each| each.decision() != Decision::Leave).map(|each| each.ruling.wave).min()
     }
+
+    /// Whether the pod with this UID is going, or is to be evicted in the current wave.
+    pub fn is_next(&self, uid: &str) -> bool {
+        self.pods().find(|each| each.pod.meta.uid == uid).is_some_and(|each| {
+            each.pod.is_terminating() || (each.case.is_some() && Some(each.ruling.wave) == self.wave())
+        })
+    }
 }
 
 /// Surveys one node again and again, asking the policies only when something has changed.

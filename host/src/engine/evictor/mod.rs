@@ -90,7 +90,13 @@ impl Evictor {
         let mut surges = self.surges.take();
         let mut round = Round { recounts: std::mem::take(&mut self.recounts), ..Round::default() };
         self.ledger.occupy(&mut round.room);
-        for Entry { case, .. } in entries.iter().filter(|entry| entry.case.pod.is_terminating()) {
+        // The ledger has what a pod claimed when it was sent, which other policies may have decided.
+        let is_going = |case: &Case| {
+            let write = turn.write(&case.ticket());
+            case.pod.is_terminating()
+                || (self.dry_run == DryRun::None && (write.in_flight || write.is_accepted()))
+        };
+        for Entry { case, .. } in entries.iter().filter(|entry| is_going(entry.case)) {
             let keys = case.ruling().claims.iter().filter(|claim| !matches!(claim.usage, Usage::Budget(_)));
             for claim in keys {
                 round.room.take(&case.pod.meta, &claim.usage);
@@ -102,6 +108,10 @@ impl Evictor {
         let mut progress = vec![Progress::Queued; entries.len()];
         for place in order {
             progress[place] = self.consider(turn, &mut round, surges.as_mut(), &entries[place]);
+        }
+
+        if let Some(surges) = &mut surges {
+            surges.note_dead_ends(entries.iter().map(|entry| entry.case).zip(&progress));
         }
 
         let Round { recounts, sent, batches, .. } = round;

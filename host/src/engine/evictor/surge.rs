@@ -26,9 +26,18 @@ pub struct Surges {
     kinds: BTreeSet<Kind>,
     /// Those whose undoing has been sent and not yet reported.
     restoring: Vec<(Target, Reason)>,
+    /// The UIDs of the pods that will not go. A scale-up for one of them would hold its siblings for ever.
+    dead_ends: HashSet<String>,
 }
 
 impl Surges {
+    pub fn note_dead_ends<'a>(&mut self, pods: impl Iterator<Item = (&'a Case, &'a Progress)>) {
+        self.dead_ends = pods
+            .filter(|(_, progress)| matches!(progress, Progress::Blocked(_) | Progress::Failed(_)))
+            .map(|(case, _)| case.pod.meta.uid.clone())
+            .collect();
+    }
+
     /// Why the pod must wait for an owner that was scaled up for another pod. Scaling back deletes a pod
     /// without asking its budget, so until that is over the budget shows room that is not there.
     pub fn in_the_way(&self, case: &Case, scope: &str) -> Option<Reason> {
@@ -89,8 +98,9 @@ impl Surges {
         Some(Progress::Waiting(Reason::new("preparing", format!("{kind} {meta} gets more replicas first"))))
     }
 
-    /// Undoes each scale-up for which `is_due` gives true; None means that it is not this job's. Returns
-    /// whether none of this job's is left, by consistent reads that began at or after `since`.
+    /// Undoes each scale-up whose pod will not go, or for which `is_due` gives true; None means that it is
+    /// not this job's. Returns whether none of this job's is left, by consistent reads that began at or after
+    /// `since`.
     pub fn restore(
         &mut self,
         turn: &mut Turn<'_>,
@@ -123,6 +133,7 @@ impl Surges {
             for workload in reading.into_iter().flat_map(|workloads| workloads.iter()) {
                 let Some(mark) = Scaled::on(workload.meta()) else { continue };
                 let Some(is_due) = is_due(&mark) else { continue };
+                let is_due = is_due || self.dead_ends.contains(&mark.pod);
                 is_clear = false;
                 self.follow(turn, &query, workload, mark, is_due);
             }

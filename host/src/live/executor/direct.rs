@@ -10,7 +10,7 @@ use futures::StreamExt;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::{Executor, STRATEGIC_MERGE, Written, now, outcome, pinned};
+use super::{Executor, STRATEGIC_MERGE, Warrant, Written, now, outcome, pinned};
 use crate::Reason;
 use crate::engine::action::{Outcome, Reservation, Ticket};
 use crate::guard::budgets::{self, Charge};
@@ -38,13 +38,14 @@ impl Executor {
     pub(super) async fn evict_directly(
         &self,
         pods: &[Reservation],
+        warrant: &Warrant,
         tickets: Vec<Ticket>,
         report: &(impl Fn(Ticket, Outcome) + Sync),
     ) {
         let reserved = self.reserve(pods).await;
         let finish = async |(pod, ticket)| {
             let written = match &reserved {
-                Ok(made) => self.finish(pod, *made).await,
+                Ok(made) => self.finish(pod, *made, warrant).await,
                 Err(outcome) => Err(outcome.clone()),
             };
             report(ticket, outcome(written));
@@ -108,10 +109,11 @@ impl Executor {
         Ok(())
     }
 
-    async fn finish(&self, each: &Reservation, made: Made) -> Written {
+    async fn finish(&self, each: &Reservation, made: Made, warrant: &Warrant) -> Written {
         let lapsed =
             || Outcome::Stale(format!("its reservation is over {} s old", MAX_RESERVATION_AGE.as_secs()));
         self.confirm_node_lost(&each.removal).await?;
+        warrant.check()?;
         let marked = self.mark(&each.removal).await?;
         let latest = marked.clone().and_then(|json| Item::from_json(&Kind::POD, &json).ok());
         if latest.is_some_and(|pod| pod.meta().labels != each.pod.meta.labels) {

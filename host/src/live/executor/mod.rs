@@ -4,12 +4,14 @@ mod direct;
 mod outcome;
 mod removal;
 mod scale;
+mod warrant;
 
 use std::sync::Arc;
 
 use http::Method;
 use jiff::Timestamp;
 use serde_json::{Value, json};
+pub use warrant::Warrant;
 
 use super::api::{Api, Reply, Resource};
 use crate::engine::action::{Action, Cordoning, Note, Outcome, Ticket};
@@ -49,10 +51,17 @@ impl Executor {
     }
 
     /// Calls `report` once for each of the action's tickets.
-    pub async fn execute(&self, action: Action, report: impl Fn(Ticket, Outcome) + Sync) {
+    pub async fn execute(&self, action: Action, warrant: &Warrant, report: impl Fn(Ticket, Outcome) + Sync) {
         let tickets = action.tickets();
         let written = match action {
-            Action::EvictDirectly(pods) => return self.evict_directly(&pods, tickets, &report).await,
+            _ if action.is_disruptive()
+                && let Err(unsent) = warrant.check() =>
+            {
+                Err(unsent)
+            }
+            Action::EvictDirectly(pods) => {
+                return self.evict_directly(&pods, warrant, tickets, &report).await;
+            }
             Action::Evict(removal) => self.evict(&removal).await,
             Action::Delete(removal) => self.delete(&removal).await,
             Action::Cordon(cordoning) => self.cordon(&cordoning).await,

@@ -37,7 +37,7 @@ impl Rig {
         let lab = Lab::builder().without_controllers().start().await;
         lab.add_nodes([NODE]).await;
         // The administrator is not audited, and a long run would fill the disk with its log.
-        let cluster = embedder::cluster(&lab, User::Admin).await;
+        let cluster = embedder::cluster(&lab.kubeconfig(User::Admin)).await;
         let standard = Sandbox::with_cache(None).load("standard").unwrap();
         // The server asks for no grant before it takes a grace of 0.
         let policies = Policies::new(standard).allow(Grant::ForceDelete);

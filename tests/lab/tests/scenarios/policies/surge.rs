@@ -23,6 +23,37 @@ async fn a_surge_is_undone_however_the_run_ends() {
     but_not_over_someone_elses_change(&lab).await;
 }
 
+#[tokio::test]
+async fn a_surge_for_a_pod_that_turns_out_to_stay_does_not_hold_up_its_sibling() {
+    let lab = Lab::start().await;
+    let denied = json!({"annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}});
+    the_sibling_goes_once_the_first_pod_has(&lab, "denied", denied, 3).await;
+    the_sibling_goes_once_the_first_pod_has(
+        &lab,
+        "left",
+        json!({"labels": {"cluster.x-k8s.io/drain": "skip"}}),
+        0,
+    )
+    .await;
+}
+
+async fn the_sibling_goes_once_the_first_pod_has(lab: &Lab, name: &str, metadata: Value, exit: i32) {
+    let mut pods = deploy_tight(lab, name, 2).await;
+    let mut run = surging_drain(lab, name).args(["--policy", "annotations", "--timeout", "90s"]).spawn();
+    let event = run.wait_for_event("a pod to wait", |event| event["reason"]["code"] == "resizing").await;
+    pods.sort_by_key(|pod| event["object"]["name"] == pod.name());
+    let first = &pods[0];
+
+    lab.patch(Kind::POD, &first.key(), json!({"metadata": metadata})).await;
+    run.wait_for_line(r#""state":"restored""#).await;
+    lab.add_spare(name).await;
+
+    run.wait().await.assert_code(exit);
+    assert_eq!(lab.pod_names_on(&format!("{name}-node")).await, [first.name()]);
+    assert_stays(lab, first).await;
+    assert_unmarked_at(lab, name, 2).await;
+}
+
 fn surging_drain<'a>(lab: &'a Lab, name: &str) -> Invocation<'a> {
     drain(lab, &format!("{name}-node --policy surge --allow scale"))
 }

@@ -83,6 +83,52 @@ async fn a_policy_file_is_watched_as_the_configuration_is(lab: &Lab, server: &mu
 }
 
 #[tokio::test]
+async fn a_new_set_knows_what_happened_before_it_and_while_it_loaded() {
+    let lab = Lab::start().await;
+    its_claims_count_an_eviction_that_is_under_way(&lab).await;
+    it_does_not_judge_by_pods_that_are_being_listed_again(&lab).await;
+}
+
+async fn its_claims_count_an_eviction_that_is_under_way(lab: &Lab) {
+    let pods = lab.deploy_in_pool("pair", deployment("pair", 2)).await;
+    lab.patch(Kind::POD, &pods[0].key(), json!({"metadata": {"labels": {"hold": "true"}}})).await;
+    let proxy = lab.proxy(|request| if request.is_eviction() { Fault::Stall } else { Fault::Pass }).await;
+    let evictions = || proxy.requests().iter().filter(|(request, _)| request.is_eviction()).count();
+    configure(lab, &[holding()]);
+    let mut server = lab.serve(&format!("{CONFIG} --request-timeout 10m")).through(&proxy).ready().await;
+    request_drain(lab, "pair-node").await;
+    wait_until("one eviction is under way", async || evictions() == 1).await;
+
+    swap(lab, &mut server, &[shipped("pace")]).await;
+
+    let is_paced = |event: &Value| event["reason"]["code"] == "one-at-a-time";
+    wait_until("the other pod has been judged again", async || {
+        evictions() > 1 || server.events("object").iter().any(is_paced)
+    })
+    .await;
+    assert_eq!(evictions(), 1);
+    server.stop().await.assert_success();
+    call_off(lab, "pair-node").await;
+}
+
+/// A set that reads pods' JSON needs a new list, and the old watch ends when that begins.
+async fn it_does_not_judge_by_pods_that_are_being_listed_again(lab: &Lab) {
+    let pods = lab.deploy_in_pool("web", deployment("web", 2)).await;
+    let proxy = lab.proxy(|_| Fault::Pass).await;
+    configure(lab, &[shipped("pace")]);
+    let mut server = lab.serve_webhook(CONFIG).through(&proxy).ready().await;
+    proxy.set_rule(|request| if request.path == "/api/v1/pods" { Fault::Stall } else { Fault::Pass });
+    let rule = json!({"name": "never", "when": "pod.metadata.name == ''", "action": "hold"});
+    swap(lab, &mut server, &[shipped("pace"), json!({"policy": "cel", "settings": {"rules": [rule]}})]).await;
+    let is_listing = || proxy.requests().iter().any(|(_, fault)| *fault == Fault::Stall);
+    wait_until("it lists the pods again", async || is_listing()).await;
+
+    lab.delete(Kind::POD, &pods[0].key()).await;
+
+    server.review(&pods[1].key()).await.assert_refused(429, "no verdict");
+}
+
+#[tokio::test]
 async fn a_hundred_swaps_under_steady_load_drop_no_request() {
     let lab = Lab::bare().await;
     place(&lab, "a", pod("frozen")).await;
