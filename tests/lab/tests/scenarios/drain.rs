@@ -113,10 +113,12 @@ async fn every_node_is_cordoned_before_any_eviction_but_a_blocked_one_is_left_al
     assert!(lines.map(|line| place_of(&output, line)).is_sorted(), "{output}");
     assert!(!output.stdout.contains('\x1b'), "{output}");
 
-    let events = lab.list(Kind::EVENT, "").await;
     for reason in ["DrainStarted", "Drained"] {
         let is_it = |event: &Object| event["involvedObject"]["name"] == "c" && event["reason"] == reason;
-        assert!(events.iter().any(is_it), "node c has no Event {reason}");
+        wait_until(&format!("node c has the Event {reason}"), async || {
+            lab.list(Kind::EVENT, "").await.iter().any(is_it)
+        })
+        .await;
     }
 }
 

@@ -129,7 +129,7 @@ async fn a_failure_undoes_only_the_cordons_that_it_should(lab: &Lab) {
     }
     lab.add_nodes(["done"]).await;
     lab.set_cordoned("theirs-node", true).await;
-    let flags = "--force --timeout 6s --max-nodes 3";
+    let flags = "--force --timeout 15s --max-nodes 3";
 
     let (undoing, plain) = tokio::join!(
         drain(lab, &format!("undone-node theirs-node done {flags} --uncordon-on-failure")).spawn().wait(),

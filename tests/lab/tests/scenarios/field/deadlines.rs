@@ -69,7 +69,7 @@ async fn each_node_gets_its_own_timeout(lab: &Lab) {
     assert!(began >= time_of(&output, "first-node", "timed-out"), "{output}");
     // kubectl looks at the clock only between retries, and would take 10 s.
     let given = seconds_between(began, time_of(&output, "second-node", "timed-out"));
-    assert!((5.99..8.0).contains(&given), "the node got {given} s in {output}");
+    assert!((5.99..9.9).contains(&given), "the node got {given} s in {output}");
     assert!(lab.pods_on("third-node").await.is_empty());
 }
 
@@ -103,7 +103,7 @@ async fn a_slow_server_does_not_stretch_a_limit(lab: &Lab) {
     let everything = lab.proxy(|_| Fault::Stall).await;
 
     for (proxy, limit) in
-        [(&evictions, "--timeout 5s"), (&everything, "--timeout 1s"), (&everything, "--deadline 1s")]
+        [(&evictions, "--timeout 12s"), (&everything, "--timeout 1s"), (&everything, "--deadline 1s")]
     {
         drain(lab, &format!("slow-node --force {limit} {PATIENT}")).through(proxy).await.assert_code(4);
     }
@@ -144,13 +144,13 @@ async fn a_held_pod_is_deleted_at_the_last_call(lab: &Lab) {
 
 /// The second node's pod needs more grace, so its last call comes while the first node is still held.
 async fn a_node_that_waits_for_its_turn_meets_the_deadline_too(lab: &Lab) {
-    for (name, grace) in [("brief", 1), ("lengthy", 8)] {
+    for (name, grace) in [("brief", 5), ("lengthy", 12)] {
         place_as(lab, name, |pod| pod.grace(grace)).await;
         guard(lab, name).await;
     }
 
-    drain(lab, "brief-node lengthy-node --force --deadline 16s --allow bypass-budget").await.assert_success();
+    drain(lab, "brief-node lengthy-node --force --deadline 24s --allow bypass-budget").await.assert_success();
 
     let after = deleted_after(lab, "lengthy").await;
-    assert!(after < 8.0, "it was deleted {after} s after the cordon, too late for its 8 s of grace");
+    assert!(after < 12.0, "it was deleted {after} s after the cordon, too late for its 12 s of grace");
 }

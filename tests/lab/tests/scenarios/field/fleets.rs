@@ -15,6 +15,8 @@ async fn nodes_share_one_budget_and_it_goes_to_the_one_that_finishes_soonest() {
     lab.add_nodes(["big", "middling", "small"]).await;
     for (name, replicas) in [("big", 3), ("middling", 2), ("small", 1)] {
         lab.deploy(deployment(name, replicas).label("app", "web").on(name)).await;
+        // A node whose watch is slow to show its cordon would join too late for the first unit.
+        lab.set_cordoned(name, true).await;
     }
     lab.add_nodes(["spare"]).await;
     lab.protect(budget("web").max_unavailable(1)).await;
@@ -46,7 +48,7 @@ async fn a_hundred_pods_are_watched_and_not_polled(lab: &Lab) {
     lab.wait_for_ready("app=many", 100).await;
 
     let proxy = lab.proxy(|request| if request.is_eviction() { Fault::Stall } else { Fault::Pass }).await;
-    drain(lab, "full --force --timeout 5s").through(&proxy).await.assert_code(4);
+    drain(lab, "full --force --timeout 15s").through(&proxy).await.assert_code(4);
     let at_once = proxy.requests().iter().filter(|(request, _)| request.is_eviction()).count();
     assert!((2..=50).contains(&at_once), "{at_once} evictions were in flight at once");
 

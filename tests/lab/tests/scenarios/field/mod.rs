@@ -136,3 +136,14 @@ fn gives_reason(event: &Value, subject: &str, code: &str, fragments: &[&str]) ->
 fn subject_of(event: &Value) -> &str {
     event["object"]["name"].as_str().or(event["node"].as_str()).unwrap_or(WARNING)
 }
+
+/// Waits until the pod's eviction has been refused this often, and Bailiff has had time to read the reply. A pod
+/// that goes while a reply is outstanding counts as evicted.
+async fn wait_for_refusals(lab: &Lab, pod: &str, count: usize) {
+    let is_refusal = |write: &&AuditEntry| write.code.is_some_and(|code| code >= 400);
+    wait_until("the eviction has been refused", async || {
+        writes_to(lab, pod).await.iter().filter(is_refusal).count() >= count
+    })
+    .await;
+    tokio::time::sleep(secs(1)).await;
+}

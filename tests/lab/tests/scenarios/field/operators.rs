@@ -80,7 +80,8 @@ async fn a_webhooks_denial_is_shown_and_retried_slowly(lab: &Lab, webhook: &Webh
     let mut run = drain(lab, "kafka-node --force").spawn();
 
     told(&mut run, "kafka", "webhook", &["guard.example.com", "will be rolled"]).await;
-    wait_until("the eviction is tried again", async || reviews_of(webhook, "kafka").len() >= 2).await;
+    wait_for_refusals(lab, "kafka", 2).await;
+    assert!(reviews_of(webhook, "kafka").len() >= 2);
     let attempts = writes_to(lab, "kafka").await;
     assert!(seconds_between(attempts[0].time, attempts[1].time) >= 4.0, "{attempts:?}");
     lab.delete(Kind::POD, "kafka").await;

@@ -17,10 +17,11 @@ async fn another_finishes_the_drain_of_a_killed_leader(lab: &Lab) {
     lab.deploy_in_pool("web", deployment("web", 3)).await;
     lab.protect(budget("web").max_unavailable(1)).await;
     let witness = lab.witness().await;
-    let mut first = lab.serve_webhook(SHORT_LEASE).ready().await;
+    // The first must lead throughout, and a short Lease is lost by one slow renewal.
+    let mut first = lab.serve_webhook("").ready().await;
     first.wait_for_events("leading", 1).await;
     assert!(!warns_of_several_webhooks(&mut first));
-    let mut second = lab.serve_webhook(SHORT_LEASE).user(User::Alice).ready().await;
+    let mut second = lab.serve_webhook("").user(User::Alice).ready().await;
     second.wait_for_events("standing-by", 1).await;
     let first_holder = leader(lab).await;
 

@@ -113,6 +113,10 @@ async fn the_commands_work_on_a_real_cluster() {
                 Some(args) => server = Some(lab.serve(args).ready().await),
                 None => type_in(&lab, &path, &command).await,
             }
+            // Otherwise its eviction could land in the middle of a later block.
+            if command.text.contains("node-1 bailiff/drain=") {
+                wait_until("node-1 is empty", async || lab.pods_on("node-1").await.is_empty()).await;
+            }
         }
         if let Some(mut server) = server {
             server.stop().await.assert_success();
