@@ -32,7 +32,7 @@ impl Swaps {
     /// Waits until there is a set to take, which is never once the sender has gone.
     pub async fn offered(&self) {
         if self.0.clone().changed().await.is_err() {
-            std::future::pending().await
+            std::future::pending::<()>().await;
         }
     }
 }

@@ -9,6 +9,7 @@ pub mod room;
 mod round;
 mod surge;
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use case::Case;
@@ -47,6 +48,8 @@ pub struct Evictor {
     recounts: Recounts,
     /// None without the grant, when there can be nothing to undo either.
     surges: Option<Surges>,
+    /// The UIDs of the pods that will not go. A scale-up for one of them would hold its siblings for ever.
+    dead_ends: HashSet<String>,
 }
 
 impl Evictor {
@@ -58,6 +61,7 @@ impl Evictor {
             ledger: Ledger::default(),
             recounts: Recounts::default(),
             surges: None,
+            dead_ends: HashSet::new(),
         };
         evictor.take_grants(inquiry);
         evictor
@@ -110,9 +114,10 @@ impl Evictor {
             progress[place] = self.consider(turn, &mut round, surges.as_mut(), &entries[place]);
         }
 
-        if let Some(surges) = &mut surges {
-            surges.note_dead_ends(entries.iter().map(|entry| entry.case).zip(&progress));
-        }
+        self.dead_ends = (entries.iter().zip(&progress))
+            .filter(|(_, progress)| matches!(progress, Progress::Blocked(_) | Progress::Failed(_)))
+            .map(|(entry, _)| entry.case.pod.meta.uid.clone())
+            .collect();
 
         let Round { recounts, sent, batches, .. } = round;
         self.send_batches(turn, batches);
@@ -126,10 +131,15 @@ impl Evictor {
         progress
     }
 
-    /// Undoes each scale-up for which `is_due` gives true; None means that it is not this job's.
+    /// Undoes each scale-up whose pod will not go, or for which `is_due` gives true; None means that it is
+    /// not this job's.
     pub fn restore(&mut self, turn: &mut Turn<'_>, is_due: impl Fn(&Scaled) -> Option<bool>) {
         if let Some(surges) = &mut self.surges {
-            surges.restore(turn, Timestamp::MIN, is_due);
+            surges.restore(turn, Timestamp::MIN, |mark| {
+                let is_spare = is_due(mark)? || self.dead_ends.contains(&mark.pod);
+                // An eviction that is under way counts on the extra replica.
+                Some(is_spare && !self.ledger.holds(&mark.pod))
+            });
         }
     }
 

@@ -1,6 +1,6 @@
 //! Scale-ups that a policy asks for, and their undoing, which needs only the marks.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
 
@@ -26,24 +26,23 @@ pub struct Surges {
     kinds: BTreeSet<Kind>,
     /// Those whose undoing has been sent and not yet reported.
     restoring: Vec<(Target, Reason)>,
-    /// The UIDs of the pods that will not go. A scale-up for one of them would hold its siblings for ever.
-    dead_ends: HashSet<String>,
+    /// By the workload's UID: the pod whose scale-up has begun to be undone. That is then seen through, even
+    /// if the pod's turn comes again.
+    revoked: HashMap<String, String>,
 }
 
 impl Surges {
-    pub fn note_dead_ends<'a>(&mut self, pods: impl Iterator<Item = (&'a Case, &'a Progress)>) {
-        self.dead_ends = pods
-            .filter(|(_, progress)| matches!(progress, Progress::Blocked(_) | Progress::Failed(_)))
-            .map(|(case, _)| case.pod.meta.uid.clone())
-            .collect();
+    fn is_revoked(&self, workload: &Item, mark: &Scaled) -> bool {
+        self.revoked.get(&workload.meta().uid) == Some(&mark.pod)
     }
 
-    /// Why the pod must wait for an owner that was scaled up for another pod. Scaling back deletes a pod
+    /// Why the pod must wait for an owner whose extra replica is not for it. Scaling back deletes a pod
     /// without asking its budget, so until that is over the budget shows room that is not there.
     pub fn in_the_way(&self, case: &Case, scope: &str) -> Option<Reason> {
         let is_resizing = |owner: &&Item| {
             let is_known = self.started.contains(&owner.meta().uid);
             match Scaled::on(owner.meta()) {
+                Some(mark) if self.is_revoked(owner, &mark) => true,
                 Some(mark) => mark.pod != case.pod.meta.uid && (is_known || mark.scope == scope),
                 None => is_known && owner.may_shrink(),
             }
@@ -51,7 +50,7 @@ impl Surges {
         let owner = case.owners.iter().find(is_resizing)?;
         Some(Reason::new(
             "resizing",
-            format!("{} {} has an extra replica for another pod", owner.target().kind.name, owner.meta()),
+            format!("{} {} has an extra replica that must go first", owner.target().kind.name, owner.meta()),
         ))
     }
 
@@ -92,15 +91,15 @@ impl Surges {
         };
         let mark = Scaled { version: marks::VERSION, from, to: *to, pod: pod.uid.clone(), scope };
         self.started.insert(meta.uid.clone());
+        self.revoked.remove(&meta.uid);
         self.kinds.insert(query.kind.clone());
         let action = Action::Scale(Scaling { target, from, to: *to, purpose: ScalingPurpose::Surge(mark) });
         turn.try_send(action, &meta.generation.to_string(), &query);
         Some(Progress::Waiting(Reason::new("preparing", format!("{kind} {meta} gets more replicas first"))))
     }
 
-    /// Undoes each scale-up whose pod will not go, or for which `is_due` gives true; None means that it is
-    /// not this job's. Returns whether none of this job's is left, by consistent reads that began at or after
-    /// `since`.
+    /// Undoes each scale-up for which `is_due` gives true; None means that it is not this job's. Returns
+    /// whether none of this job's is left, by consistent reads that began at or after `since`.
     pub fn restore(
         &mut self,
         turn: &mut Turn<'_>,
@@ -133,7 +132,7 @@ impl Surges {
             for workload in reading.into_iter().flat_map(|workloads| workloads.iter()) {
                 let Some(mark) = Scaled::on(workload.meta()) else { continue };
                 let Some(is_due) = is_due(&mark) else { continue };
-                let is_due = is_due || self.dead_ends.contains(&mark.pod);
+                let is_due = is_due || self.is_revoked(workload, &mark);
                 is_clear = false;
                 self.follow(turn, &query, workload, mark, is_due);
             }
@@ -172,6 +171,7 @@ impl Surges {
         };
         self.restoring.retain(|(earlier, _)| earlier.uid != target.uid);
         self.restoring.push((target.clone(), Reason::new("restored", message)));
+        self.revoked.insert(target.uid.clone(), mark.pod.clone());
         let version = target.version.clone();
         turn.send(
             Action::Scale(Scaling { target, from, to, purpose: ScalingPurpose::Restore(mark) }),

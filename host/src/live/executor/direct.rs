@@ -112,8 +112,7 @@ impl Executor {
     async fn finish(&self, each: &Reservation, made: Made, warrant: &Warrant) -> Written {
         let lapsed =
             || Outcome::Stale(format!("its reservation is over {} s old", MAX_RESERVATION_AGE.as_secs()));
-        self.confirm_node_lost(&each.removal).await?;
-        warrant.check()?;
+        self.confirm(&each.removal, warrant).await?;
         let marked = self.mark(&each.removal).await?;
         let latest = marked.clone().and_then(|json| Item::from_json(&Kind::POD, &json).ok());
         if latest.is_some_and(|pod| pod.meta().labels != each.pod.meta.labels) {

@@ -62,8 +62,8 @@ impl Executor {
             Action::EvictDirectly(pods) => {
                 return self.evict_directly(&pods, warrant, tickets, &report).await;
             }
-            Action::Evict(removal) => self.evict(&removal).await,
-            Action::Delete(removal) => self.delete(&removal).await,
+            Action::Evict(removal) => self.evict(&removal, warrant).await,
+            Action::Delete(removal) => self.delete(&removal, warrant).await,
             Action::Cordon(cordoning) => self.cordon(&cordoning).await,
             Action::Scale(scaling) => self.scale(&scaling).await,
             Action::KeepFinalizers(target, kept) => {

@@ -16,19 +16,17 @@ pub async fn follow(mut run: Run, output: Output) -> Result<Conclusion> {
     let mut signals = Signals::listen()?;
     // Printing blocks while a pager waits or a terminal is paused, and Ctrl-C must work then too.
     let (events, to_show) = mpsc::channel();
-    let mut shown = tokio::task::spawn_blocking(move || show(output, &to_show));
-    if relay(&mut run, events, &mut signals).await {
-        tokio::select! {
-            shown = &mut shown => {
-                shown?;
-                return Ok(run.report().await?.conclusion);
-            }
-            () = signals.next() => {}
-        }
+    let shown = tokio::task::spawn_blocking(move || show(output, &to_show));
+    if !relay(&mut run, events, &mut signals).await {
+        // It gets a moment to take its frame off the screen.
+        let _ = tokio::time::timeout(FRAME, shown).await;
+        return Ok(Conclusion::Interrupted);
     }
-    // It gets a moment to take its frame off the screen.
-    let _ = tokio::time::timeout(FRAME, shown).await;
-    Ok(Conclusion::Interrupted)
+    tokio::select! {
+        shown = shown => shown?,
+        () = signals.next() => {}
+    }
+    Ok(run.report().await?.conclusion)
 }
 
 /// Returns whether the run ended before a second signal came.

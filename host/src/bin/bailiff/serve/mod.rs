@@ -94,7 +94,9 @@ impl Serve {
     pub async fn run(self, connection: &Connection, format: Format) -> Result<Exit> {
         let log = Log::start(format);
         let exit = self.until_signalled(connection, &log).await;
-        log.flush().await;
+        if !matches!(exit, Ok(Exit::Interrupted)) {
+            log.flush().await;
+        }
         exit
     }
 

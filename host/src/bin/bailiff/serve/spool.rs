@@ -7,6 +7,7 @@ use tokio::sync::{mpsc, oneshot};
 
 enum Entry<T> {
     Item(T),
+    /// Dropped when its turn has come.
     Flush(oneshot::Sender<()>),
 }
 
@@ -28,13 +29,20 @@ impl<T: Send + 'static> Spool<T> {
         let dropped = spool.dropped.clone();
         std::thread::spawn(move || {
             while let Some(entry) = waiting.blocking_recv() {
-                match entry {
-                    Entry::Item(item) => write(item),
-                    Entry::Flush(done) => drop(done.send(())),
-                }
-                if let lost @ 1.. = dropped.swap(0, Ordering::Relaxed) {
+                let done = match entry {
+                    Entry::Item(item) => {
+                        write(item);
+                        None
+                    }
+                    Entry::Flush(done) => Some(done),
+                };
+                // What was lost came after what was waiting.
+                if (waiting.is_empty() || done.is_some())
+                    && let lost @ 1.. = dropped.swap(0, Ordering::Relaxed)
+                {
                     write(account_for(lost));
                 }
+                drop(done);
             }
         });
         spool
@@ -78,6 +86,6 @@ mod tests {
         spool.flush().await;
 
         let rest: Vec<_> = std::iter::from_fn(|| read.try_recv().ok()).collect();
-        assert_eq!(rest, ["3 lost", "b", "c"]);
+        assert_eq!(rest, ["b", "c", "3 lost"]);
     }
 }

@@ -46,12 +46,75 @@ async fn the_sibling_goes_once_the_first_pod_has(lab: &Lab, name: &str, metadata
 
     lab.patch(Kind::POD, &first.key(), json!({"metadata": metadata})).await;
     run.wait_for_line(r#""state":"restored""#).await;
+    // Were the first extra replica to start now, the ReplicaSet might remove another pod in its place.
+    wait_until("the owner is scaled up for the sibling", async || {
+        sizes_written(lab, name).await == [3, 2, 3]
+    })
+    .await;
     lab.add_spare(name).await;
 
     run.wait().await.assert_code(exit);
     assert_eq!(lab.pod_names_on(&format!("{name}-node")).await, [first.name()]);
     assert_stays(lab, first).await;
     assert_unmarked_at(lab, name, 2).await;
+}
+
+#[tokio::test]
+async fn a_pods_eviction_and_the_undoing_of_its_surge_never_overlap() {
+    let lab = Lab::start().await;
+    the_extra_replica_stays_while_the_eviction_is_under_way(&lab).await;
+    the_pod_stays_while_the_undoing_is_under_way(&lab).await;
+}
+
+async fn set_skipped(lab: &Lab, pod: &Object, is_skipped: bool) {
+    let labels = json!({"cluster.x-k8s.io/drain": is_skipped.then_some("skip")});
+    lab.patch(Kind::POD, &pod.key(), json!({"metadata": {"labels": labels}})).await;
+}
+
+fn has_stalled(proxy: &Proxy) -> bool {
+    proxy.requests().iter().any(|(_, fault)| *fault == Fault::Stall)
+}
+
+/// Drains a Deployment's only pod, beside one that keeps the drain from ending.
+async fn endless_drain(lab: &Lab, name: &str, proxy: &Proxy) -> (Running, Object) {
+    let only = deploy_tight(lab, name, 1).await.remove(0);
+    let anchor = pod(&format!("{name}-anchor")).annotation("karpenter.sh/do-not-disrupt", "true");
+    lab.deploy(anchor.on(&format!("{name}-node"))).await;
+    let flags = ["--policy", "annotations", "--force", "--request-timeout", "10m"];
+    let mut run = surging_drain(lab, name).args(flags).through(proxy).spawn();
+    run.wait_for_line(r#""state":"scaled""#).await;
+    (run, only)
+}
+
+async fn the_extra_replica_stays_while_the_eviction_is_under_way(lab: &Lab) {
+    let proxy = lab.proxy(|request| if request.is_eviction() { Fault::Stall } else { Fault::Pass }).await;
+    let (mut run, only) = endless_drain(lab, "leaving", &proxy).await;
+    lab.add_spare("leaving").await;
+    wait_until("its eviction is under way", async || has_stalled(&proxy)).await;
+
+    set_skipped(lab, &only, true).await;
+
+    told(&mut run, "annotations", "drain-skip").await;
+    tokio::time::sleep(secs(1)).await;
+    assert_eq!(sizes_written(lab, "leaving").await, [2]);
+    interrupt(run).await;
+}
+
+async fn the_pod_stays_while_the_undoing_is_under_way(lab: &Lab) {
+    let proxy = lab.proxy(|_| Fault::Pass).await;
+    let (mut run, only) = endless_drain(lab, "wavering", &proxy).await;
+    let is_scaling = |request: &ProxiedRequest| request.is_write() && request.path.contains("/deployments/");
+    proxy.set_rule(move |request| if is_scaling(request) { Fault::Stall } else { Fault::Pass });
+    set_skipped(lab, &only, true).await;
+    wait_until("the undoing is under way", async || has_stalled(&proxy)).await;
+
+    set_skipped(lab, &only, false).await;
+
+    run.wait_for_event("it to wait", |event| event["reason"]["code"] == "resizing").await;
+    lab.add_spare("wavering").await;
+    lab.wait_for_ready("app=wavering", 2).await;
+    tokio::time::sleep(secs(1)).await;
+    assert_stays(lab, &only).await;
 }
 
 fn surging_drain<'a>(lab: &'a Lab, name: &str) -> Invocation<'a> {
