@@ -49,6 +49,11 @@ impl Evictor {
         entry: &Entry<'a>,
     ) -> Progress {
         let case = entry.case;
+        if self.spends_several_budgets(case) && !self.one_attempt {
+            for budget in &case.budgets {
+                round.recounts.strike_off(turn, budget, &case.pod);
+            }
+        }
         if let Some(progress) = self.concluded(turn, case) {
             return progress;
         }
@@ -157,12 +162,18 @@ impl Evictor {
         }
     }
 
+    fn spends_several_budgets(&self, case: &Case) -> bool {
+        self.route == Route::Direct && case.budgets.len() > 1 && case.ruling().bypass.is_none()
+    }
+
     /// Where the pod stands, if it is under several budgets whose counts cannot be trusted yet.
     fn unverified(&self, turn: &mut Turn<'_>, recounts: &mut Recounts, case: &Case) -> Option<Progress> {
-        let is_checked =
-            self.route == Route::Direct && case.budgets.len() > 1 && case.ruling().bypass.is_none();
         let write = turn.write(&case.ticket());
-        if !is_checked || budgets::is_exempt(&case.pod) || write.in_flight || write.is_accepted() {
+        if !self.spends_several_budgets(case)
+            || budgets::is_exempt(&case.pod)
+            || write.in_flight
+            || write.is_accepted()
+        {
             return None;
         }
         let may_write = self.dry_run == DryRun::None;

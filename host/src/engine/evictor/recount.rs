@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::Reason;
 use crate::engine::Turn;
 use crate::engine::action::{Action, Outcome, Purpose};
-use crate::view::{Budget, Kind, Query};
+use crate::view::{Budget, Kind, Pod, Query};
 
 /// The time between two requests to count one budget again. It doubles while they have no effect.
 const FIRST_INTERVAL: Duration = Duration::from_millis(100);
@@ -17,7 +17,20 @@ const FIRST_INTERVAL: Duration = Duration::from_millis(100);
 #[derive(Default)]
 pub struct Recounts(HashMap<String, u32>);
 
+/// Whether the budget still lists a pod that has begun to go. Entries go by name, so one that outlived the pod
+/// of a StatefulSet would count against its replacement for two minutes.
+fn lingers(budget: &Budget, pod: &Pod) -> bool {
+    pod.is_terminating() && budget.spent_on(&pod.meta.name).is_some()
+}
+
 impl Recounts {
+    /// Has the budget counted again if that would take the pod off its list.
+    pub fn strike_off(&mut self, turn: &mut Turn<'_>, budget: &Budget, pod: &Pod) {
+        if lingers(budget, pod) {
+            self.ask(turn, budget);
+        }
+    }
+
     /// Compares the budget's count with its pods, and has it counted again if they differ. Returns why it must
     /// not be spent, if it shows more healthy pods than there are.
     pub fn verify(&mut self, turn: &mut Turn<'_>, budget: &Budget, may_write: bool) -> Poll<Option<Reason>> {
@@ -39,7 +52,7 @@ impl Recounts {
         let healthy = pods.pods().filter(|pod| pod.is_healthy() && budget.spent_on(&pod.meta.name).is_none());
         let (healthy, counted) = (healthy.count() as i32, budget.current_healthy);
 
-        if healthy == counted {
+        if healthy == counted && !pods.pods().any(|pod| lingers(budget, pod)) {
             self.0.remove(&budget.meta.uid);
         } else if budget.is_counted() && may_write {
             self.ask(turn, budget);

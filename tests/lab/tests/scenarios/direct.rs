@@ -261,3 +261,23 @@ async fn direct_reserves_again_rather_than_delete_on_a_reservation_over_a_minute
     let mut before_delete = writes.iter().take_while(|write| write.verb != "delete");
     assert!(before_delete.any(|write| reserves(write, &only) && write.time > late_mark.time), "{writes:#?}");
 }
+
+/// A budget lists a pod by name, and the pod's events have only one of its budgets counted again. An entry that
+/// outlived the pod would count against its namesake for two minutes.
+#[tokio::test]
+async fn no_overlapping_budget_goes_on_listing_a_stateful_pod_that_has_gone() {
+    let lab = Lab::start().await;
+    lab.deploy_in_pool("db", stateful_set("db", 2).stop_delay(secs(3))).await;
+    lab.add_spare("db").await;
+    for number in 0..8 {
+        lab.protect(budget(&format!("db-{number}")).selecting("app", "db").max_unavailable(1)).await;
+    }
+    let witness = lab.witness().await;
+
+    lab.bailiff("drain db-node --via direct --timeout 60s").await.assert_success();
+
+    assert_eq!(witness.history().await.min_ready("app=db"), 1);
+    for budget in lab.list(Kind::BUDGET, "").await {
+        assert!(budget["status"]["disruptedPods"].is_null(), "{budget:?} still lists a pod");
+    }
+}
