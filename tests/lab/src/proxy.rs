@@ -85,6 +85,11 @@ impl Proxy {
         self.forwarder.requests.lock().unwrap().clone()
     }
 
+    /// Whether any request has met [`Fault::Stall`].
+    pub fn has_stalled(&self) -> bool {
+        self.requests().iter().any(|(_, fault)| *fault == Fault::Stall)
+    }
+
     /// Closes every open connection, watches included. New ones work.
     pub fn cut_connections(&self) {
         self.server.disrupt(Disruption::Cut);

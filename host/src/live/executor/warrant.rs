@@ -7,7 +7,6 @@ use crate::live::swaps::Swaps;
 
 /// Goes with the actions of one step. A policy call can take seconds and so can a batch of deletes, and in
 /// that time the job may be cancelled or its policies replaced.
-#[derive(Clone)]
 pub struct Warrant {
     pub cancel: CancellationToken,
     /// As it was when the step began.

@@ -69,7 +69,7 @@ async fn each_node_gets_its_own_timeout(lab: &Lab) {
     assert!(began >= time_of(&output, "first-node", "timed-out"), "{output}");
     // kubectl looks at the clock only between retries, and would take 10 s.
     let given = seconds_between(began, time_of(&output, "second-node", "timed-out"));
-    assert!((5.99..9.9).contains(&given), "the node got {given} s in {output}");
+    assert!((5.99..8.0).contains(&given), "the node got {given} s in {output}");
     assert!(lab.pods_on("third-node").await.is_empty());
 }
 
@@ -108,7 +108,7 @@ async fn a_slow_server_does_not_stretch_a_limit(lab: &Lab) {
         drain(lab, &format!("slow-node --force {limit} {PATIENT}")).through(proxy).await.assert_code(4);
     }
 
-    assert!(evictions.requests().iter().any(|(_, fault)| *fault == Fault::Stall));
+    assert!(evictions.has_stalled());
     assert!(lab.is_untouched(&held).await);
 }
 

@@ -41,6 +41,7 @@ async fn a_pod_that_has_moved_is_not_chased(lab: &Lab) {
     let mut run = drain(lab, "web-0-node --force").spawn();
     told(&mut run, "web-0", "budget-never-opens", &[]).await;
     wait_for_refusals(lab, "web-0", 1).await;
+    assert!(writes_to(lab, "web-0").await.iter().any(|write| write.code == Some(429)));
 
     lab.force_delete(Kind::POD, "web-0").await;
     wait_until("the drain has seen it go", async || run.output().entered("web-0", "gone").is_some()).await;

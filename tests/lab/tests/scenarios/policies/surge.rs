@@ -27,8 +27,8 @@ async fn a_surge_is_undone_however_the_run_ends() {
 async fn a_surge_for_a_pod_that_turns_out_to_stay_does_not_hold_up_its_sibling() {
     let lab = Lab::start().await;
     let denied = json!({"annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}});
-    the_sibling_goes_once_the_first_pod_has(&lab, "denied", denied, 3).await;
-    the_sibling_goes_once_the_first_pod_has(
+    the_sibling_goes_though_the_first_pod_stays(&lab, "denied", denied, 3).await;
+    the_sibling_goes_though_the_first_pod_stays(
         &lab,
         "left",
         json!({"labels": {"cluster.x-k8s.io/drain": "skip"}}),
@@ -37,7 +37,7 @@ async fn a_surge_for_a_pod_that_turns_out_to_stay_does_not_hold_up_its_sibling()
     .await;
 }
 
-async fn the_sibling_goes_once_the_first_pod_has(lab: &Lab, name: &str, metadata: Value, exit: i32) {
+async fn the_sibling_goes_though_the_first_pod_stays(lab: &Lab, name: &str, metadata: Value, exit: i32) {
     let mut pods = deploy_tight(lab, name, 2).await;
     let mut run = surging_drain(lab, name).args(["--policy", "annotations", "--timeout", "90s"]).spawn();
     let event = run.wait_for_event("a pod to wait", |event| event["reason"]["code"] == "resizing").await;
@@ -71,10 +71,6 @@ async fn set_skipped(lab: &Lab, pod: &Object, is_skipped: bool) {
     lab.patch(Kind::POD, &pod.key(), json!({"metadata": {"labels": labels}})).await;
 }
 
-fn has_stalled(proxy: &Proxy) -> bool {
-    proxy.requests().iter().any(|(_, fault)| *fault == Fault::Stall)
-}
-
 /// Drains a Deployment's only pod, beside one that keeps the drain from ending.
 async fn endless_drain(lab: &Lab, name: &str, proxy: &Proxy) -> (Running, Object) {
     let only = deploy_tight(lab, name, 1).await.remove(0);
@@ -90,7 +86,7 @@ async fn the_extra_replica_stays_while_the_eviction_is_under_way(lab: &Lab) {
     let proxy = lab.proxy(|request| if request.is_eviction() { Fault::Stall } else { Fault::Pass }).await;
     let (mut run, only) = endless_drain(lab, "leaving", &proxy).await;
     lab.add_spare("leaving").await;
-    wait_until("its eviction is under way", async || has_stalled(&proxy)).await;
+    wait_until("its eviction is under way", async || proxy.has_stalled()).await;
 
     set_skipped(lab, &only, true).await;
 
@@ -106,7 +102,7 @@ async fn the_pod_stays_while_the_undoing_is_under_way(lab: &Lab) {
     let is_scaling = |request: &ProxiedRequest| request.is_write() && request.path.contains("/deployments/");
     proxy.set_rule(move |request| if is_scaling(request) { Fault::Stall } else { Fault::Pass });
     set_skipped(lab, &only, true).await;
-    wait_until("the undoing is under way", async || has_stalled(&proxy)).await;
+    wait_until("the undoing is under way", async || proxy.has_stalled()).await;
 
     set_skipped(lab, &only, false).await;
 

@@ -120,8 +120,7 @@ async fn it_does_not_judge_by_pods_that_are_being_listed_again(lab: &Lab) {
     proxy.set_rule(|request| if request.path == "/api/v1/pods" { Fault::Stall } else { Fault::Pass });
     let rule = json!({"name": "never", "when": "pod.metadata.name == ''", "action": "hold"});
     swap(lab, &mut server, &[shipped("pace"), json!({"policy": "cel", "settings": {"rules": [rule]}})]).await;
-    let is_listing = || proxy.requests().iter().any(|(_, fault)| *fault == Fault::Stall);
-    wait_until("it lists the pods again", async || is_listing()).await;
+    wait_until("it lists the pods again", async || proxy.has_stalled()).await;
 
     lab.delete(Kind::POD, &pods[0].key()).await;
 
