@@ -58,11 +58,7 @@ impl Lab {
     /// Creates an object from a builder or from JSON, which must name its namespace if its kind has one.
     pub async fn create(&self, manifest: impl Into<Value>) -> Object {
         let manifest: Value = manifest.into();
-        let api_version = manifest["apiVersion"].as_str().expect("a manifest needs an apiVersion");
-        let kind = manifest["kind"].as_str().expect("a manifest needs a kind");
-        let plural = ApiResource::from_gvk(&GroupVersionKind::gvk("", "", kind)).plural;
-        let path = collection(api_version, &plural, manifest["metadata"]["namespace"].as_str());
-        self.expect(Method::POST, &format!("{path}?fieldValidation=Strict"), Some(manifest)).await
+        self.expect(Method::POST, &creation_path(&manifest), Some(manifest)).await
     }
 
     /// Creates many objects, several at a time.
@@ -118,17 +114,7 @@ impl Lab {
 
     /// Sends any request, and leaves a refusal to the caller. A patch is a JSON merge patch.
     pub async fn request(&self, method: Method, path: &str, body: Option<Value>) -> kube::Result<Object> {
-        let content_type =
-            if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
-        let request = http::Request::builder()
-            .method(method)
-            .uri(path)
-            .header(CONTENT_TYPE, content_type)
-            .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())
-            .unwrap_or_else(|error| panic!("cannot request {path}: {error}"));
-        tokio::time::timeout(PATIENCE, self.admin.request::<Object>(request))
-            .await
-            .unwrap_or_else(|_| panic!("no reply about {path} after {PATIENCE:?}"))
+        send(&self.admin, method, path, body).await
     }
 
     /// Sends a request that must succeed.
@@ -136,6 +122,37 @@ impl Lab {
         let reply = self.request(method.clone(), path, body).await;
         reply.unwrap_or_else(|error| panic!("{method} {path} failed: {error}"))
     }
+}
+
+pub(crate) async fn send(
+    client: &kube::Client,
+    method: Method,
+    path: &str,
+    body: Option<Value>,
+) -> kube::Result<Object> {
+    let content_type =
+        if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+    let request = http::Request::builder()
+        .method(method)
+        .uri(path)
+        .header(CONTENT_TYPE, content_type)
+        .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())
+        .unwrap_or_else(|error| panic!("cannot request {path}: {error}"));
+    tokio::time::timeout(PATIENCE, client.request::<Object>(request))
+        .await
+        .unwrap_or_else(|_| panic!("no reply about {path} after {PATIENCE:?}"))
+}
+
+/// Where a manifest is posted.
+pub(crate) fn creation_path(manifest: &Value) -> String {
+    let api_version = manifest["apiVersion"].as_str().expect("a manifest needs an apiVersion");
+    let kind = manifest["kind"].as_str().expect("a manifest needs a kind");
+    let path = collection(api_version, &plural(kind), manifest["metadata"]["namespace"].as_str());
+    format!("{path}?fieldValidation=Strict")
+}
+
+pub(crate) fn plural(kind: &str) -> String {
+    ApiResource::from_gvk(&GroupVersionKind::gvk("", "", kind)).plural
 }
 
 fn collection(api_version: &str, plural: &str, namespace: Option<&str>) -> String {

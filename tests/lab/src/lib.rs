@@ -35,6 +35,7 @@ mod process;
 mod proxy;
 mod serve;
 mod server;
+mod stand_ins;
 mod task;
 mod tls;
 mod users;
@@ -58,6 +59,7 @@ pub use crate::manifest::{
 pub use crate::object::Object;
 pub use crate::proxy::{Fault, ProxiedRequest, Proxy};
 pub use crate::serve::{Answer, Connection, Endpoint, Reply, Serving, Volume, admission_review};
+pub use crate::stand_ins::{Comeback, Migration, StandIn};
 pub use crate::tls::Identity;
 pub use crate::users::User;
 pub use crate::wait::{millis, secs, wait_for, wait_until};

@@ -16,6 +16,8 @@ use crate::wait::wait_until;
 
 /// A pod that does not exist. Admission comes before the pod is read, so evicting it tests a webhook.
 const PROBE: &str = "webhook-probe";
+const VALIDATING: &str = "ValidatingWebhookConfiguration";
+const MUTATING: &str = "MutatingWebhookConfiguration";
 
 /// A webhook's answer.
 #[derive(Clone, Debug)]
@@ -24,6 +26,8 @@ pub enum Admission {
     Allow,
     /// Refuse it with this HTTP status and message.
     Deny(u16, String),
+    /// Let it go on, changed by this JSON patch. Only for [`Lab::mutating_webhook_in`].
+    Patch(Value),
 }
 
 impl Admission {
@@ -57,16 +61,52 @@ impl Lab {
         name: &str,
         judge: impl FnMut(&Value) -> Admission + Send + 'static,
     ) -> Webhook {
+        self.register_webhook(VALIDATING, None, name, Box::new(judge)).await
+    }
+
+    /// Like [`Lab::eviction_webhook`], for the pods of one namespace.
+    pub async fn eviction_webhook_in(
+        &self,
+        namespace: &str,
+        name: &str,
+        judge: impl FnMut(&Value) -> Admission + Send + 'static,
+    ) -> Webhook {
+        self.register_webhook(VALIDATING, Some(namespace), name, Box::new(judge)).await
+    }
+
+    /// Like [`Lab::eviction_webhook_in`], for a webhook that may change the Eviction.
+    pub async fn mutating_webhook_in(
+        &self,
+        namespace: &str,
+        name: &str,
+        judge: impl FnMut(&Value) -> Admission + Send + 'static,
+    ) -> Webhook {
+        self.register_webhook(MUTATING, Some(namespace), name, Box::new(judge)).await
+    }
+
+    async fn register_webhook(
+        &self,
+        kind: &str,
+        namespace: Option<&str>,
+        name: &str,
+        judge: Judge,
+    ) -> Webhook {
         let identity = &self.control_plane.identity;
         let reviewer = Arc::new(Reviewer {
-            judge: Mutex::new(Box::new(judge)),
+            judge: Mutex::new(judge),
             requests: Mutex::default(),
             probed: AtomicBool::new(false),
         });
         let server = Server::start(identity, Arc::clone(&reviewer)).await;
-        self.create(registration(name, self.webhook_client(&tls::url(server.port)))).await;
+        let mut configuration = registration(name, self.webhook_client(&tls::url(server.port)));
+        configuration["kind"] = json!(kind);
+        if let Some(namespace) = namespace {
+            configuration["webhooks"][0]["namespaceSelector"] =
+                json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
+        }
+        self.create(configuration).await;
         wait_until(&format!("the API server calls the webhook {name}"), async || {
-            self.probe_webhooks().await;
+            self.probe_webhooks_in(namespace.unwrap_or("default")).await;
             reviewer.probed.load(Ordering::Relaxed)
         })
         .await;
@@ -81,7 +121,11 @@ impl Lab {
 
     /// Has the API server call the eviction webhooks that it knows of.
     pub(crate) async fn probe_webhooks(&self) {
-        let path = format!("{}/eviction?dryRun=All", Kind::POD.path(PROBE));
+        self.probe_webhooks_in("default").await;
+    }
+
+    async fn probe_webhooks_in(&self, namespace: &str) {
+        let path = format!("{}/eviction?dryRun=All", Kind::POD.path(&format!("{namespace}/{PROBE}")));
         let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": PROBE}});
         // The reply is always a refusal, since there is no such pod.
         let _ = self.request(Method::POST, &path, Some(eviction)).await;
@@ -92,7 +136,7 @@ impl Lab {
 pub(crate) fn registration(name: &str, client: Value) -> Value {
     json!({
         "apiVersion": "admissionregistration.k8s.io/v1",
-        "kind": "ValidatingWebhookConfiguration",
+        "kind": VALIDATING,
         "metadata": {"name": name},
         "webhooks": [{
             "name": name,
@@ -137,6 +181,10 @@ impl Handler for Reviewer {
             Admission::Allow => json!({"uid": uid, "allowed": true}),
             Admission::Deny(code, message) => {
                 json!({"uid": uid, "allowed": false, "status": {"code": code, "message": message}})
+            }
+            Admission::Patch(patch) => {
+                let patch = ByteString(patch.to_string().into_bytes());
+                json!({"uid": uid, "allowed": true, "patchType": "JSONPatch", "patch": patch})
             }
         };
         let review =

@@ -80,9 +80,11 @@ impl Workload {
     /// Binds a bare pod to `node`. A controller's pods go there while they can, and elsewhere once it is
     /// cordoned.
     pub fn on(self, node: &str) -> Self {
-        if self.is_bare() {
-            return self.pinned_to(node);
-        }
+        if self.is_bare() { self.pinned_to(node) } else { self.preferring(node) }
+    }
+
+    /// Has the scheduler choose `node` while it can, even for a bare pod.
+    pub fn preferring(self, node: &str) -> Self {
         let is_the_node = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": [node]});
         self.merge_pod(json!({"spec": {"affinity": {"nodeAffinity": {
             "preferredDuringSchedulingIgnoredDuringExecution": [
