@@ -11,10 +11,14 @@ mod fleets;
 mod grace;
 mod operators;
 mod outages;
+mod passing;
 mod pods;
+mod pools;
 mod races;
+mod returns;
 mod rights;
 mod stuck;
+mod waves;
 
 use bailiff_lab::*;
 use jiff::Timestamp;
@@ -50,6 +54,30 @@ async fn deploy_with_spare(lab: &Lab, pool: &str, workload: Workload) -> Vec<Obj
     let pods = lab.deploy_in_pool(pool, workload).await;
     lab.add_spare(pool).await;
     pods
+}
+
+/// Makes the namespace `NAME` and the pool `NAME`, with the one node `NAME-node`, for a case with stand-ins.
+async fn add_site(lab: &Lab, name: &str) {
+    lab.create(namespace(name)).await;
+    lab.add_to_pool(name, &format!("{name}-node")).await;
+}
+
+/// Keeps a workload to the namespace and the pool of a site.
+fn at(site: &str, workload: Workload) -> Workload {
+    workload.namespace(site).in_pool(site)
+}
+
+/// The pods that Bailiff has evicted in a namespace, once for each eviction that was accepted.
+async fn evicted_in(lab: &Lab, namespace: &str) -> Vec<String> {
+    let writes = lab.writes(User::Bailiff).await.into_iter().filter(|write| write.namespace == namespace);
+    writes.filter(|write| write.is_eviction() && write.succeeded()).map(|write| write.name).collect()
+}
+
+/// Whether some warning has `text` in its message.
+fn warns_of(output: &Output, text: &str) -> bool {
+    let mut warnings = output.events().into_iter().filter(|event| event["event"] == "warning");
+    warnings
+        .any(|warning| warning["reason"]["message"].as_str().is_some_and(|message| message.contains(text)))
 }
 
 /// The fields that give an object a controller.
