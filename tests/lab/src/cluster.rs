@@ -115,6 +115,11 @@ impl Lab {
         self.expect(Method::GET, &path, None).await.into_items()
     }
 
+    /// The pods of a namespace, terminating ones included.
+    pub async fn pods_in(&self, namespace: &str) -> Vec<Object> {
+        self.expect(Method::GET, &format!("/api/v1/namespaces/{namespace}/pods"), None).await.into_items()
+    }
+
     /// The names of the pods bound to a node, sorted.
     pub async fn pod_names_on(&self, node: &str) -> Vec<String> {
         let mut names: Vec<_> = self.pods_on(node).await.iter().map(|pod| pod.name().to_owned()).collect();
@@ -141,8 +146,10 @@ impl Lab {
             "Job" => &workload["spec"]["parallelism"],
             _ => &workload["spec"]["replicas"],
         };
-        let mut pods = self.list(Kind::POD, &format!("{WORKLOAD_LABEL}={}", workload.name())).await;
-        pods.retain(|pod| pod.namespace() == workload.namespace() && !pod.is_terminating());
+        let (namespace, name) = (workload.namespace(), workload.name());
+        let path = format!("/api/v1/namespaces/{namespace}/pods?labelSelector={WORKLOAD_LABEL}={name}");
+        let mut pods = self.expect(Method::GET, &path, None).await.into_items();
+        pods.retain(|pod| !pod.is_terminating());
         (*wanted == pods.len()).then_some(pods)
     }
 }

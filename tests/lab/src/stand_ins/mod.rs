@@ -6,6 +6,7 @@ mod autoscaler;
 mod budget_operator;
 mod custom_controller;
 mod disk_pressure;
+mod finalizer_owner;
 mod migrator;
 mod recreator;
 mod relabeller;

@@ -16,7 +16,6 @@ use crate::task::Task;
 use crate::users::User;
 use crate::wait::{POLL_INTERVAL, wait_for};
 
-const PODS: &str = "/api/v1/pods";
 const EXPIRED: u16 = 410;
 
 /// Records every change to every pod from its creation on.
@@ -31,9 +30,18 @@ pub struct Witness {
 impl Lab {
     /// Starts a witness. Its history begins now, so start it once the scene is set.
     pub async fn witness(&self) -> Witness {
+        self.witness_of("/api/v1/pods".to_owned()).await
+    }
+
+    /// Like [`Lab::witness`], for the pods of one namespace.
+    pub async fn witness_in(&self, namespace: &str) -> Witness {
+        self.witness_of(format!("/api/v1/namespaces/{namespace}/pods")).await
+    }
+
+    async fn witness_of(&self, path: String) -> Witness {
         let client = self.client(User::Admin);
-        let list = client.request::<Object>(get(PODS)).await.expect("cannot list pods");
-        let recorder = Recorder { client, history: Arc::new(Mutex::new(History::starting_from(list))) };
+        let list = client.request::<Object>(get(&path)).await.expect("cannot list pods");
+        let recorder = Recorder { client, path, history: Arc::new(Mutex::new(History::starting_from(list))) };
         Witness { task: Task::spawn(recorder.clone().run()), recorder }
     }
 }
@@ -41,7 +49,8 @@ impl Lab {
 impl Witness {
     /// Catches up with the cluster, and returns everything seen so far.
     pub async fn history(&self) -> History {
-        let list = self.recorder.client.request::<Object>(get(PODS)).await.expect("cannot list pods");
+        let list =
+            self.recorder.client.request::<Object>(get(&self.recorder.path)).await.expect("cannot list pods");
         let revision = list.revision();
         let pods = list.into_items();
         wait_for("the witness has caught up", async || {
@@ -56,6 +65,8 @@ impl Witness {
 #[derive(Clone)]
 struct Recorder {
     client: Client,
+    /// Where the pods are listed.
+    path: String,
     history: Arc<Mutex<History>>,
 }
 
@@ -79,7 +90,7 @@ impl Recorder {
     }
 
     async fn watch(&self) -> kube::Result<()> {
-        let request = get(&format!("{PODS}?watch=true&resourceVersion={}", self.revision()));
+        let request = get(&format!("{}?watch=true&resourceVersion={}", self.path, self.revision()));
         let mut events = pin!(self.client.request_events::<Object>(request).await?);
         while let Some(event) = events.next().await {
             let mut history = self.history.lock().unwrap();
@@ -94,8 +105,8 @@ impl Recorder {
     }
 
     async fn replay_one_revision(&self) -> kube::Result<()> {
-        let request =
-            get(&format!("{PODS}?resourceVersionMatch=Exact&resourceVersion={}", self.revision() + 1));
+        let next = self.revision() + 1;
+        let request = get(&format!("{}?resourceVersionMatch=Exact&resourceVersion={next}", self.path));
         let list = self.client.request::<Object>(request).await?;
         self.history.lock().unwrap().record_list(list);
         Ok(())

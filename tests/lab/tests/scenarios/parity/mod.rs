@@ -1,5 +1,7 @@
 //! Bailiff beside the real kubectl, each on a node of its own with the same pods.
 
+mod random;
+
 use std::collections::BTreeMap;
 use std::{fs, iter};
 
