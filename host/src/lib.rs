@@ -61,6 +61,8 @@ pub use job::{
 pub use kube;
 #[cfg(feature = "live")]
 pub use live::{Cluster, Reviewer, Run};
+#[cfg(feature = "live")]
+pub use live::{OidcTokens, RequestRecord, TokenStore, environment_proxy};
 pub use policy::{
     Cost, Decision, Difference, Fault, Interface, Limit, Policies, Policy, PolicyError, RecordedPolicy,
     Recorder, Recording, RecordingError, Replay, Sandbox, Verdict,

@@ -20,6 +20,8 @@ use std::time::{Duration, SystemTime};
 
 use api::{Api, DEFAULT_REQUEST_TIMEOUT};
 pub(crate) use api::{field_literal, refusal_of};
+use client::Hooks;
+pub use client::{OidcTokens, RequestRecord, TokenStore, environment_proxy};
 use clock::Clock;
 use driver::Driver;
 use jiff::Timestamp;
@@ -45,6 +47,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Cluster {
     client: kube::Client,
+    hooks: Arc<Hooks>,
     server: String,
     user: String,
     request_timeout: Duration,
@@ -52,13 +55,16 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Sends nothing yet. It takes a configuration and not a client because kube's own retry must be off.
+    /// Sends nothing yet, but runs a credential plugin and waits for it. It takes a configuration and not a client
+    /// because kube's own retry must be off, and logins are chosen and renewed as kubectl does it.
     pub fn new(config: kube::Config) -> Result<Self, Error> {
-        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client =
-            client::build(config).map_err(|why| Error::Configuration { server: server.clone(), why })?;
+        let server = client::address_of(&config.cluster_url);
+        let hooks = Arc::new(Hooks::default());
+        let client = client::build(config, hooks.clone())
+            .map_err(|why| Error::Configuration { server: server.clone(), why })?;
         Ok(Self {
             client,
+            hooks,
             server,
             user: "bailiff".to_owned(),
             request_timeout: DEFAULT_REQUEST_TIMEOUT,
@@ -82,6 +88,21 @@ impl Cluster {
     #[must_use]
     pub fn page_size(self, page_size: u32) -> Self {
         Self { page_size, ..self }
+    }
+
+    /// Where the tokens of an `auth-provider: oidc` login are kept when they are renewed. Unless it is set they
+    /// are kept only in memory, and the refresh token in the kubeconfig may stop working. Clones share it.
+    #[must_use]
+    pub fn token_store(self, store: impl TokenStore + 'static) -> Self {
+        *api::lock(&self.hooks.token_store) = Some(Arc::new(store));
+        self
+    }
+
+    /// Has `log` told of each request to the API server, once it is answered or has failed. Clones share it.
+    #[must_use]
+    pub fn log_requests(self, log: impl Fn(&RequestRecord) + Send + Sync + 'static) -> Self {
+        *api::lock(&self.hooks.request_log) = Some(Arc::new(log));
+        self
     }
 
     /// Starts to drain nodes.

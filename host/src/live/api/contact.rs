@@ -5,26 +5,26 @@ use std::time::{Duration, Instant};
 
 use http::StatusCode;
 
-use super::failure::{Failure, Rejection, plugin_failure, root_cause};
+use super::failure::{Failure, Rejection, login_failure, root_cause};
 
 /// A server that has just restarted refuses valid users until it has loaded its roles.
 const WARM_UP: Duration = Duration::from_secs(10);
 
-/// A credential plugin that fails for this long needs a person, as when a login has expired.
-const PLUGIN_PATIENCE: Duration = Duration::from_secs(5);
+/// A credential plugin or an identity provider that fails for this long needs a person to log in.
+const LOGIN_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Contact {
     /// Until it has, a failure is more likely a wrong address than an outage.
     pub has_answered: bool,
     last_lost: Option<Instant>,
-    plugin_failing_since: Option<Instant>,
+    login_failing_since: Option<Instant>,
 }
 
 impl Contact {
     pub fn answered(&mut self) {
         self.has_answered = true;
-        self.plugin_failing_since = None;
+        self.login_failing_since = None;
     }
 
     pub fn rejected(&mut self, rejection: Rejection) -> Failure {
@@ -45,9 +45,9 @@ impl Contact {
 
     /// A request broke off, or could not be sent.
     pub fn failed(&mut self, error: &(dyn Error + 'static)) -> Failure {
-        let Some(what) = plugin_failure(error) else { return self.lost(root_cause(error)) };
-        let why = format!("the credential plugin {what}");
-        if self.plugin_failing_since.get_or_insert_with(Instant::now).elapsed() < PLUGIN_PATIENCE {
+        let Some(why) = login_failure(error) else { return self.lost(root_cause(error)) };
+        let failing_for = self.login_failing_since.get_or_insert_with(Instant::now).elapsed();
+        if self.has_answered && failing_for < LOGIN_PATIENCE {
             Failure::Lost(why)
         } else {
             Failure::refusal(StatusCode::UNAUTHORIZED, why)
@@ -56,24 +56,26 @@ impl Contact {
 
     fn lost(&mut self, why: String) -> Failure {
         self.last_lost = Some(Instant::now());
-        self.plugin_failing_since = None;
+        self.login_failing_since = None;
         Failure::Lost(why)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use kube::client::AuthError;
-
     use super::*;
+    use crate::live::client::LoginError;
 
     #[test]
-    fn only_a_plugin_that_keeps_failing_ends_a_job() {
-        let long_ago = Instant::now().checked_sub(PLUGIN_PATIENCE);
-        let mut contact = Contact { plugin_failing_since: long_ago, ..Contact::default() };
-        assert!(!contact.failed(&AuthError::UnrefreshableTokenResponse).is_transient());
+    fn only_a_login_that_never_worked_or_keeps_failing_ends_a_job() {
+        let failure = LoginError("the credential plugin failed".to_owned());
+        let mut contact = Contact::default();
+        assert_eq!(contact.failed(&failure).code(), Some(StatusCode::UNAUTHORIZED));
 
         contact.answered();
-        assert!(contact.failed(&AuthError::UnrefreshableTokenResponse).is_transient());
+        assert!(contact.failed(&failure).is_transient());
+
+        contact.login_failing_since = Instant::now().checked_sub(LOGIN_PATIENCE);
+        assert!(!contact.failed(&failure).is_transient());
     }
 }

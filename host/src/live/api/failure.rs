@@ -10,6 +10,7 @@ use kube::core::Status;
 use kube::runtime::watcher;
 use serde_json::Value;
 
+use crate::live::client::LoginError;
 use crate::view::Kind;
 
 #[derive(Clone, Debug)]
@@ -69,21 +70,15 @@ pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     causes(error).last().unwrap_or(error).to_string()
 }
 
-/// What a credential plugin did, if that is the cause. kube's own words quote its standard output,
-/// which may hold a token.
-pub fn plugin_failure(error: &(dyn Error + 'static)) -> Option<String> {
-    Some(match causes(error).find_map(|cause| cause.downcast_ref())? {
-        AuthError::AuthExecStart(cause) => format!("cannot be run: {cause}"),
-        AuthError::AuthExecRun { out, .. } => match String::from_utf8_lossy(&out.stderr).trim() {
-            // An interactive plugin writes to the terminal itself.
-            "" => format!("failed ({})", out.status),
-            complaint => format!("failed ({}): {complaint:.500}", out.status),
-        },
-        AuthError::AuthExecParse(_)
-        | AuthError::ExecPluginFailed
-        | AuthError::UnrefreshableTokenResponse
-        | AuthError::MalformedTokenExpirationDate(_) => "printed no usable credential".to_owned(),
-        _ => return None,
+/// Why no credential could be had, if that is the cause.
+pub fn login_failure(error: &(dyn Error + 'static)) -> Option<String> {
+    causes(error).find_map(|cause| match cause.downcast_ref::<AuthError>() {
+        // kube's own words quote the command's standard output, which may hold a token.
+        Some(AuthError::AuthExecRun { out, .. }) => {
+            Some(format!("the auth-provider's command failed ({})", out.status))
+        }
+        Some(other) => Some(other.to_string()),
+        None => cause.downcast_ref::<LoginError>().map(ToString::to_string),
     })
 }
 

@@ -1,0 +1,165 @@
+//! Who requests are sent as: which of a user's logins counts, and when it is renewed.
+
+mod oidc;
+mod plugin;
+mod stored;
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::HeaderValue;
+use jiff::Timestamp;
+use kube::config::{AuthInfo, ExecConfig};
+use oidc::Oidc;
+use tokio::sync::Mutex;
+
+use super::hooks::Hooks;
+use super::tls::ClientCertificate;
+use super::transport::{Route, Transport};
+use crate::live::api::lock;
+use crate::live::task::{joined, off_thread};
+
+/// Why no credential could be had. It quotes no secret.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct LoginError(pub String);
+
+#[derive(Clone)]
+pub struct Credential {
+    pub authorization: Option<HeaderValue>,
+    certificate: Option<ClientCertificate>,
+    /// When to fetch it again, unless it is refused sooner.
+    expiry: Timestamp,
+}
+
+/// A credential, and connections that present its certificate.
+pub struct Session {
+    pub credential: Credential,
+    pub transport: Transport,
+}
+
+enum Source {
+    Stored(Arc<AuthInfo>),
+    Plugin(Arc<ExecConfig>),
+    /// A stored client certificate is presented too.
+    Oidc(Arc<AuthInfo>, Arc<Oidc>),
+}
+
+impl Source {
+    /// As in client-go, a token or a password comes before a provider, and a certificate too before a plugin.
+    fn of(user: &AuthInfo) -> Self {
+        let stored = Arc::new(user.clone());
+        match (&user.auth_provider, &user.exec) {
+            _ if stored::has_authorization(user) => Self::Stored(stored),
+            (Some(provider), _) if provider.name == oidc::NAME => {
+                Self::Oidc(stored, Arc::new(Oidc::new(provider.config.clone())))
+            }
+            (None, Some(plugin)) if !stored::has_certificate(user) => Self::Plugin(Arc::new(plugin.clone())),
+            _ => Self::Stored(stored),
+        }
+    }
+}
+
+/// Whether the login is by a provider that kubectl has dropped and kube still has, such as `gcp`.
+pub fn is_left_to_kube(user: &AuthInfo) -> bool {
+    !stored::has_authorization(user)
+        && user.auth_provider.as_ref().is_some_and(|provider| provider.name != oidc::NAME)
+}
+
+pub struct Login {
+    source: Source,
+    route: Route,
+    hooks: Arc<Hooks>,
+    /// Locked during a renewal, so that requests share one.
+    current: Mutex<Arc<Session>>,
+}
+
+impl Login {
+    /// Runs a plugin at once and with no time limit, since it may be waiting for someone to sign in.
+    pub fn begin(user: &AuthInfo, route: Route, hooks: Arc<Hooks>) -> Result<Self, String> {
+        let source = Source::of(user);
+        let credential = match &source {
+            Source::Stored(user) => stored::read(user)?,
+            Source::Plugin(plugin) => plugin::run(plugin).map_err(|failure| failure.with_advice(plugin))?,
+            // Its token may take a request to get, and so waits for the first.
+            Source::Oidc(user, _) => Credential { expiry: Timestamp::MIN, ..stored::read(user)? },
+        };
+        let transport = route.open(credential.certificate.as_ref());
+        Ok(Self { source, route, hooks, current: Mutex::new(Arc::new(Session { credential, transport })) })
+    }
+
+    /// What to send a request with.
+    pub async fn session(&self) -> Result<Arc<Session>, LoginError> {
+        let mut current = self.current.lock().await;
+        if current.credential.expiry <= Timestamp::now() {
+            let renewed = self.renew(&current).await?;
+            *current = renewed;
+        }
+        Ok(Arc::clone(&current))
+    }
+
+    /// What to try in place of a session that was refused, unless there is nothing new to try.
+    pub async fn replace(&self, refused: &Arc<Session>) -> Result<Option<Arc<Session>>, LoginError> {
+        let mut current = self.current.lock().await;
+        if Arc::ptr_eq(&current, refused) {
+            let renewed = self.renew(refused).await?;
+            *current = renewed;
+        }
+        let (old, new) = (&refused.credential, &current.credential);
+        // A plugin may have made the same token good again.
+        let is_worth_trying = matches!(self.source, Source::Plugin(_))
+            || old.authorization != new.authorization
+            || old.certificate != new.certificate;
+        Ok(is_worth_trying.then(|| Arc::clone(&current)))
+    }
+
+    async fn renew(&self, last: &Session) -> Result<Arc<Session>, LoginError> {
+        let credential = self.fetch(&last.credential).await.map_err(LoginError)?;
+        let transport = if credential.certificate == last.credential.certificate {
+            last.transport.clone()
+        } else {
+            self.route.open(credential.certificate.as_ref())
+        };
+        Ok(Arc::new(Session { credential, transport }))
+    }
+
+    async fn fetch(&self, last: &Credential) -> Result<Credential, String> {
+        match &self.source {
+            Source::Stored(user) => Ok(stored::read_again(user, last)),
+            Source::Plugin(plugin) => {
+                let plugin = plugin.clone();
+                off_thread(move || plugin::run(&plugin))
+                    .await
+                    .map_err(|failure| format!("the credential plugin {failure}"))
+            }
+            Source::Oidc(user, oidc) => {
+                let store = lock(&self.hooks.token_store).clone();
+                // A task of its own, so that new tokens are kept even if the request is given up.
+                let (token, expiry) = joined(tokio::spawn(oidc.clone().id_token(store))).await?;
+                let stored = stored::read_again(user, last);
+                let (authorization, expiry) = (Some(bearer(&token)?), expiry.min(stored.expiry));
+                Ok(Credential { authorization, expiry, ..stored })
+            }
+        }
+    }
+}
+
+fn bearer(token: &str) -> Result<HeaderValue, &'static str> {
+    let header = HeaderValue::try_from(format!("Bearer {}", token.trim()));
+    header.map(sensitive).map_err(|_| "the token holds a line break or another control character")
+}
+
+pub fn basic(user: &str, password: &str) -> HeaderValue {
+    let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
+    sensitive(HeaderValue::try_from(format!("Basic {encoded}")).expect("base64 is fit for a header"))
+}
+
+fn sensitive(mut header: HeaderValue) -> HeaderValue {
+    header.set_sensitive(true);
+    header
+}
+
+/// To client-go, an empty string is an absent one.
+fn given(text: Option<&str>) -> Option<&str> {
+    text.filter(|text| !text.trim().is_empty())
+}

@@ -1,0 +1,88 @@
+//! Builds the kube client. kube's own stack cannot renew a login that is refused, and differs from client-go in
+//! which logins, certificates and proxies it takes.
+
+mod environment;
+mod exchange;
+mod hooks;
+mod login;
+mod tls;
+mod transport;
+mod trust;
+
+use std::sync::Arc;
+
+pub use environment::environment_proxy;
+pub use hooks::{Hooks, OidcTokens, RequestRecord, TokenStore};
+use http::header::USER_AGENT;
+use http::{HeaderValue, Request, Uri};
+use kube::client::{Body, ConfigExt};
+use kube::{Client, Config};
+use login::Login;
+pub use login::LoginError;
+use percent_encoding::percent_decode_str;
+use transport::Route;
+
+use super::api::{login_failure, root_cause};
+
+/// The error says what is wrong with the configuration.
+pub fn build(mut config: Config, hooks: Arc<Hooks>) -> Result<Client, String> {
+    // kube would panic at the first request.
+    if config.cluster_url.scheme().is_none() {
+        return Err("the address has no scheme; begin it with https://".to_owned());
+    }
+    // In Go, a login in the address comes before any other.
+    if let Some((username, password)) = login_in(&config.cluster_url) {
+        config.cluster_url = address_of(&config.cluster_url).parse().map_err(|_| "the address is no URL")?;
+        let user = &mut config.auth_info;
+        (user.username, user.password) = (Some(username), Some(password.into()));
+        (user.token, user.token_file) = (None, None);
+    }
+    if config.headers.iter().all(|(name, _)| name != USER_AGENT) {
+        config
+            .headers
+            .push((USER_AGENT, HeaderValue::from_static(concat!("bailiff/", env!("CARGO_PKG_VERSION")))));
+    }
+    let explain = |error: kube::Error| login_failure(&error).unwrap_or_else(|| root_cause(&error));
+    let headers = config.extra_headers_layer().map_err(explain)?;
+    let provider =
+        if login::is_left_to_kube(&config.auth_info) { config.auth_layer().map_err(explain)? } else { None };
+    let login = Arc::new(Login::begin(&config.auth_info, Route::of(&config)?, hooks.clone())?);
+    // kube's retry is left out: it would hold a refused eviction for minutes, and repeat writes whose outcome is
+    // unknown.
+    let service = tower::ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(provider)
+        .layer(headers)
+        .service(tower::service_fn(move |request: Request<Body>| {
+            exchange::send(login.clone(), hooks.clone(), request)
+        }));
+    Ok(Client::new(service, config.default_namespace))
+}
+
+/// A URL as it may be shown: with no login, query or closing slash.
+pub fn address_of(url: &Uri) -> String {
+    let scheme = url.scheme_str().map(|scheme| format!("{scheme}://")).unwrap_or_default();
+    let port = url.port_u16().map(|port| format!(":{port}")).unwrap_or_default();
+    format!("{scheme}{}{port}{}", url.host().unwrap_or_default(), url.path().trim_end_matches('/'))
+}
+
+/// The user and password before a URL's `@`.
+fn login_in(url: &Uri) -> Option<(String, String)> {
+    let (login, _) = url.authority()?.as_str().rsplit_once('@')?;
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    Some((decode(user), decode(password)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_login_is_taken_out_of_an_address() {
+        let url = Uri::from_static("https://me:p%40ss:word@[::1]:6443/k8s/");
+        assert_eq!(login_in(&url), Some(("me".to_owned(), "p@ss:word".to_owned())));
+        assert_eq!(address_of(&url), "https://[::1]:6443/k8s");
+        assert_eq!(login_in(&Uri::from_static("https://api.example/a@b")), None);
+    }
+}
