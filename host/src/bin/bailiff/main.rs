@@ -44,10 +44,7 @@ struct Cli {
     connection: connection::Connection,
 }
 
-#[expect(unsafe_code, reason = "it changes the environment")]
 fn main() -> ExitCode {
-    // SAFETY: no thread has been started yet.
-    unsafe { connection::proxy::tidy_no_proxy() };
     let cli = parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
     let format = cli.output;
     let exit = run(cli).unwrap_or_else(|error| {
