@@ -5,6 +5,7 @@ mod plugin;
 mod stored;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::HeaderValue;
@@ -18,6 +19,9 @@ use super::tls::ClientCertificate;
 use super::transport::{Route, Transport};
 use crate::live::api::lock;
 use crate::live::task::{joined, off_thread};
+
+/// A failed renewal is the answer for this long, or each request that waited for it would try one of its own.
+const FAILURE_HOLDS: Duration = Duration::from_secs(1);
 
 /// Why no credential could be had. It quotes no secret.
 #[derive(Debug, thiserror::Error)]
@@ -71,7 +75,12 @@ pub struct Login {
     route: Route,
     hooks: Arc<Hooks>,
     /// Locked during a renewal, so that requests share one.
-    current: Mutex<Arc<Session>>,
+    state: Mutex<State>,
+}
+
+struct State {
+    session: Arc<Session>,
+    failure: Option<(Instant, String)>,
 }
 
 impl Login {
@@ -85,42 +94,49 @@ impl Login {
             Source::Oidc(user, _) => Credential { expiry: Timestamp::MIN, ..stored::read(user)? },
         };
         let transport = route.open(credential.certificate.as_ref());
-        Ok(Self { source, route, hooks, current: Mutex::new(Arc::new(Session { credential, transport })) })
+        let state = State { session: Arc::new(Session { credential, transport }), failure: None };
+        Ok(Self { source, route, hooks, state: Mutex::new(state) })
     }
 
     /// What to send a request with.
     pub async fn session(&self) -> Result<Arc<Session>, LoginError> {
-        let mut current = self.current.lock().await;
-        if current.credential.expiry <= Timestamp::now() {
-            let renewed = self.renew(&current).await?;
-            *current = renewed;
+        let mut state = self.state.lock().await;
+        if state.session.credential.expiry <= Timestamp::now() {
+            self.renew(&mut state).await.map_err(LoginError)?;
         }
-        Ok(Arc::clone(&current))
+        Ok(state.session.clone())
     }
 
     /// What to try in place of a session that was refused, unless there is nothing new to try.
     pub async fn replace(&self, refused: &Arc<Session>) -> Result<Option<Arc<Session>>, LoginError> {
-        let mut current = self.current.lock().await;
-        if Arc::ptr_eq(&current, refused) {
-            let renewed = self.renew(refused).await?;
-            *current = renewed;
+        let mut state = self.state.lock().await;
+        if Arc::ptr_eq(&state.session, refused) {
+            self.renew(&mut state).await.map_err(LoginError)?;
         }
-        let (old, new) = (&refused.credential, &current.credential);
+        let (old, new) = (&refused.credential, &state.session.credential);
         // A plugin may have made the same token good again.
         let is_worth_trying = matches!(self.source, Source::Plugin(_))
             || old.authorization != new.authorization
             || old.certificate != new.certificate;
-        Ok(is_worth_trying.then(|| Arc::clone(&current)))
+        Ok(is_worth_trying.then(|| state.session.clone()))
     }
 
-    async fn renew(&self, last: &Session) -> Result<Arc<Session>, LoginError> {
-        let credential = self.fetch(&last.credential).await.map_err(LoginError)?;
+    async fn renew(&self, state: &mut State) -> Result<(), String> {
+        if let Some((when, why)) = &state.failure
+            && when.elapsed() < FAILURE_HOLDS
+        {
+            return Err(why.clone());
+        }
+        let last = state.session.clone();
+        let fetched = self.fetch(&last.credential).await;
+        let credential = fetched.inspect_err(|why| state.failure = Some((Instant::now(), why.clone())))?;
         let transport = if credential.certificate == last.credential.certificate {
             last.transport.clone()
         } else {
             self.route.open(credential.certificate.as_ref())
         };
-        Ok(Arc::new(Session { credential, transport }))
+        state.session = Arc::new(Session { credential, transport });
+        Ok(())
     }
 
     async fn fetch(&self, last: &Credential) -> Result<Credential, String> {
