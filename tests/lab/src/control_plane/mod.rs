@@ -136,6 +136,8 @@ impl ControlPlane {
         self.folder.write("tls.crt", self.identity.certificate_pem());
         self.folder.write("tls.key", self.identity.private_key_pem());
         self.folder.write("tls.pub", self.identity.public_key_pem());
+        // It vouches for nobody, until a scenario puts an authority of its own there.
+        self.folder.write("client-ca.crt", self.identity.certificate_pem());
         self.folder.write("tokens.csv", self.tokens.file());
         self.folder.write("audit-policy.json", audit::policy().to_string());
     }
@@ -147,7 +149,7 @@ impl ControlPlane {
              --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port}
              --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/24
              --tls-cert-file=tls.crt --tls-private-key-file=tls.key
-             --token-auth-file=tokens.csv --authorization-mode=RBAC
+             --token-auth-file=tokens.csv --client-ca-file=client-ca.crt --authorization-mode=RBAC
              --service-account-key-file=tls.pub --service-account-signing-key-file=tls.key
              --service-account-issuer=https://127.0.0.1
              --disable-admission-plugins=ServiceAccount,TaintNodesByCondition
