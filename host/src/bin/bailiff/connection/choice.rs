@@ -167,9 +167,13 @@ fn no_context(kubeconfig: &Kubeconfig, lack: &str) -> anyhow::Error {
 mod tests {
     use super::*;
 
-    const PLAIN: &str = "{current-context: c, contexts: [{name: c, context: {cluster: k, user: u, namespace: ''}}], \
-        clusters: [{name: k, cluster: {server: 'https://k', tls-server-name: n.example, \
-        insecure-skip-tls-verify: true}}], users: [{name: u, user: {token: t}}]}";
+    const PLAIN: &str = "
+current-context: c
+contexts: [{name: c, context: {cluster: k, user: u, namespace: ''}}]
+clusters:
+- {name: k, cluster: {server: 'https://k', tls-server-name: k.example, insecure-skip-tls-verify: true}}
+users: [{name: u, user: {token: t}}]
+";
 
     fn choose(flags: &[&str], kubeconfig: &str, pod: Option<&Pod>) -> Result<Choice> {
         let cli = crate::parse(["bailiff", "cordon", "a"].iter().chain(flags).copied()).unwrap();
@@ -222,6 +226,12 @@ mod tests {
         let cluster =
             choose(&["--server=https://b", "--certificate-authority=ca"], PLAIN, None).unwrap().cluster;
         assert_eq!((cluster.tls_server_name.get(), cluster.insecure_skip_tls_verify), (None, Some(false)));
-        assert_eq!(choose(&["--server=http://b"], PLAIN, None).unwrap().user.token.get(), None);
+    }
+
+    #[test]
+    fn credentials_go_only_to_a_server_with_tls() {
+        for (flag, expected) in [("-shttps://b", Some("t")), ("-shttp://b", None), ("-sb:8001", None)] {
+            assert_eq!(choose(&[flag], PLAIN, None).unwrap().user.token.get(), expected, "{flag}");
+        }
     }
 }

@@ -74,7 +74,8 @@ async fn files_that_kubectl_reads_are_read() {
     for cluster in [
         json!({"server": server, "certificate-authority-data": wrapped, "certificate-authority": ""}),
         json!({"server": server, "certificate-authority-data": "", "certificate-authority": "../tls.crt"}),
-        json!({"server": format!("{server}/"), "insecure-skip-tls-verify": true, "proxy-url": "", "tls-server-name": ""}),
+        json!({"server": server, "certificate-authority": "../tls.crt", "tls-server-name": ""}),
+        json!({"server": format!("{server}/"), "insecure-skip-tls-verify": true, "proxy-url": ""}),
     ] {
         bench.assert_both_act_as(User::Bailiff, bench.with_cluster(cluster)).await;
     }
