@@ -218,7 +218,8 @@ pub struct Reason {
 }
 
 impl Reason {
-    pub(crate) fn new(code: &str, message: impl Into<String>) -> Self {
+    /// A reason with no policy and no remedy.
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
         Self { policy: None, code: code.to_owned(), message: message.into(), remedy: None }
     }
 

@@ -41,6 +41,10 @@ impl Text {
         Ok(Self { name, text })
     }
 
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
     pub fn document<T: DeserializeOwned>(&self) -> Result<T> {
         serde_saphyr::from_str_with_options(&self.text, self.options()).map_err(|error| self.explain(&error))
     }
@@ -63,13 +67,22 @@ impl Text {
             .map_or_else(|| self.name.clone(), |at| format!("{}:{}:{}", self.name, at.line(), at.column()))
     }
 
-    /// The size limit already bounds the counts. Nesting and aliases keep their own limits.
+    /// The size limit already bounds the counts. Nesting and what aliases copy keep their own limits.
     fn options(&self) -> serde_saphyr::Options {
         let most = self.text.len().max(MIB);
         serde_saphyr::options! {
             strict_booleans: true,
             with_snippet: false,
-            budget: serde_saphyr::budget! { max_events: 2 * most, max_nodes: most, max_documents: most },
+            emit_comments: false,
+            budget: serde_saphyr::budget! {
+                max_events: 4 * most,
+                max_nodes: 2 * most,
+                max_documents: most,
+                max_anchors: most,
+                max_aliases: most,
+                max_merge_keys: most,
+                enforce_alias_anchor_ratio: false,
+            },
         }
     }
 
@@ -128,5 +141,29 @@ impl<'de> Visitor<'de> for Outline {
             self.0.push((key.value, key.referenced, value));
         }
         Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn document(text: &str) -> Result<Value> {
+        Text::read("file".to_owned(), Ok(text.as_bytes()), 1)?.document()
+    }
+
+    #[test]
+    fn a_repeated_key_is_a_mistake() {
+        let refusal = document("a: 1\na: 2\n").unwrap_err().to_string();
+        assert!(refusal.starts_with("file:2:") && refusal.contains("duplicate"), "{refusal}");
+    }
+
+    #[test]
+    fn only_the_size_of_a_file_limits_its_comments_and_aliases() {
+        assert_eq!(document(&format!("-\n{}  a\n", "  # comment\n".repeat(200))).unwrap(), json!(["a"]));
+        let merges = document(&format!("- &a {{b: 1}}\n{}", "- <<: *a\n".repeat(10_001))).unwrap();
+        assert_eq!(merges, Value::Array(vec![json!({"b": 1}); 10_002]));
     }
 }

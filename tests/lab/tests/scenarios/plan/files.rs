@@ -126,6 +126,50 @@ async fn a_plan_passes_over_unknown_kinds_and_newer_fields() {
     newer.plan("a").await.assert_same_as(&shop().plan("a").await, "newer objects");
 }
 
+/// A public Troubleshoot support bundle has a JSON array of API groups beside its lists.
+#[tokio::test]
+async fn a_plan_passes_over_what_else_a_folder_holds_and_says_so() {
+    let desk = shop().on_desk();
+    let expected = plan_on(&desk, "a -f cluster.json").await;
+    fs::create_dir(desk.path("bundle")).unwrap();
+    desk.write("bundle/cluster.json", shop().to_json());
+    let strays = [
+        ("bundle/Chart.yaml", "apiVersion: v2\nname: shop\n"),
+        ("bundle/groups.json", r#"[{"name": "apps", "versions": [{"groupVersion": "apps/v1"}]}]"#),
+        ("bundle/pods-errors.json", r#"["pods is forbidden"]"#),
+    ];
+    for (file, text) in strays {
+        desk.write(file, text);
+    }
+    desk.write("bundle/version.yaml", "apiVersion: troubleshoot.sh/v1beta2\nkind: SupportBundle\n");
+
+    let plan = plan_on(&desk, "a -f bundle").await;
+    plan.assert_same_as(&expected, "a bundle");
+    let message = "passed over what is no Kubernetes object in bundle/Chart.yaml, bundle/groups.json, \
+        bundle/pods-errors.json, bundle/version.yaml";
+    assert_eq!(plan.list("warnings")[0], json!({"code": "passed-over", "message": message}));
+    assert_eq!(plan.list("warnings")[1..], *expected.list("warnings"));
+    desk.bailiff("plan a -f bundle").await.assert_says(message);
+
+    for (file, _) in strays {
+        assert_refused(&desk, file, ":1").await;
+    }
+    // kubectl writes a list's kind after its items, so this is what is left of a dump that was cut short.
+    desk.write("bundle/pods.yaml", "apiVersion: v1\nitems:\n- apiVersion: v1\n  kind: Pod\n");
+    assert_refused(&desk, "bundle", "pods.yaml:1").await;
+}
+
+#[tokio::test]
+async fn a_plan_reads_yaml_as_kubectl_does() {
+    let desk = shop().on_desk();
+    let node = Value::from(node("b")).to_string();
+    let with = |fields: &str| format!("{}, {fields}}}", node.strip_suffix('}').unwrap());
+    desk.write("cordoned.yaml", with("spec: {unschedulable: no, unschedulable: yes}, commit: 7e41234"));
+    plan_on(&desk, "a -f cluster.json -f cordoned.yaml").await.assert_verdict(STICKS);
+    desk.write("open.yaml", with("spec: {unschedulable: yes, unschedulable: no}"));
+    plan_on(&desk, "a -f cluster.json -f open.yaml").await.assert_verdict(FINISHES);
+}
+
 #[tokio::test]
 async fn a_plan_names_a_broken_file_and_the_place() {
     let desk = shop().on_desk();
@@ -161,7 +205,7 @@ async fn a_plan_refuses_files_that_nest_too_deeply() {
     let json = r#"{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "c"}, "spec": {"deep": LISTS}}"#;
     let yaml = "apiVersion: v1\nkind: Node\nmetadata: {name: c}\nspec: {deep: LISTS}\n";
     for (file, template, limit, place) in
-        [("deep.json", json, 128, "deep.json:1"), ("deep.yaml", yaml, 64, "deep.yaml:4")]
+        [("deep.json", json, 128, "deep.json:1"), ("deep.yaml", yaml, 128, "deep.yaml:4")]
     {
         let nested =
             |depth: usize| template.replace("LISTS", &["[".repeat(depth), "]".repeat(depth)].concat());
