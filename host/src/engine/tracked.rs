@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::Turn;
 use crate::Error;
 use crate::event::{Reason, State, Subject};
-use crate::view::{Item, Query, Target};
+use crate::view::{Item, Query, Reading, Target};
 
 pub struct Tracked {
     /// As last seen.
@@ -31,6 +31,9 @@ impl Tracked {
     }
 
     pub fn refresh(&mut self, turn: &Turn<'_>) -> Result<Presence, Error> {
+        if kind_is_gone(turn.view.read(&self.home)) {
+            return Ok(Presence::Gone);
+        }
         let Some(items) = turn.require(&self.home)? else { return Ok(Presence::Unsure) };
         if let Some(item) = items.current(self.item.meta()) {
             self.item = item.clone();
@@ -53,6 +56,11 @@ impl Tracked {
             }
         }
     }
+}
+
+/// A custom kind goes with its definition, once its last object has.
+fn kind_is_gone(reading: Reading<'_>) -> bool {
+    matches!(reading, Some(Err(why)) if why.no_such_kind)
 }
 
 /// What a job picked.
@@ -110,6 +118,7 @@ impl Confirmation {
     /// A UID never comes back, so it is enough that the reads succeed.
     pub fn is_complete(&mut self, turn: &Turn<'_>) -> Result<bool, Error> {
         let since = *self.since.get_or_insert(turn.now);
+        self.homes.retain(|home| !kind_is_gone(turn.view.read(home)));
         self.homes.iter().try_fold(true, |all, home| Ok(turn.require_since(home, since)?.is_some() && all))
     }
 }

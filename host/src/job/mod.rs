@@ -207,6 +207,9 @@ impl Evict {
 pub struct Objects {
     /// In any of kubectl's spellings: `pods`, `po`, `Deployment`, `deployments.apps` or `Job.v1.batch`.
     pub r#type: String,
+    /// A manifest's `apiVersion`, with its `kind` as the type. If the server lacks that kind, the objects that
+    /// are named count as missing, and the rest of the job goes on.
+    pub api_version: Option<String>,
     /// None for all namespaces. Ignored for a type that has none.
     pub namespace: Option<String>,
     /// Which of them.
@@ -218,7 +221,13 @@ pub struct Objects {
 impl Objects {
     /// Objects of this type in this namespace.
     pub fn new(r#type: impl Into<String>, namespace: impl Into<String>, pick: Pick) -> Self {
-        Self { r#type: r#type.into(), namespace: Some(namespace.into()), pick, field_selector: None }
+        Self {
+            r#type: r#type.into(),
+            api_version: None,
+            namespace: Some(namespace.into()),
+            pick,
+            field_selector: None,
+        }
     }
 }
 
@@ -244,6 +253,8 @@ pub enum Cascade {
 pub struct Delete {
     /// The objects.
     pub objects: Vec<Objects>,
+    /// An object that is named in another namespace than this fails, unless its kind has no namespaces.
+    pub only_namespace: Option<String>,
     /// The grace for pods. None means each pod's own; 0 means 1 unless `force` is set.
     pub grace_seconds: Option<u32>,
     /// Remove pods at once. It grants [`ForceDelete`](crate::Grant::ForceDelete).
@@ -267,6 +278,7 @@ impl Delete {
     pub fn new(objects: impl IntoIterator<Item = Objects>) -> Self {
         Self {
             objects: objects.into_iter().collect(),
+            only_namespace: None,
             grace_seconds: None,
             force: false,
             cascade: Cascade::Background,

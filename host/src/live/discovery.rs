@@ -82,18 +82,19 @@ impl Api {
     pub async fn catalogue(&self) -> Result<Catalogue, Failure> {
         let (core, named) =
             tokio::try_join!(self.get_as("/api", AGGREGATED), self.get_as("/apis", AGGREGATED))?;
-        let mut types = Vec::new();
+        let (mut types, mut failing) = (Vec::new(), Vec::new());
         for reply in [core, named] {
             let groups = Vec::<Group>::deserialize(&reply.body["items"]).map_err(|error| {
                 Failure::Lost(format!(
                     "its discovery cannot be read, and needs Kubernetes 1.30 or later: {error}"
                 ))
             })?;
+            failing.extend(groups.iter().flat_map(Group::failing));
             types.extend(groups.into_iter().flat_map(Group::types));
         }
         lock(&self.resources)
             .extend(types.iter().map(|each| (each.resource.kind.clone(), each.resource.clone())));
-        Ok(Catalogue(types))
+        Ok(Catalogue { types, failing })
     }
 }
 
@@ -115,6 +116,8 @@ struct GroupName {
 struct Version {
     version: String,
     resources: Vec<Served>,
+    /// `Stale` while the aggregated server behind it does not answer.
+    freshness: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -134,19 +137,31 @@ struct ResponseKind {
     kind: String,
 }
 
+fn api_version(group: &str, version: &str) -> String {
+    if group.is_empty() { version.to_owned() } else { format!("{group}/{version}") }
+}
+
+fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
 impl Group {
+    fn failing(&self) -> impl Iterator<Item = String> {
+        let stale = self.versions.iter().filter(|version| version.freshness == "Stale");
+        stale.map(|version| api_version(&self.metadata.name, &version.version))
+    }
+
     fn types(self) -> Vec<Type> {
         let group = self.metadata.name;
-        let served = self.versions.into_iter().flat_map(|Version { version, resources }| {
+        let served = self.versions.into_iter().flat_map(|Version { version, resources, .. }| {
             resources.into_iter().map(move |served| (version.clone(), served))
         });
         let to_type = |(version, served): (String, Served)| {
-            let api_version = if group.is_empty() { version.clone() } else { format!("{group}/{version}") };
             let kind = served.response_kind?.kind;
             Some(Type {
                 names: [served.resource.clone(), served.singular_resource, kind.to_lowercase()],
                 resource: Resource {
-                    kind: Kind::new(&api_version, &kind),
+                    kind: Kind::new(&api_version(&group, &version), &kind),
                     plural: served.resource,
                     has_namespaces: served.scope == "Namespaced",
                 },
@@ -174,10 +189,40 @@ struct Type {
     can_be_swept: bool,
 }
 
-/// Every type that the server has, in its order of preference.
-pub struct Catalogue(Vec<Type>);
+/// What the server has.
+pub struct Catalogue {
+    /// In its order of preference.
+    types: Vec<Type>,
+    /// The API versions whose types it cannot find out.
+    failing: Vec<String>,
+}
+
+/// What has become of a manifest's kind.
+pub enum Lookup<'a> {
+    /// Perhaps at another version of its group, since all versions serve the same objects.
+    Served(&'a Resource),
+    /// It may be in this API version, which does not answer.
+    Failing(&'a str),
+    /// With a kind of the same name in another group, if there is one.
+    Unserved(Option<&'a Kind>),
+}
 
 impl Catalogue {
+    pub fn look_up(&self, kind: &Kind) -> Lookup<'_> {
+        let (group, name) = (group_of(&kind.api_version), kind.name.to_lowercase());
+        let mut namesakes: Vec<_> = self.types.iter().filter(|each| each.names.contains(&name)).collect();
+        namesakes
+            .retain(|each| !self.failing.iter().any(|failing| each.resource.kind.api_version == *failing));
+        let exact = namesakes.iter().copied().find(|each| each.resource.kind.api_version == kind.api_version);
+        // The core group has one version, so anything else without a slash is a mistake.
+        let sibling = namesakes.iter().copied().find(|each| each.group == group && !group.is_empty());
+        match (exact.or(sibling), self.failing.iter().find(|failing| group_of(failing) == group)) {
+            (Some(found), _) => Lookup::Served(&found.resource),
+            (None, Some(failing)) => Lookup::Failing(failing),
+            (None, None) => Lookup::Unserved(namesakes.first().copied().map(|each| &each.resource.kind)),
+        }
+    }
+
     /// The type that a spelling names or, for a category such as `all`, its types. Empty if it is neither.
     pub fn resolve(&self, spelling: &str) -> Vec<&Resource> {
         match self.find(spelling) {
@@ -193,7 +238,7 @@ impl Catalogue {
     /// One version of each type.
     fn preferred(&self) -> impl Iterator<Item = &Type> {
         let mut seen = HashSet::new();
-        self.0.iter().filter(move |each| seen.insert((&each.group, &each.resource.plural)))
+        self.types.iter().filter(move |each| seen.insert((&each.group, &each.resource.plural)))
     }
 
     /// Reads `NAME`, `NAME.GROUP` or `NAME.VERSION.GROUP`, where a full name beats a short one.
@@ -206,7 +251,7 @@ impl Catalogue {
                 place == each.group || place.split_once('.') == Some((&each.version, &each.group))
             })
         };
-        let candidates = || self.0.iter().filter(is_there);
+        let candidates = || self.types.iter().filter(is_there);
         let by_name =
             candidates().find(|each| each.names.iter().any(|known| known == name && !name.is_empty()));
         by_name

@@ -9,6 +9,7 @@ mod driver;
 mod executor;
 mod export;
 mod feed;
+mod resolve;
 mod reviewer;
 mod run;
 mod swaps;
@@ -25,6 +26,7 @@ pub use client::{OidcTokens, RequestRecord, TokenStore, environment_proxy};
 use clock::Clock;
 use driver::Driver;
 use jiff::Timestamp;
+use resolve::resolve;
 pub use reviewer::Reviewer;
 pub use run::Run;
 use serde_json::Value;
@@ -33,12 +35,11 @@ use task::off_thread;
 use tokio::sync::watch;
 
 use crate::engine::Engine;
-use crate::engine::delete::Resolved;
 use crate::plan::Plan;
 use crate::policy::Inquiry;
 use crate::{
-    Change, Conclusion, Cordon, Delete, Drain, DryRun, Error, Event, Evict, Job, Objects, Policies, Reason,
-    Report, Snapshot, Sweep, Uncordon,
+    Change, Conclusion, Cordon, Delete, Drain, DryRun, Error, Event, Evict, Job, Policies, Reason, Report,
+    Snapshot, Sweep, Uncordon,
 };
 
 /// A cluster to run jobs on. Cloning it is cheap.
@@ -235,25 +236,6 @@ impl Cluster {
             driver.run(engine, swaps, &events, &cancel).await
         })
     }
-}
-
-/// Asks the server what a delete's types mean.
-async fn resolve(api: &Api, job: &Delete) -> Result<Resolved, Error> {
-    let limit = job.timeout.map_or(api.request_timeout, |timeout| timeout.min(api.request_timeout));
-    let catalogue =
-        api.insist(limit, || api.catalogue()).await?.map_err(|failure| api.unreachable(&failure))?;
-    let mut by_kind = Vec::new();
-    for objects in &job.objects {
-        let resources = catalogue.resolve(&objects.r#type);
-        if resources.is_empty() {
-            return Err(Error::UnknownKind(objects.r#type.clone()));
-        }
-        for resource in resources {
-            let namespace = objects.namespace.clone().filter(|_| resource.has_namespaces);
-            by_kind.push((resource.kind.clone(), Objects { namespace, ..objects.clone() }));
-        }
-    }
-    Ok(Resolved { objects: by_kind, namespaced_kinds: catalogue.namespaced_kinds() })
 }
 
 impl fmt::Debug for Cluster {

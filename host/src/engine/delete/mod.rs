@@ -8,17 +8,21 @@ use jiff::Timestamp;
 
 use super::tracked::{self, Confirmation, Presence};
 use super::{Engine, Turn, Work};
-use crate::event::{Conclusion, Subject};
+use crate::event::{Conclusion, Reason, State, Subject};
 use crate::policy::Inquiry;
-use crate::view::{Kind, Query};
+use crate::view::{Kind, Query, Target};
 use crate::{Delete, DryRun, Error, Job, Objects, Policies, guard};
 
 /// What the server's discovery says about a delete's types.
+#[derive(Default)]
 pub struct Resolved {
     /// The job's objects by kind, with no namespace where the kind has none.
     pub objects: Vec<(Kind, Objects)>,
     /// Every kind that could hold a namespace up.
     pub namespaced_kinds: Vec<Kind>,
+    /// The objects that were named but cannot be looked for. They do not save the others.
+    pub failures: Vec<(Target, Reason)>,
+    pub warnings: Vec<Reason>,
 }
 
 struct DeleteJob {
@@ -26,6 +30,8 @@ struct DeleteJob {
     inquiry: Inquiry,
     queries: Vec<Query>,
     namespaced_kinds: Vec<Kind>,
+    /// Until they have been reported.
+    failures: Vec<(Target, Reason)>,
     /// The objects that are not done with. None until they are known.
     objects: Option<Vec<Doomed>>,
     confirmation: Confirmation,
@@ -48,11 +54,16 @@ impl Engine {
             inquiry,
             queries,
             namespaced_kinds: resolved.namespaced_kinds,
+            failures: resolved.failures,
             objects: None,
             confirmation: Confirmation::default(),
             conclusion: Conclusion::Done,
         };
-        Ok(Self::new(delete, start, timeout))
+        let mut engine = Self::new(delete, start, timeout);
+        for warning in &resolved.warnings {
+            engine.warn(warning);
+        }
+        Ok(engine)
     }
 }
 
@@ -77,6 +88,10 @@ fn prescribe(turn: &Turn<'_>, inquiry: &Inquiry, objects: &mut [Doomed]) -> Resu
 
 impl Work for DeleteJob {
     fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
+        for (target, reason) in self.failures.drain(..) {
+            turn.report(Subject::of(target), State::Failed, Some(reason));
+            self.conclusion = Conclusion::Failed;
+        }
         if self.objects.is_none() {
             let Some(picked) = tracked::pick(turn, &self.queries, self.job.ignore_not_found)? else {
                 return Ok(None);

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use bailiff_host::{Objects, Pick};
 use clap::builder::NonEmptyStringValueParser;
 
@@ -103,10 +103,10 @@ impl Delete {
         }
         for path in &self.filename {
             manifests::read(path, self.recursive, &mut |manifest| {
-                object_in(&manifest, flagged_namespace, namespace).map(|object| job.objects.push(object))
+                object_in(&manifest, namespace).map(|object| job.objects.push(object))
             })?;
         }
-        ensure!(!job.objects.is_empty(), "the files hold no objects");
+        job.only_namespace = flagged_namespace.map(|_| namespace.to_owned());
         job.grace_seconds = if self.now { Some(1) } else { values::seconds(self.grace_period) };
         job.force = self.force;
         job.cascade = match self.cascade {
@@ -155,19 +155,12 @@ impl Delete {
     }
 }
 
-fn object_in(
-    manifest: &Manifest,
-    flagged_namespace: Option<&str>,
-    default_namespace: &str,
-) -> Result<Objects> {
-    let field = |pointer| manifest.text(pointer).unwrap_or_default();
-    let kind = field("/kind");
-    let name = manifest.name()?;
-    let namespace = manifest.text("/metadata/namespace").unwrap_or(default_namespace);
-    if let Some(flagged) = flagged_namespace.filter(|flagged| *flagged != namespace) {
-        bail!("the file puts {kind} {name} in namespace {namespace}, but -n says {flagged}");
-    }
-    let (group, version) = field("/apiVersion").split_once('/').unwrap_or(("", field("/apiVersion")));
-    let name = values::object_name(name).map_err(anyhow::Error::msg)?;
-    Ok(Objects::new(format!("{kind}.{version}.{group}"), namespace, Pick::names([name])))
+fn object_in(manifest: &Manifest, default_namespace: &str) -> Result<Objects> {
+    let checked = |name: &str| values::object_name(name).map_err(anyhow::Error::msg);
+    let name = checked(manifest.name()?)?;
+    let namespace = checked(manifest.metadata("namespace")?.unwrap_or(default_namespace))?;
+    let kind = manifest.0["kind"].as_str().unwrap_or_default();
+    let mut objects = Objects::new(kind, namespace, Pick::names([name]));
+    objects.api_version = manifest.0["apiVersion"].as_str().map(str::to_owned);
+    Ok(objects)
 }
