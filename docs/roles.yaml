@@ -10,7 +10,8 @@
 #     --wait-for-detach                        list and watch on volumeattachments (storage.k8s.io),
 #                                              get on persistentvolumeclaims
 #
-# So may an added policy that asks to see more.
+# So may an added policy that asks to see more. A `namespaceSelector`, or a CEL rule that uses `namespaceObject`, needs
+# get on namespaces, and list and watch as well to do without polling.
 
 # What `kubectl drain` needs. Bailiff polls every second, leaves budgets to the server and records no Events.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,37 +1,81 @@
 //! A compiled expression that is true or false of a pod.
 
-use cel::{Context, ExecutionError, Program, Value};
+use bailiff_guest::Candidate;
+use cel::{Context, ExecutionError, IdedExpr, Value};
 
-use crate::variables::{self, ENV, Uses};
+use crate::names::Names;
+use crate::syntax;
+use crate::variables::{self, Variable};
 
+/// A mistake in it is kept for [`Self::validate`], whose caller knows the rule's name.
 #[derive(serde::Deserialize)]
-#[serde(try_from = "String")]
-pub struct Condition {
-    program: Program,
-    pub uses: Uses,
+#[serde(from = "String")]
+pub struct Condition(Result<Compiled, String>);
+
+struct Compiled {
+    expression: IdedExpr,
+    names: Names,
 }
 
-impl TryFrom<String> for Condition {
-    type Error = cel::ParseErrors;
+/// Why a condition is neither true nor false of a pod.
+pub struct Failure {
+    pub why: String,
+    pub remedy: String,
+}
 
-    fn try_from(source: String) -> Result<Self, Self::Error> {
-        let program = ENV.compile(&source)?;
-        Ok(Self { uses: Uses::of(&program), program })
+impl From<String> for Failure {
+    fn from(why: String) -> Self {
+        Self { why, remedy: "fix the rule".to_owned() }
+    }
+}
+
+impl From<String> for Condition {
+    fn from(source: String) -> Self {
+        Self(syntax::parse(&source).and_then(|mut expression| {
+            let names = Names::resolve(&mut expression)?;
+            Ok(Compiled { expression, names })
+        }))
     }
 }
 
 impl Condition {
-    pub fn evaluate(&self, context: &Context<'_, '_>) -> Result<bool, String> {
-        as_bool(self.program.execute(context).map_err(|error| error.to_string())?)
-    }
-
-    /// The library has no type checker, so this finds what mistakes a run on empty objects can.
-    pub fn rehearse(&self) -> Result<(), String> {
-        match self.program.execute(&variables::blank()) {
+    /// Types are not checked, but a run on empty objects may show that the result is no `bool`.
+    pub fn validate(&self) -> Result<(), String> {
+        match variables::blank().resolve(&self.compiled()?.expression) {
             Ok(value) => as_bool(value).map(drop),
-            Err(error @ ExecutionError::UndeclaredReference(_)) => Err(error.to_string()),
             Err(_) => Ok(()),
         }
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = Variable> {
+        self.0.iter().flat_map(|compiled| compiled.names.variables.iter().copied())
+    }
+
+    pub fn evaluate(&self, pod: Candidate<'_>, context: &Context<'_, '_>) -> Result<bool, Failure> {
+        let compiled = self.compiled()?;
+        self.variables().try_for_each(|variable| variable.check_readable(pod))?;
+        match context.resolve(&compiled.expression) {
+            Ok(value) => Ok(as_bool(value)?),
+            Err(ExecutionError::NoSuchKey(key)) => Err(compiled.missing(&key)),
+            Err(error) => Err(error.to_string().into()),
+        }
+    }
+
+    fn compiled(&self) -> Result<&Compiled, String> {
+        self.0.as_ref().map_err(String::clone)
+    }
+}
+
+impl Compiled {
+    /// The library names the key but not the place, so the remedy covers each place that reads such a key.
+    fn missing(&self, key: &str) -> Failure {
+        let places = self.names.remedies.iter().filter(|(read, _)| read == key);
+        let remedies: Vec<_> = places.map(|(_, remedy)| remedy.as_str()).collect();
+        let remedy = match remedies.as_slice() {
+            [] => "read it with [?KEY].orValue(DEFAULT)".to_owned(),
+            _ => remedies.join(", and "),
+        };
+        Failure { why: format!("it reads {key}, which is missing"), remedy: format!("in the rule, {remedy}") }
     }
 }
 

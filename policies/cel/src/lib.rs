@@ -1,6 +1,12 @@
 //! Rules written as CEL expressions in the configuration, for those who would rather not compile anything.
 
 mod condition;
+mod library;
+mod names;
+mod quantity;
+mod shape;
+mod spelling;
+mod syntax;
 mod variables;
 
 use bailiff_guest::drain::{self, Site};
@@ -10,7 +16,8 @@ use bailiff_guest::{
 };
 use serde::Deserialize;
 
-use crate::condition::Condition;
+use crate::condition::{Condition, Failure};
+use crate::variables::Variable;
 
 /// Nothing tells when an expression over `now` will change its answer, so it is asked again this often.
 const RECHECK: i64 = seconds(1);
@@ -44,7 +51,7 @@ impl Policy for Cel {
     const SETTINGS_HELP: &str = "\
 rules: a list; all that are true of a pod apply, and the strictest wins
   name: the code of its reason
-  when: a CEL expression over pod, node, now and operation
+  when: a CEL expression over pod, node, namespaceObject, now and operation
   action: hold or deny the pod's eviction, or leave it out of a drain
   message: why, for the user
   remedy: what the user can do about it";
@@ -57,18 +64,17 @@ rules: a list; all that are true of a pod apply, and the strictest wins
                     "it must not be empty",
                 ));
             }
-            rule.when
-                .rehearse()
-                .map_err(|why| SettingsError::at(["rules", index.to_string().as_str(), "when"], why))?;
+            rule.when.validate().map_err(|why| {
+                let message = format!("rule {}: {why}", rule.name);
+                SettingsError::at(["rules", index.to_string().as_str(), "when"], message)
+            })?;
         }
         Ok(())
     }
 
     fn needs(&self, _request: &Request) -> Needs {
-        let mut lookups = Lookups::empty();
-        lookups.set(Lookups::OBJECT_JSON, self.rules.iter().any(|rule| rule.when.uses.pod));
-        lookups.set(Lookups::NODE_JSON, self.rules.iter().any(|rule| rule.when.uses.node));
-        lookups.into()
+        let variables = self.rules.iter().flat_map(|rule| rule.when.variables());
+        variables.fold(Lookups::empty(), |all, variable| all | variable.lookups()).into()
     }
 }
 
@@ -125,11 +131,13 @@ impl Cel {
         let shared = variables::of_node(pod);
         let context = variables::of_pod(&shared, pod);
         for rule in rules {
-            match variables::check_readable(pod, rule.when.uses).and_then(|()| rule.when.evaluate(&context)) {
+            match rule.when.evaluate(pod, &context) {
                 Ok(applies) => outcome.applied.extend(applies.then_some(rule)),
-                Err(why) => outcome.failure = outcome.failure.or_else(|| Some(rule.failure(pod, &why))),
+                Err(failure) => {
+                    outcome.failure = outcome.failure.or_else(|| Some(rule.failure(pod, failure)))
+                }
             }
-            if rule.when.uses.now {
+            if rule.when.variables().any(|variable| variable == Variable::Now) {
                 outcome.until = Some(pod.now() + RECHECK);
             }
         }
@@ -146,9 +154,9 @@ impl Rule {
         Reason { remedy: self.remedy.clone(), ..Reason::new(&self.name, message) }
     }
 
-    fn failure(&self, pod: Candidate<'_>, why: &str) -> Reason {
+    fn failure(&self, pod: Candidate<'_>, Failure { why, remedy }: Failure) -> Reason {
         Reason::new("rule-failed", format!("rule {} cannot be evaluated for {pod}: {why}", self.name))
-            .remedy("fix the rule; has() guards a field that may be missing")
+            .remedy(remedy)
     }
 }
 

@@ -2,44 +2,88 @@
 
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::sync::{Arc, LazyLock};
 
 use bailiff_guest::objects::{Meta, Timestamp};
-use bailiff_guest::{Candidate, Lookup, Operation};
-use cel::{Context, Env, Program, Value, extensions};
-use serde_json::Value as Json;
+use bailiff_guest::{Candidate, Lookup, Lookups, Operation};
+use cel::{Context, Value};
+use serde_json::{Value as Json, json};
 
-pub static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
-    let mut env = Env::stdlib();
-    env.add_extension(extensions::strings).expect("it is made to extend the standard library");
-    Arc::new(env)
-});
+use crate::condition::Failure;
+use crate::library;
+use crate::shape::Shape;
+use crate::spelling::nearest;
 
-/// The variables that an expression names, of those that cost something to provide.
-#[derive(Clone, Copy)]
-pub struct Uses {
-    pub pod: bool,
-    pub node: bool,
-    pub now: bool,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Variable {
+    Pod,
+    Node,
+    Namespace,
+    Now,
+    Operation,
 }
 
-impl Uses {
-    pub fn of(program: &Program) -> Self {
-        let references = program.references();
-        let [pod, node, now] = ["pod", "node", "now"].map(|name| references.has_variable(name));
-        Self { pod, node, now }
+impl Variable {
+    const ALL: [Self; 5] = [Self::Pod, Self::Node, Self::Namespace, Self::Now, Self::Operation];
+
+    /// Says what to write if there is none, which may be one of the `others` in scope.
+    pub fn named(name: &str, others: Vec<&str>) -> Result<Self, String> {
+        Self::ALL.into_iter().find(|variable| variable.name() == name).ok_or_else(|| {
+            let mut names = others;
+            names.extend(Self::ALL.map(Self::name));
+            match nearest(name, &names) {
+                Some(meant) => format!("there is no variable {name}; write {meant}"),
+                None => format!("there is no variable {name}; the variables are {}", names.join(", ")),
+            }
+        })
     }
-}
 
-/// Without this, an object that could not be read would look like one that does not exist.
-pub fn check_readable(pod: Candidate<'_>, uses: Uses) -> Result<(), String> {
-    match pod.node() {
-        Lookup::Unreadable(why) if uses.node => Err(format!("its node cannot be read: {why}")),
-        Lookup::Present(node) if uses.node && node.meta.json.is_none() => {
-            Err("its node's JSON is missing".to_owned())
+    fn name(self) -> &'static str {
+        match self {
+            Self::Pod => "pod",
+            Self::Node => "node",
+            // As in Kubernetes' admission policies, since CEL reserves `namespace`.
+            Self::Namespace => "namespaceObject",
+            Self::Now => "now",
+            Self::Operation => "operation",
         }
-        _ if uses.pod && pod.meta.json.is_none() => Err("its JSON is missing".to_owned()),
-        _ => Ok(()),
+    }
+
+    pub fn shape(self) -> Shape {
+        match self {
+            Self::Pod => Shape::Record("Pod"),
+            Self::Node => Shape::Record("Node"),
+            Self::Namespace => Shape::Record("NamespaceObject"),
+            Self::Now | Self::Operation => Shape::Scalar,
+        }
+    }
+
+    /// What the host must look up for it.
+    pub fn lookups(self) -> Lookups {
+        match self {
+            Self::Pod => Lookups::OBJECT_JSON,
+            Self::Node => Lookups::NODE_JSON,
+            Self::Namespace => Lookups::NAMESPACE,
+            Self::Now | Self::Operation => Lookups::empty(),
+        }
+    }
+
+    /// Without this, an object that could not be read would look like one that does not exist.
+    pub fn check_readable(self, pod: Candidate<'_>) -> Result<(), Failure> {
+        let (kind, why) = match (self, pod.node(), pod.namespace()) {
+            (Self::Pod, ..) if pod.meta.json.is_none() => ("pod", "its JSON is missing"),
+            (Self::Node, Lookup::Present(node), _) if node.meta.json.is_none() => {
+                ("node", "its JSON is missing")
+            }
+            (Self::Node, Lookup::Unreadable(why), _) => ("node", why),
+            (Self::Namespace, _, Lookup::Unreadable(why)) => ("namespace", why),
+            // A namespace outlives its pods, so the view is behind, or a file lacks it.
+            (Self::Namespace, _, Lookup::Absent) => ("namespace", "it was not found"),
+            _ => return Ok(()),
+        };
+        Err(Failure {
+            why: format!("the {kind} cannot be read: {why}"),
+            remedy: format!("check your right to read {kind}s"),
+        })
     }
 }
 
@@ -53,7 +97,10 @@ pub fn of_node(pod: Candidate<'_>) -> Rc<Context<'static, 'static>> {
 
 pub fn of_pod<'a>(shared: &'a Context<'static, 'static>, pod: Candidate<'_>) -> Context<'a, 'static> {
     let mut context = shared.new_inner_scope();
-    context.add_variable_from_value("pod", object(&pod.meta));
+    context.add_variable_from_value(Variable::Pod.name(), object(&pod.meta));
+    if let Some(meta) = pod.namespace().present() {
+        context.add_variable_from_value(Variable::Namespace.name(), namespace(meta));
+    }
     context
 }
 
@@ -61,7 +108,8 @@ pub fn of_pod<'a>(shared: &'a Context<'static, 'static>, pod: Candidate<'_>) -> 
 pub fn blank() -> Context<'static, 'static> {
     let empty = || Value::from(HashMap::<String, Value>::new());
     let mut context = root(empty(), 0, &Operation::Drain);
-    context.add_variable_from_value("pod", empty());
+    context.add_variable_from_value(Variable::Pod.name(), empty());
+    context.add_variable_from_value(Variable::Namespace.name(), empty());
     context
 }
 
@@ -75,11 +123,18 @@ fn root(node: Value, now: Timestamp, operation: &Operation) -> Context<'static, 
         Operation::Review => "review",
         Operation::Other(name) => name.as_str(),
     };
-    let mut context = Context::with_env(Arc::clone(&ENV));
-    context.add_variable_from_value("node", node);
-    context.add_variable_from_value("now", Value::Timestamp(now.fixed_offset()));
-    context.add_variable_from_value("operation", operation);
+    let mut context = library::context();
+    context.add_variable_from_value(Variable::Node.name(), node);
+    context.add_variable_from_value(Variable::Now.name(), Value::Timestamp(now.fixed_offset()));
+    context.add_variable_from_value(Variable::Operation.name(), operation);
     context
+}
+
+/// The host has no JSON of a namespace to give.
+fn namespace(meta: &Meta) -> Value {
+    let map = |pairs: &[(String, String)]| pairs.iter().cloned().collect::<Json>();
+    let (labels, annotations) = (map(&meta.labels), map(&meta.annotations));
+    convert(json!({"metadata": {"name": meta.name, "labels": labels, "annotations": annotations}}))
 }
 
 fn object(meta: &Meta) -> Value {
