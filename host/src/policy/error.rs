@@ -128,7 +128,10 @@ impl fmt::Display for PolicyError {
 
         let Details { policy, digest, fault, log } = &*self.0;
         write!(f, "policy {policy}")?;
-        digest.iter().try_for_each(|digest| write!(f, " ({digest})"))?;
+        // The digest tells which build is to blame, and wrong settings are the fault of none.
+        if let Some(digest) = digest.as_ref().filter(|_| !matches!(fault, Fault::Settings { .. })) {
+            write!(f, " ({digest})")?;
+        }
         write!(f, " {fault}")?;
         let last = &log[log.len().saturating_sub(SHOWN_LINES)..];
         last.iter()

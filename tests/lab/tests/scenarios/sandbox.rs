@@ -184,7 +184,7 @@ async fn a_policy_that_cannot_be_loaded_is_named_and_causes_no_write() {
     {
         let config = json!({"version": 1, "policies": [{"policy": guest("hold"), "settings": settings}]});
         let output = drain_with(&lab, &config, "a --force").await;
-        assert_refused(&lab, &output, &["policy hold", &digest, fragment]).await;
+        assert_refused(&lab, &output, &["policy hold refuses", fragment]).await;
     }
 }
 
