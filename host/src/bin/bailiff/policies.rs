@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use bailiff_host::{Grant, Policies, Policy, Sandbox};
+use bailiff_host::{Grant, Policies, Policy, PolicyError, Sandbox};
+use serde_json::{Value, json};
 
 use crate::config::{Config, Entry, is_path};
 use crate::{Usage, registry};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Policies")]
 pub struct PolicyFlags {
     /// Add a policy: a shipped one by name, a .wasm file, or oci://REF (repeatable)
@@ -69,6 +70,12 @@ impl PolicyFlags {
         Self { config: self.config.iter().map(|file| folder.join(file)).collect(), ..self }
     }
 
+    /// As if `--config` had also been given these.
+    pub fn with_config(mut self, files: &[PathBuf]) -> Self {
+        self.config.extend_from_slice(files);
+        self
+    }
+
     pub fn config_file(&self) -> Option<PathBuf> {
         self.config.first().cloned()
     }
@@ -95,20 +102,31 @@ impl PolicyFlags {
         self.load_with(&Loader::new(), None, |_| None).await
     }
 
-    /// Flags add to the file, and a policy that both name is loaded once. `settings` gives those of a
-    /// policy that the file does not, by its name; `base` replaces the base.
+    /// `settings` gives those of a policy that the file does not, by its name; `base` replaces the base.
     pub async fn load_with(
         &self,
         loader: &Loader,
         base: Option<Policy>,
-        settings: impl Fn(&str) -> Option<serde_json::Value>,
+        settings: impl Fn(&str) -> Option<Value>,
+    ) -> Result<Policies> {
+        let configure = |policy: Policy, written: Option<Value>| {
+            policy.with_settings(&written.or_else(|| settings(policy.name())).unwrap_or_else(|| json!({})))
+        };
+        self.load_configuring(loader, base, configure).await
+    }
+
+    /// Flags add to the file, and a policy that both name is loaded once. `configure` gets each with the
+    /// settings that the file has for it, and gives the policy to use.
+    pub async fn load_configuring(
+        &self,
+        loader: &Loader,
+        base: Option<Policy>,
+        configure: impl Fn(Policy, Option<Value>) -> Result<Policy, PolicyError>,
     ) -> Result<Policies> {
         let config = self.read_config()?;
         let load = async |entry: &Entry| {
-            let loaded = loader.load(&entry.source).await.and_then(|policy| {
-                let settings = entry.settings.clone().or_else(|| settings(policy.name()));
-                Ok(policy.with_settings(&settings.unwrap_or_else(|| serde_json::json!({})))?)
-            });
+            let loaded = loader.load(&entry.source).await;
+            let loaded = loaded.and_then(|policy| Ok(configure(policy, entry.settings.clone())?));
             loaded.map_err(|error| config.blame(entry, error))
         };
 

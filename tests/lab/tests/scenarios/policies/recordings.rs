@@ -18,6 +18,7 @@ async fn a_recorded_drain_replays_without_its_cluster() {
     let calls = recording.lines().count() - 1;
     the_same_policies_change_nothing(&desk, calls).await;
     another_policy_shows_what_it_would_change(&desk).await;
+    a_difference_fails_only_on_request(&desk).await;
     what_was_not_recorded_gets_a_warning(&desk).await;
     damage_is_reported_by_its_line(&desk, &recording).await;
     a_cut_off_last_line_is_left_out(&desk, &recording).await;
@@ -89,6 +90,13 @@ async fn another_policy_shows_what_it_would_change(desk: &Desk) {
     }
     let text = desk.bailiff("policy replay drain.jsonl --policy annotations").await;
     text.assert_code(0).assert_says("pod/batch eviction: allow -> hold").assert_says("[annotations]");
+}
+
+async fn a_difference_fails_only_on_request(desk: &Desk) {
+    replay(desk, "drain.jsonl --exit-code").await.assert_code(0);
+    let lenient = replay(desk, "drain.jsonl --policy annotations").await;
+    let strict = replay(desk, "drain.jsonl --policy annotations --exit-code").await;
+    assert_eq!(strict.assert_code(1).json_lines(), lenient.assert_code(0).json_lines());
 }
 
 async fn what_was_not_recorded_gets_a_warning(desk: &Desk) {

@@ -5,10 +5,11 @@ use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use bailiff_host::{Evaluation, Job, Policy, Snapshot, Verdict};
+use bailiff_host::{Evaluation, Job, Snapshot, Verdict};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::tested::{Role, Tested};
 use super::{fields, key, plain};
 use crate::commands::Command;
 use crate::manifests;
@@ -59,7 +60,7 @@ pub struct Outcome {
     pub differences: Vec<String>,
 }
 
-pub async fn run(file: &Path, policy: &Policy, loader: &Loader) -> Result<Outcome> {
+pub async fn run(file: &Path, tested: &Tested, loader: &Loader) -> Result<Outcome> {
     let text = Text::read(file.display().to_string(), File::open(file), MAX_MEBIBYTES)?;
     let (headers, documents): (Vec<_>, Vec<_>) =
         text.documents::<Value>()?.into_iter().partition(|document| document["kind"] == "Case");
@@ -87,11 +88,10 @@ pub async fn run(file: &Path, policy: &Policy, loader: &Loader) -> Result<Outcom
     let cli = cli.map_err(|error| {
         anyhow!("its command cannot be read: {}", error.to_string().lines().next().unwrap_or_default())
     })?;
-    let policy = policy.with_settings(&json!(header.settings.clone().unwrap_or_default()))?;
     let evaluate = async |job: Job<'_>, flags: PolicyFlags| {
         let flags = flags.within(file.parent().unwrap_or(file));
-        let others = flags.load_with(loader, header.base.then(|| policy.clone()), |_| None).await?;
-        let policies = if header.base { others } else { others.with(policy.clone()) };
+        let role = Role { settings: header.settings.clone().map(Value::Object), is_base: header.base };
+        let policies = tested.policies(loader, flags, role).await?;
         let now = header.now.map_or_else(|| DEFAULT_TIME.parse(), Ok)?;
         anyhow::Ok(policies.evaluate(job, &snapshot, now.into())?)
     };

@@ -7,6 +7,7 @@ mod replay;
 mod share;
 mod show;
 mod test;
+mod tested;
 
 use anyhow::Result;
 use bailiff_host::{Conclusion, Subject, Verdict};
@@ -24,7 +25,7 @@ pub enum Command {
     New(new::New),
     /// Build this folder's policy into NAME.wasm
     Build,
-    /// Run test cases against a built policy
+    /// Run test cases against a built policy or a configuration
     Test(test::Test),
     /// Show which verdicts of a recording other policies would change
     Replay(replay::Replay),
@@ -42,7 +43,7 @@ impl Command {
             Self::New(command) => command.run(format)?,
             Self::Build => build::run(format)?,
             Self::Test(command) => return command.run(format).await,
-            Self::Replay(command) => command.run(format).await?,
+            Self::Replay(command) => return command.run(format).await,
             Self::Push(command) => command.run(format).await?,
             Self::Pull(command) => command.run(format).await?,
         }

@@ -5,7 +5,7 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use bailiff_host::{Difference, Policies, RecordedPolicy, Recording};
+use bailiff_host::{Conclusion, Difference, Policies, RecordedPolicy, Recording};
 use serde_json::{Value, json};
 
 use super::{fields, key, plain};
@@ -20,12 +20,15 @@ use crate::policies::{Loader, PolicyFlags};
 pub struct Replay {
     /// A file made with --record
     recording: PathBuf,
+    /// Exit with 1 if any verdict would change
+    #[arg(long)]
+    exit_code: bool,
     #[command(flatten)]
     policies: PolicyFlags,
 }
 
 impl Replay {
-    pub async fn run(&self, format: Format) -> Result<()> {
+    pub async fn run(&self, format: Format) -> Result<Conclusion> {
         let failure = || format!("cannot replay {}", self.recording.display());
         let file = File::open(&self.recording).with_context(failure)?;
         let recording = Recording::open(BufReader::new(crate::yaml::decoded(file))).with_context(failure)?;
@@ -73,7 +76,7 @@ impl Replay {
             [line],
             json!({"event": "replayed", "calls": calls, "verdicts": verdicts, "changes": changes}),
         );
-        Ok(())
+        Ok(if self.exit_code && changes > 0 { Conclusion::Failed } else { Conclusion::Done })
     }
 }
 
