@@ -8,8 +8,12 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use crate::bindings::types as wire;
-use crate::objects::{Budget, Meta, Node, Object, Pod, Timestamp, VolumeClaim};
+use crate::objects::{Budget, Meta, Node, Object, Pod, Timestamp, VolumeClaim, value};
 use crate::{History, Options, Request};
+
+/// The keys of a candidate's `other` facts.
+pub(crate) const DRAIN_STARTED: &str = "drain-started";
+pub(crate) const FORMER_CONTROLLER: &str = "former-controller";
 
 /// The result of looking one thing up. Unreadable never means absent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -157,6 +161,16 @@ impl<'a> Candidate<'a> {
     /// What has happened to it in this run.
     pub fn history(self) -> &'a History {
         &self.wire.history
+    }
+
+    /// When its node's turn came. None in the check before the cordon, and outside a drain.
+    pub fn drain_started(self) -> Option<Timestamp> {
+        value(&self.wire.other, DRAIN_STARTED)?.parse().ok()
+    }
+
+    /// The kind of the controller that it has lost since its node's turn came, as by being relabelled.
+    pub fn former_controller(self) -> Option<&'a str> {
+        value(&self.wire.other, FORMER_CONTROLLER)
     }
 
     /// Its node. Absent if it is not scheduled, or the node is gone.

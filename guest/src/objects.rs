@@ -12,7 +12,7 @@ pub const fn seconds(seconds: u32) -> i64 {
     seconds as i64 * 1000
 }
 
-fn value<'a>(pairs: &'a [(String, String)], key: &str) -> Option<&'a str> {
+pub(crate) fn value<'a>(pairs: &'a [(String, String)], key: &str) -> Option<&'a str> {
     pairs.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
 }
 
@@ -95,6 +95,11 @@ impl Pod {
         self.meta.controller.as_ref().is_some_and(|controller| controller.is_apps(kind))
     }
 
+    /// Whether its controller is a DaemonSet of any API group, such as OpenKruise's.
+    pub fn is_daemon(&self) -> bool {
+        self.meta.controller.as_ref().is_some_and(|controller| controller.kind == "DaemonSet")
+    }
+
     /// Whether the scheduler may still place it on a cordoned node.
     pub fn tolerates_cordon(&self) -> bool {
         self.tolerations.iter().any(|toleration| {
@@ -117,5 +122,24 @@ impl Budget {
     /// Whether its counts were made for its present spec.
     pub fn is_counted(&self) -> bool {
         self.observed_generation >= self.meta.generation
+    }
+
+    /// Whether it would let a pod go if its workload had this many more healthy replicas.
+    pub fn opens_with(&self, more: u32) -> bool {
+        let expected = i64::from(self.expected_pods) + i64::from(more);
+        let needed = match (&self.min_available, &self.max_unavailable) {
+            (Some(available), _) => pods(available, expected),
+            (_, Some(unavailable)) => pods(unavailable, expected).map(|spare| expected - spare),
+            (None, None) => None,
+        };
+        needed.is_some_and(|needed| i64::from(self.current_healthy) + i64::from(more) > needed)
+    }
+}
+
+/// A number, or a percentage of `total`, which Kubernetes rounds up in both fields of a budget.
+fn pods(amount: &str, total: i64) -> Option<i64> {
+    match amount.strip_suffix('%') {
+        Some(percent) => Some((percent.parse::<i64>().ok()? * total + 99) / 100),
+        None => amount.parse().ok(),
     }
 }

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 
-use crate::{Kind, Lookups, Needs, Request, SettingsError};
+use crate::{Kind, Lookups, Needs, Request, Scope, SettingsError};
 
 /// A policy. The implementing type is its settings, read from the configuration on each call.
 ///
@@ -84,6 +84,24 @@ impl Needs {
     #[must_use]
     pub fn kind(mut self, api_version: impl Into<String>, kind: impl Into<String>) -> Self {
         self.kinds.push(Kind { api_version: api_version.into(), kind: kind.into() });
+        self
+    }
+
+    /// Also looks up what [`Scope::covers`] needs, and warns of a scope that is wider than it looks.
+    #[must_use]
+    pub fn scope(mut self, scope: &Scope) -> Self {
+        self.lookups |= scope.lookups();
+        if scope.lists_no_namespace() {
+            let message = "a match has an empty list of namespaces, so it covers every namespace";
+            return self.warning("empty-match", message);
+        }
+        self
+    }
+
+    /// Has the user told something as the job starts, such as that a grant is missing.
+    #[must_use]
+    pub fn warning(mut self, code: &str, message: &str) -> Self {
+        self.other.push(format!("warning:{code}:{message}"));
         self
     }
 }

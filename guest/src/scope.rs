@@ -18,7 +18,7 @@ use crate::{Candidate, Lookup, Lookups, Reason};
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Scope {
-    namespaces: Vec<String>,
+    namespaces: Option<Vec<String>>,
     namespace_selector: Selector,
     pod_selector: Selector,
     node_selector: Selector,
@@ -32,8 +32,13 @@ impl Scope {
 
     /// Whether the pod is in scope, or why that cannot be told.
     pub fn covers(&self, pod: Candidate<'_>) -> Result<bool, Reason> {
-        let is_listed = self.namespaces.is_empty() || self.namespaces.contains(&pod.meta.namespace);
+        let namespaces = self.namespaces.as_deref().unwrap_or_default();
+        let is_listed = namespaces.is_empty() || namespaces.contains(&pod.meta.namespace);
         Ok(is_listed && self.pod_selector.matches(&pod.meta) && self.node(pod)? && self.namespace(pod)?)
+    }
+
+    pub(crate) fn lists_no_namespace(&self) -> bool {
+        self.namespaces.as_ref().is_some_and(Vec::is_empty)
     }
 
     fn node(&self, pod: Candidate<'_>) -> Result<bool, Reason> {

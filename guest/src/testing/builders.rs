@@ -2,6 +2,7 @@
 
 use super::NOW;
 use crate::History;
+use crate::batch::{DRAIN_STARTED, FORMER_CONTROLLER};
 use crate::objects::{
     Budget, Controller, Meta, Node, Object, Pod, Taint, Termination, Timestamp, Volume, VolumeClaim,
     VolumeSource, seconds,
@@ -58,6 +59,7 @@ pub fn pod(name: &str) -> PodBuilder {
         namespace: meta("Namespace", "default"),
         claims: Vec::new(),
         history: History { refusal: None, returns: 0, node_missing_since: None },
+        other: Vec::new(),
     }
 }
 
@@ -72,6 +74,7 @@ pub struct PodBuilder {
     pub(super) namespace: Meta,
     pub(super) claims: Vec<VolumeClaim>,
     pub(super) history: History,
+    pub(super) other: Vec<(String, String)>,
 }
 
 impl PodBuilder {
@@ -166,6 +169,20 @@ impl PodBuilder {
     pub fn owned_by(mut self, controller: WorkloadBuilder) -> Self {
         self.pod.meta.controller = Some(controller.reference());
         Self { controller: Some(controller), ..self }
+    }
+
+    /// Has its node's turn come at this time.
+    pub fn draining_since(mut self, since: Timestamp) -> Self {
+        set(&mut self.other, DRAIN_STARTED, &since.to_string());
+        self
+    }
+
+    /// Has its controller let go of it during the drain.
+    pub fn disowned(mut self) -> Self {
+        if let Some(controller) = self.pod.meta.controller.take() {
+            set(&mut self.other, FORMER_CONTROLLER, &controller.kind);
+        }
+        self.orphaned()
     }
 
     /// Has its controller deleted, leaving the reference behind.

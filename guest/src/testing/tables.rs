@@ -45,7 +45,7 @@ impl<'a> Tables<'a> {
         self.hide_json(&mut pod.meta, Lookups::OBJECT_JSON);
         let budgets = given.budgets.iter().map(|budget| intern(&mut self.facts.budgets, budget.clone()));
         Candidate {
-            other: Vec::new(),
+            other: given.other.clone(),
             pod,
             budgets: Ok(budgets.collect()),
             node: self.node(given.node.clone()),

@@ -98,7 +98,7 @@ impl Annotations {
 
 /// Such a pod never finishes and never moves, so neither tool lets it hold a node up.
 fn belongs_to_node(pod: &Pod) -> bool {
-    pod.is_mirror() || pod.is_controlled_by("DaemonSet")
+    pod.is_mirror() || pod.is_daemon()
 }
 
 bailiff_guest::export!(Annotations: Eviction, Drain);

@@ -4,8 +4,7 @@ use std::num::NonZeroU32;
 
 use bailiff_guest::drain::{Decision, Site, Verdict};
 use bailiff_guest::{
-    Candidate, Deletion, Drain, Lookups, Needs, Operation, Policy, Reason, Request, Scope, SettingsError,
-    deletion,
+    Candidate, Deletion, Drain, Needs, Operation, Policy, Reason, Request, Scope, SettingsError, deletion,
 };
 use serde::Deserialize;
 
@@ -62,13 +61,13 @@ rules: a list, of which the first that matches a pod applies
     }
 
     fn needs(&self, _request: &Request) -> Needs {
-        self.rules.iter().map(|rule| rule.scope.lookups()).collect::<Lookups>().into()
+        self.rules.iter().map(|rule| &rule.scope).fold(Needs::default(), Needs::scope)
     }
 }
 
 impl Order {
     fn rule_for(&self, pod: Candidate<'_>) -> Result<Option<&Rule>, Reason> {
-        let is_daemon = pod.is_controlled_by("DaemonSet");
+        let is_daemon = pod.is_daemon();
         for rule in self.rules.iter().filter(|rule| rule.daemon_sets == is_daemon && !pod.is_mirror()) {
             if rule.scope.covers(pod)? {
                 return Ok(Some(rule));

@@ -1,3 +1,4 @@
+use bailiff_guest::Lookups;
 use bailiff_guest::drain::Decision::{Block, Evict, Leave, Wait};
 use bailiff_guest::testing::{PodBuilder, Scene, pod, workload};
 

@@ -22,7 +22,7 @@ match: namespaces, namespaceSelector, podSelector, nodeSelector (every pod)
 minReadySeconds: how long a replica must have been Ready before it counts as available (0)";
 
     fn needs(&self, _request: &Request) -> Needs {
-        (Lookups::OWNER_PEERS | self.scope.lookups()).into()
+        Needs::from(Lookups::OWNER_PEERS).scope(&self.scope)
     }
 }
 

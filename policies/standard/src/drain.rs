@@ -1,20 +1,11 @@
-//! kubectl's drain filters, in its order; then waves, warnings and when a node is done.
+//! What a drain does with each pod, what it warns of, and when a node is done.
 
 use bailiff_guest::drain::{Decision, NodeVerdict, Site, Verdict};
 use bailiff_guest::objects::{Timestamp, seconds};
 use bailiff_guest::wording::{count, named};
 use bailiff_guest::{Batch, Candidate, Drain, Lookup, Reason};
 
-use crate::{Standard, deadline, terminating, volumes};
-
-/// The priority of `system-cluster-critical`; `system-node-critical` is higher still.
-const SYSTEM_CRITICAL: i32 = 2_000_000_000;
-
-/// Leaves room for other policies to put waves in between.
-const CRITICAL_WAVE: i32 = 100;
-
-/// One return may be a pod that the scheduler placed before it saw the cordon; two are a loop.
-const MAX_RETURNS: u32 = 2;
+use crate::{Standard, deadline, filters, terminating, volumes, waves};
 
 impl Drain for Standard {
     fn plan_pod(&self, pod: Candidate<'_>, site: &Site, _base: Option<&Verdict>) -> Option<Verdict> {
@@ -25,20 +16,13 @@ impl Drain for Standard {
                 "it is past --skip-wait-for-delete-timeout, and not confirmed stopped",
             ))
         } else {
-            let filters =
-                [daemon_set(pod), mirror(pod), local_data(pod), no_controller(pod), comes_back(pod, site)];
-            filters
-                .into_iter()
-                .flatten()
+            filters::objections(pod, site)
                 .rfold(self.evict(pod, site), |next, objection| objection.otherwise(next))
         };
-
-        // At the last call there is no time left to wait for an earlier wave.
-        let last_call = deadline::last_call(pod);
-        let is_late = pod.priority >= SYSTEM_CRITICAL && last_call.is_none_or(|time| pod.now() < time);
-        let times = [verdict.until, skipped_at, last_call];
+        let verdict = waves::place(pod, site, verdict);
+        let times = [verdict.until, skipped_at, deadline::last_call(pod)];
         let until = times.into_iter().flatten().filter(|&time| time > pod.now()).min();
-        Some(Verdict { until, ..verdict }.in_wave(if is_late { CRITICAL_WAVE } else { 0 }))
+        Some(Verdict { until, ..verdict })
     }
 
     fn plan_node(&self, batch: &Batch, site: &Site, _base: Option<&NodeVerdict>) -> Option<NodeVerdict> {
@@ -73,7 +57,7 @@ impl Standard {
         // A critical pod may be the storage driver that has to do the detaching.
         let detaching = || self.detach_wait(pod.batch(), site).filter(|_| site.attachments.is_ok());
         let wait = load_balancer_hold(pod.batch(), site)
-            .or_else(|| (pod.priority >= SYSTEM_CRITICAL).then(detaching).flatten())
+            .or_else(|| waves::is_critical(&pod).then(detaching).flatten())
             .filter(|(_, until)| pod.now() < *until)
             .filter(|_| deadline::last_call(pod).is_none_or(|time| pod.now() < time));
         match wait {
@@ -106,58 +90,6 @@ fn load_balancer_hold(batch: &Batch, site: &Site) -> Option<(Reason, Timestamp)>
     (batch.now() < until).then(|| (Reason::new("load-balancer-hold", message), until))
 }
 
-fn mirror(pod: Candidate<'_>) -> Option<Verdict> {
-    pod.is_mirror().then(|| Verdict::leave(Reason::new("mirror", "it is a static pod, which keeps running")))
-}
-
-fn local_data(pod: Candidate<'_>) -> Option<Verdict> {
-    let scratch = volumes::scratch(&pod);
-    (!scratch.is_empty() && !pod.is_finished() && !pod.options().delete_emptydir_data).then(|| {
-        let message = format!("{pod} would lose the data in its emptyDir {}", named("volume", scratch));
-        Verdict::block(Reason::new("local-data", message).remedy("accept that with --delete-emptydir-data"))
-    })
-}
-
-fn no_controller(pod: Candidate<'_>) -> Option<Verdict> {
-    (pod.meta.controller.is_none() && !pod.is_finished() && !pod.options().force).then(|| {
-        let message = format!("{pod} has no controller, so nothing would replace it");
-        Verdict::block(Reason::new("no-controller", message).remedy("accept that with --force"))
-    })
-}
-
-fn comes_back(pod: Candidate<'_>, site: &Site) -> Option<Verdict> {
-    (pod.history().returns >= MAX_RETURNS && !pod.meta.is_terminating()).then(|| {
-        let message = format!("{pod} is the second replacement in a row to land on node {}", site.node.meta);
-        let remedy = "take the toleration or nodeName out of its template, or exclude it with --pod-selector";
-        Verdict::block(Reason::new("comes-back", message).remedy(remedy))
-    })
-}
-
-fn daemon_set(pod: Candidate<'_>) -> Option<Verdict> {
-    let controller =
-        pod.meta.controller.as_ref().filter(|owner| owner.is_apps("DaemonSet") && !pod.is_finished())?;
-    let owner = format!("DaemonSet {}/{}", pod.meta.namespace, controller.name);
-    let options = pod.options();
-    let leave = || Verdict::leave(Reason::new("daemonset", format!("it belongs to {owner}")));
-    Some(match pod.controller() {
-        Lookup::Absent if options.force => return None,
-        Lookup::Absent => {
-            let message = format!("{pod} belongs to {owner}, which is gone, so nothing would replace it");
-            Verdict::block(Reason::new("daemonset-gone", message).remedy("accept that with --force"))
-        }
-        _ if !options.ignore_daemonsets => {
-            let message = format!("{pod} belongs to {owner}, which would put it straight back");
-            Verdict::block(
-                Reason::new("daemonset", message).remedy("leave such pods with --ignore-daemonsets"),
-            )
-        }
-        Lookup::Present(_) => leave(),
-        Lookup::Unreadable(why) => {
-            leave().warning(Reason::new("daemonset-unreadable", format!("{owner} is taken to exist: {why}")))
-        }
-    })
-}
-
 fn warnings(pod: Candidate<'_>) -> Vec<Reason> {
     if pod.is_finished() {
         return Vec::new();
@@ -170,7 +102,9 @@ fn warnings(pod: Candidate<'_>) -> Vec<Reason> {
         )
     });
     let is_unowned = matches!(pod.controller(), Lookup::Absent);
-    let unowned = is_unowned.then(|| Reason::new("no-controller", format!("nothing will replace {pod}")));
+    let is_replaced = pod.former_controller().is_some() || pod.history().returns > 0;
+    let unowned = (is_unowned && !is_replaced)
+        .then(|| Reason::new("no-controller", format!("nothing will replace {pod}")));
     let may_return = (!is_unowned && pod.tolerates_cordon() && pod.history().returns == 0).then(|| {
         Reason::new(
             "tolerates-cordon",

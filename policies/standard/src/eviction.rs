@@ -1,15 +1,22 @@
 //! The checks of the Eviction API, in the server's order.
 
 use bailiff_guest::eviction::{Claim, Decision, Usage, Verdict};
-use bailiff_guest::objects::Budget;
-use bailiff_guest::wording::{count, named};
+use bailiff_guest::objects::{Budget, seconds};
+use bailiff_guest::wording::named;
 use bailiff_guest::{Candidate, Eviction, Operation, Reason, Route};
 
 use crate::Standard;
+use crate::budgets::{manager, why_full};
 use crate::deadline::last_call;
 
 /// The server refuses to spend a budget that lists more disrupted pods than this.
 const MAX_DISRUPTED_PODS: usize = 2000;
+
+/// How long an operator gets to take its second budget off a pod, once the server has refused for that.
+const OVERLAP_PATIENCE: i64 = seconds(30);
+
+/// An operator's budget that is younger than this may be one for the length of a migration or a switchover.
+const NEW_BUDGET: i64 = seconds(600);
 
 impl Eviction for Standard {
     fn judge(&self, pod: Candidate<'_>, _base: Option<&Verdict>) -> Option<Verdict> {
@@ -19,7 +26,10 @@ impl Eviction for Standard {
             Some(due) if pod.now() < due && verdict.decision == Decision::Deny => {
                 Verdict::hold(verdict.reason).until(due)
             }
-            Some(due) if pod.now() < due => verdict.until(due),
+            Some(due) if pod.now() < due => {
+                let until = verdict.until.map_or(due, |earlier| earlier.min(due));
+                verdict.until(until)
+            }
             Some(_) if would_wait(pod, &verdict) => {
                 let message = format!("{pod} goes past its budget, to get its grace before the deadline");
                 Verdict::allow(Reason::new("deadline", message)).bypassing_budget()
@@ -59,16 +69,31 @@ fn within_budgets(pod: Candidate<'_>) -> Verdict {
                 .remedy("use --via api, which leaves budgets to the server"),
         ),
         Ok(budgets) if budgets.is_empty() => Verdict::allow(Reason::new("no-budget", "no budget covers it")),
-        Ok(budgets) if budgets.len() > 1 && *route == Route::Api => {
-            let names = named("budget", budgets.iter().map(|budget| &budget.meta));
-            let message =
-                format!("{pod} is under {names}, and the Eviction API refuses a pod with more than one");
-            Verdict::deny(
-                Reason::new("several-budgets", message).remedy("use --via direct, or narrow their selectors"),
-            )
-        }
+        Ok(budgets) if budgets.len() > 1 && *route == Route::Api => under_several(pod, &budgets),
         Ok(budgets) => claim_each(pod, &budgets),
     }
+}
+
+/// An overlap that may be passing is put to the server, where a webhook comes before the budgets.
+fn under_several(pod: Candidate<'_>, budgets: &[&Budget]) -> Verdict {
+    let names = named("budget", budgets.iter().map(|budget| &budget.meta));
+    let message = format!("{pod} is under {names}, and the Eviction API refuses a pod with more than one");
+    let reason = Reason::new("several-budgets", message);
+    let is_new = |budget: &&Budget| manager(budget).is_some() && pod.now() < budget.meta.created + NEW_BUDGET;
+    match &pod.history().refusal {
+        Some(refusal) if refusal.code == reason.code => {
+            let until = refusal.at + OVERLAP_PATIENCE;
+            if pod.now() < until {
+                return Verdict::hold(reason.remedy("an operator may yet take one away")).until(until);
+            }
+        }
+        Some(_) => return claim_each(pod, budgets),
+        None if pod.drain_started().is_some() || budgets.iter().any(is_new) => {
+            return claim_each(pod, budgets);
+        }
+        None => {}
+    }
+    Verdict::deny(reason.remedy("use --via direct, or narrow their selectors"))
 }
 
 fn left_to_the_server() -> Verdict {
@@ -89,9 +114,10 @@ fn claim_each(pod: Candidate<'_>, budgets: &[&Budget]) -> Verdict {
             "its going takes nothing more from its budget",
         ));
     }
-    // A node needs about one round for each of its pods under a budget, so the node with the fewest
-    // finishes soonest on a unit that several nodes want.
-    let rounds = budgets.iter().map(|budget| pod.batch().running_pods_of(&budget.meta)).max().unwrap_or(0);
+    // All of a node's pods get one rank, or two nodes could each win a budget that the other needs, and neither
+    // finish. A node needs about one round for each pod under a budget, so the one with the fewest goes first.
+    let is_budgeted = |pod: &Candidate<'_>| pod.is_active() && pod.budgets().is_ok_and(|all| !all.is_empty());
+    let rounds = *pod.batch().once("rounds", || pod.batch().pods().filter(is_budgeted).count());
     let within = format!("within {}", named("budget", budgets.iter().map(|budget| &budget.meta)));
     Verdict { claims, ..Verdict::allow(Reason::new("within-budget", within)) }.ranked(rounds as i32)
 }
@@ -150,38 +176,9 @@ fn is_reserved(pod: Candidate<'_>, budget: &Budget) -> bool {
         && budget.disrupted_pods.iter().any(|(name, at)| *name == pod.meta.name && *at >= pod.meta.created)
 }
 
-fn why_full(pod: Candidate<'_>, budget: &Budget) -> Reason {
-    let Budget { meta: name, current_healthy: healthy, expected_pods: expected, .. } = budget;
-    let needs = count(budget.desired_healthy, "healthy pod");
-    let numbers = format!("budget {name} needs {needs} and has {healthy} of {expected}");
-    if budget.disruptions_allowed > 0 || !budget.disrupted_pods.is_empty() {
-        return Reason::new(
-            "budget-exhausted",
-            format!("{numbers}; its room is taken by evictions under way"),
-        );
-    }
-    if !pod.is_ready() {
-        return Reason::new("budget-holds-unready-pod", format!("{numbers}, so it keeps even unready pods"))
-            .remedy("get the pods Ready, or set unhealthyPodEvictionPolicy: AlwaysAllow on the budget");
-    }
-    // A budget with a whole-number minAvailable forgets a pod between its end and its replacement.
-    let replicas = pod.controller().present().and_then(|owner| owner.replicas()).unwrap_or(0);
-    if i64::from(*healthy) < i64::from(*expected).max(replicas.into()) {
-        return Reason::new("budget-exhausted", numbers);
-    }
-    let operator = name.controller.as_ref().map(|owner| format!("{} {}", owner.kind, owner.name));
-    let remedy = match operator.as_deref().or(name.label("app.kubernetes.io/managed-by")) {
-        Some(operator) => {
-            format!("it is managed by {operator}, which may yet move the pod or lift the budget")
-        }
-        None => "this needs a person: add a replica, or loosen the budget".to_owned(),
-    };
-    Reason::new("budget-never-opens", format!("{numbers}, so waiting will not open it")).remedy(remedy)
-}
-
 #[cfg(test)]
 mod tests {
-    use bailiff_guest::objects::seconds;
+    use bailiff_guest::Refusal;
     use bailiff_guest::testing::{BudgetBuilder, NOW, PodBuilder, Scene, budget, pod, workload};
 
     use super::*;
@@ -229,6 +226,38 @@ mod tests {
         assert_eq!(denied.decision, Decision::Deny);
         assert!(denied.reason.message.contains("budgets default/a, default/b"));
         assert_eq!(claims(&judge_in(direct(), given)), [(3, "budget-exhausted"), (1, "budget-exhausted")]);
+    }
+
+    #[test]
+    fn an_overlap_that_may_be_passing_is_final_only_once_the_server_has_refused_it_for_a_while() {
+        let overlapped = |second: BudgetBuilder| pod("p").under(closed()).under(second);
+        let refused = |code: &str, ago| {
+            let refusal = Refusal { code: code.into(), message: "no".into(), at: NOW - seconds(ago) };
+            overlapped(budget("c")).history(|history| history.refusal = Some(refusal))
+        };
+        let managed = |age| {
+            budget("c").with(|budget| {
+                budget.meta.labels = vec![("app.kubernetes.io/managed-by".into(), "virt".into())];
+                budget.meta.created = NOW - seconds(age);
+            })
+        };
+        for (given, decision) in [
+            (overlapped(budget("c")).draining_since(NOW), Decision::Allow),
+            (overlapped(managed(5)), Decision::Allow),
+            (overlapped(managed(600)), Decision::Deny),
+            (refused("webhook", 600), Decision::Allow),
+            (refused("several-budgets", 29), Decision::Hold),
+            (refused("several-budgets", 30), Decision::Deny),
+        ] {
+            assert_eq!(judge(given.clone()).decision, decision, "{given:?}");
+        }
+    }
+
+    #[test]
+    fn all_of_a_nodes_pods_have_one_rank() {
+        let scene = Scene::drain().pod(pod("a").under(budget("x"))).pod(pod("b").under(budget("x")));
+        let verdicts = scene.pod(pod("c").under(budget("y"))).pod(pod("free")).judge(&Standard::default());
+        assert_eq!(["a", "b", "c"].map(|name| verdicts[name].rank), [Some(3); 3]);
     }
 
     #[test]

@@ -1,12 +1,15 @@
 //! The base policy: what Kubernetes 1.34 and `kubectl drain` would do, with reasons.
 
+mod budgets;
 mod deadline;
 mod deletion;
 mod drain;
 mod eviction;
+mod filters;
 mod sweep;
 mod terminating;
 mod volumes;
+mod waves;
 
 use bailiff_guest::{Cascade, Lookups, Needs, Operation, Policy, Request};
 

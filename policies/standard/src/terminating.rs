@@ -3,10 +3,13 @@
 use bailiff_guest::drain::{Site, Verdict};
 use bailiff_guest::objects::{Termination, seconds};
 use bailiff_guest::wording::{count, named, time};
-use bailiff_guest::{Candidate, Reason};
+use bailiff_guest::{Candidate, Lookup, Reason};
 
 /// How long past its deadline a healthy kubelet may take to report that a pod has stopped.
 const KUBELET_LAG: i64 = seconds(5);
+
+/// How long a node that stops being Ready during its drain gets to come back. Pods wait as long by default.
+const OUTAGE_PATIENCE: i64 = seconds(300);
 
 /// Names what holds the pod, and gives up where nothing will ever confirm its end.
 pub fn follow(pod: Candidate<'_>, termination: &Termination, site: &Site) -> Verdict {
@@ -17,13 +20,20 @@ pub fn follow(pod: Candidate<'_>, termination: &Termination, site: &Site) -> Ver
 
     let reason = if !finalizers.is_empty() && (stopped || (overdue && site.node.ready)) {
         held_by_finalizers(pod, termination)
+    } else if matches!(pod.node(), Lookup::Absent) {
+        let node = &site.node.meta;
+        let message = format!("node {node} is gone, and Kubernetes clears its pods away in about a minute");
+        Reason::new("node-gone", message).remedy(format!("if this lasts: bailiff sweep --node {node}"))
     } else if !site.node.ready && !site.node.is_out_of_service() {
-        let reason = unconfirmed(pod, site);
+        let outage =
+            site.node.ready_changed.filter(|&since| pod.drain_started().is_some_and(|at| since > at));
+        let lost_at = outage.map_or(overdue_at, |since| overdue_at.max(since + OUTAGE_PATIENCE));
         // Before the cordon a block would spare the node's other pods, which can still be moved.
-        if overdue && site.cordoned.is_some() {
-            return Verdict::block(reason);
-        }
-        reason
+        return if pod.now() >= lost_at && site.cordoned.is_some() {
+            Verdict::block(unconfirmed(pod, site))
+        } else {
+            Verdict::evict(unconfirmed(pod, site)).until(lost_at)
+        };
     } else if overdue {
         let message = format!(
             "its grace ran out at {}, and its kubelet has not reported its end",
@@ -78,6 +88,17 @@ mod tests {
         let blocked = plan(dead(), late());
         assert_eq!((blocked.decision, blocked.reason.code.as_str()), (Decision::Block, "unconfirmed"));
         assert_eq!(plan(dead().site(|site| site.cordoned = None), late()).decision, Decision::Evict);
+    }
+
+    #[test]
+    fn a_node_that_fails_during_its_drain_gets_time_to_come_back() {
+        let failed_ago = |ago| {
+            let scene = Scene::drain()
+                .site(|site| (site.node.ready, site.node.ready_changed) = (false, Some(NOW - seconds(ago))));
+            plan(scene, pod("p").terminating_since(NOW - seconds(400)).draining_since(NOW - seconds(400)))
+                .decision
+        };
+        assert_eq!([299, 300].map(failed_ago), [Decision::Evict, Decision::Block]);
     }
 
     #[test]

@@ -1,35 +1,24 @@
-//! The disruption controller's arithmetic, one replica ahead.
+//! Tells a budget that waiting will not open from one that may yet open by itself.
 
+use bailiff_guest::Candidate;
 use bailiff_guest::objects::Budget;
 
 /// A budget that waiting will not open. None too while another may yet open by itself.
-pub fn stuck<'a>(budgets: &[&'a Budget]) -> Option<&'a Budget> {
+pub fn stuck<'a>(pod: Candidate<'_>, budgets: &[&'a Budget]) -> Option<&'a Budget> {
+    let is_at_rest = |budget: &Budget| {
+        budget.is_counted()
+            && budget.sync_error.is_none()
+            && budget.disrupted_pods.is_empty()
+            && budget.current_healthy >= budget.expected_pods - expected_in_vain(pod, budget)
+    };
     let mut closed = budgets.iter().copied().filter(|budget| budget.disruptions_allowed <= 0);
     let first = closed.next()?;
     (is_at_rest(first) && closed.all(is_at_rest)).then_some(first)
 }
 
-fn is_at_rest(budget: &Budget) -> bool {
-    budget.is_counted()
-        && budget.sync_error.is_none()
-        && budget.disrupted_pods.is_empty()
-        && budget.current_healthy >= budget.expected_pods
-}
-
-pub fn has_room_with_one_more(budget: &Budget) -> bool {
-    let expected = i64::from(budget.expected_pods) + 1;
-    let needed = match (&budget.min_available, &budget.max_unavailable) {
-        (Some(available), _) => pods(available, expected),
-        (_, Some(unavailable)) => pods(unavailable, expected).map(|spare| expected - spare),
-        (None, None) => None,
-    };
-    needed.is_some_and(|needed| i64::from(budget.current_healthy) >= needed)
-}
-
-/// A number, or a percentage of `total`, which Kubernetes rounds up in both fields.
-fn pods(amount: &str, total: i64) -> Option<i64> {
-    match amount.strip_suffix('%') {
-        Some(percent) => Some((percent.parse::<i64>().ok()? * total + 99) / 100),
-        None => amount.parse().ok(),
-    }
+/// With a whole-number minAvailable a budget expects every pod that it selects, finished ones too.
+fn expected_in_vain(pod: Candidate<'_>, budget: &Budget) -> i32 {
+    let counts_pods = budget.min_available.as_ref().is_some_and(|amount| !amount.ends_with('%'));
+    let peers = pod.owner_peers().present().filter(|_| counts_pods);
+    peers.into_iter().flatten().filter(|peer| peer.is_finished()).count() as i32
 }

@@ -23,7 +23,12 @@ impl Policy for Surge {
         if !can_prepare(request) {
             return Needs::default();
         }
-        (Lookups::AUTOSCALERS | Lookups::VOLUMES | self.scope.lookups()).into()
+        let needs =
+            Needs::from(Lookups::AUTOSCALERS | Lookups::VOLUMES | Lookups::OWNER_PEERS).scope(&self.scope);
+        if request.allows("scale") {
+            return needs;
+        }
+        needs.warning(NEEDS_GRANT, "no Deployment gets another replica without --allow scale")
     }
 }
 
@@ -39,8 +44,14 @@ impl Eviction for Surge {
         {
             return None;
         }
-        // Only a hold gets its reason shown, and the pod was going to wait for its budget anyway.
-        self.surge(pod).unwrap_or_else(|reason| Some(Verdict::hold(reason)))
+        self.surge(pod).unwrap_or_else(|reason| {
+            // A missing flag is best found before the cordon, and no wait will bring it.
+            if reason.code == NEEDS_GRANT && pod.drain_started().is_none() {
+                return Some(Verdict::deny(reason));
+            }
+            // Only a hold gets its reason shown, and the pod was going to wait for its budget anyway.
+            Some(Verdict::hold(reason))
+        })
     }
 }
 
@@ -55,7 +66,7 @@ impl Surge {
                 return Ok(Some(Verdict::allow(Reason::new("budgets-unreadable", message))));
             }
         };
-        let Some(stuck) = budgets::stuck(&budgets) else { return Ok(None) };
+        let Some(stuck) = budgets::stuck(pod, &budgets) else { return Ok(None) };
         if !self.scope.covers(pod)? {
             return Ok(None);
         }
@@ -92,6 +103,7 @@ fn deployment_of(pod: Candidate<'_>) -> Result<Option<Workload<'_>>, Reason> {
     Ok(owner.present().filter(|owner| owner.api_version == "apps/v1" && owner.kind == "Deployment"))
 }
 
+const NEEDS_GRANT: &str = "needs-grant";
 const UNREADABLE: &str = "surge-unreadable";
 const CHECK_RIGHTS: &str = "check your right to read it";
 
@@ -104,7 +116,7 @@ struct Obstacle {
 
 fn obstacle(pod: Candidate<'_>, deployment: Workload<'_>, budgets: &[&Budget]) -> Option<Obstacle> {
     let found = |code, what, remedy| Some(Obstacle { code, what, remedy });
-    if let Some(budget) = budgets.iter().find(|budget| !budgets::has_room_with_one_more(budget)) {
+    if let Some(budget) = budgets.iter().find(|budget| !budget.opens_with(1)) {
         let what = format!("one more replica would not open budget {}", budget.meta);
         return found("surge-futile", what, "loosen the budget");
     }
@@ -135,11 +147,7 @@ fn obstacle(pod: Candidate<'_>, deployment: Workload<'_>, budgets: &[&Budget]) -
         }
     }
     if !pod.request().allows("scale") {
-        return found(
-            "needs-grant",
-            "that has not been granted".to_owned(),
-            "accept that with --allow scale",
-        );
+        return found(NEEDS_GRANT, "that has not been granted".to_owned(), "accept that with --allow scale");
     }
     None
 }

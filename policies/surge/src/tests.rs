@@ -52,6 +52,23 @@ fn a_budget_that_is_open_or_may_yet_open_needs_nothing() {
 }
 
 #[test]
+fn a_failed_sibling_is_not_a_replica_on_its_way() {
+    let beside = |phase| {
+        let set = workload("ReplicaSet", "web-abc").owned_by(web());
+        granted().peer(pod("old").phase(phase).owned_by(set))
+    };
+    let only = || replica(web(), closed().expecting(2));
+    assert!(judge(beside("Failed"), only()).unwrap().preparation.is_some());
+    assert_eq!(judge(beside("Pending"), only()), None);
+}
+
+#[test]
+fn a_missing_grant_is_found_before_the_cordon() {
+    let verdict = judge(Scene::drain(), replica(web(), closed())).unwrap();
+    assert_eq!((verdict.decision, verdict.reason.code.as_str()), (Decision::Deny, NEEDS_GRANT));
+}
+
+#[test]
 fn one_more_replica_must_open_the_budget() {
     let helps = |min: Option<&str>, max: Option<&str>| {
         let limited = closed().with(|budget| {
@@ -70,7 +87,7 @@ fn one_more_replica_must_open_the_budget() {
 #[test]
 fn it_says_why_it_declines() {
     let only = || replica(web(), closed());
-    assert_eq!(declined(Scene::drain(), only()), "needs-grant");
+    assert_eq!(declined(Scene::drain(), only().draining_since(NOW)), "needs-grant");
     assert_eq!(declined(granted(), replica(web(), budget("b").healthy(1, 2))), "surge-futile");
     assert_eq!(declined(granted(), replica(web().autoscaled_by("web"), closed())), "autoscaled");
     assert_eq!(

@@ -5,7 +5,7 @@ mod schedule;
 
 use bailiff_guest::eviction::Verdict;
 use bailiff_guest::wording::time;
-use bailiff_guest::{Candidate, Eviction, Lookups, Needs, Policy, Reason, Request, SettingsError};
+use bailiff_guest::{Candidate, Eviction, Needs, Policy, Reason, Request, SettingsError};
 use jiff::Timestamp;
 
 use crate::calendar::{Freeze, Window, Zone};
@@ -50,8 +50,8 @@ Each window and freeze may also have:
     }
 
     fn needs(&self, _request: &Request) -> Needs {
-        let windows = self.windows().map(|window| window.scope.lookups());
-        windows.chain(self.freezes().map(|freeze| freeze.scope.lookups())).collect::<Lookups>().into()
+        let windows = self.windows().map(|window| &window.scope);
+        windows.chain(self.freezes().map(|freeze| &freeze.scope)).fold(Needs::default(), Needs::scope)
     }
 }
 

@@ -1,3 +1,4 @@
+use bailiff_guest::Lookups;
 use bailiff_guest::eviction::Decision::{self, Allow, Hold};
 use bailiff_guest::testing::{NOW, PodBuilder, Scene, pod};
 

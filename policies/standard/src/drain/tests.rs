@@ -31,9 +31,28 @@ fn daemon_set_pods_need_a_flag_and_orphans_need_force() {
     assert_eq!(decide(|options| options.ignore_daemonsets = true, daemon()), Leave);
     assert_eq!(decide(|options| options.ignore_daemonsets = true, daemon().orphaned()), Block);
     assert_eq!(decide(|options| options.force = true, daemon().orphaned()), Evict);
-    assert_eq!(decide(no_flags, daemon().phase("Failed")), Evict);
+}
+
+#[test]
+fn daemon_pods_that_kubectl_evicts_are_left_with_the_flag_and_evicted_once_without() {
     let namesake = workload("DaemonSet", "agent").with(|owner| owner.api_version = "example.com/v1".into());
-    assert_eq!(decide(no_flags, pod("p").owned_by(namesake)), Evict);
+    for given in [daemon().phase("Failed"), pod("p").owned_by(namesake)] {
+        assert_eq!(decide(|options| options.ignore_daemonsets = true, given.clone()), Leave);
+        assert_eq!(decide(|options| options.ignore_daemonsets = true, given.clone().orphaned()), Evict);
+        assert_eq!(decide(no_flags, given.clone()), Evict);
+        assert_eq!(decide(no_flags, given.history(|history| history.returns = 1)), Leave);
+    }
+}
+
+#[test]
+fn what_becomes_of_a_pods_controller_during_the_drain_blocks_nothing() {
+    let under_way =
+        |given: PodBuilder| decide(|options| options.ignore_daemonsets = true, given.draining_since(NOW));
+    assert_eq!(under_way(replica("p").disowned()), Evict);
+    assert_eq!(under_way(daemon().disowned()), Leave);
+    assert_eq!(under_way(daemon().orphaned()), Leave);
+    assert_eq!(under_way(pod("p").terminating_since(NOW)), Evict);
+    assert_eq!(under_way(pod("p")), Block);
 }
 
 #[test]
@@ -84,7 +103,7 @@ fn the_skip_limit_counts_whole_seconds_from_the_deadline() {
 #[test]
 fn critical_pods_go_later() {
     assert_eq!(plan(Scene::drain(), replica("p")).wave, Some(0));
-    assert_eq!(plan(Scene::drain(), replica("p").with(|pod| pod.priority = SYSTEM_CRITICAL)).wave, Some(100));
+    assert_eq!(plan(Scene::drain(), replica("p").with(|pod| pod.priority = 2_000_000_000)).wave, Some(100));
 }
 
 #[test]
@@ -125,7 +144,7 @@ fn the_detach_wait_is_bounded_and_ignores_volumes_of_pods_that_stay() {
     assert_eq!(decision(scene.clone().at(NOW + seconds(300))), NodeDecision::Block);
     assert_eq!(decision(scene.clone().unreadable(Lookups::ATTACHMENTS)), NodeDecision::Block);
     assert_eq!(decision(scene.clone().pod(daemon().claim("data", "ReadWriteOnce"))), NodeDecision::Done);
-    assert_eq!(plan(scene, replica("p").with(|pod| pod.priority = SYSTEM_CRITICAL)).decision, Wait);
+    assert_eq!(plan(scene, replica("p").with(|pod| pod.priority = 2_000_000_000)).decision, Wait);
 }
 
 #[test]
