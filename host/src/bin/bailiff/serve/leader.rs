@@ -3,14 +3,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use bailiff_host::{Change, Cluster, Policies, Run};
-use kube_lease_manager::LeaseManager;
+use bailiff_host::{Change, Cluster, Error, Lease, Policies, Run};
 use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::Watchers;
-use super::election::Election;
+use super::log::Log;
 use super::reload::Duties;
 
 /// How long work that has failed rests before it starts again.
@@ -18,10 +17,22 @@ const RESTART_PAUSE: Duration = Duration::from_secs(5);
 
 const LONGEST_RESTART_PAUSE: Duration = Duration::from_secs(120);
 
-const REJOIN_PAUSE: Duration = Duration::from_secs(1);
+/// The pause after the Lease could not be read or written.
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+/// Waits for a server that does not answer. One that refuses is an error.
+pub async fn reach(lease: &mut Lease, log: &Log) -> Result<()> {
+    loop {
+        match lease.check().await {
+            Err(error @ Error::Unreachable { .. }) => log.error(&error.into()),
+            checked => return Ok(checked?),
+        }
+        tokio::time::sleep(RESTART_PAUSE).await;
+    }
+}
 
 pub struct Leader {
-    pub election: Election,
+    pub lease_duration: Duration,
     pub cluster: Cluster,
     pub duties: Duties,
     pub policies: watch::Receiver<Policies>,
@@ -29,44 +40,40 @@ pub struct Leader {
 }
 
 impl Leader {
-    pub async fn run(&self, mut lease: LeaseManager, stop: &CancellationToken) {
-        loop {
-            match self.serve_a_term(&lease, stop).await {
-                Ok(()) if !stop.is_cancelled() => continue,
-                Ok(()) => break,
-                Err(error) => self.watchers.log.error(&self.election.explain(&error)),
+    pub async fn run(&self, mut lease: Lease, stop: &CancellationToken) {
+        let log = &self.watchers.log;
+        while stop.run_until_cancelled(self.win(&mut lease)).await.is_some() {
+            if let Err(error) = self.serve_a_term(&mut lease, stop).await {
+                log.error(&error.context(format!("the Lease {lease} could not be renewed in time")));
             }
-            // After a failure the manager still takes itself for the holder, so a new one asks the server.
-            let rejoin = async {
-                loop {
-                    tokio::time::sleep(REJOIN_PAUSE).await;
-                    if let Ok(lease) = self.election.join().await {
-                        return lease;
-                    }
-                }
-            };
-            let Some(next) = stop.run_until_cancelled(rejoin).await else { return };
-            lease = next;
         }
         if let Err(error) = lease.release().await {
-            self.watchers.log.error(&self.election.explain(&error.into()));
+            log.error(&error.into());
         }
     }
 
-    /// Waits for the Lease, and works until it is lost. The manager's own `watch` is of no use here, as it
-    /// goes on reporting a leader whose renewals fail.
-    async fn serve_a_term(&self, lease: &LeaseManager, stop: &CancellationToken) -> Result<()> {
-        let Watchers { log, metrics } = &self.watchers;
-        let lease_name = self.election.lease();
-        let mut won = std::pin::pin!(stop.run_until_cancelled(lease.changed()));
-        let won = tokio::select! {
-            won = &mut won => won,
-            () = self.stand_by(&lease_name) => won.await,
-        };
-        if won.transpose()? != Some(true) {
-            return Ok(());
+    /// Waits for the Lease. An error is logged once for as long as it stays the same.
+    async fn win(&self, lease: &mut Lease) {
+        let name = lease.to_string();
+        let mut won = std::pin::pin!(async {
+            let mut last = String::new();
+            while let Err(error) = lease.acquire().await {
+                if std::mem::replace(&mut last, error.to_string()) != last {
+                    self.watchers.log.error(&error.into());
+                }
+                tokio::time::sleep(RETRY_PAUSE).await;
+            }
+        });
+        tokio::select! {
+            () = &mut won => {}
+            () = self.stand_by(&name) => won.await,
         }
-        log.info(&format!("holding the Lease {lease_name}"), json!({"event": "leading"}));
+    }
+
+    /// Works until the Lease is lost, or it is told to stop.
+    async fn serve_a_term(&self, lease: &mut Lease, stop: &CancellationToken) -> Result<()> {
+        let Watchers { log, metrics } = &self.watchers;
+        log.info(&format!("holding the Lease {lease}"), json!({"event": "leading"}));
         metrics.leader.set(1);
         let lost = CancellationToken::new();
         let drain = || self.cluster.drain_on_request(self.duties.drain.clone(), self.policies.clone());
@@ -84,8 +91,8 @@ impl Leader {
         // The Lease is renewed while the work winds down.
         let mut work = std::pin::pin!(futures::future::join(drains, sweeps));
         let ended = tokio::select! {
-            _ = &mut work => Ok(false),
-            ended = lease.changed() => {
+            _ = &mut work => Ok(()),
+            ended = lease.keep() => {
                 lost.cancel();
                 work.await;
                 ended
@@ -93,15 +100,15 @@ impl Leader {
         };
         metrics.leader.set(0);
         metrics.end_all_waits();
-        Ok(ended.map(drop)?)
+        Ok(ended?)
     }
 
     /// Says so if the Lease is not won at once, and warns if it stays another's.
     async fn stand_by(&self, lease: &str) {
-        tokio::time::sleep(REJOIN_PAUSE).await;
+        tokio::time::sleep(RETRY_PAUSE).await;
         self.watchers.log.info(&format!("waiting for the Lease {lease}"), json!({"event": "standing-by"}));
         // By then a holder that had died would have been replaced.
-        tokio::time::sleep(Duration::from_secs(self.election.seconds) + REJOIN_PAUSE).await;
+        tokio::time::sleep(self.lease_duration * 4 / 3).await;
         if self.duties.reviews {
             let message = "several replicas are running, and each counts only the claims of the reviews that it answers";
             self.watchers.log.warn("several-webhooks", message);

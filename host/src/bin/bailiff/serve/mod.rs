@@ -1,6 +1,5 @@
 //! `serve`: wires the library's endless jobs to a Lease, to files that change, and to HTTP.
 
-mod election;
 mod files;
 mod http;
 mod leader;
@@ -20,7 +19,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bailiff_host::{Pick, Sweep};
-use election::Election;
 use leader::Leader;
 use log::Log;
 use metrics::Metrics;
@@ -43,8 +41,8 @@ use crate::values;
 #[command(mut_arg("terminated_threshold", |arg| arg.requires("sweep")))]
 pub struct Serve {
     /// Only drain nodes that match this label selector
-    #[arg(short = 'l', long, default_value = "", hide_default_value = true)]
-    selector: String,
+    #[arg(short = 'l', long, value_parser = values::selector)]
+    selector: Option<String>,
     #[command(flatten)]
     manner: Manner,
     /// Also clear away finished, orphaned and stuck pods
@@ -131,7 +129,7 @@ impl Serve {
         let mut sweep = Sweep::default();
         sweep.terminated_threshold = self.threshold.kept();
         let duties = Duties {
-            drain: self.manner.job(Pick::Selector(self.selector))?,
+            drain: self.manner.job(Pick::Selector(self.selector.unwrap_or_default()))?,
             sweep: self.sweep.then_some(sweep),
             reviews: self.webhook.is_some(),
         };
@@ -154,9 +152,9 @@ impl Serve {
             let reviewer = Arc::new(cluster.reviewer(policies.clone(), &connected.namespace).await?);
             webhook = Some((http::listen("webhook", address, "--webhook", log).await?, tls, reviewer));
         }
-        let election =
-            Election::new(connected.config, &connected.namespace, &self.lease, self.lease_duration)?;
-        let lease = election.join_when_reachable(log).await?;
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "bailiff".to_owned());
+        let mut lease = cluster.lease(&connected.namespace, &self.lease, &host, self.lease_duration);
+        leader::reach(&mut lease, log).await?;
         let mut reviews = None;
         if let Some((listener, tls, reviewer)) = webhook {
             let routes = webhook::Webhook {
@@ -169,7 +167,9 @@ impl Serve {
         }
 
         is_ready.store(true, Ordering::Relaxed);
-        Leader { election, cluster, duties, policies, watchers }.run(lease, stop).await;
+        Leader { lease_duration: self.lease_duration, cluster, duties, policies, watchers }
+            .run(lease, stop)
+            .await;
         if let Some(reviews) = reviews {
             reviews.await?;
         }
