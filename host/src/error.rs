@@ -33,6 +33,16 @@ pub enum Error {
         why: String,
     },
 
+    /// The server refuses a request that the work cannot do without.
+    #[error("cannot use {what}: {why}")]
+    #[non_exhaustive]
+    Refused {
+        /// The object.
+        what: String,
+        /// The server's words.
+        why: String,
+    },
+
     /// An object that was given to a [`Snapshot`](crate::Snapshot) is not one of its kind.
     #[error("cannot read {what}: {why}")]
     #[non_exhaustive]

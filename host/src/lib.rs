@@ -60,9 +60,7 @@ pub use job::{
 #[cfg(feature = "live")]
 pub use kube;
 #[cfg(feature = "live")]
-pub use live::{Cluster, Reviewer, Run};
-#[cfg(feature = "live")]
-pub use live::{OidcTokens, RequestRecord, TokenStore, environment_proxy};
+pub use live::{Cluster, Lease, OidcTokens, RequestRecord, Reviewer, Run, TokenStore, environment_proxy};
 pub use policy::{
     Cost, Decision, Difference, Fault, Interface, Limit, Policies, Policy, PolicyError, RecordedPolicy,
     Recorder, Recording, RecordingError, Replay, Sandbox, Verdict,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::Reason;
 use crate::guard::budgets::Charge;
 use crate::guard::grace::Terms;
-use crate::view::marks::{Cordoned, Phase, Scaled, Standing};
+use crate::view::marks::{Condition, Cordoned, Phase, Scaled, Standing};
 use crate::view::{Budget, Pod, Target};
 use crate::wit::deletion::Propagation;
 
@@ -25,8 +25,7 @@ pub enum Action {
     KeepFinalizers(Target, Vec<String>),
     /// Have the disruption controller count a budget again.
     Recount(Target),
-    /// Set a node's drain conditions, which show this phase now.
-    Standing(Target, Standing, Option<Phase>),
+    SetConditions(Conditions),
     /// Record an Event.
     Note(Note),
 }
@@ -95,6 +94,17 @@ pub struct Cordoning {
     pub exclude_from_load_balancers: Option<bool>,
 }
 
+/// A node's drain conditions.
+#[derive(Debug)]
+pub struct Conditions {
+    pub target: Target,
+    /// Those to write.
+    pub types: Vec<Condition>,
+    pub standing: Standing,
+    /// The phase that they show now.
+    pub was: Option<Phase>,
+}
+
 /// A new size, if the workload still has the old one.
 #[derive(Debug)]
 pub struct Scaling {
@@ -108,8 +118,8 @@ pub struct Scaling {
 pub enum ScalingPurpose {
     /// For a while: the mark goes on in the same write.
     Surge(Scaled),
-    /// Back again: this mark comes off in the same write.
-    Restore(Scaled),
+    /// Back again, if it still has this mark, which comes off in the same write.
+    Restore(Option<Scaled>),
     /// For good. It has succeeded only once the workload's controller has acted on it.
     Reap,
 }
@@ -178,7 +188,7 @@ impl Action {
             Self::Scale(scaling) => (Purpose::Scale, &scaling.target),
             Self::KeepFinalizers(target, _) => (Purpose::Finalizers, target),
             Self::Recount(target) => (Purpose::Recount, target),
-            Self::Standing(target, ..) => (Purpose::Standing, target),
+            Self::SetConditions(conditions) => (Purpose::Standing, &conditions.target),
             Self::Note(note) => (Purpose::Note(note.reason), &note.target),
         };
         vec![purpose.of(&target.uid)]

@@ -6,10 +6,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::evictor::case::{self, Docket};
-use super::evictor::{Entry, Evictor, Progress};
+use super::evictor::{Departures, Entry, Evictor, Progress};
 use super::tracked::{self, Confirmation, Presence, Tracked};
 use super::{Engine, Turn, Work};
-use crate::event::{Conclusion, State, Subject};
+use crate::event::{Conclusion, Reason, State, Subject};
 use crate::policy::{Inquiry, Nodes, Sources};
 use crate::view::{Kind, Pod, Query, Update};
 use crate::{DryRun, Error, Evict, Job, Policies};
@@ -27,6 +27,7 @@ struct EvictJob {
     docket: Docket,
     /// The pods that are not gone yet. None until they are known.
     pods: Option<Vec<Tracked>>,
+    departures: Departures,
     confirmation: Confirmation,
     conclusion: Conclusion,
     ended: Option<Timestamp>,
@@ -47,6 +48,7 @@ impl Engine {
             waits,
             docket: Docket::default(),
             pods: None,
+            departures: Departures::default(),
             confirmation: Confirmation::default(),
             conclusion: Conclusion::Done,
             ended: None,
@@ -69,10 +71,10 @@ impl EvictJob {
         let presence = pods.iter_mut().map(|pod| pod.refresh(turn)).collect::<Result<Vec<_>, _>>()?;
         let mut each = presence.iter();
         for gone in pods.extract_if(.., |_| each.next() == Some(&Presence::Gone)) {
-            let end = gone.item.pod().map_or(State::Gone, |pod| self.evictor.end_of(turn, pod));
-            turn.report(Subject::of_item(&gone.item), end, None);
             self.confirmation.add(&gone);
+            gone.item.pod().into_iter().for_each(|pod| self.departures.add(pod.clone()));
         }
+        self.departures.report(turn, &self.evictor);
         Ok(!presence.contains(&Presence::Unsure))
     }
 }
@@ -104,7 +106,7 @@ impl Work for EvictJob {
 
         let is_busy =
             progress.iter().any(|progress| matches!(progress, Progress::Queued | Progress::Trying(_)));
-        let mut conclusion = Some(self.conclusion).filter(|_| !is_busy);
+        let mut conclusion = Some(self.conclusion).filter(|_| !is_busy && self.departures.is_empty());
         for (case, progress) in cases.iter().zip(progress) {
             let (state, reason) = match progress {
                 Progress::Going if !self.waits => (self.evictor.removed(), None),
@@ -121,6 +123,10 @@ impl Work for EvictJob {
             turn.report(Subject::of_pod(&case.pod), state, reason);
         }
         Ok(if conclusion.is_some() && self.confirmation.is_complete(turn)? { conclusion } else { None })
+    }
+
+    fn warnings(&self) -> &[Reason] {
+        &self.inquiry.warnings
     }
 
     fn observe(&mut self, update: &Update) {

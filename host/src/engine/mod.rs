@@ -26,6 +26,7 @@ use board::Board;
 pub use evictor::case::Stance;
 use jiff::Timestamp;
 use turn::Turn;
+pub use writes::MAX_IN_FLIGHT;
 use writes::Writes;
 
 use crate::event::{Change, Conclusion, Reason, Report};
@@ -46,6 +47,11 @@ const LAST_REPLIES_IN_HASTE: Duration = Duration::from_millis(500);
 pub trait Work: Send {
     /// Does what can be done now. Returns the conclusion once there is one.
     fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error>;
+
+    /// What its policies want the user told before it begins.
+    fn warnings(&self) -> &[Reason] {
+        &[]
+    }
 
     /// Sees each update before the view takes it in, for what a later update would hide.
     fn observe(&mut self, _update: &Update) {}
@@ -99,12 +105,14 @@ pub struct Engine {
 
 impl Engine {
     fn new(job: impl Work + 'static, start: Timestamp, limit: Option<Duration>) -> Self {
+        let mut board = Board::default();
+        job.warnings().iter().for_each(|warning| board.warn(warning));
         Self {
             job: Box::new(job),
             deadline: limit.map(|limit| after(start, limit)),
             view: View::default(),
             writes: Writes::default(),
-            board: Board::default(),
+            board,
             halt: None,
             ending: None,
         }
@@ -133,8 +141,9 @@ impl Engine {
     }
 
     pub fn swap(&mut self, policies: &Policies) {
-        if let Err(error) = self.job.swap(policies) {
-            self.halt(Err(error));
+        match self.job.swap(policies) {
+            Ok(()) => self.job.warnings().iter().for_each(|warning| self.board.warn(warning)),
+            Err(error) => self.halt(Err(error)),
         }
     }
 

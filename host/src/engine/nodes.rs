@@ -6,6 +6,10 @@ use super::Turn;
 use crate::view::{Item, Kind, Node, Query};
 use crate::{Error, Pick, Reason};
 
+pub fn selected_nodes(selector: &str) -> Query {
+    Query::all(Kind::NODE).labelled(Some(selector.to_owned())).following(false)
+}
+
 /// The names that a pick stands for, without repeats. None while they are being read.
 pub fn node_names(turn: &mut Turn<'_>, pick: &Pick) -> Result<Option<Vec<String>>, Error> {
     match pick {
@@ -15,8 +19,7 @@ pub fn node_names(turn: &mut Turn<'_>, pick: &Pick) -> Result<Option<Vec<String>
             Ok(Some(first_mentions.map(|(_, name)| name.clone()).collect()))
         }
         Pick::Selector(selector) => {
-            let query = Query::all(Kind::NODE).labelled(Some(selector.clone())).following(false);
-            let Some(nodes) = turn.require(&query)? else { return Ok(None) };
+            let Some(nodes) = turn.require(&selected_nodes(selector))? else { return Ok(None) };
             if nodes.first().is_none() {
                 turn.board.warn(&Reason::new("nothing-selected", format!("no node matches {selector}")));
             }

@@ -95,7 +95,7 @@ impl<'a> Turn<'a> {
     pub fn send(&mut self, action: Action, basis: impl Fn(&Ticket) -> String) {
         for ticket in action.tickets() {
             let basis = basis(&ticket);
-            self.writes.begin(ticket, basis);
+            self.writes.begin(ticket, basis, self.now);
         }
         self.actions.push(action);
     }

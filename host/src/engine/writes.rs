@@ -9,7 +9,7 @@ use super::action::{Outcome, Refusal, Ticket};
 use crate::Reason;
 
 /// Each write in flight needs a connection of its own.
-const MAX_IN_FLIGHT: usize = 32;
+pub const MAX_IN_FLIGHT: usize = 32;
 
 /// How long a watch gets to show a write before a consistent read is made.
 const WATCH_PATIENCE: Duration = Duration::from_secs(2);
@@ -22,6 +22,8 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 #[derive(Debug, Default)]
 pub struct Write {
     pub in_flight: bool,
+    /// When the last attempt was sent.
+    pub sent: Timestamp,
     pub answer: Option<Answer>,
     /// The versions that the last attempt was decided on.
     basis: String,
@@ -29,6 +31,8 @@ pub struct Write {
     setbacks: u32,
     /// Whether any attempt may have been stored.
     may_have_landed: bool,
+    /// Whether any is known to have been.
+    pub has_landed: bool,
 }
 
 #[derive(Debug)]
@@ -129,10 +133,11 @@ impl Writes {
         });
     }
 
-    pub fn begin(&mut self, ticket: Ticket, basis: String) {
+    pub fn begin(&mut self, ticket: Ticket, basis: String, at: Timestamp) {
         let write = self.writes.entry(ticket).or_default();
         self.in_flight += usize::from(!write.in_flight);
         write.in_flight = true;
+        write.sent = at;
         write.basis = basis;
     }
 
@@ -145,6 +150,7 @@ impl Writes {
         write.setbacks =
             if matches!(outcome, Outcome::Stale(_) | Outcome::Unknown(_)) { write.setbacks + 1 } else { 0 };
         write.may_have_landed |= matches!(outcome, Outcome::Accepted { .. } | Outcome::Unknown(_));
+        write.has_landed |= matches!(outcome, Outcome::Accepted { .. });
         write.in_flight = false;
         write.answer = Some(Answer { at, outcome });
     }

@@ -9,6 +9,7 @@ mod driver;
 mod executor;
 mod export;
 mod feed;
+mod lease;
 mod resolve;
 mod reviewer;
 mod run;
@@ -26,6 +27,7 @@ pub use client::{OidcTokens, RequestRecord, TokenStore, environment_proxy};
 use clock::Clock;
 use driver::Driver;
 use jiff::Timestamp;
+pub use lease::Lease;
 use resolve::resolve;
 pub use reviewer::Reviewer;
 pub use run::Run;
@@ -201,6 +203,13 @@ impl Cluster {
     /// unless they fail [`Policies::check`]. Bailiff's own pods in the namespace `home` are always allowed to go.
     pub async fn reviewer(&self, policies: watch::Receiver<Policies>, home: &str) -> Result<Reviewer, Error> {
         Reviewer::start(self.api(), self.page_size, policies, home.to_owned()).await
+    }
+
+    /// Names a Lease to compete for, as the replicas of `bailiff serve` do. It sends nothing yet. `holder` begins
+    /// this process's name in it, and `duration`, in whole seconds, is how long a holder that has died keeps it.
+    pub fn lease(&self, namespace: &str, name: &str, holder: &str, duration: Duration) -> Lease {
+        // One request that hangs must leave time for another.
+        Lease::new(self.clone().request_timeout(duration / 3).api(), namespace, name, holder, duration)
     }
 
     fn api(&self) -> Arc<Api> {

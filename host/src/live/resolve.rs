@@ -26,6 +26,9 @@ pub async fn resolve(api: &Api, job: &Delete) -> Result<Resolved, Error> {
             },
         };
         for resource in resources {
+            if resource.has_namespaces {
+                objects.check_namespace()?;
+            }
             let namespace = objects.namespace.clone().filter(|_| resource.has_namespaces);
             let objects = Objects { namespace, ..objects.clone() };
             match (&job.only_namespace, &objects.namespace, &objects.pick) {

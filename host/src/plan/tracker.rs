@@ -170,7 +170,10 @@ impl Tracker {
         let drained = timeline.iter().rfind(|moment| moment.action == Action::Drained);
         // The model follows these itself, and more closely.
         self.warnings.retain(|warning| {
-            !matches!(warning.code.as_str(), "local-data" | "no-controller" | "loses-every-replica")
+            !matches!(
+                warning.code.as_str(),
+                "local-data" | "no-controller" | "loses-every-replica" | "budget-never-opens"
+            )
         });
         Plan {
             outlook,

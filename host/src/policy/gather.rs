@@ -195,7 +195,7 @@ impl<'v> Gathering<'_, 'v> {
             _ => Lookup::Absent,
         };
         self.enter("workloads", found, |this, item| {
-            let mark = Scaled::on(item.meta()).filter(|mark| item.replicas() == Some(mark.to));
+            let mark = Scaled::on(item.meta()).filter(|mark| mark.stands_on(item));
             let workload = wit::Workload {
                 object: item.record(),
                 replicas: item.replicas(),

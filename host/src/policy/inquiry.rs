@@ -8,12 +8,14 @@ use super::gather::{Sources, gather};
 use super::{Dossier, Policies};
 use crate::view::{Detail, Item, Kind, Pod, Query, Reader};
 use crate::wit::metadata::{Lookups, Needs};
-use crate::{Error, Job, wit};
+use crate::{Error, Job, Reason, wit};
 
 /// The policies, the request, and what they need to see for it.
 pub struct Inquiry {
     pub policies: Policies,
     pub request: wit::Request,
+    /// For the user, as the job starts.
+    pub warnings: Vec<Reason>,
     pub(super) needs: Needs,
 }
 
@@ -23,7 +25,8 @@ impl Inquiry {
         job.check()?;
         let mut request = job.request(start);
         request.grants.extend(policies.grants().iter().map(ToString::to_string));
-        Ok(Self { needs: policies.needs(&request)?, policies: policies.clone(), request })
+        let (needs, warnings) = policies.needs(&request)?;
+        Ok(Self { needs, warnings, policies: policies.clone(), request })
     }
 
     pub(super) fn asks_for(&self, lookups: Lookups) -> bool {

@@ -10,7 +10,7 @@ use super::{Cost, Fault, Interface, Policy, PolicyError, Recorder, Sandbox};
 use crate::view::Kind;
 use crate::wit::metadata::{Lookups, Needs};
 use crate::wit::{self, Operation, drain};
-use crate::{Error, Evaluation, Grant};
+use crate::{Error, Evaluation, Grant, Reason};
 
 /// The policies that decide a job, and what the user has granted them. Cloning it is cheap.
 #[derive(Clone, Debug)]
@@ -80,9 +80,11 @@ impl Policies {
         &self.grants
     }
 
-    /// All that the policies need to see for this request, once the base is known to be fit for it.
-    pub(crate) fn needs(&self, request: &wit::Request) -> Result<Needs, Error> {
+    /// All that the policies need to see for this request, and what they warn of, once the base is known to be
+    /// fit for it.
+    pub(crate) fn needs(&self, request: &wit::Request) -> Result<(Needs, Vec<Reason>), Error> {
         self.check_base(&request.operation)?;
+        let mut warnings = Vec::new();
         let mut all = Needs {
             lookups: Lookups::empty(),
             peer_labels: Vec::new(),
@@ -91,9 +93,14 @@ impl Policies {
         };
         for policy in self.iter() {
             let needs = policy.needs_for(request)?;
-            if let Some(name) = needs.other.first() {
-                let what = format!("it needs the lookup {name:.80}, which this release does not have");
-                return Err(policy.fail(Fault::Nonsense(what)).into());
+            for other in &needs.other {
+                let Some((code, message)) = other.strip_prefix("warning:").and_then(|it| it.split_once(':'))
+                else {
+                    let what = format!("it needs the lookup {other:.80}, which this release does not have");
+                    return Err(policy.fail(Fault::Nonsense(what)).into());
+                };
+                warnings
+                    .push(Reason { policy: Some(policy.name().to_owned()), ..Reason::new(code, message) });
             }
             for asked in &needs.kinds {
                 check_read(request, asked).map_err(|fault| policy.fail(fault))?;
@@ -118,7 +125,7 @@ impl Policies {
         if let Some(recorder) = &self.recorder {
             recorder.start(self, &all);
         }
-        Ok(all)
+        Ok((all, warnings))
     }
 
     fn check_base(&self, operation: &Operation) -> Result<(), PolicyError> {

@@ -19,6 +19,10 @@ const LONGEST_START: Duration = Duration::from_secs(30 * 60);
 /// Fewer restarts than this may be a pod that waited for something else to start.
 const CRASH_LOOP: u64 = 3;
 
+/// Where a container's status may say when it last restarted.
+const RESTART_TIMES: [&str; 3] =
+    ["/lastState/terminated/finishedAt", "/state/running/startedAt", "/state/terminated/finishedAt"];
+
 /// What the names of the objects that node autoscalers make, and of their marks on nodes, contain.
 const AUTOSCALERS: [&str; 2] = ["cluster-autoscaler", "karpenter"];
 
@@ -29,8 +33,10 @@ pub struct PodDetails {
     pub start_time: Option<Duration>,
     /// When its `Ready` condition last changed.
     pub unready_since: Option<i64>,
-    /// Whether a container keeps crashing, or cannot be started.
-    pub is_failing: bool,
+    /// Whether a container waits for something other than its turn, as in a back-off.
+    pub cannot_start: bool,
+    /// When a container that has restarted often last did so.
+    pub last_restart: Option<Timestamp>,
     /// Whether the scheduler has found no node for it.
     pub is_unschedulable: bool,
     pub may_finish: bool,
@@ -50,6 +56,8 @@ pub struct ControllerDetails {
     pub revision: Option<String>,
     /// For a Job: how many more pods it may lose.
     pub retries: u64,
+    /// For an indexed Job: how many pods each index may lose.
+    pub retries_per_index: Option<u64>,
     /// For a Job: the action of its first rule about pods with the condition `DisruptionTarget`.
     pub on_disruption: Option<String>,
 }
@@ -116,18 +124,24 @@ impl Details {
         let start_time =
             pod.ready_since.filter(|_| since != 0).and_then(|ready| (ready - since).try_into().ok());
 
-        let is_failing = |container: &Value| {
+        let containers =
+            || entries(&status["containerStatuses"]).chain(entries(&status["initContainerStatuses"]));
+        let cannot_start = |container: &Value| {
             let waits_for = container["state"]["waiting"]["reason"].as_str();
-            container["restartCount"].as_u64() >= Some(CRASH_LOOP)
-                || waits_for.is_some_and(|reason| !matches!(reason, "ContainerCreating" | "PodInitializing"))
+            waits_for.is_some_and(|reason| !matches!(reason, "ContainerCreating" | "PodInitializing"))
         };
+        let restarted =
+            containers().filter(|container| container["restartCount"].as_u64() >= Some(CRASH_LOOP));
+        let restarts =
+            restarted.flat_map(|container| RESTART_TIMES.map(|time| container.pointer(time))).flatten();
         let ephemeral = entries(&spec["volumes"]).filter(|volume| volume["ephemeral"].is_object());
         Ok(PodDetails {
             demands,
             start_time: start_time.map(Duration::from_millis).filter(|time| *time <= LONGEST_START),
-            is_failing: entries(&status["containerStatuses"])
-                .chain(entries(&status["initContainerStatuses"]))
-                .any(is_failing),
+            cannot_start: containers().any(cannot_start),
+            last_restart: restarts
+                .map(part::<Option<Timestamp>>)
+                .try_fold(None, |last, time| time.map(|time| last.max(time)))?,
             unready_since: part::<Option<Timestamp>>(&condition(json, "Ready")["lastTransitionTime"])?
                 .map(Timestamp::as_millisecond),
             is_unschedulable: scheduled["status"] == "False",
@@ -152,6 +166,8 @@ fn controller(json: &Value) -> ControllerDetails {
         entries(&rule["onPodConditions"]).any(|condition| condition["type"] == "DisruptionTarget")
     });
     let failed = json["status"]["failed"].as_u64().unwrap_or(0);
+    let retries_per_index = spec["backoffLimitPerIndex"].as_u64();
+    let default_limit = if retries_per_index.is_some() { u64::MAX } else { DEFAULT_BACKOFF_LIMIT };
     ControllerDetails {
         node: template["nodeName"].as_str().filter(|name| !name.is_empty()).map(str::to_owned),
         unmodelled: demands::unmodelled(template).or_else(|| {
@@ -161,7 +177,8 @@ fn controller(json: &Value) -> ControllerDetails {
         }),
         is_parallel: spec["podManagementPolicy"] == "Parallel",
         revision: json["status"]["updateRevision"].as_str().map(str::to_owned),
-        retries: spec["backoffLimit"].as_u64().unwrap_or(DEFAULT_BACKOFF_LIMIT).saturating_sub(failed),
+        retries: spec["backoffLimit"].as_u64().unwrap_or(default_limit).saturating_sub(failed),
+        retries_per_index,
         on_disruption: disruption_rule.and_then(|rule| rule["action"].as_str()).map(str::to_owned),
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::marks::Standing;
+use super::marks::{Condition, Standing};
 use super::{Kind, Selector};
 use crate::{Subject, wit};
 
@@ -34,6 +34,8 @@ pub struct Node {
     pub cordon_managers: Vec<String>,
     /// What its conditions say of a requested drain.
     pub standing: Option<Standing>,
+    /// Those of the conditions that another controller keeps, and that are not ours to write.
+    pub foreign_conditions: Vec<Condition>,
 }
 
 #[derive(Clone, Debug)]

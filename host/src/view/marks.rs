@@ -4,6 +4,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::Item;
 use crate::wit::Meta;
 
 /// The field manager of every write.
@@ -52,6 +53,9 @@ pub struct Cordoned {
     pub command: String,
     /// Whether the node was cordoned already, so that the cordon is not this command's to undo.
     pub was_cordoned: bool,
+    /// For `serve`: the nodes that it may drain, unless that is all. It tells one server's cordons from another's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
 }
 
 impl Mark for Cordoned {
@@ -79,6 +83,19 @@ impl Mark for Scaled {
     const HAS_LABEL: bool = true;
 }
 
+impl Scaled {
+    /// Whether the workload still has the size that it was given.
+    pub fn stands_on(&self, workload: &Item) -> bool {
+        workload.replicas() == Some(self.to)
+    }
+
+    /// Whether the workload has a mark of a later release's, which must not be written over.
+    pub fn is_unreadable_on(workload: &Meta) -> bool {
+        workload.label(Self::KEY).and(workload.annotation(Self::KEY)).is_some()
+            && Self::on(workload).is_none()
+    }
+}
+
 /// Where a requested drain stands. On the node, it is the reason and message of two conditions.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Standing {
@@ -99,9 +116,16 @@ pub enum Phase {
 }
 
 impl Standing {
-    pub const IN_PROGRESS: &str = "DrainInProgress";
+    pub const CONDITIONS: [Condition; 2] = [
+        Condition { r#type: "DrainInProgress", true_in: Phase::Draining },
+        Condition { r#type: "Drained", true_in: Phase::Drained },
+    ];
+}
 
-    /// Each condition's type, and the one phase in which it is true.
-    pub const CONDITIONS: [(&str, Phase); 2] =
-        [(Self::IN_PROGRESS, Phase::Draining), ("Drained", Phase::Drained)];
+/// One of the conditions that show a [`Standing`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Condition {
+    pub r#type: &'static str,
+    /// The one phase in which it is true.
+    pub true_in: Phase,
 }

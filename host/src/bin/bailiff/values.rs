@@ -49,9 +49,14 @@ pub fn name_of(spellings: [&'static str; 3]) -> impl Fn(&str) -> Result<String, 
     }
 }
 
+/// A label or field selector. An unset shell variable must not select everything.
+pub fn selector(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("a blank selector would select everything") } else { Ok(text.to_owned()) }
+}
+
 /// Refuses what the server would read as part of a path.
 pub fn object_name(name: &str) -> Result<String, String> {
-    if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
+    if matches!(name.trim(), "" | "." | "..") || name.contains(['/', '%']) {
         return Err(format!("{name:?} cannot be the name of an object"));
     }
     Ok(name.to_owned())

@@ -29,8 +29,9 @@ impl Command {
         format!("{}/{node}", if self == Self::Serve { "request" } else { "node" })
     }
 
-    pub fn owns(self, scope: &str) -> bool {
-        scope.strip_prefix(&self.scope("")).is_some_and(|node| !node.contains('/'))
+    /// The node that a scope of this command's names.
+    pub fn node_of(self, scope: &str) -> Option<&str> {
+        scope.strip_prefix(&self.scope("")).filter(|node| !node.contains('/'))
     }
 }
 
@@ -40,6 +41,8 @@ pub struct Signature {
     pub command: Command,
     /// The user.
     pub by: String,
+    /// As in the mark.
+    pub selector: Option<String>,
 }
 
 impl Signature {
@@ -50,6 +53,7 @@ impl Signature {
             at: Timestamp::from_second(now.as_second()).unwrap_or(now),
             command: self.command.name().to_owned(),
             was_cordoned: node.unschedulable,
+            selector: self.selector.clone(),
         }
     }
 }
@@ -89,12 +93,15 @@ impl Goal {
             Self::Uncordon { only } => return uncordon(node, *only),
             Self::Cordon(signature) => (!node.unschedulable).then(|| cordon(signature.mark(node, now), None)),
             Self::Drain { signature, leave_load_balancers } => {
-                let mark = standing_mark(node);
+                let standing = standing_mark(node);
+                let mut mark = standing.clone().unwrap_or_else(|| signature.mark(node, now));
+                // A server that goes on with another's request takes its cordon over.
+                if mark.command == signature.command.name() {
+                    mark.selector.clone_from(&signature.selector);
+                }
                 let excludes =
                     *leave_load_balancers && node.meta.label(EXCLUDE_FROM_LOAD_BALANCERS).is_none();
-                (mark.is_none() || excludes).then(|| {
-                    cordon(mark.unwrap_or_else(|| signature.mark(node, now)), excludes.then_some(true))
-                })
+                (standing.as_ref() != Some(&mark) || excludes).then(|| cordon(mark, excludes.then_some(true)))
             }
         };
         (needed, if node.unschedulable { NodeState::AlreadyCordoned } else { NodeState::Cordoned })

@@ -26,7 +26,7 @@ struct CordonJob {
 
 impl Engine {
     pub fn cordon(job: Cordon, by: String, start: Timestamp) -> Result<Self, Error> {
-        let goal = Goal::Cordon(Signature { command: Command::Cordon, by });
+        let goal = Goal::Cordon(Signature { command: Command::Cordon, by, selector: None });
         Ok(Self::new(CordonJob::new(job.nodes, goal, job.dry_run)?, start, None))
     }
 
@@ -55,6 +55,10 @@ impl Work for CordonJob {
             self.nodes = node_names(turn, &self.pick)?.map(|names| names.into_iter().map(start).collect());
         }
         let Some(pending) = &mut self.nodes else { return Ok(None) };
+        if matches!(self.pick, Pick::Selector(_)) {
+            // A pool may shrink between its list and its cordons.
+            pending.retain(|(query, _)| !matches!(named_node(turn, query), Err(Error::NotFound(_))));
+        }
         // A mistyped name is found before any node is changed.
         let nodes =
             pending.iter().map(|(query, _)| named_node(turn, query)).collect::<Result<Vec<_>, _>>()?;

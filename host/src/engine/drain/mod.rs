@@ -3,13 +3,16 @@
 
 mod node;
 mod on_request;
+mod pool;
 mod request;
 mod roster;
 mod standing;
 mod survey;
 mod tally;
 
+use std::collections::HashSet;
 use std::task::Poll;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use node::{NodeDrain, Stage};
@@ -17,12 +20,15 @@ use node::{NodeDrain, Stage};
 use super::action::Purpose;
 use super::cordon::{Command, Goal, Pursuit, Signature};
 use super::evictor::Evictor;
-use super::nodes::node_names;
+use super::nodes::{node_names, selected_nodes};
 use super::{Engine, Turn, Work, after};
 use crate::event::{Conclusion, Reason};
 use crate::policy::Inquiry;
-use crate::view::{Item, Kind, Query, Update};
-use crate::{Drain, DryRun, Error, Job, NodeState, Policies};
+use crate::view::{Item, Items, Kind, Query, Update};
+use crate::{Drain, DryRun, Error, Job, NodeState, Pick, Policies};
+
+/// How long a drain that is done waits for a last list of its selection.
+const LAST_LOOK_TIME: Duration = Duration::from_secs(5);
 
 struct DrainJob {
     job: Drain,
@@ -34,6 +40,8 @@ struct DrainJob {
     nodes: Option<Vec<NodeDrain>>,
     /// Whether the nodes that are being drained are to end at the next step.
     is_giving_up: bool,
+    /// When the last node was drained.
+    drained: Option<Timestamp>,
     /// Set once the job has ended.
     tidying: Option<Tidying>,
 }
@@ -51,12 +59,13 @@ impl Engine {
         let deadline = job.deadline;
         let drain = DrainJob {
             evictor: Evictor::new(&inquiry, job.dry_run),
-            signature: Signature { command: Command::Drain, by },
+            signature: Signature { command: Command::Drain, by, selector: None },
             job,
             start,
             inquiry,
             nodes: None,
             is_giving_up: false,
+            drained: None,
             tidying: None,
         };
         Ok(Self::new(drain, start, deadline))
@@ -144,7 +153,33 @@ impl DrainJob {
                 break;
             }
         }
-        Ok(nodes.iter().try_fold(Conclusion::Done, |worst, node| Some(worst.max(node.conclusion()?))))
+        let conclusion =
+            nodes.iter().try_fold(Conclusion::Done, |worst, node| Some(worst.max(node.conclusion()?)));
+        Ok(conclusion
+            .filter(|&conclusion| conclusion != Conclusion::Done || self.name_newcomers(turn, nodes)))
+    }
+
+    /// Warns of nodes that the selector has come to match, since evicted pods may have landed there. They are not
+    /// drained, or an autoscaler that answers each drain with a new node would never let the job end. Returns
+    /// whether that is done.
+    fn name_newcomers(&mut self, turn: &mut Turn<'_>, nodes: &[NodeDrain]) -> bool {
+        let (Pick::Selector(selector), DryRun::None) = (&self.job.nodes, self.job.dry_run) else {
+            return true;
+        };
+        let since = *self.drained.get_or_insert(turn.now);
+        let Some(reading) = turn.view.read_since(&selected_nodes(selector), since) else {
+            return turn.reached(since + LAST_LOOK_TIME);
+        };
+        let known: HashSet<_> = nodes.iter().map(|node| &node.name).collect();
+        for node in
+            reading.into_iter().flat_map(Items::iter).map(Item::meta).filter(|it| !known.contains(&it.name))
+        {
+            let message =
+                format!("node {node} came to match {selector} during the drain, and was not drained");
+            let remedy = "keep the pool from growing, and run the same command again";
+            turn.board.warn(&Reason::new("node-joined", message).remedy(remedy));
+        }
+        true
     }
 
     fn begin_tidying(&self, now: Timestamp) -> Tidying {
@@ -172,6 +207,10 @@ impl Work for DrainJob {
         let result = self.run(turn, &mut nodes);
         self.nodes = Some(nodes);
         result
+    }
+
+    fn warnings(&self) -> &[Reason] {
+        &self.inquiry.warnings
     }
 
     fn observe(&mut self, update: &Update) {

@@ -11,13 +11,12 @@ use super::tally::report_pods;
 use crate::engine::action::{Note, Purpose, Severity};
 use crate::engine::cordon::{Command, Goal, Pursuit, Signature};
 use crate::engine::evictor::{Entry, Evictor, Progress};
-use crate::engine::nodes::named_node;
 use crate::engine::{Turn, after};
 use crate::event::{Conclusion, NodeState, Reason, State, Subject};
 use crate::policy::Inquiry;
 use crate::view::{Item, Kind, Node, Query};
 use crate::wit::drain::NodeDecision;
-use crate::{Drain, DryRun, Error, wit};
+use crate::{Drain, DryRun, Error, Pick, wit};
 
 /// How long a pod may take to land: one that the scheduler placed before it saw the cordon, or a replacement
 /// that ignores the cordon.
@@ -48,14 +47,15 @@ pub struct NodeDrain {
     pods_query: Query,
     /// As last seen.
     node: Option<Arc<Node>>,
+    /// Whether the user named it, so that it is a mistake if there is no such node.
+    is_named: bool,
+    is_deleted: bool,
     cordon: Pursuit,
     /// When the cordon was known to be stored.
     cordoned: Option<Timestamp>,
     job_start: Timestamp,
     /// When its time began to run.
     started: Option<Timestamp>,
-    /// When its turn came.
-    began: Option<Timestamp>,
     surveyor: Surveyor,
     /// The last survey, and whether it is of this step.
     survey: Option<(Survey, bool)>,
@@ -76,6 +76,7 @@ impl NodeDrain {
         is_first: bool,
     ) -> Self {
         let follow = is_first && job.dry_run != DryRun::Client;
+        let pod_selector = job.pod_selector.as_deref().unwrap_or_default().parse();
         let goal = Goal::Drain {
             signature: signature.clone(),
             leave_load_balancers: job.load_balancer_hold.is_some(),
@@ -86,18 +87,15 @@ impl NodeDrain {
             stage: Stage::Checking,
             dry_run: job.dry_run,
             node_query: inquiry.nodes().named(&name).following(follow),
-            pods_query: inquiry
-                .subjects(Kind::POD)
-                .on_node(&name)
-                .labelled(job.pod_selector.clone())
-                .following(follow),
+            pods_query: inquiry.subjects(Kind::POD).on_node(&name).following(follow),
             node: None,
+            is_named: matches!(job.nodes, Pick::Names(_)),
+            is_deleted: false,
             cordon: Pursuit::new(goal, job.dry_run),
             cordoned: None,
             job_start,
             started: is_first.then_some(job_start),
-            began: None,
-            surveyor: Surveyor::default(),
+            surveyor: Surveyor::new(pod_selector.expect("the job has been checked")),
             survey: None,
             looks_done: None,
             start_by: None,
@@ -131,14 +129,15 @@ impl NodeDrain {
         self.surveyor.forget_rulings();
     }
 
-    /// None until the node has been read, and once it is gone.
+    /// None until the node has been read.
     pub fn uid(&self) -> Option<&str> {
         self.node.as_ref().map(|node| node.meta.uid.as_str())
     }
 
     pub fn check(&mut self, turn: &mut Turn<'_>, inquiry: &Inquiry) -> Result<(), Error> {
         let pods = turn.require(&self.pods_query);
-        let (Some(node), Some(pods)) = (named_node(turn, &self.node_query)?, pods?) else { return Ok(()) };
+        let (Some(found), Some(pods)) = (turn.require(&self.node_query)?, pods?) else { return Ok(()) };
+        let Some(node) = found.first().and_then(Item::node) else { return self.end_missing(turn) };
         self.node = Some(node.clone());
         let Some(survey) = self.surveyor.survey(turn, inquiry, node, &self.pods_query, pods)? else {
             return Ok(());
@@ -148,6 +147,9 @@ impl NodeDrain {
             // Warnings come before the cordon, while there is most to gain from them.
             for warning in survey.pods().flat_map(|each| &each.ruling.warnings) {
                 turn.board.warn(warning);
+            }
+            for warning in survey.pods().filter_map(|each| each.closed_budget()) {
+                turn.board.warn(&warning);
             }
             self.start_by = survey.plan.node.start_by.as_ref().map(|time| wit::time(**time));
             self.stage = Stage::Cordoning;
@@ -165,8 +167,38 @@ impl NodeDrain {
         Ok(())
     }
 
+    /// Ends a node that was gone before it could be checked.
+    fn end_missing(&mut self, turn: &mut Turn<'_>) -> Result<(), Error> {
+        if self.is_named {
+            return Err(Error::NotFound(self.node_query.to_string()));
+        }
+        let Some(pods) = turn.require_since(&self.pods_query, self.job_start)? else { return Ok(()) };
+        if pods.first().is_none() {
+            self.notice_deletion(turn);
+            self.end(turn, Conclusion::Done, None);
+        } else {
+            let reason = Reason::new("node-deleted", "it was deleted before its check, and still has pods");
+            self.end(
+                turn,
+                Conclusion::Failed,
+                Some(reason.remedy(format!("bailiff sweep --node {}", self.name))),
+            );
+        }
+        Ok(())
+    }
+
+    fn notice_deletion(&mut self, turn: &mut Turn<'_>) {
+        self.is_deleted = true;
+        turn.board
+            .warn(&Reason::new("node-deleted", format!("node {} was deleted during the drain", self.name)));
+    }
+
     pub fn cordon(&mut self, turn: &mut Turn<'_>) -> Result<(), Error> {
         let Some(node) = self.current_node(turn)? else { return Ok(()) };
+        if self.is_deleted {
+            (self.stage, self.cordoned) = (Stage::Queued, Some(turn.now));
+            return Ok(());
+        }
         match self.cordon.poll(turn, &self.node_query, &node) {
             Poll::Pending => {}
             Poll::Ready(Err(reason)) => self.end(turn, Conclusion::Failed, Some(reason)),
@@ -215,7 +247,7 @@ impl NodeDrain {
         self.pods_query.follow = follow;
         self.started.get_or_insert(turn.now);
         self.stage = Stage::Draining;
-        self.began = Some(turn.now);
+        self.surveyor.began = Some(turn.now);
         turn.report_node(&self.name, NodeState::Draining, None);
         self.note(turn, Severity::Normal, "DrainStarted", "Bailiff is draining the node".to_owned());
     }
@@ -238,7 +270,7 @@ impl NodeDrain {
         let (Some(node), Some(pods)) = (self.current_node(turn)?, pods) else { return Ok(()) };
         self.surveyor.roster.update(turn, evictor, pods);
         if self.dry_run == DryRun::None {
-            if !node.unschedulable {
+            if !node.unschedulable && !self.is_deleted {
                 // The view may only be behind our own write.
                 let ticket = Purpose::Cordon.of(&node.meta.uid);
                 let is_sure = self.surveyor.cordoned.is_some()
@@ -262,7 +294,7 @@ impl NodeDrain {
     pub fn is_joining(&self, turn: &mut Turn<'_>) -> bool {
         self.stage == Stage::Draining
             && self.survey.is_none()
-            && self.began.is_some_and(|began| !turn.reached(began + JOINING_TIME))
+            && self.surveyor.began.is_some_and(|began| !turn.reached(began + JOINING_TIME))
     }
 
     /// The pods that are to be evicted, in the order of the survey.
@@ -295,7 +327,7 @@ impl NodeDrain {
         if tally.moving > 0 || tally.failed > 0 || tally.blocked > 0 || decision != NodeDecision::Done {
             self.looks_done = None;
         }
-        if tally.moving > 0 {
+        if tally.moving > 0 || !self.surveyor.roster.departures.is_empty() {
             turn.report_node(&self.name, NodeState::Draining, None);
         } else if tally.failed > 0 {
             let reason = Reason::new("failed", format!("requests for {} failed", pods(tally.failed)));
@@ -305,7 +337,11 @@ impl NodeDrain {
             self.end(turn, Conclusion::Blocked, Some(reason));
         } else if self.dry_run != DryRun::None {
             if turn.require_since(&self.pods_query, self.job_start)?.is_some() {
-                self.end(turn, Conclusion::Done, None);
+                let reason = (tally.waiting > 0).then(|| {
+                    let reason = Reason::new("would-wait", format!("{} cannot go yet", pods(tally.waiting)));
+                    reason.remedy("bailiff plan says whether the wait ends")
+                });
+                self.end(turn, Conclusion::Done, reason);
             }
         } else {
             match decision {
@@ -340,23 +376,23 @@ impl NodeDrain {
         Ok(pods.is_some() && node.is_some())
     }
 
-    /// None while it is being read, and if it is gone, which ends its drain.
+    /// The node or, once it is gone, what it last was: its pods still have to go. None while it is being read,
+    /// and if a new node has its name, which ends its drain.
     fn current_node(&mut self, turn: &mut Turn<'_>) -> Result<Option<Arc<Node>>, Error> {
         let Some(found) = turn.require(&self.node_query)? else { return Ok(None) };
-        let is_same = |node: &&Arc<Node>| self.uid().is_none_or(|uid| uid == node.meta.uid);
-        let node = found.first().and_then(Item::node).filter(is_same).cloned();
-        match &node {
-            Some(node) => self.node = Some(node.clone()),
-            None => {
+        match found.first().and_then(Item::node) {
+            None => self.notice_deletion(turn),
+            Some(node) if self.uid().is_none_or(|uid| uid == node.meta.uid) => self.node = Some(node.clone()),
+            Some(_) => {
                 self.node = None;
-                self.end(
-                    turn,
-                    Conclusion::Failed,
-                    Some(Reason::new("node-deleted", "it was deleted during the drain")),
+                let reason = Reason::new(
+                    "node-deleted",
+                    "it was deleted during the drain, and a new node has its name",
                 );
+                self.end(turn, Conclusion::Failed, Some(reason));
             }
         }
-        Ok(node)
+        Ok(self.node.clone())
     }
 
     pub fn end(&mut self, turn: &mut Turn<'_>, conclusion: Conclusion, reason: Option<Reason>) {
@@ -380,7 +416,7 @@ impl NodeDrain {
                 ),
             }
         }
-        if conclusion != Conclusion::Done {
+        if reason.is_some() {
             turn.board.flush();
         }
         turn.report_node(&self.name, state, reason);

@@ -9,7 +9,8 @@ use jiff::Timestamp;
 
 use super::evict_from;
 use super::node::{NodeDrain, Stage};
-use super::request::{Request, has_our_mark};
+use super::pool::{Pool, server_mark};
+use super::request::Request;
 use super::standing::Herald;
 use crate::engine::cordon::{Command, Goal, Pursuit, Signature};
 use crate::engine::evictor::Evictor;
@@ -17,24 +18,37 @@ use crate::engine::{Engine, Turn, Work};
 use crate::event::{Conclusion, NodeState, Reason};
 use crate::policy::Inquiry;
 use crate::view::marks::{DRAIN_REQUEST, Phase, Standing};
-use crate::view::{Items, Kind, Node, Query, Selector, Update};
+use crate::view::{Item, Items, Kind, Node, Query, Update};
 use crate::{Drain, DryRun, Error, Job, Policies};
 
 /// How long the answer to a write is kept once no drain needs it. It is shorter than a request rests, so that a
 /// retry is not ended by the failure of the try before.
 const MEMORY: Duration = Duration::from_secs(10);
 
+/// How long another server gets to call off a node that has left its selection for this one's.
+const HANDOVER_TIME: Duration = Duration::from_secs(5);
+
+/// A request that is being called off.
+struct Withdrawal {
+    name: String,
+    herald: Herald,
+    /// Whether the node was cordoned when that began.
+    was_cordoned: bool,
+}
+
 struct Requests {
     job: Drain,
-    /// The nodes that may be drained. One that leaves them is called off.
-    picks: Vec<(Query, Selector)>,
+    /// A node that leaves it is called off.
+    pool: Pool,
     signature: Signature,
     inquiry: Inquiry,
     evictor: Evictor,
     /// By the node's UID.
     requests: BTreeMap<String, Request>,
-    /// For the nodes whose request is being called off, by UID.
-    withdrawals: HashMap<String, Herald>,
+    /// By the node's UID.
+    withdrawals: HashMap<String, Withdrawal>,
+    /// Since when each requested node has been seen with another server's mark, by UID.
+    handovers: HashMap<String, Timestamp>,
     ended: Option<Timestamp>,
 }
 
@@ -51,17 +65,16 @@ impl Engine {
             let why = "drains on request have no deadline or dry run, and keep their cordons";
             return Err(Error::Invalid(why.to_owned()));
         }
-        let with_selector = |query: Query| query.selector().map(|selector| (query, selector));
-        let picks = Query::all(Kind::NODE).picking(&job.nodes).into_iter().map(with_selector);
-        let picks = picks.collect::<Result<_, _>>().map_err(|why| Error::Invalid(why.message))?;
+        let pool = Pool::new(&job.nodes)?;
         let requests = Requests {
             evictor: Evictor::new(&inquiry, job.dry_run),
-            signature: Signature { command: Command::Serve, by },
+            signature: Signature { command: Command::Serve, by, selector: pool.selector.clone() },
             job,
-            picks,
+            pool,
             inquiry,
             requests: BTreeMap::new(),
             withdrawals: HashMap::new(),
+            handovers: HashMap::new(),
             ended: None,
         };
         Ok(Self::new(requests, start, None))
@@ -72,49 +85,78 @@ fn inquire(job: &Drain, policies: &Policies) -> Result<Inquiry, Error> {
     Inquiry::new(policies, Job::Drain(job), Timestamp::UNIX_EPOCH)
 }
 
+/// The conditions go first. Otherwise a new request could take our own uncordon for someone else's.
+fn withdraw(turn: &mut Turn<'_>, node: &Node, herald: &mut Herald) {
+    let message = match node.meta.annotation(DRAIN_REQUEST) {
+        Some(_) => "the node is no longer among those that may be drained",
+        None => "the annotation was taken off",
+    };
+    let standing = Standing { phase: Phase::CalledOff, message: message.to_owned() };
+    if herald.proclaim(turn, node, &standing) && server_mark(node).is_some() {
+        let home = Query::all(Kind::NODE).named(&node.meta.name).following(false);
+        let mut release = Pursuit::new(Goal::Uncordon { only: Some(Command::Serve) }, DryRun::None);
+        if let Poll::Ready(Err(reason)) = release.poll(turn, &home, node) {
+            turn.board.warn(&reason);
+        }
+    }
+}
+
 impl Requests {
     /// Takes in new requests, and drops those that are no more.
     fn take_stock(&mut self, turn: &mut Turn<'_>, nodes: &Items) {
         let mut earlier = std::mem::take(&mut self.requests);
         let mut withdrawals = std::mem::take(&mut self.withdrawals);
+        let handovers = std::mem::take(&mut self.handovers);
         for (item, node) in nodes.iter().filter_map(|item| Some((item, item.node()?))) {
             let uid = &node.meta.uid;
-            let is_picked = || self.picks.iter().any(|(query, selector)| query.covers(selector, item));
-            if node.meta.annotation(DRAIN_REQUEST).is_some() && is_picked() {
+            if node.meta.annotation(DRAIN_REQUEST).is_some() && self.pool.contains(item) {
+                if self.pool.has_foreign_mark(node) && !earlier.contains_key(uid) {
+                    let since = handovers.get(uid).copied().unwrap_or(turn.now);
+                    self.handovers.insert(uid.clone(), since);
+                    if !turn.reached(since + HANDOVER_TIME) {
+                        continue;
+                    }
+                }
                 let mut request = earlier.remove(uid).unwrap_or_else(|| Request::new(turn, node));
                 request.refresh(turn, node);
                 self.requests.insert(uid.clone(), request);
-            } else if has_our_mark(node)
-                || node.standing.as_ref().is_some_and(|standing| standing.phase != Phase::CalledOff)
+                withdrawals.remove(uid);
+                continue;
+            }
+            let is_shown = node.standing.as_ref().is_some_and(|standing| standing.phase != Phase::CalledOff);
+            // Conditions do not say whose they are, so outside its selection a server only takes back its last word.
+            let had_last_word =
+                earlier.contains_key(uid) || withdrawals.get(uid).is_some_and(|it| !it.herald.has_spoken());
+            if self.pool.owns_cordon(item).unwrap_or(is_shown && (self.pool.contains(item) || had_last_word))
             {
-                let mut herald = withdrawals.remove(uid).unwrap_or_default();
-                self.withdraw(turn, node, &mut herald);
-                self.withdrawals.insert(uid.clone(), herald);
+                let mut withdrawal = withdrawals.remove(uid).unwrap_or_else(|| Withdrawal {
+                    name: node.meta.name.clone(),
+                    herald: Herald::default(),
+                    was_cordoned: node.unschedulable,
+                });
+                withdraw(turn, node, &mut withdrawal.herald);
+                self.withdrawals.insert(uid.clone(), withdrawal);
             }
         }
         for request in earlier.into_values() {
             let name = &request.node.meta.name;
-            turn.report_node(
-                name,
-                NodeState::Interrupted,
-                Some(Reason::new("called-off", "its request was called off")),
-            );
+            if nodes.current(&request.node.meta).is_none() {
+                turn.board.warn(&Reason::new("node-deleted", format!("node {name} was deleted")));
+            } else if request.phase() != Some(Phase::Drained) {
+                turn.report_node(
+                    name,
+                    NodeState::Interrupted,
+                    Some(Reason::new("called-off", "its request was called off")),
+                );
+            }
             turn.board.forget_node(name);
         }
-    }
-
-    /// The conditions go first. Otherwise a new request could take our own uncordon for someone else's.
-    fn withdraw(&self, turn: &mut Turn<'_>, node: &Node, herald: &mut Herald) {
-        let message = match node.meta.annotation(DRAIN_REQUEST) {
-            Some(_) => "the node is no longer among those that may be drained",
-            None => "the annotation was taken off",
-        };
-        let standing = Standing { phase: Phase::CalledOff, message: message.to_owned() };
-        if herald.proclaim(turn, node, &standing) && has_our_mark(node) {
-            let home = Query::all(Kind::NODE).named(&node.meta.name).following(false);
-            let mut release = Pursuit::new(Goal::Uncordon { only: Some(Command::Serve) }, DryRun::None);
-            if let Poll::Ready(Err(reason)) = release.poll(turn, &home, node) {
-                turn.board.warn(&reason);
+        for Withdrawal { name, was_cordoned, .. } in withdrawals.into_values() {
+            if was_cordoned
+                && nodes.named("", &name).and_then(Item::node).is_some_and(|node| !node.unschedulable)
+            {
+                turn.report_node(&name, NodeState::Uncordoned, None);
+                turn.board.forget_node(&name);
             }
         }
     }
@@ -176,7 +218,7 @@ impl Work for Requests {
         let drains: Vec<_> = self.requests.values().filter_map(|request| request.drain.as_ref()).collect();
         self.evictor.restore(turn, |mark| {
             let is_needed = drains.iter().any(|drain| drain.scope == mark.scope && drain.awaits(&mark.pod));
-            Command::Serve.owns(&mark.scope).then_some(!is_needed)
+            self.pool.owns_scope(nodes, &mark.scope).then_some(!is_needed)
         });
         let is_needed = |uid: &str| {
             self.evictor.holds(uid)
@@ -186,6 +228,10 @@ impl Work for Requests {
         turn.forget_writes(|ticket, answered| answered < long_ago && !is_needed(&ticket.uid));
         turn.board.forget_objects(|status| status.object.node.is_none() && status.state.is_settled());
         Ok(None)
+    }
+
+    fn warnings(&self) -> &[Reason] {
+        &self.inquiry.warnings
     }
 
     fn observe(&mut self, update: &Update) {
@@ -203,6 +249,8 @@ impl Work for Requests {
 
     fn tidy(&mut self, turn: &mut Turn<'_>) -> bool {
         let ended = *self.ended.get_or_insert(turn.now);
-        self.evictor.restore_all(turn, ended, |mark| Command::Serve.owns(&mark.scope))
+        // Without the nodes it has drained nothing.
+        let Some(Ok(nodes)) = turn.view.read(&Query::all(Kind::NODE)) else { return true };
+        self.evictor.restore_all(turn, ended, |mark| self.pool.owns_scope(nodes, &mark.scope))
     }
 }

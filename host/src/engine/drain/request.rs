@@ -6,13 +6,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::node::{NodeDrain, Stage};
+use super::pool::server_mark;
 use super::standing::{Herald, progress};
 use crate::engine::Turn;
 use crate::engine::action::Purpose;
-use crate::engine::cordon::Command;
 use crate::event::{Conclusion, Reason};
 use crate::view::Node;
-use crate::view::marks::{Cordoned, DRAIN_REQUEST, Mark, Phase, Standing};
+use crate::view::marks::{DRAIN_REQUEST, Phase, Standing};
 
 /// How long a node rests after a drain that did not succeed.
 const RETRY_PAUSE: Duration = Duration::from_secs(15);
@@ -32,10 +32,6 @@ pub struct Request {
     herald: Herald,
 }
 
-pub fn has_our_mark(node: &Node) -> bool {
-    Cordoned::on(&node.meta).is_some_and(|mark| mark.command == Command::Serve.name())
-}
-
 impl Request {
     pub fn new(turn: &mut Turn<'_>, node: &Arc<Node>) -> Self {
         // An earlier request's writes say nothing of this one's.
@@ -52,7 +48,7 @@ impl Request {
             // What an earlier leader began comes first.
             since: if was_cordoned { Timestamp::MIN } else { turn.now },
             drain: None,
-            has_seen_cordon: was_cordoned || (standing.is_some() && has_our_mark(node)),
+            has_seen_cordon: was_cordoned || (standing.is_some() && server_mark(node).is_some()),
             standing,
             not_before: turn.now,
             tries: 0,
@@ -60,7 +56,7 @@ impl Request {
         }
     }
 
-    fn phase(&self) -> Option<Phase> {
+    pub fn phase(&self) -> Option<Phase> {
         self.standing.as_ref().map(|standing| standing.phase)
     }
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::engine::Turn;
-use crate::engine::action::{Action, Note, Outcome, Purpose, Severity};
+use crate::engine::action::{Action, Conditions, Note, Outcome, Purpose, Severity};
 use crate::event::{Reason, State, Status};
 use crate::view::Node;
-use crate::view::marks::{Phase, Standing};
+use crate::view::marks::{Condition, Phase, Standing};
 
 /// The least time between two writes that differ only in their message.
 const UPDATE_INTERVAL: Duration = Duration::from_secs(1);
@@ -64,6 +64,16 @@ impl Herald {
             let message = format!("cannot set the conditions of node {}: {why}", node.meta);
             turn.board.warn(&Reason::new("conditions-unset", message));
         }
+        let (foreign, types): (Vec<_>, Vec<_>) =
+            Standing::CONDITIONS.into_iter().partition(|each| node.foreign_conditions.contains(each));
+        for Condition { r#type, .. } in foreign {
+            let message = format!(
+                "the condition {type} of node {} is another controller's, and stays as it is",
+                node.meta
+            );
+            turn.board.warn(&Reason::new("foreign-condition", message));
+        }
+        let is_hopeless = failure.is_some() || types.is_empty();
         let before = self.told.as_ref().map(|(told, _)| told).or(node.standing.as_ref());
         let is_new_phase = before.is_none_or(|before| before.phase != standing.phase);
         let is_news = is_new_phase || (before != Some(standing) && standing.phase != Phase::Draining);
@@ -74,10 +84,21 @@ impl Herald {
                 announce(turn, node, standing);
             }
             let was = node.standing.as_ref().map(|shown| shown.phase);
-            turn.post(Action::Standing(node.target(), standing.clone(), was));
+            if !types.is_empty() {
+                turn.post(Action::SetConditions(Conditions {
+                    target: node.target(),
+                    types,
+                    standing: standing.clone(),
+                    was,
+                }));
+            }
             self.told = Some((standing.clone(), turn.now));
         }
-        failure.is_some()
+        is_hopeless
+    }
+
+    pub fn has_spoken(&self) -> bool {
+        self.told.is_some()
     }
 
     /// Records an Event once the pods have waited for the same thing for a while.

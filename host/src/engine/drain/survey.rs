@@ -10,7 +10,7 @@ use crate::engine::evictor::case::{self, Case, Docket, Stance};
 use crate::engine::memo::{Memo, wake_time};
 use crate::event::Reason;
 use crate::policy::{DrainRuling, Inquiry, NodePlan, Nodes, Sources};
-use crate::view::{Items, Node, Pod, Query};
+use crate::view::{Items, Node, Pod, Query, Selector};
 use crate::wit::History;
 use crate::wit::drain::{Decision, Site};
 use crate::{Error, guard};
@@ -45,6 +45,16 @@ impl Surveyed<'_> {
             _ => (self.decision() == Decision::Block).then(|| self.reason()),
         }
     }
+
+    /// Why the pod will wait until someone changes its budget, unless it is prepared for.
+    pub fn closed_budget(&self) -> Option<Reason> {
+        let ruling = self.case?.ruling();
+        let mut claims = ruling.claims.iter().filter(|_| ruling.preparation.is_none());
+        let claim = claims.find(|claim| claim.when_full.code == "budget-never-opens")?;
+        let reason = claim.explain(&claim.when_full);
+        let message = format!("pods of node {} will wait: {}", self.pod.node_name.as_ref()?, reason.message);
+        Some(Reason { message, ..reason })
+    }
 }
 
 impl Survey {
@@ -72,11 +82,17 @@ pub struct Surveyor {
     pub roster: Roster,
     /// When this run first saw the node cordoned.
     pub cordoned: Option<Timestamp>,
+    /// When the node's turn came.
+    pub began: Option<Timestamp>,
     plan: Memo<Site, NodePlan>,
     docket: Docket,
 }
 
 impl Surveyor {
+    pub fn new(pod_selector: Selector) -> Self {
+        Self { roster: Roster::new(pod_selector), ..Self::default() }
+    }
+
     pub fn forget_rulings(&mut self) {
         self.plan = Memo::default();
         self.docket = Docket::default();
@@ -91,12 +107,21 @@ impl Surveyor {
         home: &Query,
         pods: &Items,
     ) -> Result<Option<Survey>, Error> {
-        let pods: Vec<_> = pods.pods().cloned().collect();
+        let pods = self.roster.members(turn, pods);
         let history = |pod: &Pod| History { returns: self.roster.returns(pod), ..case::history(turn, pod) };
         let sources = Sources { nodes: Nodes::ByName { follow: home.follow }, follow: home.follow };
         let attachments = inquiry.attachments(&turn.view, &node.meta.name);
         let dossier = inquiry.gather(&turn.view, pods.clone(), sources, history);
-        let (Some(dossier), Some(attachments)) = (dossier, attachments) else { return Ok(None) };
+        let (Some(mut dossier), Some(attachments)) = (dossier, attachments) else { return Ok(None) };
+        for (candidate, pod) in dossier.batch.pods.iter_mut().zip(&pods) {
+            let facts = [
+                ("drain-started", self.began.map(|began| began.as_millisecond().to_string())),
+                ("former-controller", self.roster.former_controller(pod).map(str::to_owned)),
+            ];
+            candidate
+                .other
+                .extend(facts.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
+        }
 
         let site = Site {
             node: node.record.clone(),

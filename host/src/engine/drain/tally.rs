@@ -12,6 +12,8 @@ use crate::wit::drain::Decision;
 pub struct Tally {
     /// Those of the current wave that may yet go.
     pub moving: usize,
+    /// In a dry run: those that a real drain would wait for.
+    pub waiting: usize,
     pub blocked: usize,
     pub failed: usize,
 }
@@ -57,6 +59,7 @@ pub fn report_pods(
         match state {
             State::Failed => tally.failed += 1,
             State::Blocked => tally.blocked += 1,
+            State::Waiting if has_settled => tally.waiting += 1,
             _ if is_due && !has_settled && state != State::Left => tally.moving += 1,
             _ => {}
         }

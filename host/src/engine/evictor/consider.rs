@@ -1,6 +1,7 @@
 //! Decides whether one pod's removal is sent now.
 
 use std::task::Poll;
+use std::time::Duration;
 
 use super::case::{Case, Stance, budgets_in};
 use super::recount::Recounts;
@@ -16,6 +17,9 @@ use crate::policy::Said;
 use crate::wit::Route;
 use crate::wit::eviction::{Claim, Usage};
 use crate::{DryRun, Reason};
+
+/// How long a webhook that has accepted an eviction gets to remove the pod, before it is evicted again.
+const DEFERRAL_TIME: Duration = Duration::from_secs(300);
 
 /// What stands in the way of a pod that is allowed to go.
 struct Obstacles {
@@ -67,11 +71,15 @@ impl Evictor {
             Stance::Denied(reason) => return Progress::Blocked(reason.clone()),
             Stance::Allowed(Permit { terms, scale_up }) => (terms, scale_up),
         };
-        if let Some(reason) = surges.as_deref().and_then(|surges| surges.in_the_way(case, entry.scope)) {
+        if let Some(progress) = self.deferred(turn, case) {
+            return progress;
+        }
+        if let Some(reason) = surges.as_deref().and_then(|surges| surges.in_the_way(turn, case, entry.scope))
+        {
             return Progress::Waiting(reason);
         }
         if let Some((surges, scale_up)) = surges.zip(scale_up.as_ref())
-            && let Some(progress) = surges.prepare(turn, &case.pod.meta, entry.scope.to_owned(), scale_up)
+            && let Some(progress) = surges.prepare(turn, case, entry.scope, scale_up)
         {
             return progress;
         }
@@ -148,7 +156,10 @@ impl Evictor {
             Outcome::Accepted { .. } if self.one_attempt => Some(Progress::Going),
             _ if matches!(case.stance, Stance::Going) => Some(Progress::Going),
             Outcome::Failed(reason) => Some(Progress::Failed(reason.clone())),
-            Outcome::Refused(Refusal::SeveralBudgets, reason) if !is_plain_delete => {
+            // Where the policies can see the budgets, it is for them to say whether the overlap may pass.
+            Outcome::Refused(Refusal::SeveralBudgets, reason)
+                if !is_plain_delete && case.budgets.is_empty() =>
+            {
                 Some(Progress::Blocked(reason.clone()))
             }
             // Only an eviction sets an operator to work. Trying a delete again would keep its reservation alive.
@@ -160,6 +171,27 @@ impl Evictor {
             Outcome::Refused(_, reason) if self.one_attempt => Some(Progress::Waiting(reason.clone())),
             _ => None,
         }
+    }
+
+    /// Where the pod stands, if its eviction was accepted and it has not begun to go. A webhook that does that
+    /// means to remove the pod in its own time, and a second eviction might get past it.
+    fn deferred(&self, turn: &mut Turn<'_>, case: &Case) -> Option<Progress> {
+        let write = turn.write(&case.ticket());
+        let is_eviction = self.route == Route::Api && case.ruling().bypass.is_none();
+        if !is_eviction
+            || !write.is_accepted()
+            || case.pod.is_terminating()
+            || turn.reached(write.sent + DEFERRAL_TIME)
+        {
+            return None;
+        }
+        let message =
+            "its eviction was accepted, but it has not begun to go, so a webhook may have taken that over";
+        Some(if turn.has_reread(&case.ticket(), &case.home) {
+            Progress::Waiting(Reason::new("eviction-deferred", message))
+        } else {
+            Progress::Going
+        })
     }
 
     fn spends_several_budgets(&self, case: &Case) -> bool {

@@ -2,6 +2,7 @@
 
 pub mod case;
 mod consider;
+mod departures;
 mod ledger;
 mod progress;
 mod recount;
@@ -13,6 +14,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use case::Case;
+pub use departures::Departures;
 use jiff::Timestamp;
 use ledger::Ledger;
 pub use progress::Progress;

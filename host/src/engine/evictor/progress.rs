@@ -1,10 +1,7 @@
 //! Where a pod stands, and how that is reported.
 
 use super::Evictor;
-use crate::engine::Turn;
-use crate::engine::action::Purpose;
 use crate::event::{Reason, State};
-use crate::view::Pod;
 use crate::wit::Route;
 
 /// Where one pod stands.
@@ -23,12 +20,6 @@ pub enum Progress {
 }
 
 impl Evictor {
-    /// The state to report for a pod that is gone.
-    pub fn end_of(&self, turn: &Turn<'_>, pod: &Pod) -> State {
-        let is_ours = turn.write(&Purpose::Remove.of(&pod.meta.uid)).may_have_landed();
-        if is_ours { self.removed() } else { State::Gone }
-    }
-
     /// The state to report for a pod that this job has had removed.
     pub fn removed(&self) -> State {
         if self.route == Route::Delete { State::Deleted } else { State::Evicted }

@@ -11,7 +11,7 @@ use leftover::Leftover;
 use super::memo::wake_time;
 use super::tracked::{Confirmation, Tracked};
 use super::{Engine, Turn, Work};
-use crate::event::{Conclusion, Status, Subject};
+use crate::event::{Conclusion, Reason, Status, Subject};
 use crate::guard::grace::{self, Terms};
 use crate::policy::{Dossier, Inquiry, Nodes, Sources};
 use crate::view::{Items, Kind, Pod, Query};
@@ -60,11 +60,7 @@ impl Engine {
 
 /// The pods in a sweep's scope.
 pub fn swept_pods(inquiry: &Inquiry, job: &Sweep) -> Query {
-    Query {
-        namespace: job.namespace.clone().filter(|name| !name.is_empty()),
-        node: job.node.clone(),
-        ..inquiry.subjects(Kind::POD)
-    }
+    Query { namespace: job.namespace.clone(), node: job.node.clone(), ..inquiry.subjects(Kind::POD) }
 }
 
 /// Whether the contract lets policies sweep the pod.
@@ -188,6 +184,10 @@ impl Work for SweepJob {
         }
         let is_over = !self.is_endless && leftovers.is_empty() && self.confirmation.is_complete(turn)?;
         Ok(is_over.then_some(self.conclusion))
+    }
+
+    fn warnings(&self) -> &[Reason] {
+        &self.inquiry.warnings
     }
 
     fn swap(&mut self, policies: &Policies) -> Result<(), Error> {

@@ -25,7 +25,7 @@ const DELETES_AT_ONCE: usize = 16;
 
 /// When a reservation was made, by both clocks: the monotonic one stands still while a laptop sleeps.
 #[derive(Clone, Copy)]
-struct Made(Instant, Timestamp);
+pub struct Made(Instant, Timestamp);
 
 impl Made {
     fn is_fresh(self) -> bool {
@@ -34,17 +34,17 @@ impl Made {
 }
 
 impl Executor {
-    /// The pods share a namespace and their budgets.
-    pub(super) async fn evict_directly(
+    /// Marks and deletes each pod that was reserved for.
+    pub(super) async fn finish_all(
         &self,
         pods: &[Reservation],
+        reserved: &Result<Made, Outcome>,
         warrant: &Warrant,
         tickets: Vec<Ticket>,
         report: &(impl Fn(Ticket, Outcome) + Sync),
     ) {
-        let reserved = self.reserve(pods).await;
         let finish = async |(pod, ticket)| {
-            let written = match &reserved {
+            let written = match reserved {
                 Ok(made) => self.finish(pod, *made, warrant).await,
                 Err(outcome) => Err(outcome.clone()),
             };
@@ -54,7 +54,8 @@ impl Executor {
         futures::stream::iter(finishing).buffer_unordered(DELETES_AT_ONCE).count().await;
     }
 
-    async fn reserve(&self, pods: &[Reservation]) -> Result<Made, Outcome> {
+    /// The pods share a namespace and their budgets.
+    pub(super) async fn reserve(&self, pods: &[Reservation]) -> Result<Made, Outcome> {
         let made = Made(Instant::now(), Timestamp::now());
         let serving: Vec<_> = pods.iter().filter(|each| !budgets::is_exempt(&each.pod)).collect();
         let Some(first) = serving.first() else { return Ok(made) };
@@ -112,6 +113,7 @@ impl Executor {
     async fn finish(&self, each: &Reservation, made: Made, warrant: &Warrant) -> Written {
         let lapsed =
             || Outcome::Stale(format!("its reservation is over {} s old", MAX_RESERVATION_AGE.as_secs()));
+        let _place = self.places.acquire().await;
         self.confirm(&each.removal, warrant).await?;
         let marked = self.mark(&each.removal).await?;
         let latest = marked.clone().and_then(|json| Item::from_json(&Kind::POD, &json).ok());

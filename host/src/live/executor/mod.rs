@@ -11,11 +11,13 @@ use std::sync::Arc;
 use http::Method;
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 pub use warrant::Warrant;
 
 use super::api::{Api, Reply, Resource};
-use crate::engine::action::{Action, Cordoning, Note, Outcome, Ticket};
-use crate::view::marks::{Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark, Phase, Standing};
+use crate::engine::MAX_IN_FLIGHT;
+use crate::engine::action::{Action, Conditions, Cordoning, Note, Outcome, Ticket};
+use crate::view::marks::{Condition, Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark, Standing};
 use crate::view::{Kind, Target};
 
 const JSON: &str = "application/json";
@@ -29,6 +31,8 @@ type Written = Result<u32, Outcome>;
 pub struct Executor {
     api: Arc<Api>,
     is_dry_run: bool,
+    /// The engine keeps to the same limit, but one of its actions can be a batch of many requests.
+    places: Semaphore,
 }
 
 fn outcome(written: Written) -> Outcome {
@@ -47,12 +51,13 @@ fn pinned(target: &Target) -> Value {
 
 impl Executor {
     pub fn new(api: Arc<Api>, is_dry_run: bool) -> Self {
-        Self { api, is_dry_run }
+        Self { api, is_dry_run, places: Semaphore::new(MAX_IN_FLIGHT) }
     }
 
     /// Calls `report` once for each of the action's tickets.
     pub async fn execute(&self, action: Action, warrant: &Warrant, report: impl Fn(Ticket, Outcome) + Sync) {
         let tickets = action.tickets();
+        let place = self.places.acquire().await;
         let written = match action {
             _ if action.is_disruptive()
                 && let Err(unsent) = warrant.check() =>
@@ -60,7 +65,9 @@ impl Executor {
                 Err(unsent)
             }
             Action::EvictDirectly(pods) => {
-                return self.evict_directly(&pods, warrant, tickets, &report).await;
+                let reserved = self.reserve(&pods).await;
+                drop(place);
+                return self.finish_all(&pods, &reserved, warrant, tickets, &report).await;
             }
             Action::Evict(removal) => self.evict(&removal, warrant).await,
             Action::Delete(removal) => self.delete(&removal, warrant).await,
@@ -72,7 +79,7 @@ impl Executor {
                 self.patch(&target, "", MERGE, &patch).await.map(|_| 0)
             }
             Action::Recount(budget) => self.recount(&budget).await,
-            Action::Standing(node, standing, was) => self.stand(&node, &standing, was).await,
+            Action::SetConditions(conditions) => self.set_conditions(&conditions).await,
             Action::Note(note) => self.note(&note).await,
         };
         let outcome = outcome(written);
@@ -128,13 +135,12 @@ impl Executor {
         self.patch(&node.target, "", MERGE, &patch).await.map(|_| 0)
     }
 
-    async fn stand(
+    async fn set_conditions(
         &self,
-        node: &Target,
-        Standing { phase, message }: &Standing,
-        was: Option<Phase>,
+        Conditions { target: node, types, standing, was }: &Conditions,
     ) -> Written {
-        let conditions = Standing::CONDITIONS.map(|(r#type, true_in)| {
+        let Standing { phase, message } = standing;
+        let conditions = types.iter().map(|&Condition { r#type, true_in }| {
             let status = if *phase == true_in { "True" } else { "False" };
             let mut condition =
                 json!({"type": r#type, "status": status, "reason": phase, "message": message, "lastHeartbeatTime": now()});
@@ -143,7 +149,8 @@ impl Executor {
             }
             condition
         });
-        let patch = json!({"metadata": {"uid": node.uid}, "status": {"conditions": conditions}});
+        let patch =
+            json!({"metadata": {"uid": node.uid}, "status": {"conditions": conditions.collect::<Vec<_>>()}});
         self.patch(node, "/status", STRATEGIC_MERGE, &patch).await.map(|_| 0)
     }
 

@@ -18,15 +18,13 @@ impl Executor {
         let stored = self.api.get(&self.path(target).await?).await?.body;
         let stored =
             Item::from_json(&target.kind, &stored).map_err(|error| Outcome::Unknown(error.to_string()))?;
-        let (expected_mark, new_mark) = match &scaling.purpose {
-            ScalingPurpose::Surge(mark) => (None, Some(mark)),
-            ScalingPurpose::Restore(mark) => (Some(mark.clone()), None),
-            ScalingPurpose::Reap => (Scaled::on(stored.meta()), None),
+        let mark = Scaled::on(stored.meta());
+        let (is_as_decided, new_mark) = match &scaling.purpose {
+            ScalingPurpose::Surge(new) => (!mark.is_some_and(|mark| mark.stands_on(&stored)), Some(new)),
+            ScalingPurpose::Restore(expected) => (mark == *expected, None),
+            ScalingPurpose::Reap => (true, None),
         };
-        if stored.meta().uid != target.uid
-            || stored.replicas() != Some(scaling.from)
-            || Scaled::on(stored.meta()) != expected_mark
-        {
+        if stored.meta().uid != target.uid || stored.replicas() != Some(scaling.from) || !is_as_decided {
             return Err(Outcome::Stale(format!("{} {} has changed", target.kind.name, stored.meta())));
         }
 

@@ -26,6 +26,14 @@ fn ordinal(name: &str) -> Option<u32> {
     name.rsplit_once('-')?.1.parse().ok()
 }
 
+/// How many pods of the same index have failed before this one.
+fn index_failures(pod: &Pod) -> u64 {
+    pod.meta
+        .annotation("batch.kubernetes.io/job-index-failure-count")
+        .and_then(|count| count.parse().ok())
+        .unwrap_or(0)
+}
+
 fn replaces_at_once(controller: &Item) -> bool {
     [Kind::REPLICA_SET, Kind::REPLICATION_CONTROLLER].contains(&controller.kind())
 }
@@ -58,7 +66,7 @@ impl Model<'_> {
         } else if kind == Kind::DAEMON_SET {
             self.replace(pod, None, Duration::ZERO);
         } else if kind == Kind::JOB {
-            match self.count_failure(&controller.meta().uid) {
+            match self.count_failure(&controller.meta().uid, pod) {
                 Some(why) => {
                     self.journal_unreplaced(pod, &format!("{} {why}, and will fail", named(&controller)));
                 }
@@ -73,12 +81,15 @@ impl Model<'_> {
     }
 
     /// Counts a lost pod against a Job. Returns why that is the Job's end, if it is.
-    fn count_failure(&mut self, job: &str) -> Option<&'static str> {
+    fn count_failure(&mut self, job: &str, pod: &Pod) -> Option<&'static str> {
         let details = self.snapshot.details.controllers.get(job)?;
         // A plain delete does not mark the pod as disrupted.
         match details.on_disruption.as_deref().filter(|_| self.keeps_to_budgets()) {
             Some("Ignore") => None,
-            Some("FailJob") => Some("has a rule against disruption"),
+            Some("FailJob" | "FailIndex") => Some("has a rule against disruption"),
+            _ if details.retries_per_index.is_some_and(|retries| index_failures(pod) >= retries) => {
+                Some("has no retries left for its index")
+            }
             _ => {
                 let failures = self.job_failures.entry(job.to_owned()).or_default();
                 *failures += 1;

@@ -14,6 +14,9 @@ const USUAL_START: Duration = Duration::from_secs(10);
 /// A pod that has not been Ready for this long is taken to stay so.
 const PATIENCE: Duration = Duration::from_secs(10 * 60);
 
+/// The kubelet too forgets a container's crashes once it has run for this long.
+const CRASH_MEMORY: Duration = Duration::from_secs(10 * 60);
+
 /// A pod that was this far past its grace when it was read is taken to be stuck.
 const OVERDUE: Duration = Duration::from_secs(60);
 
@@ -62,9 +65,17 @@ impl Model<'_> {
     /// Whether a pod of the snapshot is not Ready, and shows no sign of becoming so.
     pub(super) fn is_broken(&self, pod: &Pod) -> bool {
         pod.ready_since.is_none()
-            && (self.details(pod).is_failing
+            && (self.is_failing(pod)
                 || self.age(self.details(pod).unready_since.unwrap_or(pod.meta.created)) > PATIENCE
                 || !self.is_on_ready_node(pod))
+    }
+
+    /// Whether a container of an unfinished pod keeps crashing, or cannot be started.
+    fn is_failing(&self, pod: &Pod) -> bool {
+        let details = self.details(pod);
+        let is_looping =
+            details.last_restart.is_some_and(|time| self.age(time.as_millisecond()) < CRASH_MEMORY);
+        !pod.is_finished() && (details.cannot_start || is_looping)
     }
 
     /// The pods of the snapshot that share its controller.
@@ -89,7 +100,7 @@ impl Model<'_> {
         let forerunners = self.forerunners(pod);
         let will_start = if forerunners.iter().any(|pod| pod.ready_since.is_some()) {
             true
-        } else if forerunners.iter().any(|pod| self.details(pod).is_failing) {
+        } else if forerunners.iter().any(|pod| self.is_failing(pod)) {
             false
         } else {
             self.likely(

@@ -23,7 +23,8 @@ impl Item {
         let metadata = Metadata::deserialize(&json["metadata"])?;
         let version = metadata.resource_version.clone();
         let mut meta = metadata.into_record();
-        let (cordon_managers, placers) = (managers(json, "f:unschedulable"), managers(json, "f:nodeName"));
+        let (cordon_managers, placers) =
+            (managers(json, "/f:spec/f:unschedulable"), managers(json, "/f:spec/f:nodeName"));
         if kind.is_secret() {
             meta.labels.clear();
             meta.annotations.clear();
@@ -35,8 +36,14 @@ impl Item {
             let ignores_cordon = !placers.is_empty() || record.tolerates_cordon();
             Self::Pod(Arc::new(super::Pod { record, version, is_marked, ignores_cordon }))
         } else if *kind == Kind::NODE {
-            let (record, standing) = (node::slim(meta, json)?, node::standing(json)?);
-            Self::Node(Arc::new(super::Node { record, version, cordon_managers, standing }))
+            let (record, (standing, foreign_conditions)) = (node::slim(meta, json)?, node::standing(json)?);
+            Self::Node(Arc::new(super::Node {
+                record,
+                version,
+                cordon_managers,
+                standing,
+                foreign_conditions,
+            }))
         } else if *kind == Kind::BUDGET {
             let (record, selector) = budget::slim(meta, json)?;
             Self::Budget(Arc::new(super::Budget { record, version, selector }))
@@ -56,10 +63,10 @@ impl Item {
     }
 }
 
-/// The field managers that own this field of the spec.
+/// The field managers that own the field at this pointer.
 fn managers(json: &Value, field: &str) -> Vec<String> {
     let entries = json["metadata"]["managedFields"].as_array().into_iter().flatten();
-    let owning = entries.filter(|entry| entry["fieldsV1"]["f:spec"][field].is_object());
+    let owning = entries.filter(|entry| entry["fieldsV1"].pointer(field).is_some());
     owning.filter_map(|entry| Some(entry["manager"].as_str()?.to_owned())).collect()
 }
 

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use bailiff_host::{Objects, Pick};
-use clap::builder::NonEmptyStringValueParser;
 
 use super::flags::{DryRun, Record, Timeout};
 use crate::manifests::{self, Manifest};
@@ -24,10 +23,10 @@ pub struct Delete {
     #[arg(short = 'R', long)]
     recursive: bool,
     /// Choose the objects by label
-    #[arg(short = 'l', long, value_parser = NonEmptyStringValueParser::new())]
+    #[arg(short = 'l', long, value_parser = values::selector)]
     selector: Option<String>,
     /// Choose the objects by field, such as status.phase=Failed
-    #[arg(long, value_name = "SELECTOR", conflicts_with = "filename", value_parser = NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "SELECTOR", conflicts_with = "filename", value_parser = values::selector)]
     field_selector: Option<String>,
     /// Choose all objects of the type
     #[arg(long)]

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bailiff_host::Pick;
-use clap::builder::NonEmptyStringValueParser;
 
 use super::flags::{self, DryRun, Record, Via};
 use crate::policies::PolicyFlags;
@@ -17,8 +16,7 @@ pub struct Nodes {
     #[arg(value_name = "NODE", required_unless_present = "selector", value_parser = values::name_of(["node", "nodes", "no"]))]
     names: Vec<String>,
     /// Choose the nodes by label
-    // An unset shell variable must not select every node.
-    #[arg(short = 'l', long, conflicts_with = "names", value_parser = NonEmptyStringValueParser::new())]
+    #[arg(short = 'l', long, conflicts_with = "names", value_parser = values::selector)]
     selector: Option<String>,
     #[command(flatten)]
     pub dry_run: DryRun,
@@ -79,7 +77,7 @@ pub struct Manner {
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     timeout: Option<Duration>,
     /// Only drain pods that match this label selector
-    #[arg(long, value_name = "SELECTOR")]
+    #[arg(long, value_name = "SELECTOR", value_parser = values::selector)]
     pod_selector: Option<String>,
     /// Delete pods without regard to their budgets
     #[arg(long)]
@@ -114,7 +112,7 @@ impl Manner {
             .into());
         }
         let mut job = bailiff_host::Drain::new(nodes);
-        job.pod_selector = self.pod_selector.clone().filter(|selector| !selector.is_empty());
+        job.pod_selector.clone_from(&self.pod_selector);
         job.via = if self.disable_eviction { bailiff_host::Via::Delete } else { self.via.into() };
         job.force = self.force;
         job.ignore_daemonsets = self.ignore_daemonsets;

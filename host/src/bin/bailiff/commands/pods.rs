@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use clap::builder::NonEmptyStringValueParser;
-
 use super::flags::{self, DryRun, Record, Timeout, Via};
 use crate::policies::PolicyFlags;
 use crate::values;
@@ -15,7 +13,7 @@ pub struct Evict {
     #[arg(value_name = "POD", required_unless_present = "selector", value_parser = values::name_of(["pod", "pods", "po"]))]
     names: Vec<String>,
     /// Choose the pods by label
-    #[arg(short = 'l', long, conflicts_with = "names", value_parser = NonEmptyStringValueParser::new())]
+    #[arg(short = 'l', long, conflicts_with = "names", value_parser = values::selector)]
     selector: Option<String>,
     /// How to evict: api posts Evictions, direct keeps the budgets itself
     #[arg(long, value_enum, default_value_t, value_name = "ROUTE")]

@@ -30,7 +30,9 @@ fn advice(error: &Error) -> Option<&'static str> {
             Some("check the context, or pass --certificate-authority or --tls-server-name")
         }
         Error::Unreachable { .. } => Some("check that the cluster is up, and the context or --server"),
-        Error::Unreadable { why, .. } if why.contains("forbidden") => Some("ask for that right"),
+        Error::Unreadable { why, .. } | Error::Refused { why, .. } if why.contains("forbidden") => {
+            Some("ask for that right")
+        }
         Error::NotFound(_) => Some("check the spelling, and the context"),
         Error::UnknownKind(_) => Some("kubectl api-resources lists them"),
         _ => None,

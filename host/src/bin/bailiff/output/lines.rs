@@ -87,6 +87,8 @@ fn node(NodeStatus { node, state, reason, .. }: &NodeStatus) -> (Tone, String) {
         NodeState::LeftCordoned => (Tone::Plain, "left cordoned, as no Bailiff drain made its cordon"),
         NodeState::Draining => (Tone::Passing, "draining"),
         NodeState::Waiting => (Tone::Passing, "waiting"),
+        // Only a dry run has more to say of it.
+        NodeState::Drained if reason.is_some() => (Tone::Plain, "would wait"),
         NodeState::Drained => (Tone::Success, "drained"),
         // Such a reason names the node and the step itself, and there may have been no drain.
         NodeState::Failed if reason.as_ref().is_some_and(|reason| reason.code == "cordon-failed") => {
@@ -173,6 +175,13 @@ fn summary(report: &Report) -> Vec<Line> {
     if open.len() > SUMMARY_LENGTH {
         lines.push(Line::new(Tone::Summary, format!("  and {} more", open.len() - SUMMARY_LENGTH)));
     }
-    lines.push(Line::new(Tone::Summary, "Run the same command again to go on."));
+    let needs_mending =
+        |status: &Status| status.reason.as_ref().is_some_and(|reason| reason.remedy.is_some());
+    let advice = if open.len() < report.remaining.len() || report.remaining.iter().any(needs_mending) {
+        "Mend what holds them first. The same command then goes on from here."
+    } else {
+        "Run the same command again to go on."
+    };
+    lines.push(Line::new(Tone::Summary, advice));
     lines
 }

@@ -2,11 +2,15 @@
 
 use super::*;
 
+/// How many writes the manual says may be in flight.
+const MAX_WRITES: usize = 32;
+
 #[tokio::test]
 async fn many_pods_and_many_nodes_do_not_make_a_drain_crawl() {
     let lab = Lab::bare().await;
     a_hundred_pods_are_watched_and_not_polled(&lab).await;
     nodes_go_one_at_a_time_unless_told_otherwise(&lab).await;
+    the_direct_route_keeps_to_the_limit_on_writes(&lab).await;
 }
 
 #[tokio::test]
@@ -50,7 +54,7 @@ async fn a_hundred_pods_are_watched_and_not_polled(lab: &Lab) {
     let proxy = lab.proxy(|request| if request.is_eviction() { Fault::Stall } else { Fault::Pass }).await;
     drain(lab, "full --force --timeout 15s").through(&proxy).await.assert_code(4);
     let at_once = proxy.requests().iter().filter(|(request, _)| request.is_eviction()).count();
-    assert!((2..=50).contains(&at_once), "{at_once} evictions were in flight at once");
+    assert!((2..=MAX_WRITES).contains(&at_once), "{at_once} evictions were in flight at once");
 
     let earlier = lab.requests(User::Bailiff).await.len();
     drain(lab, "full --force").await.assert_success();
@@ -98,4 +102,23 @@ async fn nodes_go_one_at_a_time_unless_told_otherwise(lab: &Lab) {
     run.wait().await.assert_success();
     assert!(lab.is_untouched(&ingesters[3]).await);
     assert!(!is_cordoned(lab, "west-0-node").await);
+}
+
+/// Each pod has a budget of its own, and so a batch of its own.
+async fn the_direct_route_keeps_to_the_limit_on_writes(lab: &Lab) {
+    lab.add_nodes(["wide"]).await;
+    let names: Vec<_> = (0..2 * MAX_WRITES).map(|index| format!("wide-{index}")).collect();
+    lab.create_all(names.iter().map(|name| pod(name).label("width", "wide").on("wide"))).await;
+    lab.create_all(names.iter().map(|name| budget(name).min_available(0))).await;
+    for name in &names {
+        lab.set_budget_status(name, 1, 0).await;
+    }
+    lab.wait_for_ready("width=wide", names.len()).await;
+    let is_reservation = |request: &ProxiedRequest| request.is_write() && request.path.contains("budgets/");
+    let proxy =
+        lab.proxy(move |request| if is_reservation(request) { Fault::Stall } else { Fault::Pass }).await;
+
+    drain(lab, "wide --force --via direct --timeout 15s").through(&proxy).await.assert_code(4);
+
+    assert_eq!(proxy.requests().iter().filter(|(request, _)| is_reservation(request)).count(), MAX_WRITES);
 }

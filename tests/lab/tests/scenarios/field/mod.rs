@@ -4,6 +4,7 @@
 //! A case is a function with nodes and pods of its own, and related cases share a lab. Those that mostly
 //! wait run side by side.
 
+mod blanks;
 mod budgets;
 mod cordons;
 mod deadlines;
@@ -19,6 +20,7 @@ mod returns;
 mod rights;
 mod stuck;
 mod waves;
+mod words;
 
 use bailiff_lab::*;
 use jiff::Timestamp;
@@ -165,13 +167,11 @@ fn subject_of(event: &Value) -> &str {
     event["object"]["name"].as_str().or(event["node"].as_str()).unwrap_or(WARNING)
 }
 
-/// Waits until the pod's eviction has been refused this often, and Bailiff has had time to read the reply. A pod
-/// that goes while a reply is outstanding counts as evicted.
+/// Waits until the pod's eviction has been refused this often.
 async fn wait_for_refusals(lab: &Lab, pod: &str, count: usize) {
     let is_refusal = |write: &&AuditEntry| write.code.is_some_and(|code| code >= 400);
     wait_until("the eviction has been refused", async || {
         writes_to(lab, pod).await.iter().filter(is_refusal).count() >= count
     })
     .await;
-    tokio::time::sleep(secs(1)).await;
 }

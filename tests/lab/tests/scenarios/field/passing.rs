@@ -8,6 +8,9 @@ async fn a_passing_state_is_not_taken_as_final() {
     tokio::join!(
         a_pod_that_is_disowned_by_its_eviction_is_waited_for(&lab),
         a_pod_that_is_disowned_while_it_waits_still_goes(&lab),
+        a_pod_that_leaves_the_selector_by_its_eviction_is_waited_for(&lab),
+        a_second_budget_that_passes_is_outlasted(&lab),
+        a_node_that_is_not_ready_for_a_while_is_waited_for(&lab),
         a_migration_is_waited_for(&lab, "migrating", false),
         a_migration_is_waited_for(&lab, "doubled", true),
     );
@@ -32,7 +35,46 @@ async fn a_pod_that_is_disowned_by_its_eviction_is_waited_for(lab: &Lab) {
         leaving.is_some_and(|pod| pod.labels.is_empty()),
         "it left before it was relabelled: {leaving:?}"
     );
-    assert!(writes_to(lab, web.name()).await.iter().all(AuditEntry::is_eviction));
+    assert_eq!(writes_to(lab, web.name()).await.len(), 1, "a second eviction might get past the webhook");
+}
+
+async fn a_pod_that_leaves_the_selector_by_its_eviction_is_waited_for(lab: &Lab) {
+    add_site(lab, "selected").await;
+    lab.deploy(at("selected", deployment("picked", 1))).await;
+    let _webhook = lab.relabeller("selected", "picked", secs(5)).await;
+
+    let output = drain(lab, "selected-node --pod-selector app=picked").await;
+
+    output.assert_success().assert_says("eviction-deferred");
+    assert!(lab.pods_on("selected-node").await.is_empty());
+}
+
+/// An operator that swaps budgets makes the new one before it deletes the old.
+async fn a_second_budget_that_passes_is_outlasted(lab: &Lab) {
+    add_site(lab, "swapped").await;
+    let osd = lab.deploy(at("swapped", deployment("osd", 1))).await.remove(0);
+    lab.protect(budget("osd").namespace("swapped").min_available(1)).await;
+    let mut run = drain(lab, "swapped-node").spawn();
+    told(&mut run, osd.name(), "budget-never-opens", &[]).await;
+
+    lab.protect(budget("next").namespace("swapped").selecting("app", "osd").min_available(0)).await;
+    told(&mut run, osd.name(), "several-budgets", &["may yet"]).await;
+    lab.delete(Kind::BUDGET, "swapped/osd").await;
+
+    run.wait().await.assert_success().assert_state(osd.name(), "evicted");
+}
+
+async fn a_node_that_is_not_ready_for_a_while_is_waited_for(lab: &Lab) {
+    let overdue = place_as(lab, "overdue", |pod| pod.grace(1).never_stops()).await;
+    let mut run = drain(lab, "overdue-node --force").spawn();
+    told(&mut run, "overdue", "overdue", &[]).await;
+
+    lab.set_node_ready("overdue-node", false).await;
+    told(&mut run, "overdue", "unconfirmed", &[]).await;
+    lab.set_node_ready("overdue-node", true).await;
+    lab.force_delete(Kind::POD, &overdue.key()).await;
+
+    run.wait().await.assert_success();
 }
 
 /// The same loss of a controller, before any eviction has been accepted.

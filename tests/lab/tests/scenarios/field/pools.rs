@@ -7,6 +7,8 @@ async fn a_pool_may_change_and_its_nodes_may_compete() {
     let lab = Lab::start().await;
     tokio::join!(
         a_node_that_is_scaled_away_is_done(&lab),
+        the_pods_of_a_deleted_node_still_go(&lab),
+        a_new_node_of_the_same_name_is_not_called_drained(&lab),
         a_node_that_joins_is_named_and_left_alone(&lab),
         one_of_two_nodes_gets_all_the_budgets(&lab, "even", &[]),
         one_of_two_nodes_gets_all_the_budgets(&lab, "uneven", &[("etcd", "a"), ("api", "b")]),
@@ -29,6 +31,37 @@ async fn a_node_that_is_scaled_away_is_done(lab: &Lab) {
     let output = run.wait().await;
     output.assert_success();
     assert!(warns_of(&output, "shrinking-spare"), "{output}");
+}
+
+async fn the_pods_of_a_deleted_node_still_go(lab: &Lab) {
+    place(lab, "orphan").await;
+    lab.protect(budget("orphan").min_available(1)).await;
+    let mut run = drain(lab, "orphan-node --force").spawn();
+    told(&mut run, "orphan", "budget-never-opens", &[]).await;
+
+    lab.delete(Kind::NODE, "orphan-node").await;
+    told(&mut run, WARNING, "node-deleted", &["orphan-node"]).await;
+    lab.delete(Kind::BUDGET, "orphan").await;
+    told(&mut run, "orphan", "node-gone", &["bailiff sweep"]).await;
+    // As the pod garbage collector would.
+    lab.force_delete(Kind::POD, "orphan").await;
+
+    run.wait().await.assert_success().assert_state("orphan", "evicted");
+}
+
+async fn a_new_node_of_the_same_name_is_not_called_drained(lab: &Lab) {
+    place_as(lab, "reborn", Workload::never_stops).await;
+    let run = drain(lab, "reborn-node --force").spawn();
+    wait_until_terminating(lab, "reborn").await;
+
+    lab.delete(Kind::NODE, "reborn-node").await;
+    lab.add_nodes(["reborn-node"]).await;
+
+    run.wait().await.assert_code(1).assert_reason(
+        "reborn-node",
+        "node-deleted",
+        &["a new node has its name"],
+    );
 }
 
 /// eksctl-io/eksctl#8711: the autoscaler added a node to the very group that was being removed, and the

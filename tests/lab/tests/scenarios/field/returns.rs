@@ -12,6 +12,7 @@ async fn pods_that_come_back_are_left_or_named() {
         a_bare_pod_that_keeps_coming_back_is_named(&lab, "eager", Comeback::WhileTerminating),
         a_bare_pod_that_keeps_coming_back_is_named(&lab, "patient", Comeback::OnceGone),
         a_bare_pod_that_keeps_coming_back_is_named(&lab, "namesake", Comeback::AsNamesake),
+        a_pod_that_comes_back_under_a_new_controller_is_named(&lab),
     );
 }
 
@@ -87,4 +88,24 @@ async fn a_bare_pod_that_keeps_coming_back_is_named(lab: &Lab, site: &str, comeb
     let pods = lab.pods_on(&home).await;
     let last = pods.iter().find(|pod| !pod.is_terminating()).expect("the catalog has a pod");
     output.assert_reason(last.name(), "comes-back", &[]);
+}
+
+/// An operator that makes a Job for each attempt.
+async fn a_pod_that_comes_back_under_a_new_controller_is_named(lab: &Lab) {
+    add_site(lab, "renamed").await;
+    lab.deploy(at("renamed", pod("anchor").never_stops())).await;
+    let attempt = async |number: u32| {
+        let name = format!("attempt-{number}");
+        // Of a kind that is not served, which the garbage collector leaves alone.
+        let owner = controlled_by("example.com/v1", "Attempt", &name, &name);
+        lab.create(at("renamed", pod(&name).on("renamed-node").never_stops().merge(owner))).await.key()
+    };
+    let first = attempt(0).await;
+    let mut run = drain(lab, "renamed-node --force").spawn();
+    wait_until_terminating(lab, &first).await;
+    wait_until_terminating(lab, &attempt(1).await).await;
+
+    attempt(2).await;
+
+    told(&mut run, "attempt-2", "comes-back", &[]).await;
 }

@@ -53,6 +53,20 @@ async fn a_plan_counts_a_jobs_earlier_failures_against_its_tries() {
     having_failed(2).plan("a").await.assert_verdict(FINISHES).assert_loss("not-replaced", "report");
 }
 
+/// TangleML/tangle#358: one eviction failed a task for good.
+#[tokio::test]
+async fn a_plan_counts_the_tries_of_each_index_of_a_job() {
+    let indexed = |retries: u32, failures: &str| {
+        let spec = json!({"completionMode": "Indexed", "backoffLimitPerIndex": retries});
+        let task = job("task", 1).annotation("batch.kubernetes.io/job-index-failure-count", failures);
+        on_a(task.merge(json!({"spec": spec})), 1)
+            .changing("Job", "task", |job| job["status"]["failed"] = json!(9))
+    };
+    indexed(0, "0").plan("a").await.assert_loss("not-replaced", "task");
+    indexed(2, "2").plan("a").await.assert_loss("not-replaced", "task");
+    indexed(2, "1").plan("a").await.assert_verdict(FINISHES).assert_no("losses");
+}
+
 #[tokio::test]
 async fn a_jobs_first_rule_about_disruption_decides_whether_its_pod_is_replaced() {
     let rule = |action: &str, condition: &str| json!({"action": action, "onPodConditions": [{"type": condition, "status": "True"}]});
@@ -63,6 +77,7 @@ async fn a_jobs_first_rule_about_disruption_decides_whether_its_pod_is_replaced(
         (0, vec![rule("Ignore", "ConfigIssue")], "a", false),
         (0, vec![disrupted("Count"), disrupted("Ignore")], "a", false),
         (6, vec![disrupted("FailJob")], "a", false),
+        (6, vec![disrupted("FailIndex")], "a", false),
         (6, vec![disrupted("FailJob")], "a --disable-eviction", true),
     ] {
         let spec = json!({"backoffLimit": retries, "podFailurePolicy": {"rules": rules}});

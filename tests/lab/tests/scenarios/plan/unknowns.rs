@@ -210,3 +210,24 @@ async fn a_plan_cannot_tell_whether_a_drain_will_beat_a_limit_close_to_its_estim
         plain().plan(&format!("a {limit}")).await.assert_hangs_on("timing");
     }
 }
+
+#[tokio::test]
+async fn only_recent_restarts_are_a_crash_loop() {
+    // Its readiness probe has just failed, and it holds the budget shut until it is back.
+    let restarted_at = |time: &str| {
+        let sketch = Sketch::of_nodes(&["a", "b"]).running(deployment("web", 2), &["a", "b"]);
+        let unready = sketch.changing("Pod", "web-1", |pod| {
+            pod["status"]["conditions"][1] =
+                json!({"type": "Ready", "status": "False", "lastTransitionTime": "2027-01-08T11:59:50Z"});
+            pod["status"]["containerStatuses"] =
+                json!([{"restartCount": 4, "state": {"running": {"startedAt": time}}}]);
+        });
+        unready.protected(budget("web").max_unavailable(1))
+    };
+    restarted_at("2027-01-08T11:59:50Z").plan("a").await.assert_verdict(STICKS);
+    restarted_at("2027-01-08T09:05:00Z")
+        .plan("a")
+        .await
+        .assert_verdict(CANNOT_TELL)
+        .entry("unknowns", "readiness");
+}

@@ -1,5 +1,7 @@
 //! One more replica for a Deployment that cannot spare a pod, and taking it back.
 
+mod rivals;
+
 use super::*;
 
 const MARK: &str = "bailiff/scaled";
@@ -12,6 +14,8 @@ async fn surge_adds_a_replica_only_where_that_helps() {
     it_keeps_the_budget_and_restores_the_size(&lab, "trio", 3).await;
     siblings_wait_while_the_owner_is_resized(&lab).await;
     it_declines_and_says_why(&lab).await;
+    a_missing_grant_is_told_at_the_start(&lab).await;
+    a_failed_sibling_does_not_turn_it_off(&lab).await;
 }
 
 #[tokio::test]
@@ -19,6 +23,7 @@ async fn a_surge_is_undone_however_the_run_ends() {
     let lab = Lab::start().await;
     by_a_rerun_after_a_kill(&lab).await;
     by_a_rerun_that_finds_the_pod_gone(&lab).await;
+    by_a_rerun_whose_node_is_gone(&lab).await;
     on_ctrl_c(&lab).await;
     but_not_over_someone_elses_change(&lab).await;
 }
@@ -204,19 +209,46 @@ async fn it_declines_and_says_why(lab: &Lab) {
     .await;
     let futile = lab.deploy_in_pool("futile", deployment("futile", 1)).await;
     lab.protect(budget("futile").max_unavailable(0)).await;
-    let ungranted = deploy_tight(lab, "ungranted", 1).await;
 
-    for (name, pods, grant, code, fragment) in [
-        ("automatic", automatic, "--allow scale", "autoscaled", "sizer"),
-        ("futile", futile, "--allow scale", "surge-futile", "budget default/futile"),
-        ("ungranted", ungranted, "", "needs-grant", "--allow scale"),
+    for (name, pods, code, fragment) in [
+        ("automatic", automatic, "autoscaled", "sizer"),
+        ("futile", futile, "surge-futile", "budget default/futile"),
     ] {
-        let mut run = drain(lab, &format!("{name}-node --policy surge {grant}")).spawn();
+        let mut run = surging_drain(lab, name).spawn();
         assert_about(&told(&mut run, "surge", code).await, pods[0].name(), "waiting", &[fragment]);
         interrupt(run).await;
         assert!(writes_to(lab, "deployments", name).await.is_empty(), "{name} was written to");
         assert_stays(lab, &pods[0]).await;
     }
+}
+
+async fn a_missing_grant_is_told_at_the_start(lab: &Lab) {
+    let only = deploy_tight(lab, "ungranted", 1).await.remove(0);
+
+    let output = drain(lab, "ungranted-node --policy surge").await;
+
+    assert_eq!(output.events()[0]["reason"]["code"], "needs-grant", "{output}");
+    assert_eq!(
+        output.assert_code(3).assert_says("--allow scale").standing(only.name()),
+        "blocked needs-grant"
+    );
+    assert!(!lab.get(Kind::NODE, "ungranted-node").await.is_cordoned());
+}
+
+async fn a_failed_sibling_does_not_turn_it_off(lab: &Lab) {
+    lab.add_spare("bereaved").await;
+    let failed = lab.deploy(deployment("bereaved", 1).in_pool("bereaved")).await.remove(0);
+    lab.set_cordoned("bereaved-spare", true).await;
+    lab.add_to_pool("bereaved", "bereaved-node").await;
+    lab.patch_status(Kind::POD, &failed.key(), json!({"phase": "Failed", "conditions": null})).await;
+    lab.wait_for_ready("app=bereaved", 1).await;
+    lab.set_cordoned("bereaved-spare", false).await;
+    let budget = lab.protect(budget("bereaved").min_available(1)).await;
+    assert_eq!(budget["status"]["expectedPods"], 2);
+
+    surging_drain(lab, "bereaved").await.assert_success();
+
+    assert_eq!(sizes_written(lab, "bereaved").await, [2, 1]);
 }
 
 async fn by_a_rerun_after_a_kill(lab: &Lab) {
@@ -247,6 +279,17 @@ async fn by_a_rerun_that_finds_the_pod_gone(lab: &Lab) {
 
     surging_drain(lab, "orphaned").await.assert_success();
     assert_unmarked_at(lab, "orphaned", 1).await;
+}
+
+async fn by_a_rerun_whose_node_is_gone(lab: &Lab) {
+    let (run, _) = surge_half_way(lab, "vanished").await;
+    run.kill();
+    assert_eq!(run.wait().await.code(), None);
+    lab.delete(Kind::NODE, "vanished-node").await;
+
+    drain(lab, "-l pool=vanished --policy surge --allow scale").await.assert_success();
+
+    assert_unmarked_at(lab, "vanished", 1).await;
 }
 
 async fn on_ctrl_c(lab: &Lab) {

@@ -1,0 +1,51 @@
+//! The nodes that one server may drain, and so which marks are its own. Others may be serving other pools.
+
+use crate::engine::cordon::Command;
+use crate::view::marks::{Cordoned, Mark};
+use crate::view::{Item, Items, Kind, Node, Query, Selector};
+use crate::{Error, Pick};
+
+pub struct Pool {
+    picks: Vec<(Query, Selector)>,
+    /// What the marks of its cordons call it. None for all nodes.
+    pub selector: Option<String>,
+}
+
+/// The mark of a cordon that some server has made.
+pub fn server_mark(node: &Node) -> Option<Cordoned> {
+    Cordoned::on(&node.meta).filter(|mark| mark.command == Command::Serve.name())
+}
+
+impl Pool {
+    pub fn new(nodes: &Pick) -> Result<Self, Error> {
+        let with_selector = |query: Query| query.selector().map(|selector| (query, selector));
+        let picks = Query::all(Kind::NODE).picking(nodes).into_iter().map(with_selector);
+        let picks = picks.collect::<Result<_, _>>().map_err(|why| Error::Invalid(why.message))?;
+        let selector = match nodes {
+            Pick::Names(names) => names.join(" "),
+            Pick::Selector(selector) => selector.clone(),
+        };
+        Ok(Self { picks, selector: Some(selector).filter(|selector| !selector.is_empty()) })
+    }
+
+    pub fn contains(&self, node: &Item) -> bool {
+        self.picks.iter().any(|(query, selector)| query.covers(selector, node))
+    }
+
+    /// Whether the node's cordon was made for another pool.
+    pub fn has_foreign_mark(&self, node: &Node) -> bool {
+        server_mark(node).is_some_and(|mark| mark.selector.is_some() && mark.selector != self.selector)
+    }
+
+    /// Whether a server's cordon on the node is this one's to undo. None if it has none.
+    pub fn owns_cordon(&self, node: &Item) -> Option<bool> {
+        let mark = server_mark(node.node()?)?;
+        Some(self.contains(node) || mark.selector == self.selector)
+    }
+
+    /// Whether a scale-up with this scope was made by a server, and no other one has a use for it.
+    pub fn owns_scope(&self, nodes: &Items, scope: &str) -> bool {
+        let is_ours = |name| nodes.named("", name).and_then(|node| self.owns_cordon(node)).unwrap_or(true);
+        Command::Serve.node_of(scope).is_some_and(is_ours)
+    }
+}

@@ -1,0 +1,46 @@
+//! Whether a pod that is gone went by this job's doing.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Evictor;
+use crate::engine::Turn;
+use crate::engine::action::Purpose;
+use crate::event::{State, Subject};
+use crate::view::Pod;
+use crate::wit::Route;
+
+/// How long after a removal was sent its reply is waited for, once the pod is gone.
+const REPLY_PATIENCE: Duration = Duration::from_secs(5);
+
+/// The pods that are gone and have not been reported yet, as they were last seen.
+#[derive(Default)]
+pub struct Departures(Vec<Arc<Pod>>);
+
+impl Departures {
+    pub fn add(&mut self, pod: Arc<Pod>) {
+        self.0.push(pod);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Reports each pod but those whose removal may yet be refused.
+    pub fn report(&mut self, turn: &mut Turn<'_>, evictor: &Evictor) {
+        self.0.retain(|pod| {
+            let ticket = Purpose::Remove.of(&pod.meta.uid);
+            let write = turn.write(&ticket);
+            if write.in_flight && !turn.reached(write.sent + REPLY_PATIENCE) {
+                return true;
+            }
+            let write = turn.write(&ticket);
+            // An eviction marks its pod first, so one that began to go without the mark was deleted by another.
+            let looks_ours = pod.is_marked
+                || (!write.in_flight && (evictor.route == Route::Delete || !pod.is_terminating()));
+            let is_ours = write.has_landed || (write.may_have_landed() && looks_ours);
+            turn.report(Subject::of_pod(pod), if is_ours { evictor.removed() } else { State::Gone }, None);
+            false
+        });
+    }
+}
