@@ -1,58 +1,29 @@
 //! Downloading a set of tools into the user's cache folder.
 
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{io, thread};
+use std::{fs, io, thread};
 
 use anyhow::{Context, Result, ensure};
 use rattler_conda_types::{Channel, ChannelConfig};
-use rattler_digest::{Sha256, compute_bytes_digest};
 use rattler_package_streaming::reqwest::tokio::extract;
 use tokio::runtime::Runtime;
 
+use crate::cache::{cached, hex};
 use crate::tools::{Archive, ToolSet};
 
 const RETRY_PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(5), Duration::from_secs(15)];
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(20 * 60);
 
 /// The folder that holds `set`, which is downloaded unless it is already there.
-///
-/// The folder appears by a rename, after every checksum has matched, so if it exists it is complete.
 pub fn fetch(set: &ToolSet) -> Result<PathBuf> {
-    let cache = dirs::cache_dir().context("cannot find the user's cache folder")?.join("bailiff/tools");
-    let name = format!("{}-{}", set.name, fingerprint(set));
-    let folder = cache.join(&name);
-    if folder.exists() {
-        return Ok(folder);
-    }
-
-    fs::create_dir_all(&cache).with_context(|| format!("cannot create {}", cache.display()))?;
-    let lock = File::create(cache.join(format!("{name}.lock")))
-        .with_context(|| format!("cannot write in {}", cache.display()))?;
-    eprintln!("Fetching {} into {}", set.name, cache.display());
-    lock.lock().context("cannot lock the cache folder")?;
-    // Whoever held the lock may have done the work.
-    if !folder.exists() {
-        install(set, &cache.join(format!("{name}.partial")), &folder)
-            .with_context(|| format!("cannot fetch {}", set.name))?;
-    }
-    Ok(folder)
-}
-
-/// Changes with any pin, so that a folder never has to be updated in place.
-fn fingerprint(set: &ToolSet) -> String {
     let pins: String = set.archives.iter().map(|archive| archive.sha256).collect();
-    hex(&compute_bytes_digest::<Sha256>(pins)[..6])
+    cached(set.name, &pins, |scratch| download(set, scratch))
+        .with_context(|| format!("cannot fetch {}", set.name))
 }
 
-fn install(set: &ToolSet, scratch: &Path, folder: &Path) -> Result<()> {
-    // A killed download leaves its scratch folder behind.
-    if scratch.exists() {
-        fs::remove_dir_all(scratch)?;
-    }
-    fs::create_dir(scratch)?;
-
+/// Returns a folder in `scratch` with all of `set`, once every checksum has matched.
+fn download(set: &ToolSet, scratch: &Path) -> Result<PathBuf> {
     let runtime = Runtime::new()?;
     let mut pauses = RETRY_PAUSES.into_iter();
     loop {
@@ -67,7 +38,7 @@ fn install(set: &ToolSet, scratch: &Path, folder: &Path) -> Result<()> {
                 .with_context(|| format!("cannot install {}", archive.path))
         });
         match (outcome, pauses.next()) {
-            (Ok(()), _) => break fs::rename(&staged, folder)?,
+            (Ok(()), _) => return Ok(attempt.keep().join("tools")),
             (Err(error), None) => return Err(error),
             (Err(error), Some(pause)) => {
                 eprintln!("warning: {error:#}; trying again");
@@ -75,7 +46,6 @@ fn install(set: &ToolSet, scratch: &Path, folder: &Path) -> Result<()> {
             }
         }
     }
-    Ok(fs::remove_dir_all(scratch)?)
 }
 
 async fn unpack(archive: &Archive, destination: &Path) -> Result<()> {
@@ -107,8 +77,4 @@ fn move_contents(from: &Path, to: &Path) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -1,16 +1,18 @@
 //! `cargo xtask`: fetches Bailiff's tools, builds its policies and runs its checks.
 
+mod cache;
 mod cargo;
 mod components;
 mod fetch;
 mod install;
 mod lab;
+mod machines;
 mod python;
 mod tools;
 mod workspace;
 
 use std::ffi::OsString;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use anyhow::{Result, ensure};
 use clap::{Args, Parser};
@@ -27,6 +29,15 @@ const TEST_THREADS: &str = "--test-threads=4";
 
 /// Selects the scenarios that need more than Rust.
 const INTEROP: &str = "interop::";
+
+/// Selects the scenarios that boot machines.
+const REAL_NODES: &str = "real_nodes::";
+
+/// Leaves out the scenarios that have a task of their own.
+const ONLY_RUST: [&str; 4] = ["--skip", INTEROP, "--skip", REAL_NODES];
+
+/// Selects the scenario that drains random clusters with both kubectl and Bailiff.
+const PARITY: &str = "parity::random";
 
 /// Select the scenarios that an installed program is put through: drains, plans from files, the kubectl
 /// plugin, completions and the usual errors.
@@ -49,7 +60,19 @@ enum Task {
         check: bool,
     },
     /// Run every check and test that needs only Rust, or only some scenarios
-    Test(TestArgs),
+    Test {
+        /// Run only the scenarios whose name contains this
+        name: Option<String>,
+        #[command(flatten)]
+        options: ScenarioOptions,
+    },
+    /// Drain random clusters with kubectl and with Bailiff, and compare
+    Parity(ScenarioOptions),
+    /// Run the scenarios that boot real nodes under QEMU, after installing the Debian packages for that
+    Nodes {
+        /// Run only those whose name contains this
+        name: Option<String>,
+    },
     /// Run the scenarios that need Python 3.11 or later and docker-registry
     Interop,
     /// Install Bailiff from git and from its packages, try both, and build crates that depend on the packages
@@ -69,9 +92,7 @@ enum Task {
 }
 
 #[derive(Args)]
-struct TestArgs {
-    /// Run only the scenarios whose name contains this
-    name: Option<String>,
+struct ScenarioOptions {
     /// The version of Kubernetes to run scenarios on
     #[arg(long, value_name = "VERSION", default_value = "1.34")]
     kubernetes: Kubernetes,
@@ -109,7 +130,9 @@ fn run(task: Task) -> Result<()> {
             }
             compiler.build_guests()
         }
-        Task::Test(args) => test(&workspace, &args),
+        Task::Test { name, options } => tests(&workspace, name.as_deref(), &options)?.run(),
+        Task::Parity(options) => tests(&workspace, Some(PARITY), &options)?.arg("--nocapture").run(),
+        Task::Nodes { name } => nodes(&workspace, name.as_deref()),
         Task::Interop => interop(&workspace),
         Task::Installs => installs(&workspace),
         Task::Demo { keep } => {
@@ -119,17 +142,19 @@ fn run(task: Task) -> Result<()> {
     }
 }
 
-fn test(workspace: &Workspace, args: &TestArgs) -> Result<()> {
+/// Builds the scenarios that `name` selects or, with no name, makes every check and builds every test.
+/// Returns the command that runs them, to which flags of the test harness can be added.
+fn tests(workspace: &Workspace, name: Option<&str>, options: &ScenarioOptions) -> Result<Command> {
     let mut tests = cargo(workspace, "test");
     tests.args(PACKAGES);
     let compiler = Compiler::fetch(workspace)?;
-    if let Some(name) = &args.name {
+    if let Some(name) = name {
         build_scenarios(workspace, &compiler)?;
         ensure!(
-            lists_a_scenario(workspace, &[name.as_str(), "--skip", INTEROP])?,
-            "no scenario's name contains `{name}`, outside those of `cargo xtask interop`"
+            scenarios(workspace, &ONLY_RUST)?.iter().any(|scenario| scenario.contains(name)),
+            "no scenario's name contains `{name}`, outside those of `cargo xtask interop` and `nodes`"
         );
-        tests.args(["--test", "scenarios", name.as_str()]);
+        tests.args(["--test", "scenarios", name]);
     } else {
         lint(workspace)?;
         check_bare_library(workspace)?;
@@ -138,18 +163,37 @@ fn test(workspace: &Workspace, args: &TestArgs) -> Result<()> {
         cargo(workspace, "build --all-targets").args(PACKAGES).run()?;
     }
     tests
-        .args(["--", TEST_THREADS, "--skip", INTEROP])
-        .envs(lab::environment(workspace, Profile::Dev, args.kubernetes)?)
+        .args(["--", TEST_THREADS])
+        .args(ONLY_RUST)
+        .envs(lab::environment(workspace, Profile::Dev, options.kubernetes)?)
         .env("BAILIFF_LAB_RUST", compiler.bin())
-        .envs(args.cases.map(|cases| ("BAILIFF_LAB_CASES", cases.to_string())))
-        .envs(args.seed.map(|seed| ("BAILIFF_LAB_SEED", seed.to_string())))
+        .envs(options.cases.map(|cases| ("BAILIFF_LAB_CASES", cases.to_string())))
+        .envs(options.seed.map(|seed| ("BAILIFF_LAB_SEED", seed.to_string())));
+    Ok(tests)
+}
+
+fn nodes(workspace: &Workspace, name: Option<&str>) -> Result<()> {
+    machines::install_packages()?;
+    build_scenarios(workspace, &Compiler::fetch(workspace)?)?;
+    let name = name.unwrap_or(REAL_NODES);
+    let mut chosen = scenarios(workspace, &[REAL_NODES])?;
+    chosen.retain(|scenario| scenario.contains(name));
+    ensure!(!chosen.is_empty(), "no scenario on real nodes has a name that contains `{name}`");
+    cargo(workspace, "test --test scenarios")
+        .args(PACKAGES)
+        .arg(machines::isolation()?)
+        // An emulated machine keeps a core busy.
+        .args(["--", "--test-threads=1", "--exact"])
+        .args(chosen)
+        .envs(lab::environment(workspace, Profile::Dev, Kubernetes::V1_34)?)
+        .env("BAILIFF_LAB_DISK", machines::disk()?)
         .run()
 }
 
 fn interop(workspace: &Workspace) -> Result<()> {
     let python_policy = python::build(workspace)?;
     build_scenarios(workspace, &Compiler::fetch(workspace)?)?;
-    ensure!(lists_a_scenario(workspace, &[INTEROP])?, "no scenario's name contains `{INTEROP}`");
+    ensure!(!scenarios(workspace, &[INTEROP])?.is_empty(), "no scenario's name contains `{INTEROP}`");
     cargo(workspace, "test --test scenarios")
         .args(PACKAGES)
         .args(["--", TEST_THREADS, INTEROP])
@@ -198,11 +242,12 @@ fn check_bare_library(workspace: &Workspace) -> Result<()> {
     Ok(())
 }
 
-fn lists_a_scenario(workspace: &Workspace, filters: &[&str]) -> Result<bool> {
+/// The names of the scenarios that the test harness selects with `filters`.
+fn scenarios(workspace: &Workspace, filters: &[&str]) -> Result<Vec<String>> {
     let list = cargo(workspace, "test --quiet --test scenarios")
         .args(PACKAGES)
         .args(["--", "--list"])
         .args(filters)
         .read()?;
-    Ok(list.lines().any(|line| line.ends_with(": test")))
+    Ok(list.lines().filter_map(|line| line.strip_suffix(": test")).map(str::to_owned).collect())
 }

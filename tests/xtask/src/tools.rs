@@ -53,6 +53,15 @@ pub const WASM_TOOLCHAIN: ToolSet = ToolSet {
     ],
 };
 
+/// What runs on the real nodes.
+pub const KUBELET: ToolSet = ToolSet {
+    name: "kubelet-1.34.3",
+    archives: &[Archive {
+        path: "linux-64/kubernetes-node-1.34.3-h6950dcc_0.conda",
+        sha256: "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
+    }],
+};
+
 const KUBERNETES_1_34: ToolSet = ToolSet {
     name: "kubernetes-1.34.3",
     archives: &[
