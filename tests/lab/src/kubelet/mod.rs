@@ -1,6 +1,7 @@
-//! The played kubelet of every node: it watches pods and nodes, and keeps one step under way for each
-//! pod that needs one.
+//! The played kubelet of every node that has no real one: it watches pods and nodes, and keeps one step
+//! under way for each pod that needs one.
 
+mod status;
 mod step;
 
 use std::collections::{HashMap, HashSet};
@@ -24,7 +25,7 @@ pub const STOP_DELAY: &str = "lab.bailiff.test/stop-delay";
 pub const NEVER_READY: &str = "lab.bailiff.test/never-ready";
 /// An annotation, with any value.
 pub const NEVER_STOPS: &str = "lab.bailiff.test/never-stops";
-/// A label rather than an annotation, so that the API server does not even send such pods.
+/// A label of pods and nodes rather than an annotation, so that the API server does not even send them.
 pub const IGNORED: &str = "lab.bailiff.test/ignored";
 
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
@@ -38,9 +39,10 @@ pub struct Delays {
 
 /// Plays the kubelet until cancelled.
 pub async fn run(client: Client, delays: Delays) {
-    let bound_pods = watcher::Config::default().fields("spec.nodeName!=").labels(&format!("!{IGNORED}"));
+    let played = watcher::Config::default().labels(&format!("!{IGNORED}"));
+    let bound_pods = played.clone().fields("spec.nodeName!=");
     let mut pods = pin!(watcher::watcher(Api::<Pod>::all(client.clone()), bound_pods));
-    let mut nodes = pin!(watcher::watcher(Api::<Node>::all(client.clone()), watcher::Config::default()));
+    let mut nodes = pin!(watcher::watcher(Api::<Node>::all(client.clone()), played));
     let mut kubelet = Kubelet {
         writer: Arc::new(Writer::new(client)),
         delays,

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use http::Method;
 use http::header::CONTENT_TYPE;
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
-use super::{Delays, NEVER_READY, NEVER_STOPS, RETRY_PAUSE, START_DELAY, STOP_DELAY};
+use super::status::{running_status, stopped_status};
+use super::{Delays, NEVER_STOPS, RETRY_PAUSE, START_DELAY, STOP_DELAY};
 use crate::api::Kind;
 
 /// Each concurrent write needs its own connection, and a handshake costs more than a write.
@@ -28,16 +28,14 @@ pub enum Step {
 impl Step {
     /// What a working kubelet would do next.
     pub fn due(pod: &Pod, delays: Delays) -> Option<Self> {
-        let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
         if pod.metadata.deletion_timestamp.is_none() {
             let delay = annotated_delay(pod, START_DELAY).unwrap_or(delays.start);
-            return (phase == Some("Pending")).then_some(Self::Start(delay));
+            return (phase(pod) == Some("Pending")).then_some(Self::Start(delay));
         }
         let grace =
             Duration::from_secs(pod.metadata.deletion_grace_period_seconds.unwrap_or(0).unsigned_abs());
         // A delete that races with the last finalizer's removal leaves the pod, and has to be sent again.
-        let only_finalizers_remain =
-            grace.is_zero() && matches!(phase, Some("Succeeded" | "Failed")) && !pod.finalizers().is_empty();
+        let only_finalizers_remain = grace.is_zero() && is_finished(pod) && !pod.finalizers().is_empty();
         if only_finalizers_remain || pod.annotations().contains_key(NEVER_STOPS) {
             return None;
         }
@@ -52,9 +50,9 @@ impl Step {
             }
             Self::Stop(delay) => {
                 sleep(delay).await;
-                // A real kubelet always reports the end first, but that shows only if the pod lingers.
-                if !pod.finalizers().is_empty() {
-                    writer.patch_status(&pod, stopped_status()).await;
+                // A real kubelet deletes a pod only once the API server has its final status.
+                if !is_finished(&pod) {
+                    writer.patch_status(&pod, stopped_status(&pod)).await;
                 }
                 writer.delete(&pod).await;
             }
@@ -108,47 +106,14 @@ fn path(pod: &Pod) -> String {
     Kind::POD.path(&format!("{}/{}", pod.namespace().unwrap_or_default(), pod.name_any()))
 }
 
+fn phase(pod: &Pod) -> Option<&str> {
+    pod.status.as_ref()?.phase.as_deref()
+}
+
+fn is_finished(pod: &Pod) -> bool {
+    matches!(phase(pod), Some("Succeeded" | "Failed"))
+}
+
 fn annotated_delay(pod: &Pod, annotation: &str) -> Option<Duration> {
     pod.annotations().get(annotation)?.parse().ok().map(Duration::from_millis)
-}
-
-fn running_status(pod: &Pod) -> Value {
-    let now = Timestamp::now();
-    let ready = !pod.annotations().contains_key(NEVER_READY);
-    let containers: Vec<_> = pod
-        .spec
-        .iter()
-        .flat_map(|spec| &spec.containers)
-        .map(|container| {
-            json!({
-                "name": container.name,
-                "image": container.image,
-                "imageID": "",
-                "ready": ready,
-                "started": true,
-                "restartCount": 0,
-                "state": {"running": {"startedAt": now}},
-            })
-        })
-        .collect();
-    json!({
-        "phase": "Running",
-        "startTime": now,
-        "conditions": [
-            condition("Initialized", true),
-            condition("ContainersReady", ready),
-            condition("Ready", ready),
-        ],
-        "containerStatuses": containers,
-    })
-}
-
-/// Failed, as when a signal ends the containers, so that a Job does not count the pod as a completion.
-fn stopped_status() -> Value {
-    json!({"phase": "Failed", "conditions": [condition("ContainersReady", false), condition("Ready", false)]})
-}
-
-fn condition(condition_type: &str, holds: bool) -> Value {
-    let status = if holds { "True" } else { "False" };
-    json!({"type": condition_type, "status": status, "lastTransitionTime": Timestamp::now()})
 }
