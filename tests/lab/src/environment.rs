@@ -36,6 +36,12 @@ pub(crate) fn tools() -> PathBuf {
     path("BAILIFF_LAB_TOOLS")
 }
 
+/// The folder of the disk and the kernel that machines boot.
+pub(crate) fn disk() -> PathBuf {
+    let folder = env::var_os("BAILIFF_LAB_DISK");
+    folder.expect("BAILIFF_LAB_DISK is not set: run `cargo xtask nodes [NAME]`, which makes the disk").into()
+}
+
 fn path(variable: &str) -> PathBuf {
     match env::var_os(variable) {
         Some(path) => path.into(),

@@ -1,4 +1,5 @@
-//! A real Kubernetes control plane on loopback, in which only the kubelet is played.
+//! A real Kubernetes control plane on loopback, in which only the kubelet is played, unless a scenario
+//! [boots](Lab::boot) a real one.
 //!
 //! Each scenario starts its own [`Lab`], which takes a few seconds. Everything here panics with an
 //! explanation instead of returning an error, and every wait has a deadline.
@@ -29,6 +30,7 @@ mod dice;
 mod environment;
 mod kubelet;
 mod lab;
+mod machine;
 mod manifest;
 mod object;
 mod process;
@@ -52,6 +54,7 @@ pub use crate::command::{Invocation, Output, Running};
 pub use crate::dice::Dice;
 pub use crate::environment::{bailiff_path, guest, kubectl_path, seeds};
 pub use crate::lab::{Lab, LabBuilder};
+pub use crate::machine::{Boot, Machine};
 pub use crate::manifest::{
     Budget, Node, Workload, budget, daemon_set, deployment, job, namespace, node, pod, priority_class,
     replica_set, stateful_set,

@@ -1,4 +1,4 @@
-//! One program of the control plane, running.
+//! One program of the cluster, running.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -24,14 +24,18 @@ pub struct Component {
 }
 
 impl Component {
-    /// Starts `program` in `folder` with an empty environment, logging to `PROGRAM.log` there.
+    /// Starts etcd or a Kubernetes program, with `flags` split at spaces.
     pub fn spawn(program: &'static str, flags: &str, folder: &Path) -> Self {
+        let mut command = Command::new(environment::tools().join(program));
+        command.args(flags.split_whitespace());
+        Self::start(program, command, folder)
+    }
+
+    /// Starts `command` in `folder` with an empty environment, logging to `PROGRAM.log` there.
+    pub fn start(program: &'static str, mut command: Command, folder: &Path) -> Self {
         let log = folder.join(format!("{program}.log"));
         let output = File::create(&log).expect("cannot create a log file");
-        let path = environment::tools().join(program);
-        let mut command = Command::new(&path);
         command
-            .args(flags.split_whitespace())
             .current_dir(folder)
             .env_clear()
             .stdin(Stdio::null())
@@ -39,8 +43,9 @@ impl Component {
             .stderr(output);
         let group = ProcessGroup::new();
         group.enrol(&mut command);
-        let child =
-            command.spawn().unwrap_or_else(|error| panic!("cannot start {}: {error}", path.display()));
+        let child = command
+            .spawn()
+            .unwrap_or_else(|error| panic!("cannot start {}: {error}", command.get_program().display()));
         Self { program, child, log, _group: group }
     }
 

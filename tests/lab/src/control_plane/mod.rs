@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use self::component::{Component, PortTaken};
+pub use self::component::{Component, PortTaken};
 use crate::audit;
 use crate::process::Folder;
 use crate::tls::{self, Identity};
@@ -98,6 +98,11 @@ impl ControlPlane {
         }
         let authority = self.folder.path().join("tls.crt");
         let cluster = json!({"server": tls::url(port), "certificate-authority": authority});
+        self.folder.write(&name, self.kubeconfig_for(user, cluster))
+    }
+
+    /// The text of a kubeconfig for `user`, who reaches the API server as `cluster` says.
+    pub fn kubeconfig_for(&self, user: User, cluster: Value) -> String {
         let config = json!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -106,7 +111,7 @@ impl ControlPlane {
             "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": user.name()}}],
             "current-context": "lab",
         });
-        self.folder.write(&name, format!("{config:#}"))
+        format!("{config:#}")
     }
 
     pub fn kill_api_server(&self) {

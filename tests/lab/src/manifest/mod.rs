@@ -3,6 +3,7 @@
 mod budget;
 mod node;
 mod placement;
+mod script;
 mod workload;
 
 use serde_json::{Value, json};

@@ -17,6 +17,7 @@ mod lab;
 mod parity;
 mod plan;
 mod policies;
+mod real_nodes;
 mod release;
 mod sandbox;
 mod serve;

@@ -1,0 +1,33 @@
+#!/bin/sh
+# The first process of a machine.
+set -eu
+export PATH=/usr/sbin:/usr/bin
+# The kernel would otherwise bury the cause of a failure under a panic, and hang.
+trap 'busybox poweroff -f' EXIT
+
+mount -o remount,rw /
+mount --make-rshared /
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+mkdir -p /dev/shm
+mount -t tmpfs tmpfs /dev/shm
+modprobe --all overlay virtio_net veth
+
+# The kubelet names its node after the host.
+hostname --file /lab/hostname
+tr -d - </proc/sys/kernel/random/uuid >/etc/machine-id
+: >/etc/resolv.conf
+
+# QEMU gives each machine a network of its own, with these addresses.
+ip link set lo up
+ip link set eth0 up
+ip address add 10.0.2.15/24 dev eth0
+ip route add default via 10.0.2.2
+
+echo "starting containerd"
+containerd --config /lab/containerd.toml &
+until [ -S /run/containerd/containerd.sock ]; do sleep 0.2; done
+ctr --namespace k8s.io images import /images/busybox.tar
+
+echo "starting the kubelet"
+# Not `exec`: this shell has to stay and reap the orphans that containerd leaves.
+kubelet --config /lab/kubelet.yaml --kubeconfig /lab/kubeconfig --node-labels "$(cat /lab/labels)"
