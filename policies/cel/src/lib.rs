@@ -134,7 +134,7 @@ impl Cel {
             match rule.when.evaluate(pod, &context) {
                 Ok(applies) => outcome.applied.extend(applies.then_some(rule)),
                 Err(failure) => {
-                    outcome.failure = outcome.failure.or_else(|| Some(rule.failure(pod, failure)))
+                    outcome.failure = outcome.failure.or_else(|| Some(rule.failure(pod, failure)));
                 }
             }
             if rule.when.variables().any(|variable| variable == Variable::Now) {

@@ -48,7 +48,7 @@ impl Names {
                 match shape {
                     Shape::List(_) => node.expr = or_else(mem::take(select), Expr::List(ListExpr::default())),
                     Shape::Map { .. } => {
-                        node.expr = or_else(mem::take(select), Expr::Map(MapExpr::default()))
+                        node.expr = or_else(mem::take(select), Expr::Map(MapExpr::default()));
                     }
                     _ => {}
                 }
