@@ -4,9 +4,9 @@ use std::time::SystemTime;
 
 use jiff::Timestamp;
 
-use crate::engine::Stance;
+use crate::engine::Permission;
 use crate::engine::sweep::{is_sweepable, swept_pods};
-use crate::policy::{Dossier, Inquiry, Judge, PlanNode, Prescribe, Rule, Select, Sources};
+use crate::policy::{JobPolicies, Judge, PlanNode, PodBatch, Prescribe, Rule, Select, Sources};
 use crate::view::{Item, Kind, Query, Reader, View};
 use crate::wit::{self, drain, sweep};
 use crate::{Cost, Error, Job, Policies, Snapshot, Verdict, guard};
@@ -25,16 +25,16 @@ impl Policies {
     /// Checks all that can be checked before a job starts: that it is sound, that the base has the interfaces
     /// for it, that the settings are valid, and that what the policies ask to read is granted.
     pub fn check(&self, job: Job<'_>) -> Result<(), Error> {
-        Inquiry::new(self, job, Timestamp::now()).map(drop)
+        JobPolicies::new(self, job, Timestamp::now()).map(drop)
     }
 
-    /// Puts a job to the policies once, as it would be at its first step at the time `now`, and checks the
+    /// Puts a job to the policies once, as it would be at its start at the time `now`, and checks the
     /// verdicts as the job would. It blocks while they run.
     pub fn evaluate(&self, job: Job<'_>, snapshot: &Snapshot, now: SystemTime) -> Result<Evaluation, Error> {
         let now = Timestamp::try_from(now).map_err(|error| Error::Invalid(error.to_string()))?;
-        let inquiry = Inquiry::new(self, job, now)?;
+        let policies = JobPolicies::new(self, job, now)?;
         let mut trial = Trial {
-            inquiry: &inquiry,
+            policies: &policies,
             snapshot,
             now,
             view: View::default(),
@@ -42,8 +42,8 @@ impl Policies {
         };
         match job {
             Job::Drain(job) => {
-                for node in trial.pick(&inquiry.nodes().picking(&job.nodes))?.iter().filter_map(Item::node) {
-                    let pods = inquiry
+                for node in trial.pick(&policies.nodes().picking(&job.nodes))?.iter().filter_map(Item::node) {
+                    let pods = policies
                         .subjects(Kind::POD)
                         .on_node(&node.meta.name)
                         .labelled(job.pod_selector.clone());
@@ -52,13 +52,13 @@ impl Policies {
             }
             Job::Evict(job) => {
                 let pods = trial
-                    .pick(&inquiry.subjects(Kind::POD).in_namespace(&job.namespace).picking(&job.pods))?;
-                let dossier = trial.gather(&pods);
-                trial.evict(&dossier)?;
+                    .pick(&policies.subjects(Kind::POD).in_namespace(&job.namespace).picking(&job.pods))?;
+                let gathered = trial.gather(&pods);
+                trial.evict(&gathered)?;
             }
             Job::Review(job) => {
                 let pod = trial
-                    .pick(&[inquiry.subjects(Kind::POD).in_namespace(&job.namespace).named(&job.name)])?;
+                    .pick(&[policies.subjects(Kind::POD).in_namespace(&job.namespace).named(&job.name)])?;
                 let batch = trial.gather(&pod).batch;
                 trial.ask(&Judge { batch: &batch })?;
             }
@@ -67,11 +67,11 @@ impl Policies {
                     let kind = snapshot
                         .kind(&objects.r#type)
                         .ok_or_else(|| Error::UnknownKind(objects.r#type.clone()))?;
-                    trial.delete(&trial.pick(&inquiry.subjects(kind).choosing(objects))?)?;
+                    trial.delete(&trial.pick(&policies.subjects(kind).choosing(objects))?)?;
                 }
             }
             Job::Sweep(job) => {
-                trial.sweep(&trial.pick(&[swept_pods(&inquiry, job)])?)?;
+                trial.sweep(&trial.pick(&[swept_pods(&policies, job)])?)?;
             }
         }
         Ok(trial.evaluation)
@@ -79,7 +79,7 @@ impl Policies {
 }
 
 struct Trial<'a> {
-    inquiry: &'a Inquiry,
+    policies: &'a JobPolicies,
     snapshot: &'a Snapshot,
     now: Timestamp,
     view: View,
@@ -110,47 +110,47 @@ impl Trial<'_> {
         self.view.read_through(self.now, answer, read).expect("a snapshot answers at once")
     }
 
-    fn gather(&mut self, items: &[Item]) -> Dossier {
-        let inquiry = self.inquiry;
+    fn gather(&mut self, items: &[Item]) -> PodBatch {
+        let policies = self.policies;
         let pods: Vec<_> = items.iter().filter_map(Item::pod).cloned().collect();
-        self.read(|view| inquiry.gather(view, pods.clone(), Sources::ONCE, |_| wit::History::default()))
+        self.read(|view| policies.gather(view, pods.clone(), Sources::ONCE, |_| wit::History::default()))
     }
 
     fn ask<Q: Rule>(&mut self, question: &Q) -> Result<Q::Rulings, Error> {
-        let rulings = question.rule(self.inquiry.policies.ask(question, &mut self.evaluation.costs)?)?;
+        let rulings = question.rule(self.policies.set.ask(question, &mut self.evaluation.costs)?)?;
         self.evaluation.verdicts.extend(question.publish(&rulings));
         Ok(rulings)
     }
 
     fn drain(&mut self, node: wit::Node, pods: &[Item]) -> Result<(), Error> {
-        let (inquiry, dossier) = (self.inquiry, self.gather(pods));
-        let attachments = self.read(|view| inquiry.attachments(view, &node.meta.name));
+        let (policies, gathered) = (self.policies, self.gather(pods));
+        let attachments = self.read(|view| policies.attachments(view, &node.meta.name));
         let site = drain::Site {
             node,
-            cordoned: Some(dossier.batch.now),
+            cordoned: Some(gathered.batch.now),
             last_departure: None,
             attachments,
             other: Vec::new(),
         };
-        let plan = self.ask(&PlanNode { batch: &dossier.batch, site: &site })?;
-        guard::check_start(&dossier.batch.request, &site.node.meta, &plan.node)?;
-        self.evict(&dossier.only(|place| *plan.pods[place].ruling.decision == drain::Decision::Evict))
+        let plan = self.ask(&PlanNode { batch: &gathered.batch, site: &site })?;
+        guard::check_start(&gathered.batch.request, &site.node.meta, &plan.node)?;
+        self.evict(&gathered.only(|place| *plan.pods[place].ruling.decision == drain::Decision::Evict))
     }
 
-    fn evict(&mut self, dossier: &Dossier) -> Result<(), Error> {
-        let batch = &dossier.batch;
+    fn evict(&mut self, gathered: &PodBatch) -> Result<(), Error> {
+        let batch = &gathered.batch;
         let evictions = self.ask(&Judge { batch })?;
         let deletions = self.ask(&Prescribe { batch, others: &[] })?;
         for (place, (eviction, deletion)) in evictions.iter().zip(&deletions).enumerate() {
-            Stance::of(dossier, place, eviction, deletion)?;
+            Permission::of(gathered, place, eviction, deletion)?;
         }
         Ok(())
     }
 
     /// The items are of one kind.
     fn delete(&mut self, items: &[Item]) -> Result<(), Error> {
-        let inquiry = self.inquiry;
-        let (batch, others) = self.read(|view| inquiry.gather_objects(view, items));
+        let policies = self.policies;
+        let (batch, others) = self.read(|view| policies.gather_objects(view, items));
         let rulings = self.ask(&Prescribe { batch: &batch, others: &others })?;
         for (place, (item, ruling)) in items.iter().zip(&rulings).enumerate() {
             guard::check_deletion(&batch, place, item, ruling)?;

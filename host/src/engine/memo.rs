@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Turn;
+use super::Tick;
 use crate::policy::PolicyError;
 use crate::wit::{self, Batch};
 
@@ -42,12 +42,12 @@ impl<X: PartialEq, A> Memo<X, A> {
     /// `ask` gives the answer, and when it should be asked again.
     pub fn get(
         &mut self,
-        turn: &mut Turn<'_>,
+        tick: &mut Tick<'_>,
         batch: &Batch,
         extra: X,
         ask: impl FnOnce(&Batch, &X) -> Result<(A, Option<Timestamp>), PolicyError>,
     ) -> Result<Arc<A>, PolicyError> {
-        let now = turn.now;
+        let now = tick.now;
         let stands = |entry: &Entry<X, A>| {
             now < entry.made + MAX_AGE
                 && entry.until.is_none_or(|until| now < until)
@@ -62,7 +62,7 @@ impl<X: PartialEq, A> Memo<X, A> {
             }
         };
         if let Some(until) = entry.until {
-            turn.wake_at(until);
+            tick.wake_at(until);
         }
         Ok(self.0.insert(entry).answer.clone())
     }

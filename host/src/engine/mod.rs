@@ -1,10 +1,10 @@
-//! The engine: from the view, the time and earlier outcomes to actions, events and when to wake.
+//! The engine: from the view, the time and earlier outcomes to writes, events and when to wake.
 //!
 //! It has no I/O and no clock. A driver feeds it with [`Engine::observe`] and [`Engine::record`], calls
-//! [`Engine::step`], and does what the [`Step`] says. It is level-triggered: a step works everything out
-//! from the view as it is, so any number of changes can be fed in between two steps.
+//! [`Engine::tick`], and does what the [`Effects`] says. It is level-triggered: a tick works everything out
+//! from the view as it is, so any number of changes can be fed in between two ticks.
 
-pub mod action;
+mod attempts;
 mod board;
 mod cordon;
 pub mod delete;
@@ -15,19 +15,19 @@ mod memo;
 mod nodes;
 pub mod review;
 pub mod sweep;
+mod tick;
 mod tracked;
-mod turn;
-mod writes;
+pub mod write;
 
 use std::time::Duration;
 
-use action::{Action, Outcome, Ticket};
+pub use attempts::MAX_IN_FLIGHT;
+use attempts::WriteLog;
 use board::Board;
-pub use evictor::case::Stance;
+pub use evictor::case::Permission;
 use jiff::Timestamp;
-use turn::Turn;
-pub use writes::MAX_IN_FLIGHT;
-use writes::Writes;
+use tick::Tick;
+use write::{Outcome, Ticket, Write};
 
 use crate::event::{Change, Conclusion, Reason, Report};
 use crate::job::after;
@@ -46,7 +46,7 @@ const LAST_REPLIES_IN_HASTE: Duration = Duration::from_millis(500);
 /// One kind of work.
 pub trait Work: Send {
     /// Does what can be done now. Returns the conclusion once there is one.
-    fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error>;
+    fn tick(&mut self, tick: &mut Tick<'_>) -> Result<Option<Conclusion>, Error>;
 
     /// What its policies want the user told before it begins.
     fn warnings(&self) -> &[Reason] {
@@ -65,23 +65,23 @@ pub trait Work: Send {
     }
 
     /// Called once if the job is cut short.
-    fn stop(&mut self, _turn: &mut Turn<'_>, _why: Conclusion) {}
+    fn stop(&mut self, _turn: &mut Tick<'_>, _why: Conclusion) {}
 
     /// Undoes what was temporary, after the end and without the policies. Returns whether that is done.
-    fn tidy(&mut self, _turn: &mut Turn<'_>) -> bool {
+    fn tidy(&mut self, _turn: &mut Tick<'_>) -> bool {
         true
     }
 }
 
 /// What a driver is to do.
-pub struct Step {
-    pub actions: Vec<Action>,
+pub struct Effects {
+    pub writes: Vec<Write>,
     pub changes: Vec<Change>,
     /// What the view is to be fed with from now on.
     pub wants: Wants,
-    /// When to step again, even if nothing has happened.
+    /// When to tick again, even if nothing has happened.
     pub wake: Option<Timestamp>,
-    /// When to step in order to ask the server again for what it has refused.
+    /// When to tick in order to ask the server again for what it has refused.
     pub retry: Option<Timestamp>,
     /// Once this is set, the engine is finished.
     pub end: Option<Result<Report, Error>>,
@@ -96,7 +96,7 @@ pub struct Engine {
     job: Box<dyn Work>,
     deadline: Option<Timestamp>,
     view: View,
-    writes: Writes,
+    log: WriteLog,
     board: Board,
     /// Why the driver has asked for the job to stop.
     halt: Option<Result<Conclusion, Error>>,
@@ -111,7 +111,7 @@ impl Engine {
             job: Box::new(job),
             deadline: limit.map(|limit| after(start, limit)),
             view: View::default(),
-            writes: Writes::default(),
+            log: WriteLog::default(),
             board,
             halt: None,
             ending: None,
@@ -129,7 +129,7 @@ impl Engine {
     }
 
     pub fn record(&mut self, ticket: Ticket, outcome: Outcome, at: Timestamp) {
-        self.writes.record(ticket, outcome, at);
+        self.log.record(ticket, outcome, at);
     }
 
     pub fn warn(&mut self, reason: &Reason) {
@@ -147,30 +147,30 @@ impl Engine {
         }
     }
 
-    /// Ends the job at the next step, with this result.
+    /// Ends the job at the next tick, with this result.
     pub fn halt(&mut self, result: Result<Conclusion, Error>) {
         self.halt.get_or_insert(result);
     }
 
-    pub fn step(&mut self, now: Timestamp) -> Step {
+    pub fn tick(&mut self, now: Timestamp) -> Effects {
         let view = self.view.reader(now);
-        let mut turn = Turn {
+        let mut tick = Tick {
             now,
             view,
             board: &mut self.board,
-            writes: &mut self.writes,
-            actions: Vec::new(),
+            log: &mut self.log,
+            writes: Vec::new(),
             wake: None,
             retry: None,
         };
         if self.ending.is_none() {
-            let timed_out = self.deadline.is_some_and(|deadline| turn.reached(deadline));
+            let timed_out = self.deadline.is_some_and(|deadline| tick.reached(deadline));
             let halt = self.halt.take().or(timed_out.then_some(Ok(Conclusion::TimedOut)));
-            self.ending = advance(&mut *self.job, &mut turn, halt).map(|result| Ending { at: now, result });
+            self.ending = advance(&mut *self.job, &mut tick, halt).map(|result| Ending { at: now, result });
         }
-        let is_over = self.ending.as_mut().is_some_and(|ending| wind_down(&mut *self.job, &mut turn, ending));
+        let is_over = self.ending.as_mut().is_some_and(|ending| wind_down(&mut *self.job, &mut tick, ending));
 
-        let Turn { view, actions, wake, retry, .. } = turn;
+        let Tick { view, writes, wake, retry, .. } = tick;
         let wants = view.into_wants();
         let end = self.ending.take_if(|_| is_over).map(|ending| {
             self.board.flush();
@@ -178,43 +178,43 @@ impl Engine {
         });
         let (mut changes, more_at) = self.board.take(now);
         changes.extend(end.iter().flatten().cloned().map(Change::Finished));
-        Step { actions, changes, wants, wake: wake.into_iter().chain(more_at).min(), retry, end }
+        Effects { writes, changes, wants, wake: wake.into_iter().chain(more_at).min(), retry, end }
     }
 }
 
 /// Gives the job its turn, unless it is halted. Returns its result once it has one.
 fn advance(
     job: &mut dyn Work,
-    turn: &mut Turn<'_>,
+    tick: &mut Tick<'_>,
     halt: Option<Result<Conclusion, Error>>,
 ) -> Option<Result<Conclusion, Error>> {
     let result = match halt {
         Some(result) => result,
-        None => match job.step(turn) {
+        None => match job.tick(tick) {
             Ok(conclusion) => return conclusion.map(Ok),
             Err(error) => Err(error),
         },
     };
-    // A step that failed causes no write.
-    for ticket in std::mem::take(&mut turn.actions).iter().flat_map(Action::tickets) {
-        turn.writes.record(ticket, Outcome::unsent(), turn.now);
+    // A tick that failed causes no write.
+    for ticket in std::mem::take(&mut tick.writes).iter().flat_map(Write::tickets) {
+        tick.log.record(ticket, Outcome::unsent(), tick.now);
     }
-    turn.board.flush();
-    job.stop(turn, *result.as_ref().unwrap_or(&Conclusion::Failed));
+    tick.board.flush();
+    job.stop(tick, *result.as_ref().unwrap_or(&Conclusion::Failed));
     Some(result)
 }
 
 /// Returns whether there is nothing left to wait for.
-fn wind_down(job: &mut dyn Work, turn: &mut Turn<'_>, ending: &mut Ending) -> bool {
-    if job.tidy(turn) {
+fn wind_down(job: &mut dyn Work, tick: &mut Tick<'_>, ending: &mut Ending) -> bool {
+    if job.tidy(tick) {
         let is_in_haste = matches!(ending.result, Ok(Conclusion::TimedOut | Conclusion::Interrupted));
-        return turn.writes.is_idle()
-            || turn.reached(ending.at + if is_in_haste { LAST_REPLIES_IN_HASTE } else { LAST_REPLIES });
+        return tick.log.is_idle()
+            || tick.reached(ending.at + if is_in_haste { LAST_REPLIES_IN_HASTE } else { LAST_REPLIES });
     }
-    if !turn.reached(ending.at + TIDY_TIME) {
+    if !tick.reached(ending.at + TIDY_TIME) {
         return false;
     }
-    turn.board.warn(
+    tick.board.warn(
         &Reason::new("not-undone", "not all temporary changes could be undone")
             .remedy("run the same command again"),
     );

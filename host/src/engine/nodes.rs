@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Turn;
+use super::Tick;
 use crate::view::{Item, Kind, Node, Query};
 use crate::{Error, Pick, Reason};
 
@@ -11,7 +11,7 @@ pub fn selected_nodes(selector: &str) -> Query {
 }
 
 /// The names that a pick stands for, without repeats. None while they are being read.
-pub fn node_names(turn: &mut Turn<'_>, pick: &Pick) -> Result<Option<Vec<String>>, Error> {
+pub fn node_names(tick: &mut Tick<'_>, pick: &Pick) -> Result<Option<Vec<String>>, Error> {
     match pick {
         Pick::Names(names) => {
             let first_mentions =
@@ -19,9 +19,9 @@ pub fn node_names(turn: &mut Turn<'_>, pick: &Pick) -> Result<Option<Vec<String>
             Ok(Some(first_mentions.map(|(_, name)| name.clone()).collect()))
         }
         Pick::Selector(selector) => {
-            let Some(nodes) = turn.require(&selected_nodes(selector))? else { return Ok(None) };
+            let Some(nodes) = tick.require(&selected_nodes(selector))? else { return Ok(None) };
             if nodes.first().is_none() {
-                turn.board.warn(&Reason::new("nothing-selected", format!("no node matches {selector}")));
+                tick.board.warn(&Reason::new("nothing-selected", format!("no node matches {selector}")));
             }
             Ok(Some(nodes.iter().map(|node| node.meta().name.clone()).collect()))
         }
@@ -29,7 +29,7 @@ pub fn node_names(turn: &mut Turn<'_>, pick: &Pick) -> Result<Option<Vec<String>
 }
 
 /// The node that a query names. None while it is being read.
-pub fn named_node<'a>(turn: &Turn<'a>, query: &Query) -> Result<Option<&'a Arc<Node>>, Error> {
-    let found = turn.require(query)?.map(|found| found.first().and_then(Item::node));
+pub fn named_node<'a>(tick: &Tick<'a>, query: &Query) -> Result<Option<&'a Arc<Node>>, Error> {
+    let found = tick.require(query)?.map(|found| found.first().and_then(Item::node));
     found.map(|node| node.ok_or_else(|| Error::NotFound(query.to_string()))).transpose()
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::evictor::room::Room;
-use crate::policy::{Inquiry, Sources};
+use crate::policy::{JobPolicies, Sources};
 use crate::view::marks::OWN_LABEL;
 use crate::view::{Item, Kind, Pod, Query, Store, Unreadable, Update, View};
 use crate::wit::eviction::{Decision, Usage};
@@ -50,7 +50,7 @@ struct Approval {
 }
 
 pub struct Reviews {
-    inquiry: Inquiry,
+    policies: JobPolicies,
     /// Where Bailiff's own pods are.
     home: String,
     store: Store,
@@ -61,24 +61,24 @@ pub struct Reviews {
 }
 
 impl Reviews {
-    pub fn inquire(policies: &Policies) -> Result<Inquiry, Error> {
-        Inquiry::new(policies, Job::Review(&Review::new("", "")), Timestamp::UNIX_EPOCH)
+    pub fn inquire(policies: &Policies) -> Result<JobPolicies, Error> {
+        JobPolicies::new(policies, Job::Review(&Review::new("", "")), Timestamp::UNIX_EPOCH)
     }
 
-    pub fn new(inquiry: Inquiry, home: String) -> Self {
-        Self { inquiry, home, store: Store::default(), kinds: BTreeMap::new(), approvals: HashMap::new() }
+    pub fn new(policies: JobPolicies, home: String) -> Self {
+        Self { policies, home, store: Store::default(), kinds: BTreeMap::new(), approvals: HashMap::new() }
     }
 
     /// Approvals keep their claims.
-    pub fn swap(&mut self, inquiry: Inquiry) {
-        self.inquiry = inquiry;
+    pub fn swap(&mut self, policies: JobPolicies) {
+        self.policies = policies;
     }
 
     /// The feeds that most reviews will need, the pods' first.
     pub fn usual_feeds(&self) -> Vec<Query> {
-        let own = [self.inquiry.subjects(Kind::POD), self.inquiry.nodes(), Query::all(Kind::BUDGET)];
-        let listed = self.inquiry.listed_kinds().map(|kind| Query::all(kind).with_json(true));
-        own.into_iter().chain(listed).chain(self.inquiry.likely_kinds().map(Query::all)).collect()
+        let own = [self.policies.subjects(Kind::POD), self.policies.nodes(), Query::all(Kind::BUDGET)];
+        let listed = self.policies.listed_kinds().map(|kind| Query::all(kind).with_json(true));
+        own.into_iter().chain(listed).chain(self.policies.likely_kinds().map(Query::all)).collect()
     }
 
     /// None until the feed has listed.
@@ -126,7 +126,7 @@ impl Reviews {
         read: Option<&[Item]>,
         now: Timestamp,
     ) -> Result<Result<Admission, Need>, Error> {
-        let pods = self.inquiry.subjects(Kind::POD);
+        let pods = self.policies.subjects(Kind::POD);
         let is_meant = |pod: &&Arc<Pod>| review.uid.as_ref().is_none_or(|uid| *uid == pod.meta.uid);
         let known = self.state_of(&pods).and(self.store.get(&Kind::POD, &review.namespace, &review.name));
         let Some(pod) = read.map_or(known, <[_]>::first).and_then(Item::pod).filter(is_meant).cloned() else {
@@ -143,7 +143,7 @@ impl Reviews {
             Ok(batch) => batch,
             Err(feed) => return Ok(Err(Need::Feed(*feed))),
         };
-        let each = self.inquiry.policies.judge(&batch)?.swap_remove(0);
+        let each = self.policies.set.judge(&batch)?.swap_remove(0);
         match *each.ruling.decision {
             Decision::Hold => return Ok(Ok(Admission::Held(each.ruling.reason))),
             Decision::Deny => return Ok(Ok(Admission::Denied(each.ruling.reason))),
@@ -180,17 +180,17 @@ impl Reviews {
 
     /// The error is a feed that is lacking.
     fn gather(&self, pod: &Arc<Pod>, review: &Review, now: Timestamp) -> Result<wit::Batch, Box<Query>> {
-        let mut lacking = self.inquiry.subjects(Kind::POD);
+        let mut lacking = self.policies.subjects(Kind::POD);
         let answer = |query: &Query| {
             lacking = Query::all(query.kind.clone()).with_json(query.json);
             Some(self.state_of(&lacking)?.and_then(|()| self.store.answer(query)))
         };
-        let shown = self.inquiry.subjects(Kind::POD).shape(Item::Pod(pod.clone()));
-        let dossier = View::default().read_through(now, answer, |view| {
+        let shown = self.policies.subjects(Kind::POD).shape(Item::Pod(pod.clone()));
+        let gathered = View::default().read_through(now, answer, |view| {
             let pods = shown.pod().into_iter().cloned().collect();
-            self.inquiry.gather(view, pods, Sources::ONCE, |_| wit::History::default())
+            self.policies.gather(view, pods, Sources::ONCE, |_| wit::History::default())
         });
-        let mut batch = dossier.ok_or(lacking)?.batch;
+        let mut batch = gathered.ok_or(lacking)?.batch;
         batch.request.dry_run = review.dry_run;
         batch.request.options.grace_seconds = review.grace_seconds;
         Ok(batch)

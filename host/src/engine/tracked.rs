@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use jiff::Timestamp;
 
-use super::Turn;
+use super::Tick;
 use crate::Error;
 use crate::event::{Reason, State, Subject};
 use crate::view::{Item, Query, Reading, Target};
@@ -30,11 +30,11 @@ impl Tracked {
         Self { item, home, missed: None }
     }
 
-    pub fn refresh(&mut self, turn: &Turn<'_>) -> Result<Presence, Error> {
-        if kind_is_gone(turn.view.read(&self.home)) {
+    pub fn refresh(&mut self, tick: &Tick<'_>) -> Result<Presence, Error> {
+        if kind_is_gone(tick.view.read(&self.home)) {
             return Ok(Presence::Gone);
         }
-        let Some(items) = turn.require(&self.home)? else { return Ok(Presence::Unsure) };
+        let Some(items) = tick.require(&self.home)? else { return Ok(Presence::Unsure) };
         if let Some(item) = items.current(self.item.meta()) {
             self.item = item.clone();
             self.missed = None;
@@ -46,13 +46,13 @@ impl Tracked {
         // An object also leaves a selector when it changes.
         let meta = self.item.meta();
         let by_name = self.home.clone().in_namespace(&meta.namespace).named(&meta.name);
-        let missed = *self.missed.get_or_insert(turn.now);
-        match turn.require_since(&by_name.clone().following(false), missed)? {
+        let missed = *self.missed.get_or_insert(tick.now);
+        match tick.require_since(&by_name.clone().following(false), missed)? {
             None => Ok(Presence::Unsure),
             Some(found) if found.current(meta).is_none() => Ok(Presence::Gone),
             Some(_) => {
                 self.home = by_name;
-                self.refresh(turn)
+                self.refresh(tick)
             }
         }
     }
@@ -71,8 +71,8 @@ pub struct Picked {
 }
 
 /// None while any query is being read. Missing objects are reported, unless they are to be ignored.
-pub fn pick(turn: &mut Turn<'_>, queries: &[Query], ignore_missing: bool) -> Result<Option<Picked>, Error> {
-    let readings = queries.iter().map(|query| turn.require(query)).collect::<Result<Vec<_>, _>>()?;
+pub fn pick(tick: &mut Tick<'_>, queries: &[Query], ignore_missing: bool) -> Result<Option<Picked>, Error> {
+    let readings = queries.iter().map(|query| tick.require(query)).collect::<Result<Vec<_>, _>>()?;
     let Some(readings) = readings.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
     let mut picked = Picked { found: Vec::new(), any_missing: false };
     let mut seen = HashSet::new();
@@ -81,7 +81,7 @@ pub fn pick(turn: &mut Turn<'_>, queries: &[Query], ignore_missing: bool) -> Res
         picked.found.extend(new.map(|item| Tracked::new(item.clone(), query.clone())));
         match &query.name {
             _ if items.first().is_some() || ignore_missing => {}
-            None => turn.board.warn(&Reason::new("nothing-selected", format!("none of {query} is selected"))),
+            None => tick.board.warn(&Reason::new("nothing-selected", format!("none of {query} is selected"))),
             Some(name) => {
                 picked.any_missing = true;
                 let (kind, namespace) = (query.kind.clone(), query.namespace.clone().unwrap_or_default());
@@ -93,7 +93,7 @@ pub fn pick(turn: &mut Turn<'_>, queries: &[Query], ignore_missing: bool) -> Res
                     version: String::new(),
                 };
                 let reason = Reason::new("not-found", format!("{query} does not exist"));
-                turn.report(Subject::of(target), State::Failed, Some(reason));
+                tick.report(Subject::of(target), State::Failed, Some(reason));
             }
         }
     }
@@ -116,10 +116,10 @@ impl Confirmation {
     }
 
     /// A UID never comes back, so it is enough that the reads succeed.
-    pub fn is_complete(&mut self, turn: &Turn<'_>) -> Result<bool, Error> {
-        let since = *self.since.get_or_insert(turn.now);
-        self.homes.retain(|home| !kind_is_gone(turn.view.read(home)));
-        self.homes.iter().try_fold(true, |all, home| Ok(turn.require_since(home, since)?.is_some() && all))
+    pub fn is_complete(&mut self, tick: &Tick<'_>) -> Result<bool, Error> {
+        let since = *self.since.get_or_insert(tick.now);
+        self.homes.retain(|home| !kind_is_gone(tick.view.read(home)));
+        self.homes.iter().try_fold(true, |all, home| Ok(tick.require_since(home, since)?.is_some() && all))
     }
 }
 

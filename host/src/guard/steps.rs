@@ -2,7 +2,7 @@
 
 use super::require;
 use crate::Grant;
-use crate::policy::{Fault, PolicyError, Said};
+use crate::policy::{Attributed, Fault, PolicyError};
 use crate::view::{Item, Kind};
 use crate::wit::deletion::{Propagation, Step};
 use crate::wit::eviction::Preparation;
@@ -11,7 +11,7 @@ use crate::wit::{Batch, Candidate, Cascade, Lookup, Request, Workload};
 /// The kinds that a later run knows to search for a scale-up to undo.
 pub const SCALABLE: [Kind; 2] = [Kind::DEPLOYMENT, Kind::STATEFUL_SET];
 
-pub fn check_steps(request: &Request, item: &Item, steps: &Said<Vec<Step>>) -> Result<(), PolicyError> {
+pub fn check_steps(request: &Request, item: &Item, steps: &Attributed<Vec<Step>>) -> Result<(), PolicyError> {
     let name = item.meta();
     let nonsense = |what: String| Err(steps.by.fail(Fault::Nonsense(what)));
     if steps.iter().filter(|step| matches!(step, Step::Delete(_))).count() != 1 {
@@ -58,7 +58,7 @@ pub fn check_steps(request: &Request, item: &Item, steps: &Said<Vec<Step>>) -> R
 pub fn check_preparation<'a>(
     batch: &'a Batch,
     candidate: &Candidate,
-    preparation: &Said<Preparation>,
+    preparation: &Attributed<Preparation>,
 ) -> Result<(&'a Workload, u32), PolicyError> {
     let Preparation::ScaleUp(resize) = &preparation.value;
     let pod = &candidate.pod.meta;

@@ -14,16 +14,16 @@ use tokio_util::task::AbortOnDropHandle;
 use super::api::{Api, Failure};
 use super::clock::Clock;
 use super::context::Context;
-use super::executor::{Executor, Warrant};
+use super::executor::{Cancellation, Executor};
 use super::feed::{Feed, News, REFUSAL_PAUSE};
 use super::swaps::Swaps;
 use super::task::off_thread;
 use crate::engine::Engine;
-use crate::engine::action::{Outcome, Ticket};
+use crate::engine::write::{Outcome, Ticket};
 use crate::view::{LINGER, Query, Update, Wants};
 use crate::{Conclusion, Error, Event, Reason, Report};
 
-/// After a step the engine rests three times as long as the step took, within these bounds.
+/// After a tick the engine rests three times as long as the tick took, within these bounds.
 const LONGEST_REST: Duration = Duration::from_millis(30);
 const TIMER_RESOLUTION: Duration = Duration::from_millis(1);
 
@@ -78,41 +78,41 @@ impl Driver {
                 engine.halt(Ok(Conclusion::Interrupted));
             }
             let now = clock.now();
-            let step;
+            let effects;
             let swap = swaps.as_mut().and_then(Swaps::take);
-            (step, engine) = off_thread(move || {
+            (effects, engine) = off_thread(move || {
                 if let Some(policies) = swap {
                     engine.swap(&policies);
                 }
-                (engine.step(now), engine)
+                (engine.tick(now), engine)
             })
             .await;
-            let stepped = clock.now();
-            let rested_at = stepped + (stepped.duration_since(now).unsigned_abs() * 3).min(LONGEST_REST);
-            for change in step.changes {
+            let ticked = clock.now();
+            let rested_at = ticked + (ticked.duration_since(now).unsigned_abs() * 3).min(LONGEST_REST);
+            for change in effects.changes {
                 // A caller that has stopped listening still gets the job done.
                 let _ = events.send(Event { time: now.into(), change });
             }
-            if let Some(end) = step.end {
+            if let Some(end) = effects.end {
                 return end;
             }
-            self.supply(&mut engine, step.wants, now);
-            for action in step.actions {
+            self.supply(&mut engine, effects.wants, now);
+            for write in effects.writes {
                 let (executor, inputs) = (self.executor.clone(), self.context.inputs.clone());
                 let report = move |ticket, outcome| drop(inputs.send(Input::Outcome(ticket, outcome)));
-                let warrant = Warrant { cancel: cancel.clone(), swaps: swaps.clone() };
-                self.writes.spawn(async move { executor.execute(action, &warrant, report).await });
+                let cancellation = Cancellation { cancel: cancel.clone(), swaps: swaps.clone() };
+                self.writes.spawn(async move { executor.execute(write, &cancellation, report).await });
             }
             while self.writes.try_join_next().is_some() {}
 
-            let wake = step.wake.into_iter().chain(step.retry).fold(now + LINGER, Timestamp::min);
+            let wake = effects.wake.into_iter().chain(effects.retry).fold(now + LINGER, Timestamp::min);
             tokio::select! {
                 Some(input) = self.inputs.recv() => self.take_in(&mut engine, input),
                 Some(()) = OptionFuture::from(swaps.as_ref().map(Swaps::offered)) => {}
                 () = clock.sleep_until(wake) => {}
                 () = cancel.cancelled(), if !is_cancelled => {}
             }
-            // In a burst of changes, one step for many costs far less than one for each.
+            // In a burst of changes, one tick for many costs far less than one for each.
             if rested_at > clock.now() + TIMER_RESOLUTION {
                 clock.sleep_until(rested_at.min(wake)).await;
             }

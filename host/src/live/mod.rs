@@ -38,7 +38,7 @@ use tokio::sync::watch;
 
 use crate::engine::Engine;
 use crate::plan::Plan;
-use crate::policy::Inquiry;
+use crate::policy::JobPolicies;
 use crate::{
     Change, Conclusion, Cordon, Delete, Drain, DryRun, Error, Event, Evict, Job, Policies, Reason, Report,
     Snapshot, Sweep, Uncordon,
@@ -157,7 +157,7 @@ impl Cluster {
         let (asked, policies) = (job.clone(), policies.clone());
         let (kinds, mut snapshot, policies) = off_thread(move || {
             let kinds =
-                Inquiry::new(&policies, Job::Drain(&asked), Timestamp::now())?.listed_kinds().collect();
+                JobPolicies::new(&policies, Job::Drain(&asked), Timestamp::now())?.listed_kinds().collect();
             Ok::<_, Error>((kinds, Snapshot::only_for(Job::Drain(&asked), &policies)?, policies))
         })
         .await?;

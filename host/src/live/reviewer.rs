@@ -133,8 +133,8 @@ impl Shared {
         // The thread keeps the lock, so the swap is made even if the caller gives up.
         off_thread(move || {
             // The sender has been told to check them. Policies that fail all the same change nothing.
-            if let Ok(inquiry) = Reviews::inquire(&next) {
-                reviews.swap(inquiry);
+            if let Ok(policies) = Reviews::inquire(&next) {
+                reviews.swap(policies);
             }
             reviews
         })

@@ -15,7 +15,7 @@ use std::time::SystemTime;
 pub use answer::{Action, Blocker, Loss, Moment, NodeForecast, Outlook, Pace, Plan, Unknown};
 use doubts::{Doubt, Lean};
 use jiff::Timestamp;
-use rehearsal::{Rehearsal, Stage};
+use rehearsal::{Rehearsal, Setup};
 
 use crate::view::Kind;
 use crate::{Drain, DryRun, Error, Pick, Policies, Reason, Snapshot};
@@ -32,15 +32,15 @@ impl Policies {
         let job = &Drain { dry_run: DryRun::None, uncordon_on_failure: false, ..job.clone() };
         let start = Timestamp::try_from(start).ok().filter(|start| rehearsal::has_room_after(*start));
         let start = start.ok_or_else(|| Error::Invalid("the start is out of range".to_owned()))?;
-        let stage = Stage { job, policies: self, snapshot, start };
-        let mut likely = stage.rehearse()?;
+        let setup = Setup { job, policies: self, snapshot, start };
+        let mut likely = setup.rehearse()?;
         if likely.tracker.is_empty() {
             return Err(match &job.nodes {
                 Pick::Selector(selector) => Error::NotFound(format!("a node that matches {selector}")),
                 Pick::Names(_) => Error::Invalid("no node is named".to_owned()),
             });
         }
-        let mut decisive = decisive_doubts(&stage, &mut likely)?;
+        let mut decisive = decisive_doubts(&setup, &mut likely)?;
         for (doubt, message) in likely.model.blind_spots() {
             likely.model.doubts.likely(doubt, message, None);
             decisive.extend(likely.finishes.then_some(doubt));
@@ -57,9 +57,9 @@ impl Policies {
 }
 
 /// The doubts that could make the drain end otherwise than it likely will.
-fn decisive_doubts(stage: &Stage<'_>, likely: &mut Rehearsal<'_>) -> Result<Vec<Doubt>, Error> {
+fn decisive_doubts(setup: &Setup<'_>, likely: &mut Rehearsal<'_>) -> Result<Vec<Doubt>, Error> {
     let goes_well = !likely.finishes;
-    let ends_otherwise = |lean, seed| Ok::<_, Error>(stage.finishes(lean, seed)? == goes_well);
+    let ends_otherwise = |lean, seed| Ok::<_, Error>(setup.finishes(lean, seed)? == goes_well);
 
     let doubts = likely.model.doubts.could_go(goes_well);
     if !doubts.is_empty() && ends_otherwise(Lean::All { goes_well }, 0)? {

@@ -8,7 +8,7 @@ use super::doubts::Lean;
 use super::feeds::Feeds;
 use super::model::Model;
 use super::tracker::Tracker;
-use crate::engine::{Engine, Step};
+use crate::engine::{Effects, Engine};
 use crate::{Conclusion, Drain, Error, Policies, Snapshot};
 
 /// What a request, or the news of a change, takes.
@@ -28,7 +28,7 @@ pub fn has_room_after(start: Timestamp) -> bool {
     start >= Timestamp::UNIX_EPOCH && start.checked_add(HORIZON * 40).is_ok()
 }
 
-pub struct Stage<'a> {
+pub struct Setup<'a> {
     pub job: &'a Drain,
     pub policies: &'a Policies,
     pub snapshot: &'a Snapshot,
@@ -46,7 +46,7 @@ pub struct Rehearsal<'a> {
     idle_wakings: u32,
 }
 
-impl<'a> Stage<'a> {
+impl<'a> Setup<'a> {
     /// The whole likely course, in which a node that sticks is left for the next.
     pub fn rehearse(&self) -> Result<Rehearsal<'a>, Error> {
         let mut rehearsal = self.set(Lean::Likely, 0)?;
@@ -79,32 +79,32 @@ impl Rehearsal<'_> {
     /// Returns true once the drain has ended, and false if it would wait for ever.
     fn run(&mut self) -> Result<bool, Error> {
         loop {
-            let mut step = self.engine.step(self.model.now);
-            for change in step.changes.drain(..) {
+            let mut effects = self.engine.tick(self.model.now);
+            for change in effects.changes.drain(..) {
                 self.tracker.note(change, &mut self.model);
             }
-            if let Some(end) = step.end {
+            if let Some(end) = effects.end {
                 self.finishes = end?.conclusion == Conclusion::Done;
                 self.model.settle(&self.tracker.unfinished_pods());
                 return Ok(true);
             }
-            if !self.carry_out(step) {
+            if !self.carry_out(effects) {
                 return Ok(false);
             }
         }
     }
 
     /// Runs the model until the engine has something to see. Returns false if it never will.
-    fn carry_out(&mut self, step: Step) -> bool {
+    fn carry_out(&mut self, effects: Effects) -> bool {
         let Self { engine, model, feeds, .. } = self;
-        let unread = feeds.want(engine, step.wants, model.now);
-        if step.actions.is_empty() && unread.is_empty() {
-            // The model would refuse again what it has refused, so `step.retry` is no reason to wake.
-            return self.wait(step.wake.filter(|wake| *wake <= self.horizon));
+        let unread = feeds.want(engine, effects.wants, model.now);
+        if effects.writes.is_empty() && unread.is_empty() {
+            // The model would refuse again what it has refused, so `effects.retry` is no reason to wake.
+            return self.wait(effects.wake.filter(|wake| *wake <= self.horizon));
         }
         model.advance_to(model.now + LATENCY);
-        for action in step.actions {
-            for (ticket, outcome) in model.execute(action) {
+        for write in effects.writes {
+            for (ticket, outcome) in model.execute(write) {
                 engine.record(ticket, outcome, model.now);
             }
         }

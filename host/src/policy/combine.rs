@@ -9,12 +9,12 @@ use crate::wit::{self, deletion, drain, eviction, sweep};
 
 /// A value, and the policy that answers for it.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Said<T> {
+pub struct Attributed<T> {
     pub by: Author,
     pub value: T,
 }
 
-impl<T> Deref for Said<T> {
+impl<T> Deref for Attributed<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -22,9 +22,9 @@ impl<T> Deref for Said<T> {
     }
 }
 
-impl<T> Said<T> {
-    fn says<U>(&self, value: U) -> Said<U> {
-        Said { by: self.by.clone(), value }
+impl<T> Attributed<T> {
+    fn says<U>(&self, value: U) -> Attributed<U> {
+        Attributed { by: self.by.clone(), value }
     }
 
     pub fn explain(&self, reason: &wit::Reason) -> Reason {
@@ -33,7 +33,7 @@ impl<T> Said<T> {
     }
 }
 
-impl<V: Stated> Said<V> {
+impl<V: Stated> Attributed<V> {
     fn why(&self) -> Reason {
         self.explain(self.value.reason())
     }
@@ -42,33 +42,33 @@ impl<V: Stated> Said<V> {
 /// The base's verdict for one subject, and those of the added policies that did not abstain.
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Opinions<V> {
-    pub base: Said<V>,
-    pub added: Vec<Said<V>>,
+    pub base: Attributed<V>,
+    pub added: Vec<Attributed<V>>,
 }
 
 impl<V: Stated> Opinions<V> {
-    fn all(&self) -> impl DoubleEndedIterator<Item = &Said<V>> {
+    fn all(&self) -> impl DoubleEndedIterator<Item = &Attributed<V>> {
         std::iter::once(&self.base).chain(&self.added)
     }
 
     /// The verdicts that have a say in one matter, with what they say. The base has none where an added
     /// policy that speaks to the matter overrides it.
-    fn stating<'a, T>(&'a self, matter: impl Fn(&'a V) -> Option<T>) -> Vec<(&'a Said<V>, T)> {
+    fn stating<'a, T>(&'a self, matter: impl Fn(&'a V) -> Option<T>) -> Vec<(&'a Attributed<V>, T)> {
         let is_overridden = self.added.iter().any(|added| added.overrides_base() && matter(added).is_some());
         let voices = self.all().skip(usize::from(is_overridden));
-        voices.filter_map(|said| Some((said, matter(said)?))).collect()
+        voices.filter_map(|opinion| Some((opinion, matter(opinion)?))).collect()
     }
 
     /// The strictest of those. A tie goes to the base, then to the first by name.
     fn strictest<'a, T: Ord + Copy>(
         &'a self,
         matter: impl Fn(&'a V) -> Option<T>,
-    ) -> Option<(&'a Said<V>, T)> {
+    ) -> Option<(&'a Attributed<V>, T)> {
         self.stating(matter).into_iter().rev().max_by_key(|(_, value)| *value)
     }
 
-    fn deciding(&self, strictness: impl Fn(&V) -> u8) -> &Said<V> {
-        self.strictest(|verdict| Some(strictness(verdict))).map_or(&self.base, |(said, _)| said)
+    fn deciding(&self, strictness: impl Fn(&V) -> u8) -> &Attributed<V> {
+        self.strictest(|verdict| Some(strictness(verdict))).map_or(&self.base, |(opinion, _)| opinion)
     }
 
     /// The one value that all who have a say agree on.
@@ -77,7 +77,7 @@ impl<V: Stated> Opinions<V> {
         subject: &wit::Meta,
         what: &str,
         matter: impl Fn(&'a V) -> Option<&'a T>,
-    ) -> Result<Option<Said<T>>, PolicyError> {
+    ) -> Result<Option<Attributed<T>>, PolicyError> {
         let stated = self.stating(matter);
         let Some((first, value)) = stated.first() else { return Ok(None) };
         match stated.iter().find(|(_, other)| other != value) {
@@ -92,14 +92,14 @@ impl<V: Stated> Opinions<V> {
     }
 
     fn earliest(&self, until: impl Fn(&V) -> Option<i64>) -> Option<i64> {
-        self.all().filter_map(|said| until(said)).min()
+        self.all().filter_map(|opinion| until(opinion)).min()
     }
 }
 
 /// A decision, with the reason and the wake time that go with it.
 #[derive(Clone, Debug)]
 pub struct Ruling<D> {
-    pub decision: Said<D>,
+    pub decision: Attributed<D>,
     pub reason: Reason,
     pub until: Option<i64>,
 }
@@ -116,18 +116,22 @@ macro_rules! ruling {
 pub struct EvictionRuling {
     pub ruling: Ruling<eviction::Decision>,
     pub rank: i32,
-    pub claims: Vec<Said<eviction::Claim>>,
-    pub preparation: Option<Said<eviction::Preparation>>,
+    pub claims: Vec<Attributed<eviction::Claim>>,
+    pub preparation: Option<Attributed<eviction::Preparation>>,
     /// The policy that has the pod deleted past its budgets, and why.
-    pub bypass: Option<Said<Reason>>,
+    pub bypass: Option<Attributed<Reason>>,
 }
 
 impl Opinions<eviction::Verdict> {
     pub fn combine(&self, subject: &wit::Meta) -> Result<EvictionRuling, PolicyError> {
         let may_bypass =
             std::iter::once(&self.base).chain(self.added.iter().filter(|added| added.overrides_base));
-        let bypass = may_bypass.into_iter().find(|said| said.bypass_budget).map(|said| said.says(said.why()));
-        let claims = self.all().flat_map(|said| said.claims.iter().map(|claim| said.says(claim.clone())));
+        let bypass = may_bypass
+            .into_iter()
+            .find(|opinion| opinion.bypass_budget)
+            .map(|opinion| opinion.says(opinion.why()));
+        let claims =
+            self.all().flat_map(|opinion| opinion.claims.iter().map(|claim| opinion.says(claim.clone())));
         let is_waived =
             |claim: &eviction::Claim| bypass.is_some() && matches!(claim.usage, eviction::Usage::Budget(_));
         Ok(EvictionRuling {
@@ -144,10 +148,10 @@ impl Opinions<eviction::Verdict> {
 pub struct DeletionRuling {
     pub refusal: Option<Reason>,
     /// None means the object's own.
-    pub grace: Said<Option<u32>>,
+    pub grace: Attributed<Option<u32>>,
     /// Why it gets that grace.
     pub reason: Reason,
-    pub steps: Said<Vec<deletion::Step>>,
+    pub steps: Attributed<Vec<deletion::Step>>,
 }
 
 impl Opinions<deletion::Verdict> {
@@ -162,7 +166,7 @@ impl Opinions<deletion::Verdict> {
         let seconds = |verdict: &deletion::Verdict| {
             verdict.grace_seconds.or_else(|| std::ptr::eq(verdict, &self.base.value).then_some(own_grace))
         };
-        let granting = self.strictest(seconds).map_or(&self.base, |(said, _)| said);
+        let granting = self.strictest(seconds).map_or(&self.base, |(opinion, _)| opinion);
         let steps =
             self.agreed(subject, "steps", |verdict| Some(&verdict.steps).filter(|steps| !steps.is_empty()))?;
         let propagation = match cascade {
@@ -190,14 +194,14 @@ pub struct DrainRuling {
 impl Opinions<drain::Verdict> {
     pub fn combine(&self) -> DrainRuling {
         let ruling = ruling!(self);
-        let agreeing = self.all().filter(|said| said.decision == *ruling.decision);
+        let agreeing = self.all().filter(|opinion| opinion.decision == *ruling.decision);
         // A base with no opinion means wave 0, which an added policy must not undercut by accident.
         let wave =
             |verdict: &drain::Verdict| verdict.wave.or(std::ptr::eq(verdict, &self.base.value).then_some(0));
         DrainRuling {
             wave: self.strictest(wave).map_or(0, |(_, wave)| wave),
             warnings: agreeing
-                .flat_map(|said| said.warnings.iter().map(|warning| said.explain(warning)))
+                .flat_map(|opinion| opinion.warnings.iter().map(|warning| opinion.explain(warning)))
                 .collect(),
             ruling,
         }
@@ -207,12 +211,12 @@ impl Opinions<drain::Verdict> {
 #[derive(Clone, Debug)]
 pub struct NodeRuling {
     pub ruling: Ruling<drain::NodeDecision>,
-    pub start_by: Option<Said<i64>>,
+    pub start_by: Option<Attributed<i64>>,
 }
 
 impl Opinions<drain::NodeVerdict> {
     pub fn combine(&self) -> NodeRuling {
-        let starts = self.all().filter_map(|said| Some(said.says(said.start_by?)));
+        let starts = self.all().filter_map(|opinion| Some(opinion.says(opinion.start_by?)));
         NodeRuling { ruling: ruling!(self), start_by: starts.min_by_key(|start| start.value) }
     }
 }
@@ -228,8 +232,8 @@ impl Opinions<sweep::Verdict> {
     pub fn combine(&self) -> SweepRuling {
         SweepRuling {
             ruling: ruling!(self),
-            mark_failed: self.all().any(|said| said.mark_failed),
-            mark_disrupted: self.all().any(|said| said.mark_disrupted),
+            mark_failed: self.all().any(|opinion| opinion.mark_failed),
+            mark_disrupted: self.all().any(|opinion| opinion.mark_disrupted),
         }
     }
 }

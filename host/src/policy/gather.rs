@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::{Dossier, Inquiry};
+use super::{JobPolicies, PodBatch};
 use crate::view::marks::{Mark, Scaled};
 use crate::view::{Budget, Detail, Item, Items, Kind, Pod, Query, Reader};
 use crate::wit::metadata::Lookups;
@@ -35,15 +35,15 @@ impl Sources {
 }
 
 pub fn gather(
-    inquiry: &Inquiry,
+    policies: &JobPolicies,
     view: &Reader<'_>,
     pods: Vec<Arc<Pod>>,
     others: &[wit::Object],
     sources: Sources,
     history: impl Fn(&Pod) -> wit::History,
-) -> Option<Dossier> {
+) -> Option<PodBatch> {
     let mut gathering = Gathering {
-        inquiry,
+        policies,
         view,
         follow: sources.follow,
         is_complete: true,
@@ -59,16 +59,16 @@ pub fn gather(
         .list_kinds(&subjects.map(|meta| meta.namespace.as_str()).filter(|name| !name.is_empty()).collect());
     let Gathering { is_complete, facts, budgets, workloads, .. } = gathering;
     let batch = wit::Batch {
-        request: inquiry.request.clone(),
+        request: policies.request.clone(),
         now: view.now.as_millisecond(),
         pods: candidates,
         facts,
     };
-    is_complete.then_some(Dossier { batch, pods, budgets, workloads })
+    is_complete.then_some(PodBatch { batch, pods, budgets, workloads })
 }
 
 struct Gathering<'a, 'v> {
-    inquiry: &'a Inquiry,
+    policies: &'a JobPolicies,
     view: &'a Reader<'v>,
     follow: bool,
     is_complete: bool,
@@ -85,8 +85,8 @@ impl<'v> Gathering<'_, 'v> {
     fn candidate(&mut self, pod: &Pod, nodes: Nodes, history: wit::History) -> wit::Candidate {
         let namespace = &pod.meta.namespace;
         let mut owners = Vec::new();
-        let inquiry = self.inquiry;
-        let labels = inquiry.needs.peer_labels.iter().filter_map(|key| Some((key, pod.meta.label(key)?)));
+        let policies = self.policies;
+        let labels = policies.needs.peer_labels.iter().filter_map(|key| Some((key, pod.meta.label(key)?)));
         wit::Candidate {
             pod: pod.record.clone(),
             node: self.node(pod, nodes),
@@ -120,7 +120,7 @@ impl<'v> Gathering<'_, 'v> {
     }
 
     fn if_asked(&mut self, lookups: Lookups, look_up: impl FnOnce(&mut Self) -> Lookup) -> Lookup {
-        if self.inquiry.asks_for(lookups) { look_up(self) } else { Lookup::NotAsked }
+        if self.policies.asks_for(lookups) { look_up(self) } else { Lookup::NotAsked }
     }
 
     fn read(&mut self, query: &Query) -> Result<&'v Items, String> {
@@ -154,8 +154,8 @@ impl<'v> Gathering<'_, 'v> {
     fn node(&mut self, pod: &Pod, nodes: Nodes) -> Lookup {
         let Some(name) = &pod.node_name else { return Lookup::Absent };
         let query = match nodes {
-            Nodes::ByName { follow } => self.inquiry.nodes().named(name).following(follow),
-            Nodes::All => self.inquiry.nodes(),
+            Nodes::ByName { follow } => self.policies.nodes().named(name).following(follow),
+            Nodes::All => self.policies.nodes(),
         };
         let found = self.find(&query, |nodes| nodes.named("", name));
         self.enter("nodes", found, |this, item| {
@@ -165,7 +165,7 @@ impl<'v> Gathering<'_, 'v> {
     }
 
     fn budgets(&mut self, pod: &Pod) -> Result<Vec<u32>, String> {
-        if self.inquiry.request.route == wit::Route::Delete {
+        if self.policies.request.route == wit::Route::Delete {
             return Err("this route does not read budgets".to_owned());
         }
         let all =
@@ -185,7 +185,7 @@ impl<'v> Gathering<'_, 'v> {
         let Some(reference) = owned.controller.as_ref().filter(|_| chain.len() < MAX_OWNERS) else {
             return Lookup::Absent;
         };
-        let follow = self.follow && self.inquiry.asks_for(Lookups::OWNER_CHAIN);
+        let follow = self.follow && self.policies.asks_for(Lookups::OWNER_CHAIN);
         let query = Query::all(Kind::new(&reference.api_version, &reference.kind));
         let query = query.in_namespace(&owned.namespace).named(&reference.name).following(follow);
         let found = self.find(&query, |items| items.first().filter(|item| item.meta().uid == reference.uid));
@@ -270,7 +270,7 @@ impl<'v> Gathering<'_, 'v> {
             let namespace = item.meta().namespace.as_str();
             namespace.is_empty() || namespaces.contains(namespace)
         };
-        for asked in &self.inquiry.needs.kinds {
+        for asked in &self.policies.needs.kinds {
             let query =
                 Query::all(Kind::new(&asked.api_version, &asked.kind)).with_json(true).following(self.follow);
             let lists: Vec<_> =

@@ -2,13 +2,13 @@
 
 mod cache;
 mod combine;
-mod dossier;
 mod error;
 mod gather;
-mod inquiry;
 mod instance;
+mod job_policies;
 mod limits;
 mod loaded;
+mod pod_batch;
 mod question;
 mod recording;
 mod rule;
@@ -18,14 +18,14 @@ mod shipped;
 mod stated;
 mod verdict;
 
-pub(crate) use combine::{DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, Said, SweepRuling};
-pub(crate) use dossier::Dossier;
+pub(crate) use combine::{Attributed, DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, SweepRuling};
 pub(crate) use error::Author;
 pub use error::{Fault, PolicyError};
 pub(crate) use gather::{Nodes, Sources};
-pub(crate) use inquiry::Inquiry;
+pub(crate) use job_policies::JobPolicies;
 pub use limits::{Cost, Limit};
 pub use loaded::Policy;
+pub(crate) use pod_batch::PodBatch;
 pub(crate) use question::{Judge, PlanNode, Prescribe, Select};
 pub use recording::{Difference, RecordedPolicy, Recorder, Recording, RecordingError, Replay};
 pub(crate) use rule::{NodePlan, Rule};

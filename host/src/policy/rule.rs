@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::combine::{DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, Opinions, Said, SweepRuling};
+use super::combine::{
+    Attributed, DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, Opinions, SweepRuling,
+};
 use super::question::{Judge, PlanNode, Prescribe, Question, Select};
 use super::stated::Stated;
 use super::{Author, Fault, PolicyError, Verdict};
@@ -78,7 +80,7 @@ impl Rule for PlanNode<'_> {
         let pods = sort(self, &mut answers)?.iter().map(|opinions| opinions.combine()).collect();
         let silence = silent_on(&answers.base.by, &self.site.node.meta);
         let for_node =
-            |answer: Said<drain::Plan>| answer.value.node.map(|value| explained(&answer.by, value));
+            |answer: Attributed<drain::Plan>| answer.value.node.map(|value| explained(&answer.by, value));
         let base = for_node(answers.base).unwrap_or(Err(silence))?;
         let added = answers.added.into_iter().filter_map(for_node).collect::<Result<_, _>>()?;
         Ok(NodePlan { pods, node: Opinions { base, added }.combine() })
@@ -114,7 +116,7 @@ fn sort<Q: Question>(
     let subjects: Vec<_> = question.subjects().collect();
     let places: HashMap<_, _> =
         subjects.iter().enumerate().map(|(place, meta)| (meta.uid.as_str(), place)).collect();
-    let align = |answer: &mut Said<Q::Answer>| {
+    let align = |answer: &mut Attributed<Q::Answer>| {
         let nonsense = |what| answer.by.fail(Fault::Nonsense(what));
         let mut aligned: Vec<_> = subjects.iter().map(|_| None).collect();
         for verdict in Q::verdicts(&mut answer.value).drain(..) {
@@ -144,7 +146,7 @@ fn sort<Q: Question>(
     Ok(sorted)
 }
 
-fn explained<V: Stated>(policy: &Author, verdict: V) -> Result<Said<V>, PolicyError> {
+fn explained<V: Stated>(policy: &Author, verdict: V) -> Result<Attributed<V>, PolicyError> {
     let nonsense = |what: &str| Err(policy.fail(Fault::Nonsense(what.to_owned())));
     let is_blank = |reason: &wit::Reason| reason.code.is_empty() || reason.message.is_empty();
     if is_blank(verdict.reason()) || verdict.further_reasons().into_iter().any(is_blank) {
@@ -153,7 +155,7 @@ fn explained<V: Stated>(policy: &Author, verdict: V) -> Result<Said<V>, PolicyEr
     if let Some((name, _)) = verdict.other().first() {
         return nonsense(&format!("a verdict that asks for {name:.80}, which this release does not have"));
     }
-    Ok(Said { by: policy.clone(), value: verdict })
+    Ok(Attributed { by: policy.clone(), value: verdict })
 }
 
 fn silent_on(base: &Author, subject: &wit::Meta) -> PolicyError {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::combine::{DeletionRuling, EvictionRuling, Opinions, Said, SweepRuling};
+use super::combine::{Attributed, DeletionRuling, EvictionRuling, Opinions, SweepRuling};
 use super::question::{Judge, PlanNode, Prescribe, Question, Select};
 use super::rule::{NodePlan, Rule};
 use super::{Cost, Fault, Interface, Policy, PolicyError, Recorder, Sandbox};
@@ -181,7 +181,7 @@ impl Policies {
         let mut ask = |policy: &Policy, base: &Q::Answer| {
             let (value, cost) = policy.ask(question, base)?;
             costs.push(cost);
-            Ok(Said { by: policy.author().clone(), value })
+            Ok(Attributed { by: policy.author().clone(), value })
         };
         let answers = ask(&self.base, &Q::no_answer()).and_then(|base| {
             let added =

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use marker::Marker;
 use serde_json::Value;
 
-use crate::policy::Inquiry;
+use crate::policy::JobPolicies;
 use crate::view::{Item, Kind, Store};
 use crate::{Error, Job, Policies};
 
@@ -41,8 +41,8 @@ impl Snapshot {
     /// An empty snapshot that keeps only what these policies see in this job, and so serves no others. For
     /// a large cluster it takes a fraction of the memory.
     pub fn only_for(job: Job<'_>, policies: &Policies) -> Result<Self, Error> {
-        let inquiry = Inquiry::new(policies, job, Timestamp::UNIX_EPOCH)?;
-        let with_json = (!matches!(job, Job::Delete(_))).then(|| inquiry.kinds_with_json().collect());
+        let policies = JobPolicies::new(policies, job, Timestamp::UNIX_EPOCH)?;
+        let with_json = (!matches!(job, Job::Delete(_))).then(|| policies.kinds_with_json().collect());
         Ok(Self { with_json, ..Self::default() })
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::marks::{Condition, Standing};
+use super::marks::{Condition, DrainStatus};
 use super::{Kind, Selector};
 use crate::{Subject, wit};
 
@@ -33,7 +33,7 @@ pub struct Node {
     /// The field managers that own `spec.unschedulable`: who really set the cordon.
     pub cordon_managers: Vec<String>,
     /// What its conditions say of a requested drain.
-    pub standing: Option<Standing>,
+    pub drain_status: Option<DrainStatus>,
     /// Those of the conditions that another controller keeps, and that are not ours to write.
     pub foreign_conditions: Vec<Condition>,
 }

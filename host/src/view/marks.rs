@@ -98,7 +98,7 @@ impl Scaled {
 
 /// Where a requested drain stands. On the node, it is the reason and message of two conditions.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Standing {
+pub struct DrainStatus {
     pub phase: Phase,
     pub message: String,
 }
@@ -115,14 +115,14 @@ pub enum Phase {
     CalledOff,
 }
 
-impl Standing {
+impl DrainStatus {
     pub const CONDITIONS: [Condition; 2] = [
         Condition { r#type: "DrainInProgress", true_in: Phase::Draining },
         Condition { r#type: "Drained", true_in: Phase::Drained },
     ];
 }
 
-/// One of the conditions that show a [`Standing`].
+/// One of the conditions that show a [`DrainStatus`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Condition {
     pub r#type: &'static str,

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::engine::action::Cordoning;
+use crate::engine::write::Cordoning;
 use crate::event::NodeState;
 use crate::view::Node;
 use crate::view::marks::{self, Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark};
@@ -74,7 +74,7 @@ pub enum Goal {
 
 /// The mark, if it is about the cordon that stands now. `kubectl uncordon` leaves the mark behind, and a
 /// later cordon by someone else must not pass for ours.
-fn standing_mark(node: &Node) -> Option<Cordoned> {
+fn current_mark(node: &Node) -> Option<Cordoned> {
     let is_current =
         |mark: &Cordoned| mark.was_cordoned || node.cordon_managers.iter().any(|manager| manager == MANAGER);
     Cordoned::on(&node.meta).filter(|mark| node.unschedulable && is_current(mark))
@@ -93,15 +93,15 @@ impl Goal {
             Self::Uncordon { only } => return uncordon(node, *only),
             Self::Cordon(signature) => (!node.unschedulable).then(|| cordon(signature.mark(node, now), None)),
             Self::Drain { signature, leave_load_balancers } => {
-                let standing = standing_mark(node);
-                let mut mark = standing.clone().unwrap_or_else(|| signature.mark(node, now));
+                let current = current_mark(node);
+                let mut mark = current.clone().unwrap_or_else(|| signature.mark(node, now));
                 // A server that goes on with another's request takes its cordon over.
                 if mark.command == signature.command.name() {
                     mark.selector.clone_from(&signature.selector);
                 }
                 let excludes =
                     *leave_load_balancers && node.meta.label(EXCLUDE_FROM_LOAD_BALANCERS).is_none();
-                (standing.as_ref() != Some(&mark) || excludes).then(|| cordon(mark, excludes.then_some(true)))
+                (current.as_ref() != Some(&mark) || excludes).then(|| cordon(mark, excludes.then_some(true)))
             }
         };
         (needed, if node.unschedulable { NodeState::AlreadyCordoned } else { NodeState::Cordoned })
@@ -110,7 +110,7 @@ impl Goal {
 
 fn uncordon(node: &Node, only: Option<Command>) -> (Option<Cordoning>, NodeState) {
     let is_by = |mark: &Cordoned| only.is_none_or(|command| command.name() == mark.command);
-    let is_ours = standing_mark(node).is_some_and(|mark| is_by(&mark) && !mark.was_cordoned);
+    let is_ours = current_mark(node).is_some_and(|mark| is_by(&mark) && !mark.was_cordoned);
     let state = if !node.unschedulable {
         NodeState::AlreadyUncordoned
     } else if only.is_some() && !is_ours {

@@ -1,16 +1,16 @@
 //! Cordons and uncordons nodes.
 
 mod goal;
-mod pursuit;
+mod writer;
 
 use std::task::Poll;
 
 pub(super) use goal::{Command, Goal, Signature};
 use jiff::Timestamp;
-pub(super) use pursuit::Pursuit;
+pub(super) use writer::CordonWriter;
 
 use super::nodes::{named_node, node_names};
-use super::{Engine, Turn, Work};
+use super::{Engine, Tick, Work};
 use crate::event::{Conclusion, NodeState};
 use crate::view::{Kind, Query};
 use crate::{Cordon, DryRun, Error, Pick, Uncordon};
@@ -20,7 +20,7 @@ struct CordonJob {
     goal: Goal,
     dry_run: DryRun,
     /// The nodes that are still to be done. None until they are known.
-    nodes: Option<Vec<(Query, Pursuit)>>,
+    nodes: Option<Vec<(Query, CordonWriter)>>,
     conclusion: Conclusion,
 }
 
@@ -44,35 +44,35 @@ impl CordonJob {
 }
 
 impl Work for CordonJob {
-    fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
+    fn tick(&mut self, tick: &mut Tick<'_>) -> Result<Option<Conclusion>, Error> {
         if self.nodes.is_none() {
             let start = |name: String| {
                 (
                     Query::all(Kind::NODE).named(&name).following(false),
-                    Pursuit::new(self.goal.clone(), self.dry_run),
+                    CordonWriter::new(self.goal.clone(), self.dry_run),
                 )
             };
-            self.nodes = node_names(turn, &self.pick)?.map(|names| names.into_iter().map(start).collect());
+            self.nodes = node_names(tick, &self.pick)?.map(|names| names.into_iter().map(start).collect());
         }
         let Some(pending) = &mut self.nodes else { return Ok(None) };
         if matches!(self.pick, Pick::Selector(_)) {
             // A pool may shrink between its list and its cordons.
-            pending.retain(|(query, _)| !matches!(named_node(turn, query), Err(Error::NotFound(_))));
+            pending.retain(|(query, _)| !matches!(named_node(tick, query), Err(Error::NotFound(_))));
         }
         // A mistyped name is found before any node is changed.
         let nodes =
-            pending.iter().map(|(query, _)| named_node(turn, query)).collect::<Result<Vec<_>, _>>()?;
+            pending.iter().map(|(query, _)| named_node(tick, query)).collect::<Result<Vec<_>, _>>()?;
         let Some(nodes) = nodes.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
 
         let mut nodes = nodes.into_iter();
-        pending.retain_mut(|(query, pursuit)| {
+        pending.retain_mut(|(query, writer)| {
             let Some(node) = nodes.next() else { return true };
-            match pursuit.poll(turn, query, node) {
+            match writer.poll(tick, query, node) {
                 Poll::Pending => return true,
-                Poll::Ready(Ok(state)) => turn.report_node(&node.meta.name, state, None),
+                Poll::Ready(Ok(state)) => tick.report_node(&node.meta.name, state, None),
                 Poll::Ready(Err(reason)) => {
                     self.conclusion = Conclusion::Failed;
-                    turn.report_node(&node.meta.name, NodeState::Failed, Some(reason));
+                    tick.report_node(&node.meta.name, NodeState::Failed, Some(reason));
                 }
             }
             false

@@ -1,15 +1,15 @@
 //! Deletes objects of any kind, each by the steps that the deletion policies prescribe.
 
-mod doomed;
+mod deletion;
 mod namespace;
 
-use doomed::Doomed;
+use deletion::Deletion;
 use jiff::Timestamp;
 
 use super::tracked::{self, Confirmation, Presence};
-use super::{Engine, Turn, Work};
+use super::{Engine, Tick, Work};
 use crate::event::{Conclusion, Reason, State, Subject};
-use crate::policy::Inquiry;
+use crate::policy::JobPolicies;
 use crate::view::{Kind, Query, Target};
 use crate::{Delete, DryRun, Error, Job, Objects, Policies, guard};
 
@@ -27,13 +27,13 @@ pub struct Resolved {
 
 struct DeleteJob {
     job: Delete,
-    inquiry: Inquiry,
+    policies: JobPolicies,
     queries: Vec<Query>,
     namespaced_kinds: Vec<Kind>,
     /// Until they have been reported.
     failures: Vec<(Target, Reason)>,
     /// The objects that are not done with. None until they are known.
-    objects: Option<Vec<Doomed>>,
+    objects: Option<Vec<Deletion>>,
     confirmation: Confirmation,
     conclusion: Conclusion,
 }
@@ -45,13 +45,13 @@ impl Engine {
         policies: &Policies,
         start: Timestamp,
     ) -> Result<Self, Error> {
-        let inquiry = Inquiry::new(policies, Job::Delete(&job), start)?;
+        let policies = JobPolicies::new(policies, Job::Delete(&job), start)?;
         let each = resolved.objects.into_iter();
-        let queries = each.flat_map(|(kind, objects)| inquiry.subjects(kind).choosing(&objects)).collect();
+        let queries = each.flat_map(|(kind, objects)| policies.subjects(kind).choosing(&objects)).collect();
         let timeout = job.timeout;
         let delete = DeleteJob {
             job,
-            inquiry,
+            policies,
             queries,
             namespaced_kinds: resolved.namespaced_kinds,
             failures: resolved.failures,
@@ -68,7 +68,7 @@ impl Engine {
 }
 
 /// Puts the objects that have no ruling to the policies, and checks every ruling before any is acted on.
-fn prescribe(turn: &Turn<'_>, inquiry: &Inquiry, objects: &mut [Doomed]) -> Result<(), Error> {
+fn prescribe(tick: &Tick<'_>, policies: &JobPolicies, objects: &mut [Deletion]) -> Result<(), Error> {
     let undecided = objects.iter_mut().filter(|object| object.needs_ruling());
     let (mut pods, others): (Vec<_>, Vec<_>) = undecided.partition(|object| object.item().pod().is_some());
     if pods.is_empty() && others.is_empty() {
@@ -76,9 +76,9 @@ fn prescribe(turn: &Turn<'_>, inquiry: &Inquiry, objects: &mut [Doomed]) -> Resu
     }
     pods.sort_by_cached_key(|pod| (pod.item().meta().namespace.clone(), pod.item().meta().name.clone()));
     let items: Vec<_> = pods.iter().chain(&others).map(|object| object.item().clone()).collect();
-    let Some((batch, records)) = inquiry.gather_objects(&turn.view, &items) else { return Ok(()) };
+    let Some((batch, records)) = policies.gather_objects(&tick.view, &items) else { return Ok(()) };
 
-    let rulings = inquiry.policies.prescribe(&batch, &records)?;
+    let rulings = policies.set.prescribe(&batch, &records)?;
     for (place, (object, ruling)) in pods.into_iter().chain(others).zip(rulings).enumerate() {
         let terms = guard::check_deletion(&batch, place, object.item(), &ruling)?;
         object.decide(ruling, terms);
@@ -87,32 +87,32 @@ fn prescribe(turn: &Turn<'_>, inquiry: &Inquiry, objects: &mut [Doomed]) -> Resu
 }
 
 impl Work for DeleteJob {
-    fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
+    fn tick(&mut self, tick: &mut Tick<'_>) -> Result<Option<Conclusion>, Error> {
         for (target, reason) in self.failures.drain(..) {
-            turn.report(Subject::of(target), State::Failed, Some(reason));
+            tick.report(Subject::of(target), State::Failed, Some(reason));
             self.conclusion = Conclusion::Failed;
         }
         if self.objects.is_none() {
-            let Some(picked) = tracked::pick(turn, &self.queries, self.job.ignore_not_found)? else {
+            let Some(picked) = tracked::pick(tick, &self.queries, self.job.ignore_not_found)? else {
                 return Ok(None);
             };
             if picked.any_missing {
                 self.conclusion = Conclusion::Failed;
             }
-            self.objects = Some(picked.found.into_iter().map(Doomed::new).collect());
+            self.objects = Some(picked.found.into_iter().map(Deletion::new).collect());
         }
         let objects = self.objects.get_or_insert_default();
-        objects.iter_mut().try_for_each(|object| object.refresh(turn))?;
-        prescribe(turn, &self.inquiry, objects)?;
-        if objects.iter().any(Doomed::awaits_first_ruling) {
+        objects.iter_mut().try_for_each(|object| object.refresh(tick))?;
+        prescribe(tick, &self.policies, objects)?;
+        if objects.iter().any(Deletion::awaits_first_ruling) {
             return Ok(None);
         }
 
         let waits = self.job.wait && self.job.dry_run == DryRun::None;
         let mut unfinished = Vec::new();
         for mut object in std::mem::take(objects) {
-            let (state, reason) = object.advance(turn, &self.job, waits, &self.namespaced_kinds)?;
-            turn.report(Subject::of_item(object.item()), state, reason);
+            let (state, reason) = object.advance(tick, &self.job, waits, &self.namespaced_kinds)?;
+            tick.report(Subject::of_item(object.item()), state, reason);
             match state.conclusion() {
                 None => unfinished.push(object),
                 Some(conclusion) => {
@@ -124,6 +124,6 @@ impl Work for DeleteJob {
             }
         }
         *objects = unfinished;
-        Ok((objects.is_empty() && self.confirmation.is_complete(turn)?).then_some(self.conclusion))
+        Ok((objects.is_empty() && self.confirmation.is_complete(tick)?).then_some(self.conclusion))
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::Reason;
-use crate::engine::Turn;
+use crate::engine::Tick;
 use crate::view::{Item, Kind, Query};
 
 /// A look costs a request for every kind, and the namespace controller itself takes this long to start.
@@ -27,11 +27,11 @@ pub struct Holders {
 
 impl Holders {
     /// What the last look found. None before the first, and if the namespace is empty.
-    pub fn of(&mut self, turn: &mut Turn<'_>, namespace: &str, kinds: &[Kind]) -> Option<Reason> {
-        let due = *self.next_look.get_or_insert(turn.now + LOOK_INTERVAL);
-        if turn.reached(due) {
+    pub fn of(&mut self, tick: &mut Tick<'_>, namespace: &str, kinds: &[Kind]) -> Option<Reason> {
+        let due = *self.next_look.get_or_insert(tick.now + LOOK_INTERVAL);
+        if tick.reached(due) {
             let read = |kind: &Kind| {
-                turn.view.read_since(&Query::all(kind.clone()).in_namespace(namespace).following(false), due)
+                tick.view.read_since(&Query::all(kind.clone()).in_namespace(namespace).following(false), due)
             };
             let readings: Vec<_> = kinds.iter().map(read).collect();
             if let Some(readings) = readings.into_iter().collect::<Option<Vec<_>>>() {
@@ -44,8 +44,8 @@ impl Holders {
                     readings.iter().flatten().flat_map(|items| items.iter()).collect(),
                     &unread.collect::<Vec<_>>(),
                 );
-                let next = *self.next_look.insert(turn.now + LOOK_INTERVAL);
-                turn.wake_at(next);
+                let next = *self.next_look.insert(tick.now + LOOK_INTERVAL);
+                tick.wake_at(next);
             }
         }
         self.found.clone()

@@ -8,12 +8,12 @@ use jiff::Timestamp;
 
 use super::survey::{Survey, Surveyed, Surveyor};
 use super::tally::report_pods;
-use crate::engine::action::{Note, Purpose, Severity};
-use crate::engine::cordon::{Command, Goal, Pursuit, Signature};
+use crate::engine::cordon::{Command, CordonWriter, Goal, Signature};
 use crate::engine::evictor::{Entry, Evictor, Progress};
-use crate::engine::{Turn, after};
+use crate::engine::write::{Note, Purpose, Severity};
+use crate::engine::{Tick, after};
 use crate::event::{Conclusion, NodeState, Reason, State, Subject};
-use crate::policy::Inquiry;
+use crate::policy::JobPolicies;
 use crate::view::{Item, Kind, Node, Query};
 use crate::wit::drain::NodeDecision;
 use crate::{Drain, DryRun, Error, Pick, wit};
@@ -50,7 +50,7 @@ pub struct NodeDrain {
     /// Whether the user named it, so that it is a mistake if there is no such node.
     is_named: bool,
     is_deleted: bool,
-    cordon: Pursuit,
+    cordon: CordonWriter,
     /// When the cordon was known to be stored.
     cordoned: Option<Timestamp>,
     job_start: Timestamp,
@@ -70,7 +70,7 @@ impl NodeDrain {
     pub fn new(
         name: String,
         job: &Drain,
-        inquiry: &Inquiry,
+        policies: &JobPolicies,
         signature: &Signature,
         job_start: Timestamp,
         is_first: bool,
@@ -86,12 +86,12 @@ impl NodeDrain {
             takes_notes: signature.command == Command::Drain && job.dry_run == DryRun::None,
             stage: Stage::Checking,
             dry_run: job.dry_run,
-            node_query: inquiry.nodes().named(&name).following(follow),
-            pods_query: inquiry.subjects(Kind::POD).on_node(&name).following(follow),
+            node_query: policies.nodes().named(&name).following(follow),
+            pods_query: policies.subjects(Kind::POD).on_node(&name).following(follow),
             node: None,
             is_named: matches!(job.nodes, Pick::Names(_)),
             is_deleted: false,
-            cordon: Pursuit::new(goal, job.dry_run),
+            cordon: CordonWriter::new(goal, job.dry_run),
             cordoned: None,
             job_start,
             started: is_first.then_some(job_start),
@@ -123,9 +123,9 @@ impl NodeDrain {
     }
 
     /// Drops what earlier policies have said, and reads what these need.
-    pub fn ask_anew(&mut self, inquiry: &Inquiry) {
-        self.node_query.json = inquiry.nodes().json;
-        self.pods_query.json = inquiry.subjects(Kind::POD).json;
+    pub fn ask_anew(&mut self, policies: &JobPolicies) {
+        self.node_query.json = policies.nodes().json;
+        self.pods_query.json = policies.subjects(Kind::POD).json;
         self.surveyor.forget_rulings();
     }
 
@@ -134,52 +134,52 @@ impl NodeDrain {
         self.node.as_ref().map(|node| node.meta.uid.as_str())
     }
 
-    pub fn check(&mut self, turn: &mut Turn<'_>, inquiry: &Inquiry) -> Result<(), Error> {
-        let pods = turn.require(&self.pods_query);
-        let (Some(found), Some(pods)) = (turn.require(&self.node_query)?, pods?) else { return Ok(()) };
-        let Some(node) = found.first().and_then(Item::node) else { return self.end_missing(turn) };
+    pub fn check(&mut self, tick: &mut Tick<'_>, policies: &JobPolicies) -> Result<(), Error> {
+        let pods = tick.require(&self.pods_query);
+        let (Some(found), Some(pods)) = (tick.require(&self.node_query)?, pods?) else { return Ok(()) };
+        let Some(node) = found.first().and_then(Item::node) else { return self.end_missing(tick) };
         self.node = Some(node.clone());
-        let Some(survey) = self.surveyor.survey(turn, inquiry, node, &self.pods_query, pods)? else {
+        let Some(survey) = self.surveyor.survey(tick, policies, node, &self.pods_query, pods)? else {
             return Ok(());
         };
         let blockers: Vec<_> = survey.pods().filter_map(|each| Some((each.pod, each.blocker()?))).collect();
         if blockers.is_empty() {
             // Warnings come before the cordon, while there is most to gain from them.
             for warning in survey.pods().flat_map(|each| &each.ruling.warnings) {
-                turn.board.warn(warning);
+                tick.board.warn(warning);
             }
             for warning in survey.pods().filter_map(|each| each.closed_budget()) {
-                turn.board.warn(&warning);
+                tick.board.warn(&warning);
             }
             self.start_by = survey.plan.node.start_by.as_ref().map(|time| wit::time(**time));
             self.stage = Stage::Cordoning;
             return Ok(());
         }
         // The first list may have come from a cache that is behind.
-        if turn.require_since(&self.pods_query, self.job_start)?.is_none() {
+        if tick.require_since(&self.pods_query, self.job_start)?.is_none() {
             return Ok(());
         }
         let message = format!("{} it, so it was left untouched", pods_that(blockers.len(), "block"));
         for (pod, reason) in blockers {
-            turn.report(Subject::of_pod(pod), State::Blocked, Some(reason));
+            tick.report(Subject::of_pod(pod), State::Blocked, Some(reason));
         }
-        self.end(turn, Conclusion::Blocked, Some(Reason::new("blocked", message)));
+        self.end(tick, Conclusion::Blocked, Some(Reason::new("blocked", message)));
         Ok(())
     }
 
     /// Ends a node that was gone before it could be checked.
-    fn end_missing(&mut self, turn: &mut Turn<'_>) -> Result<(), Error> {
+    fn end_missing(&mut self, tick: &mut Tick<'_>) -> Result<(), Error> {
         if self.is_named {
             return Err(Error::NotFound(self.node_query.to_string()));
         }
-        let Some(pods) = turn.require_since(&self.pods_query, self.job_start)? else { return Ok(()) };
+        let Some(pods) = tick.require_since(&self.pods_query, self.job_start)? else { return Ok(()) };
         if pods.first().is_none() {
-            self.notice_deletion(turn);
-            self.end(turn, Conclusion::Done, None);
+            self.notice_deletion(tick);
+            self.end(tick, Conclusion::Done, None);
         } else {
             let reason = Reason::new("node-deleted", "it was deleted before its check, and still has pods");
             self.end(
-                turn,
+                tick,
                 Conclusion::Failed,
                 Some(reason.remedy(format!("bailiff sweep --node {}", self.name))),
             );
@@ -187,25 +187,25 @@ impl NodeDrain {
         Ok(())
     }
 
-    fn notice_deletion(&mut self, turn: &mut Turn<'_>) {
+    fn notice_deletion(&mut self, tick: &mut Tick<'_>) {
         self.is_deleted = true;
-        turn.board
+        tick.board
             .warn(&Reason::new("node-deleted", format!("node {} was deleted during the drain", self.name)));
     }
 
-    pub fn cordon(&mut self, turn: &mut Turn<'_>) -> Result<(), Error> {
-        let Some(node) = self.current_node(turn)? else { return Ok(()) };
+    pub fn cordon(&mut self, tick: &mut Tick<'_>) -> Result<(), Error> {
+        let Some(node) = self.current_node(tick)? else { return Ok(()) };
         if self.is_deleted {
-            (self.stage, self.cordoned) = (Stage::Queued, Some(turn.now));
+            (self.stage, self.cordoned) = (Stage::Queued, Some(tick.now));
             return Ok(());
         }
-        match self.cordon.poll(turn, &self.node_query, &node) {
+        match self.cordon.poll(tick, &self.node_query, &node) {
             Poll::Pending => {}
-            Poll::Ready(Err(reason)) => self.end(turn, Conclusion::Failed, Some(reason)),
+            Poll::Ready(Err(reason)) => self.end(tick, Conclusion::Failed, Some(reason)),
             Poll::Ready(Ok(state)) => {
-                turn.report_node(&self.name, state, None);
+                tick.report_node(&self.name, state, None);
                 self.stage = Stage::Queued;
-                self.cordoned = Some(turn.now);
+                self.cordoned = Some(tick.now);
             }
         }
         Ok(())
@@ -214,87 +214,92 @@ impl NodeDrain {
     /// Takes it as far as it can go, where it waits for no other node.
     pub fn advance_alone(
         &mut self,
-        turn: &mut Turn<'_>,
-        inquiry: &Inquiry,
+        tick: &mut Tick<'_>,
+        policies: &JobPolicies,
         evictor: &Evictor,
     ) -> Result<(), Error> {
         if self.stage == Stage::Checking {
-            self.check(turn, inquiry)?;
+            self.check(tick, policies)?;
         }
         if self.stage == Stage::Cordoning {
-            self.cordon(turn)?;
+            self.cordon(tick)?;
         }
         if self.stage == Stage::Queued {
-            self.start(turn);
+            self.start(tick);
         }
         if self.stage == Stage::Draining {
-            self.look(turn, inquiry, evictor)?;
+            self.look(tick, policies, evictor)?;
         }
         Ok(())
     }
 
     /// Keeps the feeds of a node that is about to be drained from being dropped while it waits for others.
-    pub fn stand_by(&self, turn: &Turn<'_>) {
+    pub fn stand_by(&self, tick: &Tick<'_>) {
         if self.started.is_some() {
-            turn.view.read(&self.node_query);
-            turn.view.read(&self.pods_query);
+            tick.view.read(&self.node_query);
+            tick.view.read(&self.pods_query);
         }
     }
 
-    pub fn start(&mut self, turn: &mut Turn<'_>) {
+    pub fn start(&mut self, tick: &mut Tick<'_>) {
         let follow = self.dry_run != DryRun::Client;
         self.node_query.follow = follow;
         self.pods_query.follow = follow;
-        self.started.get_or_insert(turn.now);
+        self.started.get_or_insert(tick.now);
         self.stage = Stage::Draining;
-        self.surveyor.began = Some(turn.now);
-        turn.report_node(&self.name, NodeState::Draining, None);
-        self.note(turn, Severity::Normal, "DrainStarted", "Bailiff is draining the node".to_owned());
+        self.surveyor.began = Some(tick.now);
+        tick.report_node(&self.name, NodeState::Draining, None);
+        self.note(tick, Severity::Normal, "DrainStarted", "Bailiff is draining the node".to_owned());
     }
 
     /// Ends the node if its time is up. The clock of one that is not among the first starts with its turn.
-    pub fn keep_time(&mut self, turn: &mut Turn<'_>, timeout: Duration) {
+    pub fn keep_time(&mut self, tick: &mut Tick<'_>, timeout: Duration) {
         let started = self.started.or((self.stage != Stage::Queued).then_some(self.job_start));
-        if !self.is_over() && started.is_some_and(|started| turn.reached(after(started, timeout))) {
+        if !self.is_over() && started.is_some_and(|started| tick.reached(after(started, timeout))) {
             let reason = Reason::new("timeout", format!("its timeout of {timeout:?} ran out"));
-            self.end(turn, Conclusion::TimedOut, Some(reason));
+            self.end(tick, Conclusion::TimedOut, Some(reason));
         }
     }
 
     /// Looks at a node that is being drained, and ends it if its cordon is gone.
-    pub fn look(&mut self, turn: &mut Turn<'_>, inquiry: &Inquiry, evictor: &Evictor) -> Result<(), Error> {
+    pub fn look(
+        &mut self,
+        tick: &mut Tick<'_>,
+        policies: &JobPolicies,
+        evictor: &Evictor,
+    ) -> Result<(), Error> {
         if let Some((_, is_current)) = &mut self.survey {
             *is_current = false;
         }
-        let pods = turn.require(&self.pods_query)?;
-        let (Some(node), Some(pods)) = (self.current_node(turn)?, pods) else { return Ok(()) };
-        self.surveyor.roster.update(turn, evictor, pods);
+        let pods = tick.require(&self.pods_query)?;
+        let (Some(node), Some(pods)) = (self.current_node(tick)?, pods) else { return Ok(()) };
+        self.surveyor.roster.update(tick, evictor, pods);
         if self.dry_run == DryRun::None {
             if !node.unschedulable && !self.is_deleted {
                 // The view may only be behind our own write.
                 let ticket = Purpose::Cordon.of(&node.meta.uid);
                 let is_sure = self.surveyor.cordoned.is_some()
-                    || !turn.write(&ticket).may_have_landed()
-                    || turn.has_reread(&ticket, &self.node_query);
+                    || !tick.attempts(&ticket).may_have_landed()
+                    || tick.has_reread(&ticket, &self.node_query);
                 if is_sure {
                     let reason = Reason::new("uncordoned", "someone uncordoned it, so the drain stopped");
-                    self.end(turn, Conclusion::Blocked, Some(reason));
+                    self.end(tick, Conclusion::Blocked, Some(reason));
                 }
                 return Ok(());
             }
             self.surveyor.cordoned = self.cordoned;
         }
-        if let Some(survey) = self.surveyor.survey(turn, inquiry, &node, &self.pods_query, pods)? {
+        if let Some(survey) = self.surveyor.survey(tick, policies, &node, &self.pods_query, pods)? {
             self.survey = Some((survey, true));
         }
         Ok(())
     }
 
     /// Whether it has just started, and its pods are not known yet.
-    pub fn is_joining(&self, turn: &mut Turn<'_>) -> bool {
+    pub fn is_joining(&self, tick: &mut Tick<'_>) -> bool {
         self.stage == Stage::Draining
             && self.survey.is_none()
-            && self.surveyor.began.is_some_and(|began| !turn.reached(began + JOINING_TIME))
+            && self.surveyor.began.is_some_and(|began| !tick.reached(began + JOINING_TIME))
     }
 
     /// The pods that are to be evicted, in the order of the survey.
@@ -314,40 +319,40 @@ impl NodeDrain {
     /// Reports where each pod stands, and ends the node if that is the end. `progress` is that of `entries`.
     pub fn conclude(
         &mut self,
-        turn: &mut Turn<'_>,
+        tick: &mut Tick<'_>,
         evictor: &Evictor,
         progress: Vec<Progress>,
     ) -> Result<(), Error> {
         let Some((survey, true)) = self.survey.as_ref().filter(|_| self.stage == Stage::Draining) else {
             return Ok(());
         };
-        let tally = report_pods(turn, evictor, survey, progress, self.dry_run);
+        let tally = report_pods(tick, evictor, survey, progress, self.dry_run);
         let ruling = &survey.plan.node.ruling;
         let (decision, reason) = (*ruling.decision, ruling.reason.clone());
         if tally.moving > 0 || tally.failed > 0 || tally.blocked > 0 || decision != NodeDecision::Done {
             self.looks_done = None;
         }
         if tally.moving > 0 || !self.surveyor.roster.departures.is_empty() {
-            turn.report_node(&self.name, NodeState::Draining, None);
+            tick.report_node(&self.name, NodeState::Draining, None);
         } else if tally.failed > 0 {
             let reason = Reason::new("failed", format!("requests for {} failed", pods(tally.failed)));
-            self.end(turn, Conclusion::Failed, Some(reason));
+            self.end(tick, Conclusion::Failed, Some(reason));
         } else if tally.blocked > 0 {
             let reason = Reason::new("blocked", format!("{} it", pods_that(tally.blocked, "block")));
-            self.end(turn, Conclusion::Blocked, Some(reason));
+            self.end(tick, Conclusion::Blocked, Some(reason));
         } else if self.dry_run != DryRun::None {
-            if turn.require_since(&self.pods_query, self.job_start)?.is_some() {
+            if tick.require_since(&self.pods_query, self.job_start)?.is_some() {
                 let reason = (tally.waiting > 0).then(|| {
                     let reason = Reason::new("would-wait", format!("{} cannot go yet", pods(tally.waiting)));
                     reason.remedy("bailiff plan says whether the wait ends")
                 });
-                self.end(turn, Conclusion::Done, reason);
+                self.end(tick, Conclusion::Done, reason);
             }
         } else {
             match decision {
-                NodeDecision::Block => self.end(turn, Conclusion::Blocked, Some(reason)),
-                NodeDecision::Wait => turn.report_node(&self.name, NodeState::Waiting, Some(reason)),
-                NodeDecision::Done if self.is_confirmed(turn)? => self.end(turn, Conclusion::Done, None),
+                NodeDecision::Block => self.end(tick, Conclusion::Blocked, Some(reason)),
+                NodeDecision::Wait => tick.report_node(&self.name, NodeState::Waiting, Some(reason)),
+                NodeDecision::Done if self.is_confirmed(tick)? => self.end(tick, Conclusion::Done, None),
                 NodeDecision::Done => {}
             }
         }
@@ -355,33 +360,33 @@ impl NodeDrain {
     }
 
     /// Whether consistent reads show what the watches did, at a time when no late pod can still land.
-    fn is_confirmed(&mut self, turn: &mut Turn<'_>) -> Result<bool, Error> {
+    fn is_confirmed(&mut self, tick: &mut Tick<'_>) -> Result<bool, Error> {
         let since = match (self.looks_done, self.cordoned) {
             (Some(since), _) => since,
             (None, None) => return Ok(false),
             (None, Some(cordoned)) => {
                 // A bind can only be in flight while some pod has no node.
                 let unscheduled = Query::all(Kind::POD).on_node("").following(false);
-                let is_quiet = turn.reached(cordoned + QUIET_PERIOD)
-                    || matches!(turn.view.read_since(&unscheduled, cordoned), Some(Ok(pods)) if pods.first().is_none());
+                let is_quiet = tick.reached(cordoned + QUIET_PERIOD)
+                    || matches!(tick.view.read_since(&unscheduled, cordoned), Some(Ok(pods)) if pods.first().is_none());
                 let doubt = self.surveyor.roster.last_doubtful_departure;
-                if !is_quiet || doubt.is_some_and(|since| !turn.reached(since + QUIET_PERIOD)) {
+                if !is_quiet || doubt.is_some_and(|since| !tick.reached(since + QUIET_PERIOD)) {
                     return Ok(false);
                 }
-                *self.looks_done.insert(turn.now)
+                *self.looks_done.insert(tick.now)
             }
         };
-        let pods = turn.require_since(&self.pods_query, since)?;
-        let node = turn.require_since(&self.node_query, since)?;
+        let pods = tick.require_since(&self.pods_query, since)?;
+        let node = tick.require_since(&self.node_query, since)?;
         Ok(pods.is_some() && node.is_some())
     }
 
     /// The node or, once it is gone, what it last was: its pods still have to go. None while it is being read,
     /// and if a new node has its name, which ends its drain.
-    fn current_node(&mut self, turn: &mut Turn<'_>) -> Result<Option<Arc<Node>>, Error> {
-        let Some(found) = turn.require(&self.node_query)? else { return Ok(None) };
+    fn current_node(&mut self, tick: &mut Tick<'_>) -> Result<Option<Arc<Node>>, Error> {
+        let Some(found) = tick.require(&self.node_query)? else { return Ok(None) };
         match found.first().and_then(Item::node) {
-            None => self.notice_deletion(turn),
+            None => self.notice_deletion(tick),
             Some(node) if self.uid().is_none_or(|uid| uid == node.meta.uid) => self.node = Some(node.clone()),
             Some(_) => {
                 self.node = None;
@@ -389,13 +394,13 @@ impl NodeDrain {
                     "node-deleted",
                     "it was deleted during the drain, and a new node has its name",
                 );
-                self.end(turn, Conclusion::Failed, Some(reason));
+                self.end(tick, Conclusion::Failed, Some(reason));
             }
         }
         Ok(self.node.clone())
     }
 
-    pub fn end(&mut self, turn: &mut Turn<'_>, conclusion: Conclusion, reason: Option<Reason>) {
+    pub fn end(&mut self, tick: &mut Tick<'_>, conclusion: Conclusion, reason: Option<Reason>) {
         let state = match conclusion {
             Conclusion::Done => NodeState::Drained,
             Conclusion::Blocked => NodeState::Blocked,
@@ -406,10 +411,10 @@ impl NodeDrain {
         if self.stage == Stage::Draining {
             match &reason {
                 None => {
-                    self.note(turn, Severity::Normal, "Drained", "Bailiff has drained the node".to_owned());
+                    self.note(tick, Severity::Normal, "Drained", "Bailiff has drained the node".to_owned());
                 }
                 Some(reason) => self.note(
-                    turn,
+                    tick,
                     Severity::Warning,
                     "DrainFailed",
                     format!("Bailiff did not drain the node: {}", reason.message),
@@ -417,17 +422,17 @@ impl NodeDrain {
             }
         }
         if reason.is_some() {
-            turn.board.flush();
+            tick.board.flush();
         }
-        turn.report_node(&self.name, state, reason);
+        tick.report_node(&self.name, state, reason);
         self.stage = Stage::Ended(conclusion);
         self.surveyor = Surveyor::default();
         self.survey = None;
     }
 
-    fn note(&self, turn: &mut Turn<'_>, severity: Severity, reason: &'static str, message: String) {
+    fn note(&self, tick: &mut Tick<'_>, severity: Severity, reason: &'static str, message: String) {
         if let Some(node) = self.node.as_ref().filter(|_| self.takes_notes) {
-            turn.note(Note { target: node.target(), severity, reason, message });
+            tick.note(Note { target: node.target(), severity, reason, message });
         }
     }
 }

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::conditions::{ConditionWriter, progress};
 use super::node::{NodeDrain, Stage};
 use super::pool::server_mark;
-use super::standing::{Herald, progress};
-use crate::engine::Turn;
-use crate::engine::action::Purpose;
+use crate::engine::Tick;
+use crate::engine::write::Purpose;
 use crate::event::{Conclusion, Reason};
 use crate::view::Node;
-use crate::view::marks::{DRAIN_REQUEST, Phase, Standing};
+use crate::view::marks::{DRAIN_REQUEST, DrainStatus, Phase};
 
 /// How long a node rests after a drain that did not succeed.
 const RETRY_PAUSE: Duration = Duration::from_secs(15);
@@ -24,53 +24,54 @@ pub struct Request {
     pub since: Timestamp,
     pub drain: Option<NodeDrain>,
     /// None until there is something to show.
-    standing: Option<Standing>,
+    drain_status: Option<DrainStatus>,
     pub not_before: Timestamp,
     /// How many of its drains have ended.
     pub tries: u32,
     has_seen_cordon: bool,
-    herald: Herald,
+    conditions: ConditionWriter,
 }
 
 impl Request {
-    pub fn new(turn: &mut Turn<'_>, node: &Arc<Node>) -> Self {
+    pub fn new(tick: &mut Tick<'_>, node: &Arc<Node>) -> Self {
         // An earlier request's writes say nothing of this one's.
-        turn.forget_writes(|ticket, _| {
+        tick.forget_writes(|ticket, _| {
             ticket.uid == node.meta.uid && matches!(ticket.purpose, Purpose::Cordon | Purpose::Uncordon)
         });
-        let standing = node.standing.clone().filter(|standing| standing.phase != Phase::CalledOff);
+        let drain_status =
+            node.drain_status.clone().filter(|drain_status| drain_status.phase != Phase::CalledOff);
         let was_cordoned = matches!(
-            standing.as_ref().map(|standing| standing.phase),
+            drain_status.as_ref().map(|drain_status| drain_status.phase),
             Some(Phase::Draining | Phase::Drained | Phase::Uncordoned)
         );
         Self {
             node: node.clone(),
             // What an earlier leader began comes first.
-            since: if was_cordoned { Timestamp::MIN } else { turn.now },
+            since: if was_cordoned { Timestamp::MIN } else { tick.now },
             drain: None,
-            has_seen_cordon: was_cordoned || (standing.is_some() && server_mark(node).is_some()),
-            standing,
-            not_before: turn.now,
+            has_seen_cordon: was_cordoned || (drain_status.is_some() && server_mark(node).is_some()),
+            drain_status,
+            not_before: tick.now,
             tries: 0,
-            herald: Herald::default(),
+            conditions: ConditionWriter::default(),
         }
     }
 
     pub fn phase(&self) -> Option<Phase> {
-        self.standing.as_ref().map(|standing| standing.phase)
+        self.drain_status.as_ref().map(|drain_status| drain_status.phase)
     }
 
     fn stand(&mut self, phase: Phase, detail: &str) {
         let reason = self.node.meta.annotation(DRAIN_REQUEST).filter(|reason| !reason.is_empty());
         let reason = reason.map(|reason| format!(" (asked for: {reason:.200})")).unwrap_or_default();
-        self.standing = Some(Standing { phase, message: format!("{detail:.2000}{reason}") });
+        self.drain_status = Some(DrainStatus { phase, message: format!("{detail:.2000}{reason}") });
     }
 
-    pub fn refresh(&mut self, turn: &mut Turn<'_>, node: &Arc<Node>) {
+    pub fn refresh(&mut self, tick: &mut Tick<'_>, node: &Arc<Node>) {
         self.node = node.clone();
         self.has_seen_cordon |= node.unschedulable;
         if self.has_seen_cordon && !node.unschedulable {
-            self.stop(turn, Conclusion::Blocked, Reason::new("uncordoned", "someone uncordoned it"));
+            self.stop(tick, Conclusion::Blocked, Reason::new("uncordoned", "someone uncordoned it"));
             self.stand(
                 Phase::Uncordoned,
                 "someone uncordoned the node; to drain it, take the annotation off and put it back",
@@ -78,9 +79,9 @@ impl Request {
         }
     }
 
-    fn stop(&mut self, turn: &mut Turn<'_>, conclusion: Conclusion, reason: Reason) {
+    fn stop(&mut self, tick: &mut Tick<'_>, conclusion: Conclusion, reason: Reason) {
         if let Some(mut drain) = self.drain.take().filter(|drain| !drain.is_over()) {
-            drain.end(turn, conclusion, Some(reason));
+            drain.end(tick, conclusion, Some(reason));
         }
     }
 
@@ -89,10 +90,10 @@ impl Request {
     }
 
     /// Works out where it stands, and shows that. Returns whether its drain has just ended.
-    pub fn report(&mut self, turn: &mut Turn<'_>) -> bool {
+    pub fn report(&mut self, tick: &mut Tick<'_>) -> bool {
         let name = &self.node.meta.name;
-        let (count, holds) = progress(turn.board.pods_on(name));
-        let ending = turn.board.reason_of(name).map(Reason::to_string);
+        let (count, holds) = progress(tick.board.pods_on(name));
+        let ending = tick.board.reason_of(name).map(Reason::to_string);
         let stage = self.drain.as_ref().map(|drain| drain.stage);
         let tell =
             |lead: Option<String>| lead.into_iter().chain(holds.clone()).collect::<Vec<_>>().join("; ");
@@ -114,17 +115,21 @@ impl Request {
             }
             _ => {}
         }
-        if let Some(standing) = &self.standing {
-            self.herald.proclaim(turn, &self.node, standing);
+        if let Some(drain_status) = &self.drain_status {
+            self.conditions.show(tick, &self.node, drain_status);
         }
-        self.herald.watch_wait(turn, &self.node, holds.as_deref().filter(|_| stage == Some(Stage::Draining)));
+        self.conditions.watch_wait(
+            tick,
+            &self.node,
+            holds.as_deref().filter(|_| stage == Some(Stage::Draining)),
+        );
         let has_ended = self.drain.take_if(|drain| drain.is_over()).is_some();
         if has_ended {
             // A check that blocks costs two reads. A drain that fails costs writes and Events.
             let doublings = if self.phase() == Some(Phase::Blocked) { 0 } else { self.tries.min(5) };
-            self.not_before = turn.now + RETRY_PAUSE * (1 << doublings);
+            self.not_before = tick.now + RETRY_PAUSE * (1 << doublings);
             self.tries = self.tries.saturating_add(1);
-            turn.board.forget_pods_on(&self.node.meta.name);
+            tick.board.forget_pods_on(&self.node.meta.name);
         }
         has_ended
     }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::engine::Turn;
-use crate::engine::action::Purpose;
+use crate::engine::Tick;
 use crate::engine::evictor::{Departures, Evictor};
+use crate::engine::write::Purpose;
 use crate::view::{Items, Pod, Selector};
 
 struct Resident {
@@ -37,8 +37,8 @@ fn lineages(pod: &Pod) -> impl Iterator<Item = Lineage> {
     controller.map(|controller| Lineage::Controller(controller.uid.clone())).into_iter().chain(loose)
 }
 
-fn is_being_removed(turn: &Turn<'_>, pod: &Pod) -> bool {
-    turn.write(&Purpose::Remove.of(&pod.meta.uid)).may_have_landed()
+fn is_being_removed(tick: &Tick<'_>, pod: &Pod) -> bool {
+    tick.attempts(&Purpose::Remove.of(&pod.meta.uid)).may_have_landed()
 }
 
 #[derive(Default)]
@@ -62,18 +62,18 @@ impl Roster {
 
     /// Those of the node's pods that the drain is about. One that is being removed stays so until it is gone,
     /// whatever becomes of its labels.
-    pub fn members(&self, turn: &Turn<'_>, pods: &Items) -> Vec<Arc<Pod>> {
+    pub fn members(&self, tick: &Tick<'_>, pods: &Items) -> Vec<Arc<Pod>> {
         let is_member = |pod: &&Arc<Pod>| {
-            self.selector.matches(&pod.meta) || (self.contains(&pod.meta.uid) && is_being_removed(turn, pod))
+            self.selector.matches(&pod.meta) || (self.contains(&pod.meta.uid) && is_being_removed(tick, pod))
         };
         pods.pods().filter(is_member).cloned().collect()
     }
 
     /// Reports the pods that have gone, and takes in those that have come.
-    pub fn update(&mut self, turn: &mut Turn<'_>, evictor: &Evictor, pods: &Items) {
-        let members = self.members(turn, pods);
+    pub fn update(&mut self, tick: &mut Tick<'_>, evictor: &Evictor, pods: &Items) {
+        let members = self.members(tick, pods);
         let mut earlier = std::mem::take(&mut self.residents);
-        for resident in earlier.values().filter(|resident| is_being_removed(turn, &resident.pod)) {
+        for resident in earlier.values().filter(|resident| is_being_removed(tick, &resident.pod)) {
             for lineage in lineages(&resident.arrival) {
                 let most = self.evicted_from.entry(lineage).or_default();
                 *most = resident.returns.max(*most);
@@ -90,13 +90,13 @@ impl Roster {
             self.residents.insert(pod.meta.uid.clone(), Resident { pod, arrival, returns });
         }
         for Resident { pod, .. } in earlier.into_values() {
-            self.last_departure = Some(turn.now);
+            self.last_departure = Some(tick.now);
             if pod.ignores_cordon && pod.meta.controller.is_some() {
-                self.last_doubtful_departure = Some(turn.now);
+                self.last_doubtful_departure = Some(tick.now);
             }
             self.departures.add(pod);
         }
-        self.departures.report(turn, evictor);
+        self.departures.report(tick, evictor);
     }
 
     pub fn contains(&self, uid: &str) -> bool {

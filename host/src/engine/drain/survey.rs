@@ -5,11 +5,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::roster::Roster;
-use crate::engine::Turn;
-use crate::engine::evictor::case::{self, Case, Docket, Stance};
+use crate::engine::Tick;
+use crate::engine::evictor::case::{self, Case, Permission, RulingCache};
 use crate::engine::memo::{Memo, wake_time};
 use crate::event::Reason;
-use crate::policy::{DrainRuling, Inquiry, NodePlan, Nodes, Sources};
+use crate::policy::{DrainRuling, JobPolicies, NodePlan, Nodes, Sources};
 use crate::view::{Items, Node, Pod, Query, Selector};
 use crate::wit::History;
 use crate::wit::drain::{Decision, Site};
@@ -40,8 +40,8 @@ impl Surveyed<'_> {
 
     /// Why this pod will never go, if that is known without trying.
     pub fn blocker(&self) -> Option<Reason> {
-        match self.case.map(|case| &case.stance) {
-            Some(Stance::Denied(reason)) => Some(reason.clone()),
+        match self.case.map(|case| &case.permission) {
+            Some(Permission::Denied(reason)) => Some(reason.clone()),
             _ => (self.decision() == Decision::Block).then(|| self.reason()),
         }
     }
@@ -85,7 +85,7 @@ pub struct Surveyor {
     /// When the node's turn came.
     pub began: Option<Timestamp>,
     plan: Memo<Site, NodePlan>,
-    docket: Docket,
+    cache: RulingCache,
 }
 
 impl Surveyor {
@@ -95,25 +95,25 @@ impl Surveyor {
 
     pub fn forget_rulings(&mut self) {
         self.plan = Memo::default();
-        self.docket = Docket::default();
+        self.cache = RulingCache::default();
     }
 
     /// `pods` is the answer to `home`. None while anything else is being read.
     pub fn survey(
         &mut self,
-        turn: &mut Turn<'_>,
-        inquiry: &Inquiry,
+        tick: &mut Tick<'_>,
+        policies: &JobPolicies,
         node: &Node,
         home: &Query,
         pods: &Items,
     ) -> Result<Option<Survey>, Error> {
-        let pods = self.roster.members(turn, pods);
-        let history = |pod: &Pod| History { returns: self.roster.returns(pod), ..case::history(turn, pod) };
+        let pods = self.roster.members(tick, pods);
+        let history = |pod: &Pod| History { returns: self.roster.returns(pod), ..case::history(tick, pod) };
         let sources = Sources { nodes: Nodes::ByName { follow: home.follow }, follow: home.follow };
-        let attachments = inquiry.attachments(&turn.view, &node.meta.name);
-        let dossier = inquiry.gather(&turn.view, pods.clone(), sources, history);
-        let (Some(mut dossier), Some(attachments)) = (dossier, attachments) else { return Ok(None) };
-        for (candidate, pod) in dossier.batch.pods.iter_mut().zip(&pods) {
+        let attachments = policies.attachments(&tick.view, &node.meta.name);
+        let gathered = policies.gather(&tick.view, pods.clone(), sources, history);
+        let (Some(mut gathered), Some(attachments)) = (gathered, attachments) else { return Ok(None) };
+        for (candidate, pod) in gathered.batch.pods.iter_mut().zip(&pods) {
             let facts = [
                 ("drain-started", self.began.map(|began| began.as_millisecond().to_string())),
                 ("former-controller", self.roster.former_controller(pod).map(str::to_owned)),
@@ -130,9 +130,9 @@ impl Surveyor {
             attachments,
             other: Vec::new(),
         };
-        let now = turn.now;
-        let plan = self.plan.get(turn, &dossier.batch, site, |batch, site| {
-            let plan = inquiry.policies.plan_node(batch, site)?;
+        let now = tick.now;
+        let plan = self.plan.get(tick, &gathered.batch, site, |batch, site| {
+            let plan = policies.set.plan_node(batch, site)?;
             guard::check_start(&batch.request, &site.node.meta, &plan.node)?;
             let wishes = plan.pods.iter().map(|pod| pod.ruling.until).chain([plan.node.ruling.until]);
             let until = wake_time(now, wishes);
@@ -141,7 +141,7 @@ impl Surveyor {
 
         let is_evicted = |place: usize| *plan.pods[place].ruling.decision == Decision::Evict;
         let Some(cases) =
-            case::open(turn, inquiry, &mut self.docket, &dossier.only(is_evicted), |_| home.clone())?
+            case::open(tick, policies, &mut self.cache, &gathered.only(is_evicted), |_| home.clone())?
         else {
             return Ok(None);
         };

@@ -2,7 +2,7 @@
 
 use super::survey::Survey;
 use crate::DryRun;
-use crate::engine::Turn;
+use crate::engine::Tick;
 use crate::engine::evictor::{Evictor, Progress};
 use crate::event::{Reason, State, Subject};
 use crate::wit::drain::Decision;
@@ -20,7 +20,7 @@ pub struct Tally {
 
 /// `progress` is that of the pods that are to be evicted.
 pub fn report_pods(
-    turn: &mut Turn<'_>,
+    tick: &mut Tick<'_>,
     evictor: &Evictor,
     survey: &Survey,
     progress: Vec<Progress>,
@@ -32,7 +32,7 @@ pub fn report_pods(
     let mut tally = Tally::default();
     for each in survey.pods() {
         for warning in &each.ruling.warnings {
-            turn.board.warn(warning);
+            tick.board.warn(warning);
         }
         let is_due = is_rehearsal || each.ruling.wave == wave;
         let progress = each.case.and_then(|_| progress.next());
@@ -63,7 +63,7 @@ pub fn report_pods(
             _ if is_due && !has_settled && state != State::Left => tally.moving += 1,
             _ => {}
         }
-        turn.report(Subject::of_pod(each.pod), state, reason);
+        tick.report(Subject::of_pod(each.pod), state, reason);
     }
     tally
 }

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 use std::task::Poll;
 
-use crate::engine::Turn;
-use crate::engine::action::{Outcome, Purpose, Refusal, Ticket};
+use crate::engine::Tick;
 use crate::engine::memo::{Memo, wake_time};
+use crate::engine::write::{Outcome, Purpose, Refusal, Ticket};
 use crate::guard::Permit;
-use crate::policy::{DeletionRuling, Dossier, EvictionRuling, Inquiry, PolicyError};
+use crate::policy::{DeletionRuling, EvictionRuling, JobPolicies, PodBatch, PolicyError};
 use crate::view::{Budget, Item, Kind, Pod, Query};
 use crate::wit::eviction::Decision;
 use crate::{Reason, guard, wit};
 
 /// The rulings for one batch.
-pub type Docket = Memo<(), Vec<Arc<(EvictionRuling, DeletionRuling)>>>;
+pub type RulingCache = Memo<(), Vec<Arc<(EvictionRuling, DeletionRuling)>>>;
 
 /// One pod, judged and guarded.
 pub struct Case {
@@ -22,11 +22,11 @@ pub struct Case {
     pub home: Query,
     pub budgets: Vec<Arc<Budget>>,
     pub owners: Vec<Item>,
-    pub stance: Stance,
+    pub permission: Permission,
     rulings: Arc<(EvictionRuling, DeletionRuling)>,
 }
 
-pub enum Stance {
+pub enum Permission {
     /// It goes once its claims fit.
     Allowed(Permit),
     Held(Reason),
@@ -63,8 +63,8 @@ pub fn budgets_in(namespace: &str) -> Query {
 }
 
 /// What policies are told of earlier attempts on the pod.
-pub fn history(turn: &Turn<'_>, pod: &Pod) -> wit::History {
-    let answer = turn.write(&Purpose::Remove.of(&pod.meta.uid)).answer.as_ref();
+pub fn history(tick: &Tick<'_>, pod: &Pod) -> wit::History {
+    let answer = tick.attempts(&Purpose::Remove.of(&pod.meta.uid)).answer.as_ref();
     let refusal = answer.and_then(|answer| match &answer.outcome {
         Outcome::Refused(refusal, reason) => Some(wit::Refusal {
             code: if *refusal == Refusal::Budget { "budget".to_owned() } else { reason.code.clone() },
@@ -78,54 +78,54 @@ pub fn history(turn: &Turn<'_>, pod: &Pod) -> wit::History {
 
 /// None while something that the guard needs is being read.
 pub fn open(
-    turn: &mut Turn<'_>,
-    inquiry: &Inquiry,
-    docket: &mut Docket,
-    dossier: &Dossier,
+    tick: &mut Tick<'_>,
+    policies: &JobPolicies,
+    cache: &mut RulingCache,
+    gathered: &PodBatch,
     home: impl Fn(&Pod) -> Query,
 ) -> Result<Option<Vec<Case>>, PolicyError> {
-    if dossier.pods.is_empty() {
+    if gathered.pods.is_empty() {
         return Ok(Some(Vec::new()));
     }
-    let now = turn.now;
-    let rulings = docket.get(turn, &dossier.batch, (), |batch, ()| {
-        let evictions = inquiry.policies.judge(batch)?;
+    let now = tick.now;
+    let rulings = cache.get(tick, &gathered.batch, (), |batch, ()| {
+        let evictions = policies.set.judge(batch)?;
         let until = wake_time(now, evictions.iter().map(|eviction| eviction.ruling.until));
-        let deletions = inquiry.policies.prescribe(batch, &[])?;
+        let deletions = policies.set.prescribe(batch, &[])?;
         Ok((evictions.into_iter().zip(deletions).map(Arc::new).collect(), until))
     })?;
     let mut cases = Vec::with_capacity(rulings.len());
-    for (place, (pod, rulings)) in dossier.pods.iter().zip(rulings.iter()).enumerate() {
+    for (place, (pod, rulings)) in gathered.pods.iter().zip(rulings.iter()).enumerate() {
         let (eviction, deletion) = &**rulings;
-        let mut stance = Stance::of(dossier, place, eviction, deletion)?;
-        if matches!(stance, Stance::Allowed(_)) {
-            match guard::admission::objection(&turn.view, &inquiry.request, &pod.meta.namespace) {
+        let mut permission = Permission::of(gathered, place, eviction, deletion)?;
+        if matches!(permission, Permission::Allowed(_)) {
+            match guard::admission::objection(&tick.view, &policies.request, &pod.meta.namespace) {
                 Poll::Pending => return Ok(None),
-                Poll::Ready(Some(objection)) => stance = Stance::Denied(objection),
+                Poll::Ready(Some(objection)) => permission = Permission::Denied(objection),
                 Poll::Ready(None) => {}
             }
         }
         cases.push(Case {
             pod: pod.clone(),
             home: home(pod),
-            budgets: dossier.budgets_of(place).unwrap_or_default(),
-            owners: dossier.owners_of(place),
-            stance,
+            budgets: gathered.budgets_of(place).unwrap_or_default(),
+            owners: gathered.owners_of(place),
+            permission,
             rulings: rulings.clone(),
         });
     }
     Ok(Some(cases))
 }
 
-impl Stance {
+impl Permission {
     /// What the guard makes of the rulings for the pod at this place of the dossier.
     pub fn of(
-        dossier: &Dossier,
+        gathered: &PodBatch,
         place: usize,
         eviction: &EvictionRuling,
         deletion: &DeletionRuling,
     ) -> Result<Self, PolicyError> {
-        let (batch, pod) = (&dossier.batch, &dossier.pods[place]);
+        let (batch, pod) = (&gathered.batch, &gathered.pods[place]);
         Ok(match (*eviction.ruling.decision, &deletion.refusal) {
             (_, Some(_)) if pod.is_going_within(batch.request.options.grace_seconds) => Self::Going,
             (_, Some(refusal)) => Self::Denied(refusal.clone()),
@@ -134,7 +134,7 @@ impl Stance {
             (Decision::Hold, None) => Self::Held(eviction.ruling.reason.clone()),
             (Decision::Allow, None) if pod.is_going_within(*deletion.grace) => Self::Going,
             (Decision::Allow, None) => {
-                let budgets = dossier.budgets_of(place);
+                let budgets = gathered.budgets_of(place);
                 Self::Allowed(guard::check_eviction(batch, place, budgets.as_deref(), eviction, deletion)?)
             }
         })

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Evictor;
-use crate::engine::Turn;
-use crate::engine::action::Purpose;
+use crate::engine::Tick;
+use crate::engine::write::Purpose;
 use crate::event::{State, Subject};
 use crate::view::Pod;
 use crate::wit::Route;
@@ -27,19 +27,19 @@ impl Departures {
     }
 
     /// Reports each pod but those whose removal may yet be refused.
-    pub fn report(&mut self, turn: &mut Turn<'_>, evictor: &Evictor) {
+    pub fn report(&mut self, tick: &mut Tick<'_>, evictor: &Evictor) {
         self.0.retain(|pod| {
             let ticket = Purpose::Remove.of(&pod.meta.uid);
-            let write = turn.write(&ticket);
-            if write.in_flight && !turn.reached(write.sent + REPLY_PATIENCE) {
+            let attempts = tick.attempts(&ticket);
+            if attempts.in_flight && !tick.reached(attempts.sent + REPLY_PATIENCE) {
                 return true;
             }
-            let write = turn.write(&ticket);
+            let attempts = tick.attempts(&ticket);
             // An eviction marks its pod first, so one that began to go without the mark was deleted by another.
             let looks_ours = pod.is_marked
-                || (!write.in_flight && (evictor.route == Route::Delete || !pod.is_terminating()));
-            let is_ours = write.has_landed || (write.may_have_landed() && looks_ours);
-            turn.report(Subject::of_pod(pod), if is_ours { evictor.removed() } else { State::Gone }, None);
+                || (!attempts.in_flight && (evictor.route == Route::Delete || !pod.is_terminating()));
+            let is_ours = attempts.has_landed || (attempts.may_have_landed() && looks_ours);
+            tick.report(Subject::of_pod(pod), if is_ours { evictor.removed() } else { State::Gone }, None);
             false
         });
     }

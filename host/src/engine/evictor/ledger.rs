@@ -8,8 +8,8 @@ use jiff::Timestamp;
 
 use super::case::{Case, budgets_in};
 use super::room::Room;
-use crate::engine::Turn;
-use crate::engine::action::{Outcome, Purpose};
+use crate::engine::Tick;
+use crate::engine::write::{Outcome, Purpose};
 use crate::view::{Item, Pod, Update};
 use crate::wit::eviction::Usage;
 use crate::wit::{self, Meta};
@@ -92,26 +92,26 @@ impl Ledger {
     }
 
     /// Lets go of what the view has caught up with, and of what a refused write held.
-    pub fn settle(&mut self, turn: &mut Turn<'_>) {
-        self.spent.retain(|_, at| turn.now < *at + EXPLAINS_FOR);
+    pub fn settle(&mut self, tick: &mut Tick<'_>) {
+        self.spent.retain(|_, at| tick.now < *at + EXPLAINS_FOR);
         self.holdings.retain(|uid, holding| {
             let ticket = Purpose::Remove.of(uid);
-            let write = turn.write(&ticket);
-            let is_accepted = write.is_accepted();
-            match write.outcome() {
+            let attempts = tick.attempts(&ticket);
+            let is_accepted = attempts.is_accepted();
+            match attempts.outcome() {
                 None => return true,
                 Some(Outcome::Accepted { .. }) => {}
                 Some(Outcome::Unknown(_)) => holding.lost_until = Some(holding.sent + LOST_WRITE_HORIZON),
                 Some(_) => holding.claims.retain(|claim| budget_name(claim).is_none()),
             }
             let holds_budgets = holding.claims.iter().any(|claim| budget_name(claim).is_some());
-            if holds_budgets && turn.has_reread(&ticket, &budgets_in(&holding.pod.meta.namespace)) {
+            if holds_budgets && tick.has_reread(&ticket, &budgets_in(&holding.pod.meta.namespace)) {
                 holding.hand_over(&mut self.spent, |_| true);
             }
-            let sightings: Vec<_> = turn.view.sightings(&holding.pod.meta).collect();
+            let sightings: Vec<_> = tick.view.sightings(&holding.pod.meta).collect();
             let may_be_going = is_accepted
                 || holding.lost_until.is_some_and(|end| {
-                    sightings.iter().any(|(_, pod)| pod.is_terminating()) || !turn.reached(end)
+                    sightings.iter().any(|(_, pod)| pod.is_terminating()) || !tick.reached(end)
                 });
             if sightings.is_empty() || !may_be_going {
                 holding.claims.retain(|claim| budget_name(claim).is_some());

@@ -22,8 +22,8 @@ use recount::Recounts;
 use round::Round;
 use surge::Surges;
 
-use super::Turn;
-use crate::policy::Inquiry;
+use super::Tick;
+use crate::policy::JobPolicies;
 use crate::view::Update;
 use crate::view::marks::Scaled;
 use crate::wit::Route;
@@ -55,9 +55,9 @@ pub struct Evictor {
 }
 
 impl Evictor {
-    pub fn new(inquiry: &Inquiry, dry_run: DryRun) -> Self {
+    pub fn new(policies: &JobPolicies, dry_run: DryRun) -> Self {
         let mut evictor = Self {
-            route: inquiry.request.route.clone(),
+            route: policies.request.route.clone(),
             dry_run,
             one_attempt: dry_run != DryRun::None,
             ledger: Ledger::default(),
@@ -65,7 +65,7 @@ impl Evictor {
             surges: None,
             dead_ends: HashSet::new(),
         };
-        evictor.take_grants(inquiry);
+        evictor.take_grants(policies);
         evictor
     }
 
@@ -75,8 +75,8 @@ impl Evictor {
     }
 
     /// What was scaled up under an earlier grant is still undone.
-    pub fn take_grants(&mut self, inquiry: &Inquiry) {
-        if inquiry.request.allows(&Grant::Scale) && self.dry_run == DryRun::None {
+    pub fn take_grants(&mut self, policies: &JobPolicies) {
+        if policies.request.allows(&Grant::Scale) && self.dry_run == DryRun::None {
             self.surges.get_or_insert_default();
         }
     }
@@ -91,16 +91,16 @@ impl Evictor {
     }
 
     /// Sends what may be sent, and returns where each entry stands.
-    pub fn admit(&mut self, turn: &mut Turn<'_>, entries: &[Entry<'_>]) -> Vec<Progress> {
-        self.ledger.settle(turn);
+    pub fn admit(&mut self, tick: &mut Tick<'_>, entries: &[Entry<'_>]) -> Vec<Progress> {
+        self.ledger.settle(tick);
         let mut surges = self.surges.take();
         let mut round = Round { recounts: std::mem::take(&mut self.recounts), ..Round::default() };
         self.ledger.occupy(&mut round.room);
         // The ledger has what a pod claimed when it was sent, which other policies may have decided.
         let is_going = |case: &Case| {
-            let write = turn.write(&case.ticket());
+            let attempts = tick.attempts(&case.ticket());
             case.pod.is_terminating()
-                || (self.dry_run == DryRun::None && (write.in_flight || write.is_accepted()))
+                || (self.dry_run == DryRun::None && (attempts.in_flight || attempts.is_accepted()))
         };
         for Entry { case, .. } in entries.iter().filter(|entry| is_going(entry.case)) {
             let keys = case.ruling().claims.iter().filter(|claim| !matches!(claim.usage, Usage::Budget(_)));
@@ -113,7 +113,7 @@ impl Evictor {
         order.sort_by_key(|&place| entries[place].case.ruling().rank);
         let mut progress = vec![Progress::Queued; entries.len()];
         for place in order {
-            progress[place] = self.consider(turn, &mut round, surges.as_mut(), &entries[place]);
+            progress[place] = self.consider(tick, &mut round, surges.as_mut(), &entries[place]);
         }
 
         self.dead_ends = (entries.iter().zip(&progress))
@@ -122,10 +122,10 @@ impl Evictor {
             .collect();
 
         let Round { recounts, sent, batches, .. } = round;
-        self.send_batches(turn, batches);
+        self.send_batches(tick, batches);
         if self.dry_run == DryRun::None {
             for case in sent {
-                self.ledger.hold(case, turn.now);
+                self.ledger.hold(case, tick.now);
             }
         }
         self.surges = surges;
@@ -135,9 +135,9 @@ impl Evictor {
 
     /// Undoes each scale-up whose pod will not go, or for which `is_due` gives true; None means that it is
     /// not this job's.
-    pub fn restore(&mut self, turn: &mut Turn<'_>, is_due: impl Fn(&Scaled) -> Option<bool>) {
+    pub fn restore(&mut self, tick: &mut Tick<'_>, is_due: impl Fn(&Scaled) -> Option<bool>) {
         if let Some(surges) = &mut self.surges {
-            surges.restore(turn, Timestamp::MIN, |mark| {
+            surges.restore(tick, Timestamp::MIN, |mark| {
                 let is_spare = is_due(mark)? || self.dead_ends.contains(&mark.pod);
                 // An eviction that is under way counts on the extra replica.
                 Some(is_spare && !self.ledger.holds(&mark.pod))
@@ -148,12 +148,12 @@ impl Evictor {
     /// Undoes all scale-ups of a job that ended at `ended`. Returns whether that is done.
     pub fn restore_all(
         &mut self,
-        turn: &mut Turn<'_>,
+        tick: &mut Tick<'_>,
         ended: Timestamp,
         is_ours: impl Fn(&Scaled) -> bool,
     ) -> bool {
         self.surges
             .as_mut()
-            .is_none_or(|surges| surges.restore(turn, ended, |mark| is_ours(mark).then_some(true)))
+            .is_none_or(|surges| surges.restore(tick, ended, |mark| is_ours(mark).then_some(true)))
     }
 }

@@ -6,8 +6,8 @@ use std::task::Poll;
 use std::time::Duration;
 
 use crate::Reason;
-use crate::engine::Turn;
-use crate::engine::action::{Action, Outcome, Purpose};
+use crate::engine::Tick;
+use crate::engine::write::{Outcome, Purpose, Write};
 use crate::view::{Budget, Kind, Pod, Query};
 
 /// The time between two requests to count one budget again. It doubles while they have no effect.
@@ -25,17 +25,17 @@ fn lingers(budget: &Budget, pod: &Pod) -> bool {
 
 impl Recounts {
     /// Has the budget counted again if that would take the pod off its list.
-    pub fn strike_off(&mut self, turn: &mut Turn<'_>, budget: &Budget, pod: &Pod) {
+    pub fn strike_off(&mut self, tick: &mut Tick<'_>, budget: &Budget, pod: &Pod) {
         if lingers(budget, pod) {
-            self.ask(turn, budget);
+            self.ask(tick, budget);
         }
     }
 
     /// Compares the budget's count with its pods, and has it counted again if they differ. Returns why it must
     /// not be spent, if it shows more healthy pods than there are.
-    pub fn verify(&mut self, turn: &mut Turn<'_>, budget: &Budget, may_write: bool) -> Poll<Option<Reason>> {
+    pub fn verify(&mut self, tick: &mut Tick<'_>, budget: &Budget, may_write: bool) -> Poll<Option<Reason>> {
         let selector = budget.selector.as_ref().map(ToString::to_string);
-        let pods = match turn
+        let pods = match tick
             .view
             .read(&Query::all(Kind::POD).in_namespace(&budget.meta.namespace).labelled(selector))
         {
@@ -55,7 +55,7 @@ impl Recounts {
         if healthy == counted && !pods.pods().any(|pod| lingers(budget, pod)) {
             self.0.remove(&budget.meta.uid);
         } else if budget.is_counted() && may_write {
-            self.ask(turn, budget);
+            self.ask(tick, budget);
         }
         Poll::Ready((healthy < counted).then(|| {
             let message =
@@ -64,18 +64,18 @@ impl Recounts {
         }))
     }
 
-    fn ask(&mut self, turn: &mut Turn<'_>, budget: &Budget) {
+    fn ask(&mut self, tick: &mut Tick<'_>, budget: &Budget) {
         let asked = self.0.entry(budget.meta.uid.clone()).or_default();
-        let write = turn.write(&Purpose::Recount.of(&budget.meta.uid));
-        let due = match (write.outcome(), &write.answer) {
-            _ if write.in_flight => return,
+        let attempts = tick.attempts(&Purpose::Recount.of(&budget.meta.uid));
+        let due = match (attempts.outcome(), &attempts.answer) {
+            _ if attempts.in_flight => return,
             (Some(Outcome::Failed(_)), _) => return,
-            (Some(Outcome::Throttled(_)), _) => write.retry_at(),
+            (Some(Outcome::Throttled(_)), _) => attempts.retry_at(),
             (_, answer) => answer.as_ref().map(|answer| answer.at + FIRST_INTERVAL * (1 << (*asked).min(6))),
         };
-        if due.is_none_or(|due| turn.reached(due)) {
+        if due.is_none_or(|due| tick.reached(due)) {
             *asked += 1;
-            turn.post(Action::Recount(budget.target()));
+            tick.post(Write::Recount(budget.target()));
         }
     }
 }

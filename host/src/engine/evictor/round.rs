@@ -6,8 +6,8 @@ use super::Evictor;
 use super::case::Case;
 use super::recount::Recounts;
 use super::room::Room;
-use crate::engine::Turn;
-use crate::engine::action::{Action, Disruption, Purpose, Removal, Reservation};
+use crate::engine::Tick;
+use crate::engine::write::{Disruption, Purpose, Removal, Reservation, Write};
 use crate::guard::budgets::{self, Charge};
 use crate::guard::grace::Terms;
 use crate::wit::Route;
@@ -29,7 +29,7 @@ pub struct Round<'a, 'held> {
 impl Evictor {
     /// Whether another write to one of the pod's budgets is under way. Sent together they would conflict,
     /// and the server sleeps half a second after each conflict.
-    pub(super) fn is_contended(&self, turn: &Turn<'_>, round: &Round<'_, '_>, case: &Case) -> bool {
+    pub(super) fn is_contended(&self, tick: &Tick<'_>, round: &Round<'_, '_>, case: &Case) -> bool {
         let uids =
             |case: &Case| case.budgets.iter().map(|budget| budget.meta.uid.clone()).collect::<Vec<_>>();
         let spends =
@@ -47,7 +47,7 @@ impl Evictor {
                 // A conditional write needs the version that the last one made.
                 Route::Direct => pending.next().is_some() || rivals.any(|other| uids(other) != uids(case)),
                 _ => {
-                    pending.any(|uid| turn.write(&Purpose::Remove.of(uid)).in_flight)
+                    pending.any(|uid| tick.attempts(&Purpose::Remove.of(uid)).in_flight)
                         || rivals.any(|other| spends(other))
                 }
             }
@@ -56,13 +56,13 @@ impl Evictor {
 
     pub(super) fn send<'a>(
         &self,
-        turn: &mut Turn<'_>,
+        tick: &mut Tick<'_>,
         round: &mut Round<'a, '_>,
         case: &'a Case,
         terms: Terms,
     ) {
         if terms == Terms::Forced {
-            turn.board.warn(&Reason::new(
+            tick.board.warn(&Reason::new(
                 "forced",
                 "pods are removed with no grace, so nothing confirms that they have stopped",
             ));
@@ -70,7 +70,7 @@ impl Evictor {
         let removal = Removal::new(case.pod.target(), case.grace(), terms);
         round.sent.push(case);
         match (&self.route, &case.ruling().bypass) {
-            (Route::Api, None) => turn.send(Action::Evict(removal), |_| case.basis()),
+            (Route::Api, None) => tick.send(Write::Evict(removal), |_| case.basis()),
             (Route::Direct, None) => {
                 let mut key: Vec<_> = case.budgets.iter().map(|budget| budget.meta.name.as_str()).collect();
                 // A dry run reserves nothing, so each pod is tried on its own.
@@ -80,21 +80,21 @@ impl Evictor {
             (route, bypass) => {
                 let unasked = bypass.as_ref().filter(|_| *route != Route::Delete);
                 if let Some(reason) = unasked {
-                    turn.board.warn(reason);
+                    tick.board.warn(reason);
                 }
                 let mark_disrupted = unasked
                     .map(|reason| Disruption::of(&case.pod, "BudgetBypassedByBailiff", &reason.message));
-                turn.send(Action::Delete(Removal { mark_disrupted, ..removal }), |_| case.basis());
+                tick.send(Write::Delete(Removal { mark_disrupted, ..removal }), |_| case.basis());
             }
         }
     }
 
-    pub(super) fn send_batches(&self, turn: &mut Turn<'_>, batches: Batches<'_>) {
+    pub(super) fn send_batches(&self, tick: &mut Tick<'_>, batches: Batches<'_>) {
         for batch in batches.into_values() {
             let bases: BTreeMap<_, _> =
                 batch.iter().map(|(case, _)| (&case.pod.meta.uid, case.basis())).collect();
             let pods = batch.iter().map(|(case, removal)| self.reservation(case, removal.clone()));
-            turn.send(Action::EvictDirectly(pods.collect()), |ticket| bases[&ticket.uid].clone());
+            tick.send(Write::EvictDirectly(pods.collect()), |ticket| bases[&ticket.uid].clone());
         }
     }
 

@@ -10,9 +10,9 @@ use jiff::Timestamp;
 
 use super::Progress;
 use super::case::Case;
-use crate::engine::Turn;
-use crate::engine::action::{Action, Outcome, Purpose, Scaling, ScalingPurpose};
+use crate::engine::Tick;
 use crate::engine::cordon::Command;
+use crate::engine::write::{Outcome, Purpose, Scaling, ScalingPurpose, Write};
 use crate::event::{Reason, State, Subject};
 use crate::guard::steps::SCALABLE;
 use crate::view::marks::{self, Mark, Scaled};
@@ -76,49 +76,49 @@ impl Surges {
     }
 
     /// This run's scale-up of the workload, if that was stored and the view is not from before it.
-    fn landed(&self, turn: &Turn<'_>, workload: &Item) -> Option<&Surge> {
+    fn landed(&self, tick: &Tick<'_>, workload: &Item) -> Option<&Surge> {
         let meta = workload.meta();
-        let is_stored = turn.write(&Purpose::Scale.of(&meta.uid)).is_accepted();
+        let is_stored = tick.attempts(&Purpose::Scale.of(&meta.uid)).is_accepted();
         self.own.get(&meta.uid).filter(|surge| is_stored && meta.generation > surge.generation)
     }
 
     /// The mark that the workload has or, since someone may have taken it off, should have.
-    fn mark_of(&self, turn: &Turn<'_>, workload: &Item) -> Option<Scaled> {
+    fn mark_of(&self, tick: &Tick<'_>, workload: &Item) -> Option<Scaled> {
         let stands = |surge: &&Surge| match surge.end {
             None => workload.replicas() == Some(surge.mark.to),
             Some(End::Restored { generation }) => workload.meta().generation <= generation,
             Some(End::Reset { .. }) => false,
         };
-        self.landed(turn, workload)
+        self.landed(tick, workload)
             .filter(stands)
             .map(|surge| surge.mark.clone())
             .or_else(|| Scaled::on(workload.meta()))
     }
 
     /// Takes note of what someone else has done to a workload that this run has scaled up.
-    fn notice_interference(&mut self, turn: &mut Turn<'_>, workload: &Item) {
-        let Some(Surge { mark, end: None, .. }) = self.landed(turn, workload) else { return };
+    fn notice_interference(&mut self, tick: &mut Tick<'_>, workload: &Item) {
+        let Some(Surge { mark, end: None, .. }) = self.landed(tick, workload) else { return };
         let (name, size) = (describe(workload), workload.replicas().unwrap_or(0));
         if size < mark.to {
-            turn.board.warn(&undone(workload));
+            tick.board.warn(&undone(workload));
         } else if size == mark.to && Scaled::on(workload.meta()).as_ref() != Some(mark) {
             let message =
                 format!("something has taken Bailiff's mark off {name}, so only this run can scale it back");
             let remedy = format!("if this run is killed, set its replicas to {} yourself", mark.from);
-            turn.board.warn(&Reason::new("surge-unmarked", message).remedy(remedy));
+            tick.board.warn(&Reason::new("surge-unmarked", message).remedy(remedy));
         }
         if let Some(surge) = self.own.get_mut(&workload.meta().uid).filter(|surge| size != surge.mark.to) {
-            surge.end = Some(End::Reset { at: turn.now });
+            surge.end = Some(End::Reset { at: tick.now });
             surge.resets += 1;
         }
     }
 
     /// Why the pod must wait for an owner whose extra replica is not for it. Scaling back deletes a pod
     /// without asking its budget, so until that is over the budget shows room that is not there.
-    pub fn in_the_way(&self, turn: &Turn<'_>, case: &Case, scope: &str) -> Option<Reason> {
+    pub fn in_the_way(&self, tick: &Tick<'_>, case: &Case, scope: &str) -> Option<Reason> {
         let is_resizing = |owner: &&Item| {
             let is_known = self.started.contains(&owner.meta().uid);
-            match self.mark_of(turn, owner).filter(|mark| mark.stands_on(owner)) {
+            match self.mark_of(tick, owner).filter(|mark| mark.stands_on(owner)) {
                 Some(mark) if self.is_revoked(owner, &mark) => true,
                 Some(mark) => mark.pod != case.pod.meta.uid && (is_known || mark.scope == scope),
                 None => is_known && owner.may_shrink(),
@@ -131,28 +131,28 @@ impl Surges {
     /// Gives the owner its new size. Returns where the pod stands until then, and None afterwards.
     pub fn prepare(
         &mut self,
-        turn: &mut Turn<'_>,
+        tick: &mut Tick<'_>,
         case: &Case,
         scope: &str,
         (owner, to): &(wit::Workload, u32),
     ) -> Option<Progress> {
         let uid = &owner.object.meta.uid;
         let workload = case.owners.iter().find(|each| each.meta().uid == *uid)?;
-        self.notice_interference(turn, workload);
-        let is_scaled = self.mark_of(turn, workload).is_some_and(|mark| mark.stands_on(workload));
+        self.notice_interference(tick, workload);
+        let is_scaled = self.mark_of(tick, workload).is_some_and(|mark| mark.stands_on(workload));
         if is_scaled || Scaled::is_unreadable_on(workload.meta()) {
             return None;
         }
         let resets = self.own.get(uid).map_or(0, |surge| surge.resets);
         if let Some(End::Reset { at }) = self.own.get(uid).and_then(|surge| surge.end)
-            && !turn.reached(at + RETRY_PAUSES[resets.min(RETRY_PAUSES.len()) - 1])
+            && !tick.reached(at + RETRY_PAUSES[resets.min(RETRY_PAUSES.len()) - 1])
         {
             return Some(Progress::Waiting(undone(workload)));
         }
 
         let (name, query, ticket) = (describe(workload), marked(workload.kind()), Purpose::Scale.of(uid));
         // What a later run could not find, it could not undo.
-        match turn.view.read(&query) {
+        match tick.view.read(&query) {
             None => return Some(Progress::Queued),
             Some(Ok(_)) => {}
             Some(Err(why)) => {
@@ -161,21 +161,21 @@ impl Surges {
                 return Some(Progress::Failed(Reason::new("forbidden", message)));
             }
         }
-        if let Some(Outcome::Failed(why) | Outcome::Refused(_, why)) = turn.write(&ticket).outcome() {
+        if let Some(Outcome::Failed(why) | Outcome::Refused(_, why)) = tick.attempts(&ticket).outcome() {
             let message = format!("cannot scale {name}: {}", why.message);
             return Some(Progress::Failed(Reason { message, ..why.clone() }));
         }
         let (from, generation) = (workload.replicas()?, workload.meta().generation);
         self.started.insert(uid.clone());
         self.kinds.insert(workload.kind());
-        let is_unseen = turn.write(&ticket).is_accepted() && self.landed(turn, workload).is_none();
+        let is_unseen = tick.attempts(&ticket).is_accepted() && self.landed(tick, workload).is_none();
         if is_unseen {
-            turn.has_reread(&ticket, &named(&workload.target()));
-        } else if turn.may_send(&ticket, &generation.to_string(), &[&query]) {
+            tick.has_reread(&ticket, &named(&workload.target()));
+        } else if tick.may_send(&ticket, &generation.to_string(), &[&query]) {
             let (pod, scope) = (case.pod.meta.uid.clone(), scope.to_owned());
             let mark = Scaled { version: marks::VERSION, from, to: *to, pod, scope };
             let purpose = ScalingPurpose::Surge(mark.clone());
-            turn.send(Action::Scale(Scaling { target: workload.target(), from, to: *to, purpose }), |_| {
+            tick.send(Write::Scale(Scaling { target: workload.target(), from, to: *to, purpose }), |_| {
                 generation.to_string()
             });
             self.revoked.remove(uid);
@@ -191,19 +191,19 @@ impl Surges {
     /// whether none of this job's is left, by consistent reads that began at or after `since`.
     pub fn restore(
         &mut self,
-        turn: &mut Turn<'_>,
+        tick: &mut Tick<'_>,
         since: Timestamp,
         is_due: impl Fn(&Scaled) -> Option<bool>,
     ) -> bool {
         self.restoring.retain(|(target, reason)| {
-            let is_stored = turn.write(&Purpose::Restore.of(&target.uid)).is_accepted();
+            let is_stored = tick.attempts(&Purpose::Restore.of(&target.uid)).is_accepted();
             if is_stored {
-                turn.report(Subject::of(target.clone()), State::Restored, Some(reason.clone()));
+                tick.report(Subject::of(target.clone()), State::Restored, Some(reason.clone()));
             }
             !is_stored
         });
-        let answers: Option<Vec<_>> = (self.started.iter().map(|uid| turn.write(&Purpose::Scale.of(uid))))
-            .map(|write| (!write.in_flight).then(|| write.answer.as_ref().map(|answer| answer.at)))
+        let answers: Option<Vec<_>> = (self.started.iter().map(|uid| tick.attempts(&Purpose::Scale.of(uid))))
+            .map(|attempts| (!attempts.in_flight).then(|| attempts.answer.as_ref().map(|answer| answer.at)))
             .collect();
         let mut is_clear = answers.is_some();
         // At the end, a scale-up that was answered late must not be missed.
@@ -220,18 +220,18 @@ impl Surges {
         };
         let own: Vec<_> = self.own.values().filter(is_open).map(|surge| named(&surge.workload)).collect();
         for query in SCALABLE.map(marked).into_iter().chain(own) {
-            let Some(reading) = turn.view.read_since(&query, since) else {
+            let Some(reading) = tick.view.read_since(&query, since) else {
                 is_clear = false;
                 continue;
             };
             is_clear &= reading.is_ok() || !self.kinds.contains(&query.kind);
             for workload in reading.into_iter().flat_map(|workloads| workloads.iter()) {
-                self.notice_interference(turn, workload);
+                self.notice_interference(tick, workload);
                 let is_listed = query.name.is_some() && workload.meta().label(Scaled::KEY).is_some();
-                let Some(mark) = self.mark_of(turn, workload).filter(|_| !is_listed) else { continue };
+                let Some(mark) = self.mark_of(tick, workload).filter(|_| !is_listed) else { continue };
                 let is_due = match is_due(&mark) {
                     Some(is_due) => is_due || self.is_revoked(workload, &mark) || !mark.stands_on(workload),
-                    None => match is_abandoned(turn, &mark) {
+                    None => match is_abandoned(tick, &mark) {
                         Some(true) => true,
                         unknown => {
                             is_clear &= unknown.is_some();
@@ -240,17 +240,17 @@ impl Surges {
                     },
                 };
                 is_clear = false;
-                self.follow(turn, &query, workload, mark, is_due);
+                self.follow(tick, &query, workload, mark, is_due);
             }
         }
         is_clear
             && self
                 .restoring
                 .iter()
-                .all(|(target, _)| !turn.write(&Purpose::Restore.of(&target.uid)).in_flight)
+                .all(|(target, _)| !tick.attempts(&Purpose::Restore.of(&target.uid)).in_flight)
     }
 
-    fn follow(&mut self, turn: &mut Turn<'_>, query: &Query, workload: &Item, mark: Scaled, is_due: bool) {
+    fn follow(&mut self, tick: &mut Tick<'_>, query: &Query, workload: &Item, mark: Scaled, is_due: bool) {
         let target = workload.target();
         self.started.insert(target.uid.clone());
         self.kinds.insert(target.kind.clone());
@@ -260,13 +260,13 @@ impl Surges {
                 "scaled",
                 format!("from {} to {} replicas, for the time being", mark.from, mark.to),
             );
-            return turn.report(Subject::of(target), State::Scaled, Some(reason));
+            return tick.report(Subject::of(target), State::Scaled, Some(reason));
         }
-        if let Some(Outcome::Failed(why) | Outcome::Refused(_, why)) = turn.write(&ticket).outcome() {
+        if let Some(Outcome::Failed(why) | Outcome::Refused(_, why)) = tick.attempts(&ticket).outcome() {
             let message = format!("cannot scale it back to {}: {}", mark.from, why.message);
-            return turn.report(Subject::of(target), State::Failed, Some(Reason::new(&why.code, message)));
+            return tick.report(Subject::of(target), State::Failed, Some(Reason::new(&why.code, message)));
         }
-        if !turn.may_send(&ticket, &target.version, &[query]) {
+        if !tick.may_send(&ticket, &target.version, &[query]) {
             return;
         }
         let from = workload.replicas().unwrap_or(mark.to);
@@ -283,7 +283,7 @@ impl Surges {
         }
         let (version, purpose) =
             (target.version.clone(), ScalingPurpose::Restore(Scaled::on(workload.meta())));
-        turn.send(Action::Scale(Scaling { target, from, to, purpose }), |_| version.clone());
+        tick.send(Write::Scale(Scaling { target, from, to, purpose }), |_| version.clone());
     }
 }
 
@@ -298,11 +298,11 @@ fn undone(workload: &Item) -> Reason {
 
 /// Whether the scale-up was for a node that no longer exists, so that no later drain would come across it. None
 /// while that is being read.
-fn is_abandoned(turn: &Turn<'_>, mark: &Scaled) -> Option<bool> {
+fn is_abandoned(tick: &Tick<'_>, mark: &Scaled) -> Option<bool> {
     let Some(node) = [Command::Drain, Command::Serve].into_iter().find_map(|it| it.node_of(&mark.scope))
     else {
         return Some(false);
     };
-    let reading = turn.view.read(&Query::all(Kind::NODE).named(node).following(false))?;
+    let reading = tick.view.read(&Query::all(Kind::NODE).named(node).following(false))?;
     Some(reading.is_ok_and(|found| found.first().is_none()))
 }

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use crate::DryRun;
-use crate::engine::Turn;
-use crate::engine::action::{Action, Disruption, Note, Outcome, Purpose, Removal, Severity};
+use crate::engine::Tick;
 use crate::engine::tracked::{self, Presence, Tracked};
+use crate::engine::write::{Disruption, Note, Outcome, Purpose, Removal, Severity, Write};
 use crate::event::{Reason, State};
 use crate::guard::grace::Terms;
 use crate::policy::SweepRuling;
@@ -30,17 +30,18 @@ impl Leftover {
     /// Takes whatever step can be taken, and says where the pod stands.
     pub fn advance(
         &mut self,
-        turn: &mut Turn<'_>,
+        tick: &mut Tick<'_>,
         presence: Presence,
         dry_run: DryRun,
     ) -> (State, Option<Reason>) {
         let target = self.tracked.item.target();
         let ticket = Purpose::Remove.of(&target.uid);
-        let write = turn.write(&ticket);
-        match (write.outcome(), &self.sent) {
-            _ if write.in_flight => return (State::Deleting, None),
+        let attempts = tick.attempts(&ticket);
+        match (attempts.outcome(), &self.sent) {
+            _ if attempts.in_flight => return (State::Deleting, None),
             (_, Some((reason, terms)))
-                if write.may_have_landed() && (presence == Presence::Gone || dry_run == DryRun::Server) =>
+                if attempts.may_have_landed()
+                    && (presence == Presence::Gone || dry_run == DryRun::Server) =>
             {
                 return removed(reason, terms);
             }
@@ -49,8 +50,8 @@ impl Leftover {
             (Some(Outcome::Refused(_, why)), _) => return (State::Blocked, Some(why.clone())),
             (Some(Outcome::Accepted { .. }), _) => {
                 let patience =
-                    write.answer.as_ref().map_or(turn.now, |answer| answer.at + FINALIZER_PATIENCE);
-                let is_stuck = turn.has_reread(&ticket, &self.tracked.home) && turn.reached(patience);
+                    attempts.answer.as_ref().map_or(tick.now, |answer| answer.at + FINALIZER_PATIENCE);
+                let is_stuck = tick.has_reread(&ticket, &self.tracked.home) && tick.reached(patience);
                 return if is_stuck {
                     (State::Blocked, tracked::lingering(&self.tracked.item))
                 } else {
@@ -70,23 +71,23 @@ impl Leftover {
             Decision::Wait if dry_run != DryRun::None => (State::Left, Some(reason)),
             Decision::Wait => (State::Waiting, Some(reason)),
             Decision::Remove if dry_run == DryRun::Client => removed(&reason, terms),
-            Decision::Remove if turn.may_send(&ticket, &target.version, &[&self.tracked.home]) => {
-                self.remove(turn, each, terms, dry_run);
+            Decision::Remove if tick.may_send(&ticket, &target.version, &[&self.tracked.home]) => {
+                self.remove(tick, each, terms, dry_run);
                 self.sent = Some((reason, terms.clone()));
                 (State::Deleting, None)
             }
-            Decision::Remove => turn
-                .write(&ticket)
+            Decision::Remove => tick
+                .attempts(&ticket)
                 .hindrance()
                 .map_or((State::Queued, None), |why| (State::Waiting, Some(why))),
         }
     }
 
-    fn remove(&self, turn: &mut Turn<'_>, each: &SweepRuling, terms: &Terms, dry_run: DryRun) {
+    fn remove(&self, tick: &mut Tick<'_>, each: &SweepRuling, terms: &Terms, dry_run: DryRun) {
         let (target, why) = (self.tracked.item.target(), &each.ruling.reason.message);
         // The Event goes first: afterwards there may be no process left to record it.
         if *terms == Terms::Forced && self.sent.is_none() && dry_run == DryRun::None {
-            turn.note(Note {
+            tick.note(Note {
                 target: target.clone(),
                 severity: Severity::Warning,
                 reason: "ForceDeleted",
@@ -102,7 +103,7 @@ impl Leftover {
                 .map(|pod| Disruption::of(pod, "DeletionByBailiff", why)),
             ..Removal::new(target.clone(), Some(0), terms.clone())
         };
-        turn.send(Action::Delete(removal), |_| target.version.clone());
+        tick.send(Write::Delete(removal), |_| target.version.clone());
     }
 }
 

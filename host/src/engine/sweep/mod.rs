@@ -10,10 +10,10 @@ use leftover::Leftover;
 
 use super::memo::wake_time;
 use super::tracked::{Confirmation, Tracked};
-use super::{Engine, Turn, Work};
+use super::{Engine, Tick, Work};
 use crate::event::{Conclusion, Reason, Status, Subject};
 use crate::guard::grace::{self, Terms};
-use crate::policy::{Dossier, Inquiry, Nodes, Sources};
+use crate::policy::{JobPolicies, Nodes, PodBatch, Sources};
 use crate::view::{Items, Kind, Pod, Query};
 use crate::wit::sweep::Decision;
 use crate::{Error, Job, Policies, Sweep, wit};
@@ -28,7 +28,7 @@ const ENDLESS_LOOK_INTERVAL: Duration = Duration::from_secs(5);
 const RETRY_PAUSE: Duration = Duration::from_secs(60);
 
 struct SweepJob {
-    inquiry: Inquiry,
+    policies: JobPolicies,
     query: Query,
     job: Sweep,
     /// Whether it takes in new leftovers at every look, and so never ends.
@@ -59,8 +59,8 @@ impl Engine {
 }
 
 /// The pods in a sweep's scope.
-pub fn swept_pods(inquiry: &Inquiry, job: &Sweep) -> Query {
-    Query { namespace: job.namespace.clone(), node: job.node.clone(), ..inquiry.subjects(Kind::POD) }
+pub fn swept_pods(policies: &JobPolicies, job: &Sweep) -> Query {
+    Query { namespace: job.namespace.clone(), node: job.node.clone(), ..policies.subjects(Kind::POD) }
 }
 
 /// Whether the contract lets policies sweep the pod.
@@ -70,11 +70,11 @@ pub fn is_sweepable(pod: &wit::Pod, history: &wit::History) -> bool {
 
 impl SweepJob {
     fn new(job: &Sweep, policies: &Policies, start: Timestamp) -> Result<Self, Error> {
-        let inquiry = Inquiry::new(policies, Job::Sweep(job), start)?;
+        let policies = JobPolicies::new(policies, Job::Sweep(job), start)?;
         Ok(Self {
-            query: swept_pods(&inquiry, job),
+            query: swept_pods(&policies, job),
             job: job.clone(),
-            inquiry,
+            policies,
             is_endless: false,
             leftovers: None,
             missing_nodes: HashMap::new(),
@@ -86,13 +86,13 @@ impl SweepJob {
     }
 
     /// Asks the policies, unless something that they need is still being read.
-    fn look(&mut self, turn: &Turn<'_>, pods: &Items, nodes: &Items) -> Result<(), Error> {
+    fn look(&mut self, tick: &Tick<'_>, pods: &Items, nodes: &Items) -> Result<(), Error> {
         let named = pods
             .pods()
             .filter_map(|pod| pod.node_name.as_ref())
             .filter(|name| nodes.named("", name).is_none());
         self.missing_nodes = named
-            .map(|name| (name.clone(), self.missing_nodes.get(name).copied().unwrap_or(turn.now)))
+            .map(|name| (name.clone(), self.missing_nodes.get(name).copied().unwrap_or(tick.now)))
             .collect();
         let missing_since =
             |pod: &Pod| self.missing_nodes.get(pod.node_name.as_ref()?).map(|since| since.as_millisecond());
@@ -101,13 +101,14 @@ impl SweepJob {
         let sweepable = pods.pods().filter(|pod| is_sweepable(pod, &history(pod))).cloned().collect();
         let nodes = if self.job.node.is_some() { Nodes::ByName { follow: true } } else { Nodes::All };
         let sources = Sources { nodes, follow: true };
-        let Some(Dossier { batch, .. }) = self.inquiry.gather(&turn.view, sweepable, sources, history) else {
+        let Some(PodBatch { batch, .. }) = self.policies.gather(&tick.view, sweepable, sources, history)
+        else {
             return Ok(());
         };
-        let rulings = self.inquiry.policies.select(&batch)?;
-        let until = wake_time(turn.now, rulings.iter().map(|each| each.ruling.until));
+        let rulings = self.policies.set.select(&batch)?;
+        let until = wake_time(tick.now, rulings.iter().map(|each| each.ruling.until));
         let interval = if self.is_endless { ENDLESS_LOOK_INTERVAL } else { LOOK_INTERVAL };
-        self.next_look = until.into_iter().fold(turn.now + interval, Timestamp::min);
+        self.next_look = until.into_iter().fold(tick.now + interval, Timestamp::min);
 
         let takes_more = self.leftovers.is_none() || self.is_endless;
         let leftovers = self.leftovers.get_or_insert_default();
@@ -138,9 +139,9 @@ impl SweepJob {
 }
 
 impl Work for SweepJob {
-    fn step(&mut self, turn: &mut Turn<'_>) -> Result<Option<Conclusion>, Error> {
-        let nodes = Query { name: self.job.node.clone(), ..self.inquiry.nodes() };
-        let (Some(pods), Some(nodes)) = (turn.require_since(&self.query, self.start)?, turn.require(&nodes)?)
+    fn tick(&mut self, tick: &mut Tick<'_>) -> Result<Option<Conclusion>, Error> {
+        let nodes = Query { name: self.job.node.clone(), ..self.policies.nodes() };
+        let (Some(pods), Some(nodes)) = (tick.require_since(&self.query, self.start)?, tick.require(&nodes)?)
         else {
             return Ok(None);
         };
@@ -152,27 +153,27 @@ impl Work for SweepJob {
         {
             return Err(Error::NotFound(format!("Node {node}")));
         }
-        if turn.now >= self.next_look {
-            self.look(turn, pods, nodes)?;
+        if tick.now >= self.next_look {
+            self.look(tick, pods, nodes)?;
             if self.is_endless {
-                let long_ago = turn.now - RETRY_PAUSE;
-                turn.forget_writes(|_, answered| answered < long_ago);
-                turn.board.forget_objects(|Status { object, .. }| {
+                let long_ago = tick.now - RETRY_PAUSE;
+                tick.forget_writes(|_, answered| answered < long_ago);
+                tick.board.forget_objects(|Status { object, .. }| {
                     let pod = pods.named(object.namespace.as_deref().unwrap_or_default(), &object.name);
                     pod.is_none_or(|pod| pod.meta().uid != object.uid)
                 });
             }
         }
         // Until the look is complete, the rulings are too old to act on.
-        let (false, Some(leftovers)) = (turn.reached(self.next_look), &mut self.leftovers) else {
+        let (false, Some(leftovers)) = (tick.reached(self.next_look), &mut self.leftovers) else {
             return Ok(None);
         };
 
         let mut finished = Vec::new();
         for (uid, leftover) in leftovers.iter_mut() {
-            let presence = leftover.tracked.refresh(turn)?;
-            let (state, reason) = leftover.advance(turn, presence, self.job.dry_run);
-            turn.report(Subject::of_item(&leftover.tracked.item), state, reason);
+            let presence = leftover.tracked.refresh(tick)?;
+            let (state, reason) = leftover.advance(tick, presence, self.job.dry_run);
+            tick.report(Subject::of_item(&leftover.tracked.item), state, reason);
             if let Some(conclusion) = state.conclusion() {
                 self.conclusion = self.conclusion.max(conclusion);
                 self.confirmation.add(&leftover.tracked);
@@ -182,17 +183,17 @@ impl Work for SweepJob {
         for uid in &finished {
             leftovers.remove(uid);
         }
-        let is_over = !self.is_endless && leftovers.is_empty() && self.confirmation.is_complete(turn)?;
+        let is_over = !self.is_endless && leftovers.is_empty() && self.confirmation.is_complete(tick)?;
         Ok(is_over.then_some(self.conclusion))
     }
 
     fn warnings(&self) -> &[Reason] {
-        &self.inquiry.warnings
+        &self.policies.warnings
     }
 
     fn swap(&mut self, policies: &Policies) -> Result<(), Error> {
-        self.inquiry = Inquiry::new(policies, Job::Sweep(&self.job), self.start)?;
-        self.query = swept_pods(&self.inquiry, &self.job);
+        self.policies = JobPolicies::new(policies, Job::Sweep(&self.job), self.start)?;
+        self.query = swept_pods(&self.policies, &self.job);
         self.next_look = self.start;
         Ok(())
     }

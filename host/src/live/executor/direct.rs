@@ -10,9 +10,9 @@ use futures::StreamExt;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::{Executor, STRATEGIC_MERGE, Warrant, Written, now, outcome, pinned};
+use super::{Cancellation, Executor, STRATEGIC_MERGE, Written, now, outcome, pinned};
 use crate::Reason;
-use crate::engine::action::{Outcome, Reservation, Ticket};
+use crate::engine::write::{Outcome, Reservation, Ticket};
 use crate::guard::budgets::{self, Charge};
 use crate::view::{Budget, Item, Kind, Target};
 
@@ -39,13 +39,13 @@ impl Executor {
         &self,
         pods: &[Reservation],
         reserved: &Result<Made, Outcome>,
-        warrant: &Warrant,
+        cancellation: &Cancellation,
         tickets: Vec<Ticket>,
         report: &(impl Fn(Ticket, Outcome) + Sync),
     ) {
         let finish = async |(pod, ticket)| {
             let written = match reserved {
-                Ok(made) => self.finish(pod, *made, warrant).await,
+                Ok(made) => self.finish(pod, *made, cancellation).await,
                 Err(outcome) => Err(outcome.clone()),
             };
             report(ticket, outcome(written));
@@ -110,11 +110,11 @@ impl Executor {
         Ok(())
     }
 
-    async fn finish(&self, each: &Reservation, made: Made, warrant: &Warrant) -> Written {
+    async fn finish(&self, each: &Reservation, made: Made, cancellation: &Cancellation) -> Written {
         let lapsed =
             || Outcome::Stale(format!("its reservation is over {} s old", MAX_RESERVATION_AGE.as_secs()));
         let _place = self.places.acquire().await;
-        self.confirm(&each.removal, warrant).await?;
+        self.confirm(&each.removal, cancellation).await?;
         let marked = self.mark(&each.removal).await?;
         let latest = marked.clone().and_then(|json| Item::from_json(&Kind::POD, &json).ok());
         if latest.is_some_and(|pod| pod.meta().labels != each.pod.meta.labels) {

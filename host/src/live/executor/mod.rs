@@ -1,23 +1,23 @@
 //! The executor: the only place that writes.
 
+mod cancellation;
 mod direct;
 mod outcome;
 mod removal;
 mod scale;
-mod warrant;
 
 use std::sync::Arc;
 
+pub use cancellation::Cancellation;
 use http::Method;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
-pub use warrant::Warrant;
 
 use super::api::{Api, Reply, Resource};
 use crate::engine::MAX_IN_FLIGHT;
-use crate::engine::action::{Action, Conditions, Cordoning, Note, Outcome, Ticket};
-use crate::view::marks::{Condition, Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark, Standing};
+use crate::engine::write::{Conditions, Cordoning, Note, Outcome, Ticket, Write};
+use crate::view::marks::{Condition, Cordoned, DrainStatus, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark};
 use crate::view::{Kind, Target};
 
 const JSON: &str = "application/json";
@@ -55,32 +55,37 @@ impl Executor {
     }
 
     /// Calls `report` once for each of the action's tickets.
-    pub async fn execute(&self, action: Action, warrant: &Warrant, report: impl Fn(Ticket, Outcome) + Sync) {
-        let tickets = action.tickets();
+    pub async fn execute(
+        &self,
+        write: Write,
+        cancellation: &Cancellation,
+        report: impl Fn(Ticket, Outcome) + Sync,
+    ) {
+        let tickets = write.tickets();
         let place = self.places.acquire().await;
-        let written = match action {
-            _ if action.is_disruptive()
-                && let Err(unsent) = warrant.check() =>
+        let written = match write {
+            _ if write.is_disruptive()
+                && let Err(unsent) = cancellation.check() =>
             {
                 Err(unsent)
             }
-            Action::EvictDirectly(pods) => {
+            Write::EvictDirectly(pods) => {
                 let reserved = self.reserve(&pods).await;
                 drop(place);
-                return self.finish_all(&pods, &reserved, warrant, tickets, &report).await;
+                return self.finish_all(&pods, &reserved, cancellation, tickets, &report).await;
             }
-            Action::Evict(removal) => self.evict(&removal, warrant).await,
-            Action::Delete(removal) => self.delete(&removal, warrant).await,
-            Action::Cordon(cordoning) => self.cordon(&cordoning).await,
-            Action::Scale(scaling) => self.scale(&scaling).await,
-            Action::KeepFinalizers(target, kept) => {
+            Write::Evict(removal) => self.evict(&removal, cancellation).await,
+            Write::Delete(removal) => self.delete(&removal, cancellation).await,
+            Write::Cordon(cordoning) => self.cordon(&cordoning).await,
+            Write::Scale(scaling) => self.scale(&scaling).await,
+            Write::KeepFinalizers(target, kept) => {
                 let mut patch = json!({"metadata": pinned(&target)});
                 patch["metadata"]["finalizers"] = kept.into();
                 self.patch(&target, "", MERGE, &patch).await.map(|_| 0)
             }
-            Action::Recount(budget) => self.recount(&budget).await,
-            Action::SetConditions(conditions) => self.set_conditions(&conditions).await,
-            Action::Note(note) => self.note(&note).await,
+            Write::Recount(budget) => self.recount(&budget).await,
+            Write::SetConditions(conditions) => self.set_conditions(&conditions).await,
+            Write::Note(note) => self.note(&note).await,
         };
         let outcome = outcome(written);
         for ticket in tickets {
@@ -137,9 +142,9 @@ impl Executor {
 
     async fn set_conditions(
         &self,
-        Conditions { target: node, types, standing, was }: &Conditions,
+        Conditions { target: node, types, drain_status, was }: &Conditions,
     ) -> Written {
-        let Standing { phase, message } = standing;
+        let DrainStatus { phase, message } = drain_status;
         let conditions = types.iter().map(|&Condition { r#type, true_in }| {
             let status = if *phase == true_in { "True" } else { "False" };
             let mut condition =

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::Reason;
-use crate::engine::action::{Outcome, Refusal};
+use crate::engine::write::{Outcome, Refusal};
 use crate::live::api::{Failure, Rejection};
 
 /// Admission picks its own code and gives no cause, so only the server's fixed wording marks it.

@@ -3,14 +3,14 @@
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
 
-use super::{Executor, JSON, STRATEGIC_MERGE, Warrant, Written, now};
-use crate::engine::action::{Disruption, Outcome, Removal};
+use super::{Cancellation, Executor, JSON, STRATEGIC_MERGE, Written, now};
+use crate::engine::write::{Disruption, Outcome, Removal};
 use crate::view::{Item, Kind};
 use crate::wit::deletion::Propagation;
 
 impl Executor {
-    pub(super) async fn evict(&self, removal: &Removal, warrant: &Warrant) -> Written {
-        self.confirm(removal, warrant).await?;
+    pub(super) async fn evict(&self, removal: &Removal, cancellation: &Cancellation) -> Written {
+        self.confirm(removal, cancellation).await?;
         let target = &removal.target;
         let eviction = json!({
             "apiVersion": "policy/v1",
@@ -21,8 +21,8 @@ impl Executor {
         self.write(Method::POST, &(self.path(target).await? + "/eviction"), JSON, &eviction).await.map(|_| 0)
     }
 
-    pub(super) async fn delete(&self, removal: &Removal, warrant: &Warrant) -> Written {
-        self.confirm(removal, warrant).await?;
+    pub(super) async fn delete(&self, removal: &Removal, cancellation: &Cancellation) -> Written {
+        self.confirm(removal, cancellation).await?;
         let marked = self.mark(removal).await?;
         self.delete_marked(removal, marked.as_ref()).await
     }
@@ -81,9 +81,13 @@ impl Executor {
     }
 
     /// The last check before a removal's first write.
-    pub(super) async fn confirm(&self, removal: &Removal, warrant: &Warrant) -> Result<(), Outcome> {
+    pub(super) async fn confirm(
+        &self,
+        removal: &Removal,
+        cancellation: &Cancellation,
+    ) -> Result<(), Outcome> {
         self.confirm_node_lost(removal).await?;
-        warrant.check()
+        cancellation.check()
     }
 
     async fn confirm_node_lost(&self, removal: &Removal) -> Result<(), Outcome> {

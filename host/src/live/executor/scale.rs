@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Executor, MERGE, Written, pinned};
 use crate::Reason;
-use crate::engine::action::{Outcome, Scaling, ScalingPurpose};
+use crate::engine::write::{Outcome, Scaling, ScalingPurpose};
 use crate::view::marks::{Mark, Scaled};
 use crate::view::{Item, Target};
 use crate::wait::{self, Limits, WaitError};

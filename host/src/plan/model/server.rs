@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Doubt, Model};
-use crate::engine::action::{self, Cordoning, Outcome, Refusal, Removal, Scaling, ScalingPurpose, Ticket};
+use crate::engine::write::{Cordoning, Outcome, Refusal, Removal, Scaling, ScalingPurpose, Ticket, Write};
 use crate::guard::budgets::{self, Charge};
 use crate::plan::Action;
 use crate::view::marks::{self, Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, Mark, Scaled};
@@ -22,9 +22,9 @@ fn set(pairs: &mut Vec<(String, String)>, key: &str, value: Option<String>) {
 }
 
 impl Model<'_> {
-    pub fn execute(&mut self, action: action::Action) -> Vec<(Ticket, Outcome)> {
-        use action::Action::{Cordon, Delete, Evict, EvictDirectly, Scale};
-        let written = match &action {
+    pub fn execute(&mut self, write: Write) -> Vec<(Ticket, Outcome)> {
+        use Write::{Cordon, Delete, Evict, EvictDirectly, Scale};
+        let written = match &write {
             Evict(removal) => vec![self.evict(removal, &Route::Api)],
             EvictDirectly(pods) => {
                 pods.iter().map(|each| self.evict(&each.removal, &Route::Direct)).collect()
@@ -36,7 +36,7 @@ impl Model<'_> {
         };
         let outcomes =
             written.into_iter().map(|written| written.err().unwrap_or(Outcome::Accepted { grace: 0 }));
-        action.tickets().into_iter().zip(outcomes).collect()
+        write.tickets().into_iter().zip(outcomes).collect()
     }
 
     fn stored(&self, target: &Target) -> Result<Item, Outcome> {

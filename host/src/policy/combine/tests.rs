@@ -7,8 +7,9 @@ use crate::wit::deletion::{Propagation, Step};
 use crate::wit::drain::Decision::{self, Block, Evict, Leave, Wait};
 
 fn opinions<V>(base: V, added: impl IntoIterator<Item = V>) -> Opinions<V> {
-    let said = |value| Said { by: Author { name: "test".into(), digest: "sha256:0".into() }, value };
-    Opinions { base: said(base), added: added.into_iter().map(said).collect() }
+    let attributed =
+        |value| Attributed { by: Author { name: "test".into(), digest: "sha256:0".into() }, value };
+    Opinions { base: attributed(base), added: added.into_iter().map(attributed).collect() }
 }
 
 fn reason() -> wit::Reason {

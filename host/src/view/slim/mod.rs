@@ -36,12 +36,13 @@ impl Item {
             let ignores_cordon = !placers.is_empty() || record.tolerates_cordon();
             Self::Pod(Arc::new(super::Pod { record, version, is_marked, ignores_cordon }))
         } else if *kind == Kind::NODE {
-            let (record, (standing, foreign_conditions)) = (node::slim(meta, json)?, node::standing(json)?);
+            let (record, (drain_status, foreign_conditions)) =
+                (node::slim(meta, json)?, node::drain_status(json)?);
             Self::Node(Arc::new(super::Node {
                 record,
                 version,
                 cordon_managers,
-                standing,
+                drain_status,
                 foreign_conditions,
             }))
         } else if *kind == Kind::BUDGET {

@@ -2,7 +2,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{condition, managers, milliseconds, or_default, part};
-use crate::view::marks::{Condition, MANAGER, Phase, Standing};
+use crate::view::marks::{Condition, DrainStatus, MANAGER, Phase};
 use crate::wit;
 
 #[derive(Default, Deserialize)]
@@ -38,18 +38,20 @@ pub fn slim(meta: wit::Meta, json: &Value) -> serde_json::Result<wit::Node> {
 }
 
 /// What Bailiff's own drain conditions say, and those that are another controller's.
-pub fn standing(json: &Value) -> serde_json::Result<(Option<Standing>, Vec<Condition>)> {
-    let (mut standing, mut foreign) = (None, Vec::new());
-    for each in Standing::CONDITIONS {
+pub fn drain_status(json: &Value) -> serde_json::Result<(Option<DrainStatus>, Vec<Condition>)> {
+    let (mut drain_status, mut foreign) = (None, Vec::new());
+    for each in DrainStatus::CONDITIONS {
         let Some(found) = condition(json, each.r#type)? else { continue };
         let writers = ["status", "reason", "message"].into_iter().flat_map(|field| {
             managers(json, &format!(r#"/f:status/f:conditions/k:{{"type":"{}"}}/f:{field}"#, each.r#type))
         });
         let is_ours = writers.into_iter().all(|manager| manager == MANAGER);
         match Phase::deserialize(Value::from(found.reason)).ok().filter(|_| is_ours) {
-            Some(phase) => standing = standing.or(Some(Standing { phase, message: found.message })),
+            Some(phase) => {
+                drain_status = drain_status.or(Some(DrainStatus { phase, message: found.message }))
+            }
             None => foreign.push(each),
         }
     }
-    Ok((standing, foreign))
+    Ok((drain_status, foreign))
 }

@@ -2,18 +2,18 @@
 
 use tokio_util::sync::CancellationToken;
 
-use crate::engine::action::Outcome;
+use crate::engine::write::Outcome;
 use crate::live::swaps::Swaps;
 
-/// Goes with the actions of one step. A policy call can take seconds and so can a batch of deletes, and in
+/// Goes with the writes of one tick. A policy call can take seconds and so can a batch of deletes, and in
 /// that time the job may be cancelled or its policies replaced.
-pub struct Warrant {
+pub struct Cancellation {
     pub cancel: CancellationToken,
-    /// As it was when the step began.
+    /// As it was when the tick began.
     pub swaps: Option<Swaps>,
 }
 
-impl Warrant {
+impl Cancellation {
     pub fn check(&self) -> Result<(), Outcome> {
         if self.cancel.is_cancelled() || self.swaps.as_ref().is_some_and(Swaps::is_offered) {
             return Err(Outcome::unsent());

@@ -6,13 +6,13 @@ use std::time::Duration;
 use crate::Reason;
 use crate::guard::budgets::Charge;
 use crate::guard::grace::Terms;
-use crate::view::marks::{Condition, Cordoned, Phase, Scaled, Standing};
+use crate::view::marks::{Condition, Cordoned, DrainStatus, Phase, Scaled};
 use crate::view::{Budget, Pod, Target};
 use crate::wit::deletion::Propagation;
 
 /// A write. Each is pinned to its target's UID.
 #[derive(Debug)]
-pub enum Action {
+pub enum Write {
     /// Post an Eviction.
     Evict(Removal),
     /// Reserve in the budgets for all these pods at once, then mark and delete each.
@@ -100,7 +100,7 @@ pub struct Conditions {
     pub target: Target,
     /// Those to write.
     pub types: Vec<Condition>,
-    pub standing: Standing,
+    pub drain_status: DrainStatus,
     /// The phase that they show now.
     pub was: Option<Phase>,
 }
@@ -156,7 +156,7 @@ pub enum Purpose {
     Restore,
     Finalizers,
     Recount,
-    Standing,
+    Conditions,
     Note(&'static str),
 }
 
@@ -166,7 +166,7 @@ impl Purpose {
     }
 }
 
-impl Action {
+impl Write {
     /// Whether it takes the job further, as opposed to undoing or reporting something.
     pub fn is_disruptive(&self) -> bool {
         use Purpose::{Cordon, Finalizers, Remove, Scale};
@@ -188,7 +188,7 @@ impl Action {
             Self::Scale(scaling) => (Purpose::Scale, &scaling.target),
             Self::KeepFinalizers(target, _) => (Purpose::Finalizers, target),
             Self::Recount(target) => (Purpose::Recount, target),
-            Self::SetConditions(conditions) => (Purpose::Standing, &conditions.target),
+            Self::SetConditions(conditions) => (Purpose::Conditions, &conditions.target),
             Self::Note(note) => (Purpose::Note(note.reason), &note.target),
         };
         vec![purpose.of(&target.uid)]

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::engine::Turn;
-use crate::engine::action::{Action, Conditions, Note, Outcome, Purpose, Severity};
+use crate::engine::Tick;
+use crate::engine::write::{Conditions, Note, Outcome, Purpose, Severity, Write};
 use crate::event::{Reason, State, Status};
 use crate::view::Node;
-use crate::view::marks::{Condition, Phase, Standing};
+use crate::view::marks::{Condition, DrainStatus, Phase};
 
 /// The least time between two writes that differ only in their message.
 const UPDATE_INTERVAL: Duration = Duration::from_secs(1);
@@ -39,60 +39,60 @@ pub fn progress<'a>(pods: impl Iterator<Item = &'a Status>) -> (String, Option<S
 }
 
 #[derive(Default)]
-pub struct Herald {
+pub struct ConditionWriter {
     /// What was last written, and when.
-    told: Option<(Standing, Timestamp)>,
+    told: Option<(DrainStatus, Timestamp)>,
     /// What the pods wait for, since when, and whether that has had its Event.
     wait: Option<(String, Timestamp, bool)>,
 }
 
-impl Herald {
+impl ConditionWriter {
     /// Returns whether the node shows it, or never will.
-    pub fn proclaim(&mut self, turn: &mut Turn<'_>, node: &Node, standing: &Standing) -> bool {
-        let write = turn.write(&Purpose::Standing.of(&node.meta.uid));
-        if write.in_flight {
+    pub fn show(&mut self, tick: &mut Tick<'_>, node: &Node, drain_status: &DrainStatus) -> bool {
+        let attempts = tick.attempts(&Purpose::Conditions.of(&node.meta.uid));
+        if attempts.in_flight {
             return false;
         }
-        if node.standing.as_ref() == Some(standing) {
+        if node.drain_status.as_ref() == Some(drain_status) {
             return true;
         }
-        let failure = match write.outcome() {
+        let failure = match attempts.outcome() {
             Some(Outcome::Failed(why) | Outcome::Refused(_, why)) => Some(why.message.clone()),
             _ => None,
         };
         if let Some(why) = &failure {
             let message = format!("cannot set the conditions of node {}: {why}", node.meta);
-            turn.board.warn(&Reason::new("conditions-unset", message));
+            tick.board.warn(&Reason::new("conditions-unset", message));
         }
         let (foreign, types): (Vec<_>, Vec<_>) =
-            Standing::CONDITIONS.into_iter().partition(|each| node.foreign_conditions.contains(each));
+            DrainStatus::CONDITIONS.into_iter().partition(|each| node.foreign_conditions.contains(each));
         for Condition { r#type, .. } in foreign {
             let message = format!(
                 "the condition {type} of node {} is another controller's, and stays as it is",
                 node.meta
             );
-            turn.board.warn(&Reason::new("foreign-condition", message));
+            tick.board.warn(&Reason::new("foreign-condition", message));
         }
         let is_hopeless = failure.is_some() || types.is_empty();
-        let before = self.told.as_ref().map(|(told, _)| told).or(node.standing.as_ref());
-        let is_new_phase = before.is_none_or(|before| before.phase != standing.phase);
-        let is_news = is_new_phase || (before != Some(standing) && standing.phase != Phase::Draining);
-        let pause = if before == Some(standing) { RESEND_INTERVAL } else { UPDATE_INTERVAL };
-        let is_due = is_new_phase || self.told.as_ref().is_none_or(|(_, at)| turn.reached(*at + pause));
-        if is_due && turn.has_room() {
+        let before = self.told.as_ref().map(|(told, _)| told).or(node.drain_status.as_ref());
+        let is_new_phase = before.is_none_or(|before| before.phase != drain_status.phase);
+        let is_news = is_new_phase || (before != Some(drain_status) && drain_status.phase != Phase::Draining);
+        let pause = if before == Some(drain_status) { RESEND_INTERVAL } else { UPDATE_INTERVAL };
+        let is_due = is_new_phase || self.told.as_ref().is_none_or(|(_, at)| tick.reached(*at + pause));
+        if is_due && tick.has_room() {
             if is_news {
-                announce(turn, node, standing);
+                announce(tick, node, drain_status);
             }
-            let was = node.standing.as_ref().map(|shown| shown.phase);
+            let was = node.drain_status.as_ref().map(|shown| shown.phase);
             if !types.is_empty() {
-                turn.post(Action::SetConditions(Conditions {
+                tick.post(Write::SetConditions(Conditions {
                     target: node.target(),
                     types,
-                    standing: standing.clone(),
+                    drain_status: drain_status.clone(),
                     was,
                 }));
             }
-            self.told = Some((standing.clone(), turn.now));
+            self.told = Some((drain_status.clone(), tick.now));
         }
         is_hopeless
     }
@@ -102,19 +102,19 @@ impl Herald {
     }
 
     /// Records an Event once the pods have waited for the same thing for a while.
-    pub fn watch_wait(&mut self, turn: &mut Turn<'_>, node: &Node, holds: Option<&str>) {
+    pub fn watch_wait(&mut self, tick: &mut Tick<'_>, node: &Node, holds: Option<&str>) {
         self.wait.take_if(|(earlier, ..)| Some(earlier.as_str()) != holds);
         let Some(holds) = holds else { return };
-        let (_, since, is_told) = self.wait.get_or_insert_with(|| (holds.to_owned(), turn.now, false));
-        if !*is_told && turn.reached(*since + LONG_WAIT) && turn.has_room() {
+        let (_, since, is_told) = self.wait.get_or_insert_with(|| (holds.to_owned(), tick.now, false));
+        if !*is_told && tick.reached(*since + LONG_WAIT) && tick.has_room() {
             *is_told = true;
-            note(turn, node, Severity::Normal, "DrainWaiting", holds);
+            note(tick, node, Severity::Normal, "DrainWaiting", holds);
         }
     }
 }
 
-fn announce(turn: &mut Turn<'_>, node: &Node, standing: &Standing) {
-    let (severity, reason) = match standing.phase {
+fn announce(tick: &mut Tick<'_>, node: &Node, drain_status: &DrainStatus) {
+    let (severity, reason) = match drain_status.phase {
         Phase::Queued => (Severity::Normal, "DrainQueued"),
         Phase::Draining => (Severity::Normal, "DrainStarted"),
         Phase::Drained => (Severity::Normal, "Drained"),
@@ -122,9 +122,9 @@ fn announce(turn: &mut Turn<'_>, node: &Node, standing: &Standing) {
         Phase::Blocked => (Severity::Warning, "DrainBlocked"),
         Phase::Failed | Phase::TimedOut | Phase::Uncordoned => (Severity::Warning, "DrainFailed"),
     };
-    note(turn, node, severity, reason, &standing.message);
+    note(tick, node, severity, reason, &drain_status.message);
 }
 
-fn note(turn: &mut Turn<'_>, node: &Node, severity: Severity, reason: &'static str, message: &str) {
-    turn.note(Note { target: node.target(), severity, reason, message: message.to_owned() });
+fn note(tick: &mut Tick<'_>, node: &Node, severity: Severity, reason: &'static str, message: &str) {
+    tick.note(Note { target: node.target(), severity, reason, message: message.to_owned() });
 }

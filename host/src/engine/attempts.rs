@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::action::{Outcome, Refusal, Ticket};
+use super::write::{Outcome, Refusal, Ticket};
 use crate::Reason;
 
 /// Each write in flight needs a connection of its own.
@@ -20,7 +20,7 @@ const REFUSAL_PAUSE: Duration = Duration::from_secs(5);
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 
 #[derive(Debug, Default)]
-pub struct Write {
+pub struct Attempts {
     pub in_flight: bool,
     /// When the last attempt was sent.
     pub sent: Timestamp,
@@ -41,7 +41,7 @@ pub struct Answer {
     pub outcome: Outcome,
 }
 
-impl Write {
+impl Attempts {
     /// The outcome of the latest attempt, once it has one.
     pub fn outcome(&self) -> Option<&Outcome> {
         self.answer.as_ref().filter(|_| !self.in_flight).map(|answer| &answer.outcome)
@@ -101,15 +101,15 @@ impl Write {
 }
 
 #[derive(Debug, Default)]
-pub struct Writes {
-    writes: HashMap<Ticket, Write>,
-    unsent: Write,
+pub struct WriteLog {
+    writes: HashMap<Ticket, Attempts>,
+    unsent: Attempts,
     in_flight: usize,
     paused_until: Option<Timestamp>,
 }
 
-impl Writes {
-    pub fn get(&self, ticket: &Ticket) -> &Write {
+impl WriteLog {
+    pub fn get(&self, ticket: &Ticket) -> &Attempts {
         self.writes.get(ticket).unwrap_or(&self.unsent)
     }
 
@@ -128,30 +128,33 @@ impl Writes {
 
     /// `is_spent` is given each write that is not under way, and when it was answered.
     pub fn forget(&mut self, is_spent: impl Fn(&Ticket, Timestamp) -> bool) {
-        self.writes.retain(|ticket, write| {
-            write.in_flight || write.answer.as_ref().is_some_and(|answer| !is_spent(ticket, answer.at))
+        self.writes.retain(|ticket, attempts| {
+            attempts.in_flight || attempts.answer.as_ref().is_some_and(|answer| !is_spent(ticket, answer.at))
         });
     }
 
     pub fn begin(&mut self, ticket: Ticket, basis: String, at: Timestamp) {
-        let write = self.writes.entry(ticket).or_default();
-        self.in_flight += usize::from(!write.in_flight);
-        write.in_flight = true;
-        write.sent = at;
-        write.basis = basis;
+        let attempts = self.writes.entry(ticket).or_default();
+        self.in_flight += usize::from(!attempts.in_flight);
+        attempts.in_flight = true;
+        attempts.sent = at;
+        attempts.basis = basis;
     }
 
     pub fn record(&mut self, ticket: Ticket, outcome: Outcome, at: Timestamp) {
-        let write = self.writes.entry(ticket).or_default();
-        self.in_flight -= usize::from(write.in_flight);
+        let attempts = self.writes.entry(ticket).or_default();
+        self.in_flight -= usize::from(attempts.in_flight);
         if let Outcome::Throttled(pause) = outcome {
             self.paused_until = self.paused_until.max(Some(at + pause));
         }
-        write.setbacks =
-            if matches!(outcome, Outcome::Stale(_) | Outcome::Unknown(_)) { write.setbacks + 1 } else { 0 };
-        write.may_have_landed |= matches!(outcome, Outcome::Accepted { .. } | Outcome::Unknown(_));
-        write.has_landed |= matches!(outcome, Outcome::Accepted { .. });
-        write.in_flight = false;
-        write.answer = Some(Answer { at, outcome });
+        attempts.setbacks = if matches!(outcome, Outcome::Stale(_) | Outcome::Unknown(_)) {
+            attempts.setbacks + 1
+        } else {
+            0
+        };
+        attempts.may_have_landed |= matches!(outcome, Outcome::Accepted { .. } | Outcome::Unknown(_));
+        attempts.has_landed |= matches!(outcome, Outcome::Accepted { .. });
+        attempts.in_flight = false;
+        attempts.answer = Some(Answer { at, outcome });
     }
 }

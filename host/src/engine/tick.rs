@@ -1,25 +1,25 @@
-//! What a job can see and do in one step.
+//! What a job can see and do in one tick.
 
 use jiff::Timestamp;
 
-use super::action::{Action, Note, Outcome, Ticket};
+use super::attempts::{Attempts, WriteLog};
 use super::board::Board;
-use super::writes::{Write, Writes};
+use super::write::{Note, Outcome, Ticket, Write};
 use crate::Error;
 use crate::event::{NodeState, NodeStatus, Reason, State, Status, Subject};
 use crate::view::{Items, Query, Reader, Reading};
 
-pub struct Turn<'a> {
+pub struct Tick<'a> {
     pub now: Timestamp,
     pub view: Reader<'a>,
     pub board: &'a mut Board,
-    pub(super) writes: &'a mut Writes,
-    pub(super) actions: Vec<Action>,
+    pub(super) log: &'a mut WriteLog,
+    pub(super) writes: Vec<Write>,
     pub(super) wake: Option<Timestamp>,
     pub(super) retry: Option<Timestamp>,
 }
 
-impl<'a> Turn<'a> {
+impl<'a> Tick<'a> {
     /// Whether the time has come. If not, the engine is woken when it has.
     pub fn reached(&mut self, time: Timestamp) -> bool {
         has_come(self.now, time, &mut self.wake)
@@ -45,20 +45,21 @@ impl<'a> Turn<'a> {
         required(query, self.view.read_since(query, since))
     }
 
-    pub fn write(&self, ticket: &Ticket) -> &Write {
-        self.writes.get(ticket)
+    pub fn attempts(&self, ticket: &Ticket) -> &Attempts {
+        self.log.get(ticket)
     }
 
     /// For work that never ends. `is_spent` is given each answered write, and when that was.
     pub fn forget_writes(&mut self, is_spent: impl Fn(&Ticket, Timestamp) -> bool) {
-        self.writes.forget(is_spent);
+        self.log.forget(is_spent);
     }
 
     /// Whether the query has had a consistent read since the write was answered. If its watch has had its
     /// time, such a read is asked for.
     pub fn has_reread(&mut self, ticket: &Ticket, query: &Query) -> bool {
-        let write = self.write(ticket);
-        let (Some(answer), Some(due), false) = (&write.answer, write.retry_at(), write.in_flight) else {
+        let attempts = self.attempts(ticket);
+        let (Some(answer), Some(due), false) = (&attempts.answer, attempts.retry_at(), attempts.in_flight)
+        else {
             return false;
         };
         let answered = answer.at;
@@ -69,13 +70,14 @@ impl<'a> Turn<'a> {
     /// Whether the write may be sent now, for the first time or again. `basis` stands for the versions
     /// that it is decided on, and `queries` are where its result would show.
     pub fn may_send(&mut self, ticket: &Ticket, basis: &str, queries: &[&Query]) -> bool {
-        let write = self.write(ticket);
-        if write.in_flight {
+        let attempts = self.attempts(ticket);
+        if attempts.in_flight {
             return false;
         }
-        if write.answer.is_some() && !write.is_outdated_by(basis) {
-            let needs_reread = !matches!(write.outcome(), Some(Outcome::Throttled(_) | Outcome::Refused(..)));
-            let is_due = (write.retry_at())
+        if attempts.answer.is_some() && !attempts.is_outdated_by(basis) {
+            let needs_reread =
+                !matches!(attempts.outcome(), Some(Outcome::Throttled(_) | Outcome::Refused(..)));
+            let is_due = (attempts.retry_at())
                 .is_some_and(|due| if needs_reread { self.reached(due) } else { self.may_ask_again(due) });
             let unread =
                 queries.iter().filter(|query| needs_reread && !self.has_reread(ticket, query)).count();
@@ -88,32 +90,32 @@ impl<'a> Turn<'a> {
 
     /// Whether any write may be sent now.
     pub fn has_room(&mut self) -> bool {
-        !self.writes.is_full() && self.writes.paused_until().is_none_or(|end| self.reached(end))
+        !self.log.is_full() && self.log.paused_until().is_none_or(|end| self.reached(end))
     }
 
-    /// `basis` gives what was passed to [`Self::may_send`] for each of the action's tickets.
-    pub fn send(&mut self, action: Action, basis: impl Fn(&Ticket) -> String) {
-        for ticket in action.tickets() {
+    /// `basis` gives what was passed to [`Self::may_send`] for each of the write's tickets.
+    pub fn send(&mut self, write: Write, basis: impl Fn(&Ticket) -> String) {
+        for ticket in write.tickets() {
             let basis = basis(&ticket);
-            self.writes.begin(ticket, basis, self.now);
+            self.log.begin(ticket, basis, self.now);
         }
-        self.actions.push(action);
+        self.writes.push(write);
     }
 
-    /// Sends an action that no version bears on.
-    pub fn post(&mut self, action: Action) {
-        self.send(action, |_| String::new());
+    /// Sends an write that no version bears on.
+    pub fn post(&mut self, write: Write) {
+        self.send(write, |_| String::new());
     }
 
     /// Records an Event.
     pub fn note(&mut self, note: Note) {
-        self.post(Action::Note(note));
+        self.post(Write::Note(note));
     }
 
-    /// Sends an action with one ticket, decided on one object, as soon as it may be.
-    pub fn try_send(&mut self, action: Action, version: &str, shows_in: &Query) {
-        if action.tickets().iter().all(|ticket| self.may_send(ticket, version, &[shows_in])) {
-            self.send(action, |_| version.to_owned());
+    /// Sends an write with one ticket, decided on one object, as soon as it may be.
+    pub fn try_send(&mut self, write: Write, version: &str, shows_in: &Query) {
+        if write.tickets().iter().all(|ticket| self.may_send(ticket, version, &[shows_in])) {
+            self.send(write, |_| version.to_owned());
         }
     }
 

@@ -4,26 +4,26 @@ use std::task::Poll;
 
 use super::Goal;
 use crate::DryRun;
-use crate::engine::Turn;
-use crate::engine::action::{Action, Outcome, Purpose};
+use crate::engine::Tick;
+use crate::engine::write::{Outcome, Purpose, Write};
 use crate::event::{NodeState, Reason};
 use crate::view::{Node, Query};
 
-pub struct Pursuit {
+pub struct CordonWriter {
     goal: Goal,
     dry_run: DryRun,
     /// What the last write that was sent will have done, once it is known to be stored.
     sent: Option<NodeState>,
 }
 
-impl Pursuit {
+impl CordonWriter {
     pub fn new(goal: Goal, dry_run: DryRun) -> Self {
         Self { goal, dry_run, sent: None }
     }
 
     pub fn poll(
         &mut self,
-        turn: &mut Turn<'_>,
+        tick: &mut Tick<'_>,
         query: &Query,
         node: &Node,
     ) -> Poll<Result<NodeState, Reason>> {
@@ -32,13 +32,14 @@ impl Pursuit {
             _ => ("cordon", Purpose::Cordon),
         };
         let ticket = purpose.of(&node.meta.uid);
-        let (needed, state) = self.goal.plan(node, turn.now);
-        let write = turn.write(&ticket);
-        let state_if_stored = self.sent.filter(|_| write.may_have_landed()).unwrap_or(state);
-        let Some(needed) = needed.filter(|_| self.dry_run != DryRun::Client && !write.is_accepted()) else {
+        let (needed, state) = self.goal.plan(node, tick.now);
+        let attempts = tick.attempts(&ticket);
+        let state_if_stored = self.sent.filter(|_| attempts.may_have_landed()).unwrap_or(state);
+        let Some(needed) = needed.filter(|_| self.dry_run != DryRun::Client && !attempts.is_accepted())
+        else {
             return Poll::Ready(Ok(state_if_stored));
         };
-        if let Some(Outcome::Failed(why) | Outcome::Refused(_, why)) = write.outcome() {
+        if let Some(Outcome::Failed(why) | Outcome::Refused(_, why)) = attempts.outcome() {
             // Draining a node that is cordoned already needs no right to write the mark.
             if state == NodeState::AlreadyCordoned && needed.exclude_from_load_balancers.is_none() {
                 return Poll::Ready(Ok(state));
@@ -46,8 +47,8 @@ impl Pursuit {
             let message = format!("cannot {verb} node {}: {}", node.meta, why.message);
             return Poll::Ready(Err(Reason { code: "cordon-failed".to_owned(), message, ..why.clone() }));
         }
-        if turn.may_send(&ticket, &node.version, &[query]) {
-            turn.send(Action::Cordon(needed), |_| node.version.clone());
+        if tick.may_send(&ticket, &node.version, &[query]) {
+            tick.send(Write::Cordon(needed), |_| node.version.clone());
             self.sent = Some(state);
         }
         Poll::Pending

@@ -7,7 +7,7 @@ use crate::wit::{self, Lookup};
 
 /// A batch, and the objects that its pods and budgets were made from.
 #[derive(Clone)]
-pub struct Dossier {
+pub struct PodBatch {
     pub batch: wit::Batch,
     /// In the order of `batch.pods`.
     pub pods: Vec<Arc<Pod>>,
@@ -17,7 +17,7 @@ pub struct Dossier {
     pub(super) workloads: Vec<Item>,
 }
 
-impl Dossier {
+impl PodBatch {
     /// The budgets of the pod at this place. None if they were not read.
     pub fn budgets_of(&self, place: usize) -> Option<Vec<Arc<Budget>>> {
         let indexes = self.batch.pods[place].budgets.as_ref().ok()?;

@@ -1,32 +1,32 @@
-//! One job's standing question to the policies.
+//! The policies as one job uses them.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::gather::{Sources, gather};
-use super::{Dossier, Policies};
+use super::{PodBatch, Policies};
 use crate::view::{Detail, Item, Kind, Pod, Query, Reader};
 use crate::wit::metadata::{Lookups, Needs};
 use crate::{Error, Job, Reason, wit};
 
 /// The policies, the request, and what they need to see for it.
-pub struct Inquiry {
-    pub policies: Policies,
+pub struct JobPolicies {
+    pub set: Policies,
     pub request: wit::Request,
     /// For the user, as the job starts.
     pub warnings: Vec<Reason>,
     pub(super) needs: Needs,
 }
 
-impl Inquiry {
+impl JobPolicies {
     /// Checks all that can be before the job starts.
     pub fn new(policies: &Policies, job: Job<'_>, start: Timestamp) -> Result<Self, Error> {
         job.check()?;
         let mut request = job.request(start);
         request.grants.extend(policies.grants().iter().map(ToString::to_string));
         let (needs, warnings) = policies.needs(&request)?;
-        Ok(Self { needs, warnings, policies: policies.clone(), request })
+        Ok(Self { needs, warnings, set: policies.clone(), request })
     }
 
     pub(super) fn asks_for(&self, lookups: Lookups) -> bool {
@@ -75,7 +75,7 @@ impl Inquiry {
         pods: Vec<Arc<Pod>>,
         sources: Sources,
         history: impl Fn(&Pod) -> wit::History,
-    ) -> Option<Dossier> {
+    ) -> Option<PodBatch> {
         gather(self, view, pods, &[], sources, history)
     }
 
@@ -87,8 +87,8 @@ impl Inquiry {
     ) -> Option<(wit::Batch, Vec<wit::Object>)> {
         let pods = items.iter().filter_map(Item::pod).cloned().collect();
         let others: Vec<_> = items.iter().filter(|item| item.pod().is_none()).map(Item::record).collect();
-        let dossier = gather(self, view, pods, &others, Sources::ONCE, |_| wit::History::default())?;
-        Some((dossier.batch, others))
+        let gathered = gather(self, view, pods, &others, Sources::ONCE, |_| wit::History::default())?;
+        Some((gathered.batch, others))
     }
 
     /// None while they are being read.

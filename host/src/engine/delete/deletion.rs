@@ -6,9 +6,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::namespace::{Holders, some_of};
-use crate::engine::Turn;
-use crate::engine::action::{Action, Outcome, Purpose, Removal, Scaling, ScalingPurpose, Ticket};
+use crate::engine::Tick;
 use crate::engine::tracked::{self, Presence, Tracked};
+use crate::engine::write::{Outcome, Purpose, Removal, Scaling, ScalingPurpose, Ticket, Write};
 use crate::event::{Change, Grace, Reason, State, Subject};
 use crate::guard::grace::Terms;
 use crate::policy::DeletionRuling;
@@ -16,9 +16,9 @@ use crate::view::{Item, Kind, Pod, Query};
 use crate::wit::deletion::Step;
 use crate::{Delete, DryRun, Error};
 
-type Standing = (State, Option<Reason>);
+type StateAndReason = (State, Option<Reason>);
 
-pub struct Doomed {
+pub struct Deletion {
     pub tracked: Tracked,
     pub presence: Presence,
     decided: Option<Decided>,
@@ -38,7 +38,7 @@ struct Decided {
     conflict: Option<Timestamp>,
 }
 
-impl Doomed {
+impl Deletion {
     pub fn new(tracked: Tracked) -> Self {
         Self {
             tracked,
@@ -54,17 +54,17 @@ impl Doomed {
         &self.tracked.item
     }
 
-    pub fn refresh(&mut self, turn: &Turn<'_>) -> Result<(), Error> {
+    pub fn refresh(&mut self, tick: &Tick<'_>) -> Result<(), Error> {
         let before = self.item().target().version;
-        self.presence = self.tracked.refresh(turn)?;
+        self.presence = self.tracked.refresh(tick)?;
         let has_changed = before != self.item().target().version;
         let tickets =
             [Purpose::Scale, Purpose::Remove, Purpose::Finalizers].map(|purpose| self.ticket(purpose));
-        let conflict = tickets.iter().map(|ticket| turn.write(ticket)).find_map(|write| {
-            write
+        let conflict = tickets.iter().map(|ticket| tick.attempts(ticket)).find_map(|attempts| {
+            attempts
                 .answer
                 .as_ref()
-                .filter(|_| matches!(write.outcome(), Some(Outcome::Stale(_))))
+                .filter(|_| matches!(attempts.outcome(), Some(Outcome::Stale(_))))
                 .map(|answer| answer.at)
         });
         if let Some(decided) = &mut self.decided {
@@ -94,30 +94,30 @@ impl Doomed {
     /// Takes whatever step can be taken, and says where the object stands.
     pub fn advance(
         &mut self,
-        turn: &mut Turn<'_>,
+        tick: &mut Tick<'_>,
         job: &Delete,
         waits: bool,
         namespaced_kinds: &[Kind],
-    ) -> Result<Standing, Error> {
+    ) -> Result<StateAndReason, Error> {
         let Some(decided) = self.decided.take() else { return Ok((State::Gone, None)) };
-        let standing = self.take_steps(turn, job, &decided);
+        let state = self.take_steps(tick, job, &decided);
         let removed = if decided.terms == Terms::Forced { State::Removed } else { State::Deleted };
         self.decided = Some(decided);
 
-        let delete = turn.write(&self.ticket(Purpose::Remove));
-        Ok(match standing? {
+        let delete = tick.attempts(&self.ticket(Purpose::Remove));
+        Ok(match state? {
             _ if self.presence == Presence::Gone && !delete.in_flight => {
                 (if delete.may_have_landed() { removed } else { State::Gone }, None)
             }
-            Some(standing) => standing,
+            Some(state) => state,
             None if !waits => (removed, None),
             None if self.item().meta().termination.is_none() => {
                 // A watch that has stalled must not hide that the object is gone.
-                turn.has_reread(&self.ticket(Purpose::Remove), &self.tracked.home);
+                tick.has_reread(&self.ticket(Purpose::Remove), &self.tracked.home);
                 (State::Deleting, None)
             }
             None if self.item().target().kind == Kind::NAMESPACE => {
-                let holders = self.holders.of(turn, &self.tracked.item.meta().name, namespaced_kinds);
+                let holders = self.holders.of(tick, &self.tracked.item.meta().name, namespaced_kinds);
                 (State::Terminating, holders.or_else(|| tracked::lingering(self.item())))
             }
             None => (State::Terminating, tracked::lingering(self.item())),
@@ -127,10 +127,10 @@ impl Doomed {
     /// None once every step has succeeded.
     fn take_steps(
         &mut self,
-        turn: &mut Turn<'_>,
+        tick: &mut Tick<'_>,
         job: &Delete,
         decided: &Decided,
-    ) -> Result<Option<Standing>, Error> {
+    ) -> Result<Option<StateAndReason>, Error> {
         if let Some(refusal) = &decided.ruling.refusal {
             return Ok(Some((State::Blocked, Some(refusal.clone()))));
         }
@@ -139,26 +139,26 @@ impl Doomed {
                 continue;
             }
             let may_send = self.presence == Presence::Here && !decided.is_outdated;
-            let standing = match step {
+            let state = match step {
                 Step::AwaitPods if job.dry_run == DryRun::Server => None,
-                Step::AwaitPods => self.await_pods(turn)?,
-                _ => self.action(step, decided).and_then(|action| self.write(turn, action, may_send)),
+                Step::AwaitPods => self.await_pods(tick)?,
+                _ => self.write(step, decided).and_then(|write| self.send(tick, write, may_send)),
             };
-            if standing.is_some() {
-                return Ok(standing);
+            if state.is_some() {
+                return Ok(state);
             }
             self.done.push(step.clone());
-            self.announce(turn, job, step, &decided.ruling);
+            self.announce(tick, job, step, &decided.ruling);
         }
         Ok(None)
     }
 
     /// The write that a step needs, if any.
-    fn action(&self, step: &Step, decided: &Decided) -> Option<Action> {
+    fn write(&self, step: &Step, decided: &Decided) -> Option<Write> {
         let (item, target) = (self.item(), self.item().target());
         match step {
             Step::AwaitPods => None,
-            Step::ScaleToZero => Some(Action::Scale(Scaling {
+            Step::ScaleToZero => Some(Write::Scale(Scaling {
                 target,
                 from: item.replicas()?,
                 to: 0,
@@ -166,20 +166,20 @@ impl Doomed {
             })),
             Step::Delete(propagation) => {
                 let removal = Removal::new(target, *decided.ruling.grace, decided.terms.clone());
-                Some(Action::Delete(Removal { propagation: Some(*propagation), ..removal }))
+                Some(Write::Delete(Removal { propagation: Some(*propagation), ..removal }))
             }
             Step::RemoveFinalizers(removed) => {
                 let all = &item.meta().finalizers;
                 let kept: Vec<_> =
                     all.iter().filter(|finalizer| !removed.contains(finalizer)).cloned().collect();
-                (kept.len() < all.len()).then_some(Action::KeepFinalizers(target, kept))
+                (kept.len() < all.len()).then_some(Write::KeepFinalizers(target, kept))
             }
         }
     }
 
     /// None once the write is stored.
-    fn write(&self, turn: &mut Turn<'_>, action: Action, may_send: bool) -> Option<Standing> {
-        let ticket = action.tickets().pop()?;
+    fn send(&self, tick: &mut Tick<'_>, write: Write, may_send: bool) -> Option<StateAndReason> {
+        let ticket = write.tickets().pop()?;
         let failure = |state, why: &Reason| {
             let prefix = if ticket.purpose == Purpose::Scale {
                 "it was not deleted, as it could not be scaled to zero: "
@@ -188,34 +188,34 @@ impl Doomed {
             };
             Some((state, Some(Reason { message: format!("{prefix}{}", why.message), ..why.clone() })))
         };
-        match turn.write(&ticket).outcome() {
+        match tick.attempts(&ticket).outcome() {
             Some(Outcome::Accepted { .. }) => return None,
             Some(Outcome::Refused(_, why)) => return failure(State::Blocked, why),
             Some(Outcome::Failed(why)) => return failure(State::Failed, why),
-            _ if may_send => turn.try_send(action, &self.item().target().version, &self.tracked.home),
+            _ if may_send => tick.try_send(write, &self.item().target().version, &self.tracked.home),
             _ => {}
         }
-        let write = turn.write(&ticket);
-        Some(match write.hindrance() {
+        let attempts = tick.attempts(&ticket);
+        Some(match attempts.hindrance() {
             Some(hindrance) => (State::Waiting, Some(hindrance)),
-            None if write.in_flight || write.answer.is_some() => (State::Deleting, None),
+            None if attempts.in_flight || attempts.answer.is_some() => (State::Deleting, None),
             None => (State::Queued, None),
         })
     }
 
     /// None once no pod is left that the object controls, itself or through a ReplicaSet.
-    fn await_pods(&mut self, turn: &mut Turn<'_>) -> Result<Option<Standing>, Error> {
-        let since = *self.awaiting_since.get_or_insert(turn.now);
+    fn await_pods(&mut self, tick: &mut Tick<'_>) -> Result<Option<StateAndReason>, Error> {
+        let since = *self.awaiting_since.get_or_insert(tick.now);
         let (item, meta) = (self.item(), self.item().meta());
         let selected = |kind| {
             Query::all(kind)
                 .in_namespace(&meta.namespace)
                 .labelled(item.pod_selector().map(ToString::to_string))
         };
-        let pods = turn.require_since(&selected(Kind::POD), since)?;
+        let pods = tick.require_since(&selected(Kind::POD), since)?;
         let mut controllers = HashSet::from([meta.uid.as_str()]);
         if item.target().kind == Kind::DEPLOYMENT {
-            let Some(sets) = turn.require_since(&selected(Kind::REPLICA_SET), since)? else {
+            let Some(sets) = tick.require_since(&selected(Kind::REPLICA_SET), since)? else {
                 return Ok(Some((State::Deleting, None)));
             };
             let owned = sets.iter().map(Item::meta).filter(|set| set.controller_uid() == Some(&meta.uid));
@@ -230,7 +230,7 @@ impl Doomed {
         if left.is_empty() {
             return Ok(None);
         }
-        if item.replicas() != Some(0) && turn.has_reread(&self.ticket(Purpose::Scale), &self.tracked.home) {
+        if item.replicas() != Some(0) && tick.has_reread(&self.ticket(Purpose::Scale), &self.tracked.home) {
             let reason = Reason::new("scaled-up", "it was not deleted, as something scaled it up again");
             return Ok(Some((State::Failed, Some(reason))));
         }
@@ -238,17 +238,17 @@ impl Doomed {
         Ok(Some((State::Waiting, Some(Reason::new("awaiting-pods", message)))))
     }
 
-    fn announce(&self, turn: &mut Turn<'_>, job: &Delete, step: &Step, ruling: &DeletionRuling) {
+    fn announce(&self, tick: &mut Tick<'_>, job: &Delete, step: &Step, ruling: &DeletionRuling) {
         let object = Subject::of_item(self.item());
-        match (step, turn.write(&self.ticket(Purpose::Remove)).outcome()) {
+        match (step, tick.attempts(&self.ticket(Purpose::Remove)).outcome()) {
             (Step::ScaleToZero, _) => {
-                turn.report(object, State::Scaled, Some(Reason::new("scaled", "to 0 replicas")));
+                tick.report(object, State::Scaled, Some(Reason::new("scaled", "to 0 replicas")));
             }
             (Step::Delete(_), Some(&Outcome::Accepted { grace }))
                 if self.item().pod().is_some() || job.grace_seconds.is_some() =>
             {
                 let reason = ruling.reason.clone();
-                turn.board.tell(Change::Grace(Grace {
+                tick.board.tell(Change::Grace(Grace {
                     object,
                     asked_seconds: job.grace_seconds,
                     granted_seconds: grace,
