@@ -2,6 +2,8 @@ apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 staticPodPath: /lab/static-pods
+# A mirror pod that is deleted with no grace comes back at the next sync, by default up to 90 s later.
+syncFrequency: 30s
 # Nothing calls the kubelet, and the machine has no iptables.
 enableServer: false
 makeIPTablesUtilChains: false
