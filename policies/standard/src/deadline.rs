@@ -3,15 +3,14 @@
 use bailiff_guest::objects::{Timestamp, seconds};
 use bailiff_guest::{Candidate, Request};
 
-/// Time for the delete to reach the kubelet and for the kubelet to report back.
-const DELETE_MARGIN: i64 = seconds(3);
+use crate::terminating::KUBELET_LAG;
 
 /// Time for the host to look at a node whose turn has come.
 const START_MARGIN: i64 = seconds(2);
 
 /// When a pod with no grace must start to go.
 fn latest(request: &Request) -> Option<Timestamp> {
-    Some(request.deadline.filter(|_| request.allows("bypass-budget"))? - DELETE_MARGIN)
+    Some(request.deadline.filter(|_| request.allows("bypass-budget"))? - KUBELET_LAG)
 }
 
 /// When the pod must start to go if it is to have its grace before the deadline.

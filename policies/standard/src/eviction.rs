@@ -322,9 +322,9 @@ mod tests {
         let blocked = || pod("p").under(closed());
         assert!(!judge_in(ending_in(1), blocked()).bypass_budget);
         let early = judge_in(granted(60), blocked());
-        assert_eq!((early.bypass_budget, early.until), (false, Some(NOW + seconds(27))));
-        assert!(judge_in(granted(33), blocked()).bypass_budget);
+        assert_eq!((early.bypass_budget, early.until), (false, Some(NOW + seconds(20))));
+        assert!(judge_in(granted(40), blocked()).bypass_budget);
         assert_eq!(judge_in(granted(60), blocked().under(budget("c"))).decision, Decision::Hold);
-        assert!(!judge_in(granted(33), pod("p").under(budget("b"))).bypass_budget);
+        assert!(!judge_in(granted(40), pod("p").under(budget("b"))).bypass_budget);
     }
 }

@@ -5,8 +5,9 @@ use bailiff_guest::objects::{Termination, seconds};
 use bailiff_guest::wording::{count, named, time};
 use bailiff_guest::{Candidate, Lookup, Reason};
 
-/// How long past its deadline a healthy kubelet may take to report that a pod has stopped.
-const KUBELET_LAG: i64 = seconds(5);
+/// How long past its deadline a healthy kubelet may take to report that a pod has stopped. It gives a pod 2 s more
+/// after a `preStop` hook that overran, and then takes the sandbox down.
+pub const KUBELET_LAG: i64 = seconds(10);
 
 /// How long a node that stops being Ready during its drain gets to come back. Pods wait as long by default.
 const OUTAGE_PATIENCE: i64 = seconds(300);

@@ -158,5 +158,5 @@ fn a_deadline_above_budgets_starts_the_node_in_time_for_the_longest_grace_that_i
         .pod(lasting(daemon(), 90));
     let start_by = |scene: Scene| scene.plan_node(&Standard::default()).unwrap().start_by;
     assert_eq!(start_by(scene.clone()), None);
-    assert_eq!(start_by(scene.granting("bypass-budget")), Some(NOW + seconds(55)));
+    assert_eq!(start_by(scene.granting("bypass-budget")), Some(NOW + seconds(48)));
 }

@@ -129,7 +129,7 @@ async fn a_held_pod_is_deleted_at_the_last_call(lab: &Lab) {
     lab.deploy(pod("free").on("spot-node").grace(5)).await;
     let witness = lab.witness().await;
 
-    let output = drain(lab, "spot-node --force --deadline 18s --allow bypass-budget").await;
+    let output = drain(lab, "spot-node --force --deadline 25s --allow bypass-budget").await;
 
     output.assert_success().assert_reason(WARNING, "deadline", &["default/spot"]);
     let after = deleted_after(lab, "spot").await;
@@ -149,7 +149,7 @@ async fn a_node_that_waits_for_its_turn_meets_the_deadline_too(lab: &Lab) {
         guard(lab, name).await;
     }
 
-    drain(lab, "brief-node lengthy-node --force --deadline 24s --allow bypass-budget").await.assert_success();
+    drain(lab, "brief-node lengthy-node --force --deadline 31s --allow bypass-budget").await.assert_success();
 
     let after = deleted_after(lab, "lengthy").await;
     assert!(after < 12.0, "it was deleted {after} s after the cordon, too late for its 12 s of grace");

@@ -38,10 +38,6 @@ async fn a_finalizer_is_named_and_removed_only_on_request(lab: &Lab) {
     let mut run = drain(lab, "prow-node --force").spawn();
     told(&mut run, "prow", "finalizers", &[FINALIZER, "since", "--remove-finalizer"]).await;
 
-    // The lab's kubelet reports only the phase.
-    let mut container = lab.get(Kind::POD, "prow").await["status"]["containerStatuses"][0].clone();
-    container["state"] = json!({"terminated": {"exitCode": 143}});
-    lab.patch_status(Kind::POD, "prow", json!({"containerStatuses": [container]})).await;
     told(&mut run, "prow", "finalizers", &["containers have stopped"]).await;
 
     let remove = format!("delete pod prow --remove-finalizer {FINALIZER}");

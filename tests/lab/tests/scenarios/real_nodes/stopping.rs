@@ -93,7 +93,7 @@ async fn a_held_pod_that_ignores_sigterm_has_gone_by_the_deadline(lab: &Lab) {
     lab.protect(budget("held").min_available(1)).await;
     let witness = lab.witness().await;
 
-    drain(lab, "--deadline=20s --allow bypass-budget").await;
+    drain(lab, "--deadline=25s --allow bypass-budget").await;
 
     assert_lasted(&witness.history().await, 5);
     assert_eq!(end_of(&last_state(lab, &held).await)["exitCode"], KILLED);
