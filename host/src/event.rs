@@ -268,3 +268,16 @@ pub enum Conclusion {
     /// The job was cancelled.
     Interrupted,
 }
+
+impl Conclusion {
+    /// The state of a node whose drain has ended so.
+    pub(crate) fn of_node(self) -> NodeState {
+        match self {
+            Self::Done => NodeState::Drained,
+            Self::Blocked => NodeState::Blocked,
+            Self::TimedOut => NodeState::TimedOut,
+            Self::Failed => NodeState::Failed,
+            Self::Interrupted => NodeState::Interrupted,
+        }
+    }
+}

@@ -19,6 +19,7 @@ const REFUSAL_PAUSE: Duration = Duration::from_secs(5);
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 
+/// The attempts at one write.
 #[derive(Debug, Default)]
 pub struct Attempts {
     pub in_flight: bool,
@@ -44,7 +45,21 @@ pub struct Answer {
 impl Attempts {
     /// The outcome of the latest attempt, once it has one.
     pub fn outcome(&self) -> Option<&Outcome> {
-        self.answer.as_ref().filter(|_| !self.in_flight).map(|answer| &answer.outcome)
+        self.last_outcome().filter(|_| !self.in_flight)
+    }
+
+    /// The same, but that of the attempt before while one is under way.
+    pub fn last_outcome(&self) -> Option<&Outcome> {
+        self.answer.as_ref().map(|answer| &answer.outcome)
+    }
+
+    pub fn answered(&self) -> Option<Timestamp> {
+        self.answer.as_ref().map(|answer| answer.at)
+    }
+
+    /// Why the server has said no to the latest attempt.
+    pub fn rejection(&self) -> Option<&Reason> {
+        if let Outcome::Failed(why) | Outcome::Refused(_, why) = self.outcome()? { Some(why) } else { None }
     }
 
     pub fn is_accepted(&self) -> bool {
@@ -79,7 +94,7 @@ impl Attempts {
 
     /// What has kept it from being stored so far, if that is worth telling.
     pub fn hindrance(&self) -> Option<Reason> {
-        match &self.answer.as_ref()?.outcome {
+        match self.last_outcome()? {
             Outcome::Stale(why) if self.setbacks > 3 => {
                 Some(Reason::new("conflict", format!("trying again: {why}")))
             }
@@ -105,7 +120,8 @@ pub struct WriteLog {
     writes: HashMap<Ticket, Attempts>,
     unsent: Attempts,
     in_flight: usize,
-    paused_until: Option<Timestamp>,
+    /// Throttling is about the client, so it pauses every write and not only the one that met it.
+    pub paused_until: Option<Timestamp>,
 }
 
 impl WriteLog {
@@ -119,11 +135,6 @@ impl WriteLog {
 
     pub fn is_full(&self) -> bool {
         self.in_flight >= MAX_IN_FLIGHT
-    }
-
-    /// Throttling is about the client, so it pauses every write and not only the one that met it.
-    pub fn paused_until(&self) -> Option<Timestamp> {
-        self.paused_until
     }
 
     /// `is_spent` is given each write that is not under way, and when it was answered.

@@ -59,6 +59,10 @@ impl Board {
         }
     }
 
+    pub fn warn_all(&mut self, reasons: impl IntoIterator<Item = Reason>) {
+        reasons.into_iter().for_each(|reason| self.warn(&reason));
+    }
+
     pub fn tell(&mut self, change: Change) {
         self.changes.push(change);
     }

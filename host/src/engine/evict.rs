@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::evictor::case::{self, RulingCache};
-use super::evictor::{Departures, Entry, Evictor, Progress};
+use super::eviction::ruled::{self, RulingCache};
+use super::eviction::{Departures, Entry, Evictor, Progress};
+use super::preparation::Need;
 use super::tracked::{self, Confirmation, Presence, Tracked};
 use super::{Engine, Tick, Work};
 use crate::event::{Conclusion, Reason, State, Subject};
@@ -20,7 +21,7 @@ const ONE_ATTEMPT_TIME: Duration = Duration::from_secs(60);
 struct EvictJob {
     policies: JobPolicies,
     queries: Vec<Query>,
-    /// Tells this command's scale-ups from others'.
+    /// Tells this command's preparations from others'.
     scope: String,
     waits: bool,
     evictor: Evictor,
@@ -30,7 +31,6 @@ struct EvictJob {
     departures: Departures,
     confirmation: Confirmation,
     conclusion: Conclusion,
-    ended: Option<Timestamp>,
 }
 
 impl Engine {
@@ -42,7 +42,7 @@ impl Engine {
         let waits = job.wait && job.dry_run == DryRun::None;
         let evict = EvictJob {
             scope: format!("{}/pods/{}", job.namespace, picks.join(",")),
-            evictor: Evictor::new(&policies, job.dry_run).with_one_attempt(!waits),
+            evictor: Evictor::new(&policies.request, job.dry_run, waits),
             policies,
             queries,
             waits,
@@ -51,7 +51,6 @@ impl Engine {
             departures: Departures::default(),
             confirmation: Confirmation::default(),
             conclusion: Conclusion::Done,
-            ended: None,
         };
         Ok(Self::new(evict, start, job.timeout.or((!waits).then_some(ONE_ATTEMPT_TIME))))
     }
@@ -61,26 +60,23 @@ impl EvictJob {
     /// Drops the pods that are gone. Returns false while it is unsure of any.
     fn refresh(&mut self, tick: &mut Tick<'_>) -> Result<bool, Error> {
         if self.pods.is_none() {
-            let Some(picked) = tracked::pick(tick, &self.queries, false)? else { return Ok(false) };
-            if picked.any_missing {
-                self.conclusion = Conclusion::Failed;
-            }
-            self.pods = Some(picked.found);
+            self.pods = tracked::pick(tick, &self.queries, false, &mut self.conclusion)?;
         }
-        let pods = self.pods.get_or_insert_default();
+        let Some(pods) = &mut self.pods else { return Ok(false) };
         let presence = pods.iter_mut().map(|pod| pod.refresh(tick)).collect::<Result<Vec<_>, _>>()?;
         let mut each = presence.iter();
         for gone in pods.extract_if(.., |_| each.next() == Some(&Presence::Gone)) {
             self.confirmation.add(&gone);
             gone.item.pod().into_iter().for_each(|pod| self.departures.add(pod.clone()));
         }
-        self.departures.report(tick, &self.evictor);
+        self.departures.report(tick, &self.evictor.mode);
         Ok(!presence.contains(&Presence::Unsure))
     }
 }
 
 impl Work for EvictJob {
     fn tick(&mut self, tick: &mut Tick<'_>) -> Result<Option<Conclusion>, Error> {
+        tick.board.warn_all(self.policies.warnings.drain(..));
         if !self.refresh(tick)? {
             return Ok(None);
         }
@@ -89,52 +85,45 @@ impl Work for EvictJob {
         let mut pods: Vec<_> = tracked.values().filter_map(|each| each.item.pod().cloned()).collect();
         pods.sort_by(|a, b| a.meta.name.cmp(&b.meta.name));
         let sources = Sources { nodes: Nodes::ByName { follow: false }, follow: true };
-        let Some(gathered) = self.policies.gather(&tick.view, pods, sources, |pod| case::history(tick, pod))
+        let Some(gathered) = self.policies.gather(&tick.view, pods, sources, |pod| ruled::history(tick, pod))
         else {
             return Ok(None);
         };
         let home = |pod: &Pod| tracked[pod.meta.uid.as_str()].home.clone();
-        let Some(cases) = case::open(tick, &self.policies, &mut self.cache, &gathered, home)? else {
+        let Some(ruled_pods) = ruled::rule(tick, &self.policies, &mut self.cache, &gathered, home)? else {
             return Ok(None);
         };
         let entries: Vec<_> =
-            cases.iter().map(|case| Entry { case, is_due: true, scope: &self.scope }).collect();
-        let progress = self.evictor.admit(tick, &entries);
-        self.evictor.restore(tick, |mark| {
-            (mark.scope == self.scope).then(|| !tracked.contains_key(mark.pod.as_str()))
-        });
+            ruled_pods.iter().map(|ruled| Entry { ruled, is_due: true, scope: &self.scope }).collect();
+        let progress = self.evictor.evict(tick, &entries);
+        self.evictor.undo_spare(tick, |scope, pod| Need::of(scope == self.scope, tracked.contains_key(pod)));
 
         let is_busy =
             progress.iter().any(|progress| matches!(progress, Progress::Queued | Progress::Trying(_)));
         let mut conclusion = Some(self.conclusion).filter(|_| !is_busy && self.departures.is_empty());
-        for (case, progress) in cases.iter().zip(progress) {
+        for (ruled, progress) in ruled_pods.iter().zip(progress) {
             let (state, reason) = match progress {
-                Progress::Going if !self.waits => (self.evictor.removed(), None),
-                Progress::Going if !case.pod.is_terminating() => {
-                    self.evictor.describe(Progress::Trying(None))
+                Progress::Going if !self.waits => (self.evictor.mode.removed(), None),
+                Progress::Going if !ruled.pod.is_terminating() => {
+                    self.evictor.mode.describe(Progress::Trying(None))
                 }
                 Progress::Going => {
-                    (State::Terminating, tracked::lingering(&tracked[case.pod.meta.uid.as_str()].item))
+                    (State::Terminating, tracked::lingering(&tracked[ruled.pod.meta.uid.as_str()].item))
                 }
                 Progress::Waiting(reason) if !self.waits && !is_busy => (State::Blocked, Some(reason)),
-                progress => self.evictor.describe(progress),
+                progress => self.evictor.mode.describe(progress),
             };
             conclusion = conclusion.zip(state.conclusion()).map(|(so_far, this)| so_far.max(this));
-            tick.report(Subject::of_pod(&case.pod), state, reason);
+            tick.report(Subject::of_pod(&ruled.pod), state, reason);
         }
         Ok(if conclusion.is_some() && self.confirmation.is_complete(tick)? { conclusion } else { None })
     }
 
-    fn warnings(&self) -> &[Reason] {
-        &self.policies.warnings
-    }
-
     fn observe(&mut self, update: &Update) {
-        self.evictor.observe(update);
+        self.evictor.held.observe(update);
     }
 
-    fn tidy(&mut self, tick: &mut Tick<'_>) -> bool {
-        let ended = *self.ended.get_or_insert(tick.now);
-        self.evictor.restore_all(tick, ended, |mark| mark.scope == self.scope)
+    fn tidy(&mut self, tick: &mut Tick<'_>, ended: Timestamp) -> bool {
+        self.evictor.undo_all(tick, ended, |scope| scope == self.scope)
     }
 }

@@ -42,7 +42,7 @@ impl<X: PartialEq, A> Memo<X, A> {
     /// `ask` gives the answer, and when it should be asked again.
     pub fn get(
         &mut self,
-        tick: &mut Tick<'_>,
+        tick: &Tick<'_>,
         batch: &Batch,
         extra: X,
         ask: impl FnOnce(&Batch, &X) -> Result<(A, Option<Timestamp>), PolicyError>,

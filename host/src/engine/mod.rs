@@ -1,20 +1,25 @@
 //! The engine: from the view, the time and earlier outcomes to writes, events and when to wake.
 //!
 //! It has no I/O and no clock. A driver feeds it with [`Engine::observe`] and [`Engine::record`], calls
-//! [`Engine::tick`], and does what the [`Effects`] says. It is level-triggered: a tick works everything out
+//! [`Engine::tick`], and carries out the [`Effects`]. It is level-triggered: a tick works everything out
 //! from the view as it is, so any number of changes can be fed in between two ticks.
 
 mod attempts;
 mod board;
+mod claims;
 mod cordon;
 pub mod delete;
-mod drain;
 mod evict;
-mod evictor;
+mod eviction;
+mod fleet;
 mod memo;
+mod node;
 mod nodes;
+mod preparation;
 pub mod review;
 pub mod sweep;
+#[cfg(test)]
+mod testing;
 mod tick;
 mod tracked;
 pub mod write;
@@ -24,7 +29,7 @@ use std::time::Duration;
 pub use attempts::MAX_IN_FLIGHT;
 use attempts::WriteLog;
 use board::Board;
-pub use evictor::case::Permission;
+pub use eviction::Permission;
 use jiff::Timestamp;
 use tick::Tick;
 use write::{Outcome, Ticket, Write};
@@ -48,16 +53,11 @@ pub trait Work: Send {
     /// Does what can be done now. Returns the conclusion once there is one.
     fn tick(&mut self, tick: &mut Tick<'_>) -> Result<Option<Conclusion>, Error>;
 
-    /// What its policies want the user told before it begins.
-    fn warnings(&self) -> &[Reason] {
-        &[]
-    }
-
     /// Sees each update before the view takes it in, for what a later update would hide.
     fn observe(&mut self, _update: &Update) {}
 
     /// Leaves what it is waiting for, and goes on to what would come after.
-    fn give_up(&mut self) {}
+    fn give_up(&mut self, _tick: &mut Tick<'_>) {}
 
     /// Has other policies decide from now on. Only work that never ends is asked to.
     fn swap(&mut self, _policies: &Policies) -> Result<(), Error> {
@@ -65,10 +65,10 @@ pub trait Work: Send {
     }
 
     /// Called once if the job is cut short.
-    fn stop(&mut self, _turn: &mut Tick<'_>, _why: Conclusion) {}
+    fn stop(&mut self, _tick: &mut Tick<'_>, _why: Conclusion) {}
 
     /// Undoes what was temporary, after the end and without the policies. Returns whether that is done.
-    fn tidy(&mut self, _turn: &mut Tick<'_>) -> bool {
+    fn tidy(&mut self, _tick: &mut Tick<'_>, _ended: Timestamp) -> bool {
         true
     }
 }
@@ -100,20 +100,20 @@ pub struct Engine {
     board: Board,
     /// Why the driver has asked for the job to stop.
     halt: Option<Result<Conclusion, Error>>,
+    is_giving_up: bool,
     ending: Option<Ending>,
 }
 
 impl Engine {
     fn new(job: impl Work + 'static, start: Timestamp, limit: Option<Duration>) -> Self {
-        let mut board = Board::default();
-        job.warnings().iter().for_each(|warning| board.warn(warning));
         Self {
             job: Box::new(job),
             deadline: limit.map(|limit| after(start, limit)),
             view: View::default(),
             log: WriteLog::default(),
-            board,
+            board: Board::default(),
             halt: None,
+            is_giving_up: false,
             ending: None,
         }
     }
@@ -137,13 +137,12 @@ impl Engine {
     }
 
     pub fn give_up(&mut self) {
-        self.job.give_up();
+        self.is_giving_up = true;
     }
 
     pub fn swap(&mut self, policies: &Policies) {
-        match self.job.swap(policies) {
-            Ok(()) => self.job.warnings().iter().for_each(|warning| self.board.warn(warning)),
-            Err(error) => self.halt(Err(error)),
+        if let Err(error) = self.job.swap(policies) {
+            self.halt(Err(error));
         }
     }
 
@@ -153,16 +152,10 @@ impl Engine {
     }
 
     pub fn tick(&mut self, now: Timestamp) -> Effects {
-        let view = self.view.reader(now);
-        let mut tick = Tick {
-            now,
-            view,
-            board: &mut self.board,
-            log: &mut self.log,
-            writes: Vec::new(),
-            wake: None,
-            retry: None,
-        };
+        let mut tick = Tick::new(now, &self.view, &mut self.board, &mut self.log);
+        if std::mem::take(&mut self.is_giving_up) {
+            self.job.give_up(&mut tick);
+        }
         if self.ending.is_none() {
             let timed_out = self.deadline.is_some_and(|deadline| tick.reached(deadline));
             let halt = self.halt.take().or(timed_out.then_some(Ok(Conclusion::TimedOut)));
@@ -171,7 +164,7 @@ impl Engine {
         let is_over = self.ending.as_mut().is_some_and(|ending| wind_down(&mut *self.job, &mut tick, ending));
 
         let Tick { view, writes, wake, retry, .. } = tick;
-        let wants = view.into_wants();
+        let (wants, wake, retry) = (view.into_wants(), wake.get(), retry.get());
         let end = self.ending.take_if(|_| is_over).map(|ending| {
             self.board.flush();
             ending.result.map(|conclusion| self.board.report(conclusion))
@@ -182,7 +175,7 @@ impl Engine {
     }
 }
 
-/// Gives the job its turn, unless it is halted. Returns its result once it has one.
+/// Has the job tick, unless it is halted. Returns its result once it has one.
 fn advance(
     job: &mut dyn Work,
     tick: &mut Tick<'_>,
@@ -206,7 +199,7 @@ fn advance(
 
 /// Returns whether there is nothing left to wait for.
 fn wind_down(job: &mut dyn Work, tick: &mut Tick<'_>, ending: &mut Ending) -> bool {
-    if job.tidy(tick) {
+    if job.tidy(tick, ending.at) {
         let is_in_haste = matches!(ending.result, Ok(Conclusion::TimedOut | Conclusion::Interrupted));
         return tick.log.is_idle()
             || tick.reached(ending.at + if is_in_haste { LAST_REPLIES_IN_HASTE } else { LAST_REPLIES });

@@ -1,27 +1,17 @@
 //! Answers admission reviews of other people's evictions. Like the rest of the engine it has no I/O and no
 //! clock. An answer cannot wait for a read, so it keeps whole kinds and not single queries.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::evictor::room::Room;
+use super::claims::Approvals;
 use crate::policy::{JobPolicies, Sources};
 use crate::view::marks::OWN_LABEL;
 use crate::view::{Item, Kind, Pod, Query, Store, Unreadable, Update, View};
-use crate::wit::eviction::{Decision, Usage};
+use crate::wit::eviction::Decision;
 use crate::{Error, Job, Policies, Reason, Review, wit};
-
-/// How long an approval holds its claims if the pod does not start to go, as when a budget refuses it.
-const APPROVAL_TIME: Duration = Duration::from_secs(30);
-
-/// How long an approved eviction may take to land. The server can spend 10 s on conflicts over a budget.
-const LANDING_TIME: Duration = Duration::from_secs(12);
-
-/// How long a pod whose approval has lapsed leaves the room to others. kubectl asks every 5 s.
-const YIELDING_TIME: Duration = Duration::from_secs(6);
 
 /// What the policies say of an eviction.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,12 +33,6 @@ pub enum Need {
     Pod(Query),
 }
 
-struct Approval {
-    pod: Arc<Pod>,
-    claims: Vec<Usage>,
-    until: Timestamp,
-}
-
 pub struct Reviews {
     policies: JobPolicies,
     /// Where Bailiff's own pods are.
@@ -56,17 +40,22 @@ pub struct Reviews {
     store: Store,
     /// For each kind that is up to date: whether its objects have their JSON, or why it has none.
     kinds: BTreeMap<Kind, Result<bool, Unreadable>>,
-    /// By UID.
-    approvals: HashMap<String, Approval>,
+    approvals: Approvals,
 }
 
 impl Reviews {
-    pub fn inquire(policies: &Policies) -> Result<JobPolicies, Error> {
+    pub fn policies(policies: &Policies) -> Result<JobPolicies, Error> {
         JobPolicies::new(policies, Job::Review(&Review::new("", "")), Timestamp::UNIX_EPOCH)
     }
 
     pub fn new(policies: JobPolicies, home: String) -> Self {
-        Self { policies, home, store: Store::default(), kinds: BTreeMap::new(), approvals: HashMap::new() }
+        Self {
+            policies,
+            home,
+            store: Store::default(),
+            kinds: BTreeMap::new(),
+            approvals: Approvals::default(),
+        }
     }
 
     /// Approvals keep their claims.
@@ -105,7 +94,7 @@ impl Reviews {
             }
             Update::Changed(item) => self.put(item),
             Update::Removed(item) => {
-                self.approvals.remove(&item.meta().uid);
+                self.approvals.free(&item.meta().uid);
                 self.store.remove(&item);
             }
         }
@@ -114,7 +103,7 @@ impl Reviews {
     /// From here on the policies see for themselves that the pod is going.
     fn put(&mut self, item: Item) {
         if item.meta().termination.is_some() {
-            self.approvals.remove(&item.meta().uid);
+            self.approvals.free(&item.meta().uid);
         }
         self.store.put(item);
     }
@@ -126,56 +115,41 @@ impl Reviews {
         read: Option<&[Item]>,
         now: Timestamp,
     ) -> Result<Result<Admission, Need>, Error> {
+        let is_own =
+            |pod: &Pod| pod.meta.namespace == self.home && pod.meta.label(OWN_LABEL.0) == Some(OWN_LABEL.1);
+        let pod = match self.find_pod(review, read) {
+            Ok(Some(pod)) if !is_own(&pod) && !pod.is_terminating() => pod,
+            // The server itself refuses to evict a pod that is not there.
+            Ok(_) => return Ok(Ok(Admission::Allowed)),
+            Err(query) => return Ok(Err(Need::Pod(*query))),
+        };
+        let each = match self.gather(&pod, review, now) {
+            Ok(batch) => self.policies.set.judge(&batch)?.swap_remove(0),
+            Err(feed) => return Ok(Err(Need::Feed(*feed))),
+        };
+        Ok(Ok(match (*each.ruling.decision, self.approvals.objection(&pod, &each.claims, now)) {
+            (Decision::Deny, _) => Admission::Denied(each.ruling.reason),
+            (Decision::Hold, _) => Admission::Held(each.ruling.reason),
+            (Decision::Allow, Some(full)) => Admission::Held(full),
+            (Decision::Allow, None) if review.dry_run => Admission::Allowed,
+            (Decision::Allow, None) => self
+                .approvals
+                .hold(&pod, &each.claims, now)
+                .map_or_else(Admission::Held, |()| Admission::Allowed),
+        }))
+    }
+
+    /// The error is the read that would tell. It has the JSON, which policies that take over meanwhile may need.
+    fn find_pod(&self, review: &Review, read: Option<&[Item]>) -> Result<Option<Arc<Pod>>, Box<Query>> {
         let pods = self.policies.subjects(Kind::POD);
         let is_meant = |pod: &&Arc<Pod>| review.uid.as_ref().is_none_or(|uid| *uid == pod.meta.uid);
         let known = self.state_of(&pods).and(self.store.get(&Kind::POD, &review.namespace, &review.name));
-        let Some(pod) = read.map_or(known, <[_]>::first).and_then(Item::pod).filter(is_meant).cloned() else {
-            // With its JSON, which policies that take over during the read may need.
-            let query = pods.with_json(true).in_namespace(&review.namespace).named(&review.name);
-            // The server itself refuses to evict a pod that is not there.
-            return Ok(if read.is_some() { Ok(Admission::Allowed) } else { Err(Need::Pod(query)) });
-        };
-        let is_own = pod.meta.namespace == self.home && pod.meta.label(OWN_LABEL.0) == Some(OWN_LABEL.1);
-        if is_own || pod.is_terminating() {
-            return Ok(Ok(Admission::Allowed));
-        }
-        let batch = match self.gather(&pod, review, now) {
-            Ok(batch) => batch,
-            Err(feed) => return Ok(Err(Need::Feed(*feed))),
-        };
-        let each = self.policies.set.judge(&batch)?.swap_remove(0);
-        match *each.ruling.decision {
-            Decision::Hold => return Ok(Ok(Admission::Held(each.ruling.reason))),
-            Decision::Deny => return Ok(Ok(Admission::Denied(each.ruling.reason))),
-            Decision::Allow => {}
-        }
-
-        self.approvals.retain(|_, approval| now < approval.until + YIELDING_TIME);
-        let mut room = Room::default();
-        for Approval { pod, claims, .. } in self.approvals.values().filter(|approval| now < approval.until) {
-            for claim in claims {
-                room.take(&pod.meta, claim);
+        match read.map_or(known, <[_]>::first).and_then(Item::pod).filter(is_meant) {
+            None if read.is_none() => {
+                Err(pods.with_json(true).in_namespace(&review.namespace).named(&review.name).into())
             }
+            found => Ok(found.cloned()),
         }
-        let claims: Vec<_> =
-            each.claims.iter().filter(|claim| !matches!(claim.usage, Usage::Budget(_))).collect();
-        if let Some(full) = claims.iter().find(|claim| !room.fits(&pod.meta, &claim.usage)) {
-            return Ok(Ok(Admission::Held(full.explain(&full.when_full))));
-        }
-        if !review.dry_run && !claims.is_empty() {
-            // Asking again does not renew the claims, or a pod that the server keeps refusing would never
-            // let another go.
-            let until =
-                self.approvals.get(&pod.meta.uid).map_or(now + APPROVAL_TIME, |earlier| earlier.until);
-            if until < now + LANDING_TIME {
-                let message =
-                    format!("the turn of pod {} is running out, and others get theirs first", pod.meta);
-                return Ok(Ok(Admission::Held(Reason::new("turn-over", message))));
-            }
-            let claims = claims.iter().map(|claim| claim.usage.clone()).collect();
-            self.approvals.insert(pod.meta.uid.clone(), Approval { pod: pod.clone(), claims, until });
-        }
-        Ok(Ok(Admission::Allowed))
     }
 
     /// The error is a feed that is lacking.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Tick;
 use crate::Error;
-use crate::event::{Reason, State, Subject};
+use crate::event::{Conclusion, Reason, State, Subject};
 use crate::view::{Item, Query, Reading, Target};
 
 pub struct Tracked {
@@ -63,35 +63,25 @@ fn kind_is_gone(reading: Reading<'_>) -> bool {
     matches!(reading, Some(Err(why)) if why.no_such_kind)
 }
 
-/// What a job picked.
-pub struct Picked {
-    pub found: Vec<Tracked>,
-    /// Whether an object that was named does not exist.
-    pub any_missing: bool,
-}
-
-/// None while any query is being read. Missing objects are reported, unless they are to be ignored.
-pub fn pick(tick: &mut Tick<'_>, queries: &[Query], ignore_missing: bool) -> Result<Option<Picked>, Error> {
+/// None while any query is being read. An object that was named and is missing fails the job, unless that is ignored.
+pub fn pick(
+    tick: &mut Tick<'_>,
+    queries: &[Query],
+    ignore_missing: bool,
+    conclusion: &mut Conclusion,
+) -> Result<Option<Vec<Tracked>>, Error> {
     let readings = queries.iter().map(|query| tick.require(query)).collect::<Result<Vec<_>, _>>()?;
     let Some(readings) = readings.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
-    let mut picked = Picked { found: Vec::new(), any_missing: false };
-    let mut seen = HashSet::new();
+    let (mut picked, mut seen) = (Vec::new(), HashSet::new());
     for (query, items) in queries.iter().zip(readings) {
         let new = items.iter().filter(|item| seen.insert(&item.meta().uid));
-        picked.found.extend(new.map(|item| Tracked::new(item.clone(), query.clone())));
+        picked.extend(new.map(|item| Tracked::new(item.clone(), query.clone())));
         match &query.name {
             _ if items.first().is_some() || ignore_missing => {}
             None => tick.board.warn(&Reason::new("nothing-selected", format!("none of {query} is selected"))),
             Some(name) => {
-                picked.any_missing = true;
-                let (kind, namespace) = (query.kind.clone(), query.namespace.clone().unwrap_or_default());
-                let target = Target {
-                    kind,
-                    namespace,
-                    name: name.clone(),
-                    uid: String::new(),
-                    version: String::new(),
-                };
+                *conclusion = Conclusion::Failed;
+                let target = Target::unknown(&query.kind, query.namespace.as_deref(), name);
                 let reason = Reason::new("not-found", format!("{query} does not exist"));
                 tick.report(Subject::of(target), State::Failed, Some(reason));
             }

@@ -63,15 +63,8 @@ impl Removal {
     pub fn new(target: Target, grace: Option<u32>, terms: Terms) -> Self {
         let is_pinned = terms == Terms::Unchanged;
         let lost_node = if let Terms::NodeLost(node) = terms { Some(node) } else { None };
-        Self {
-            target,
-            grace,
-            is_pinned,
-            lost_node,
-            propagation: None,
-            mark_failed: false,
-            mark_disrupted: None,
-        }
+        let (propagation, mark_failed, mark_disrupted) = Default::default();
+        Self { target, grace, is_pinned, lost_node, propagation, mark_failed, mark_disrupted }
     }
 }
 

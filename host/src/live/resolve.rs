@@ -80,14 +80,6 @@ fn serving<'a>(
 }
 
 fn fail(resolved: &mut Resolved, kind: &Kind, objects: &Objects, names: &[String], reason: &Reason) {
-    resolved.failures.extend(names.iter().map(|name| {
-        let target = Target {
-            kind: kind.clone(),
-            namespace: objects.namespace.clone().unwrap_or_default(),
-            name: name.clone(),
-            uid: String::new(),
-            version: String::new(),
-        };
-        (target, reason.clone())
-    }));
+    let target = |name| Target::unknown(kind, objects.namespace.as_deref(), name);
+    resolved.failures.extend(names.iter().map(|name| (target(name), reason.clone())));
 }

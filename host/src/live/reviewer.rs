@@ -61,7 +61,7 @@ impl Reviewer {
         home: String,
     ) -> Result<Self, Error> {
         let (first, swaps) = Swaps::begin(policies);
-        let reviews = Reviews::new(off_thread(move || Reviews::inquire(&first)).await?, home);
+        let reviews = Reviews::new(off_thread(move || Reviews::policies(&first)).await?, home);
         let page_size = if page_size == 0 { page_size } else { page_size.min(LARGEST_PAGE) };
         let (context, inputs) = Context::new(api, Clock::Wall, page_size);
         let shared = Arc::new(Shared {
@@ -133,7 +133,7 @@ impl Shared {
         // The thread keeps the lock, so the swap is made even if the caller gives up.
         off_thread(move || {
             // The sender has been told to check them. Policies that fail all the same change nothing.
-            if let Ok(policies) = Reviews::inquire(&next) {
+            if let Ok(policies) = Reviews::policies(&next) {
                 reviews.swap(policies);
             }
             reviews

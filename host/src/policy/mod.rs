@@ -18,6 +18,8 @@ mod shipped;
 mod stated;
 mod verdict;
 
+#[cfg(test)]
+pub(crate) use combine::Ruling;
 pub(crate) use combine::{Attributed, DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, SweepRuling};
 pub(crate) use error::Author;
 pub use error::{Fault, PolicyError};

@@ -95,6 +95,12 @@ pub struct Target {
 }
 
 impl Target {
+    /// An object that was named, and has not been found.
+    pub fn unknown(kind: &Kind, namespace: Option<&str>, name: &str) -> Self {
+        let (namespace, name) = (namespace.unwrap_or_default().to_owned(), name.to_owned());
+        Self { kind: kind.clone(), namespace, name, uid: String::new(), version: String::new() }
+    }
+
     fn new(kind: Kind, meta: &wit::Meta, version: &str) -> Self {
         let wit::Meta { namespace, name, uid, .. } = meta;
         Self {

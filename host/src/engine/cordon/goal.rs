@@ -7,7 +7,7 @@ use crate::event::NodeState;
 use crate::view::Node;
 use crate::view::marks::{self, Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark};
 
-/// What a cordon or a scale-up is made for.
+/// What a cordon or a preparation is made for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Command {
     Cordon,
@@ -24,7 +24,7 @@ impl Command {
         }
     }
 
-    /// What the marks of its scale-ups for this node say.
+    /// What the marks of its preparations for this node say.
     pub fn scope(self, node: &str) -> String {
         format!("{}/{node}", if self == Self::Serve { "request" } else { "node" })
     }

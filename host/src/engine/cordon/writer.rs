@@ -5,7 +5,7 @@ use std::task::Poll;
 use super::Goal;
 use crate::DryRun;
 use crate::engine::Tick;
-use crate::engine::write::{Outcome, Purpose, Write};
+use crate::engine::write::{Purpose, Write};
 use crate::event::{NodeState, Reason};
 use crate::view::{Node, Query};
 
@@ -39,7 +39,7 @@ impl CordonWriter {
         else {
             return Poll::Ready(Ok(state_if_stored));
         };
-        if let Some(Outcome::Failed(why) | Outcome::Refused(_, why)) = attempts.outcome() {
+        if let Some(why) = attempts.rejection() {
             // Draining a node that is cordoned already needs no right to write the mark.
             if state == NodeState::AlreadyCordoned && needed.exclude_from_load_balancers.is_none() {
                 return Poll::Ready(Ok(state));
@@ -47,8 +47,7 @@ impl CordonWriter {
             let message = format!("cannot {verb} node {}: {}", node.meta, why.message);
             return Poll::Ready(Err(Reason { code: "cordon-failed".to_owned(), message, ..why.clone() }));
         }
-        if tick.may_send(&ticket, &node.version, &[query]) {
-            tick.send(Write::Cordon(needed), |_| node.version.clone());
+        if tick.try_send(Write::Cordon(needed), &node.version, query) {
             self.sent = Some(state);
         }
         Poll::Pending

@@ -61,11 +61,7 @@ impl Deletion {
         let tickets =
             [Purpose::Scale, Purpose::Remove, Purpose::Finalizers].map(|purpose| self.ticket(purpose));
         let conflict = tickets.iter().map(|ticket| tick.attempts(ticket)).find_map(|attempts| {
-            attempts
-                .answer
-                .as_ref()
-                .filter(|_| matches!(attempts.outcome(), Some(Outcome::Stale(_))))
-                .map(|answer| answer.at)
+            attempts.answered().filter(|_| matches!(attempts.outcome(), Some(Outcome::Stale(_))))
         });
         if let Some(decided) = &mut self.decided {
             decided.is_outdated |= conflict.is_some() && (has_changed || conflict != decided.conflict);
@@ -192,7 +188,7 @@ impl Deletion {
             Some(Outcome::Accepted { .. }) => return None,
             Some(Outcome::Refused(_, why)) => return failure(State::Blocked, why),
             Some(Outcome::Failed(why)) => return failure(State::Failed, why),
-            _ if may_send => tick.try_send(write, &self.item().target().version, &self.tracked.home),
+            _ if may_send => _ = tick.try_send(write, &self.item().target().version, &self.tracked.home),
             _ => {}
         }
         let attempts = tick.attempts(&ticket);

@@ -60,9 +60,7 @@ impl Engine {
             conclusion: Conclusion::Done,
         };
         let mut engine = Self::new(delete, start, timeout);
-        for warning in &resolved.warnings {
-            engine.warn(warning);
-        }
+        engine.board.warn_all(resolved.warnings);
         Ok(engine)
     }
 }
@@ -93,15 +91,10 @@ impl Work for DeleteJob {
             self.conclusion = Conclusion::Failed;
         }
         if self.objects.is_none() {
-            let Some(picked) = tracked::pick(tick, &self.queries, self.job.ignore_not_found)? else {
-                return Ok(None);
-            };
-            if picked.any_missing {
-                self.conclusion = Conclusion::Failed;
-            }
-            self.objects = Some(picked.found.into_iter().map(Deletion::new).collect());
+            let picked = tracked::pick(tick, &self.queries, self.job.ignore_not_found, &mut self.conclusion)?;
+            self.objects = picked.map(|picked| picked.into_iter().map(Deletion::new).collect());
         }
-        let objects = self.objects.get_or_insert_default();
+        let Some(objects) = &mut self.objects else { return Ok(None) };
         objects.iter_mut().try_for_each(|object| object.refresh(tick))?;
         prescribe(tick, &self.policies, objects)?;
         if objects.iter().any(Deletion::awaits_first_ruling) {

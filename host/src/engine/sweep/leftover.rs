@@ -49,8 +49,7 @@ impl Leftover {
             (Some(Outcome::Failed(why)), _) => return (State::Failed, Some(why.clone())),
             (Some(Outcome::Refused(_, why)), _) => return (State::Blocked, Some(why.clone())),
             (Some(Outcome::Accepted { .. }), _) => {
-                let patience =
-                    attempts.answer.as_ref().map_or(tick.now, |answer| answer.at + FINALIZER_PATIENCE);
+                let patience = attempts.answered().unwrap_or(tick.now) + FINALIZER_PATIENCE;
                 let is_stuck = tick.has_reread(&ticket, &self.tracked.home) && tick.reached(patience);
                 return if is_stuck {
                     (State::Blocked, tracked::lingering(&self.tracked.item))
@@ -103,7 +102,7 @@ impl Leftover {
                 .map(|pod| Disruption::of(pod, "DeletionByBailiff", why)),
             ..Removal::new(target.clone(), Some(0), terms.clone())
         };
-        tick.send(Write::Delete(removal), |_| target.version.clone());
+        tick.send(Write::Delete(removal), &target.version);
     }
 }
 

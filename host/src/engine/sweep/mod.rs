@@ -50,11 +50,8 @@ impl Engine {
     }
 
     pub fn keep_sweeping(job: &Sweep, policies: &Policies, start: Timestamp) -> Result<Self, Error> {
-        Ok(Self::new(
-            SweepJob { is_endless: true, ..SweepJob::new(job, policies, start)? },
-            start,
-            job.timeout,
-        ))
+        let sweep = SweepJob { is_endless: true, ..SweepJob::new(job, policies, start)? };
+        Ok(Self::new(sweep, start, job.timeout))
     }
 }
 
@@ -140,24 +137,21 @@ impl SweepJob {
 
 impl Work for SweepJob {
     fn tick(&mut self, tick: &mut Tick<'_>) -> Result<Option<Conclusion>, Error> {
+        tick.board.warn_all(self.policies.warnings.drain(..));
         let nodes = Query { name: self.job.node.clone(), ..self.policies.nodes() };
         let (Some(pods), Some(nodes)) = (tick.require_since(&self.query, self.start)?, tick.require(&nodes)?)
         else {
             return Ok(None);
         };
-        if let Some(node) = self
-            .job
-            .node
-            .as_ref()
-            .filter(|_| self.leftovers.is_none() && nodes.first().or(pods.first()).is_none())
-        {
+        let is_unknown = self.leftovers.is_none() && nodes.first().or(pods.first()).is_none();
+        if let Some(node) = self.job.node.as_ref().filter(|_| is_unknown) {
             return Err(Error::NotFound(format!("Node {node}")));
         }
         if tick.now >= self.next_look {
             self.look(tick, pods, nodes)?;
             if self.is_endless {
                 let long_ago = tick.now - RETRY_PAUSE;
-                tick.forget_writes(|_, answered| answered < long_ago);
+                tick.log.forget(|_, answered| answered < long_ago);
                 tick.board.forget_objects(|Status { object, .. }| {
                     let pod = pods.named(object.namespace.as_deref().unwrap_or_default(), &object.name);
                     pod.is_none_or(|pod| pod.meta().uid != object.uid)
@@ -169,26 +163,19 @@ impl Work for SweepJob {
             return Ok(None);
         };
 
-        let mut finished = Vec::new();
-        for (uid, leftover) in leftovers.iter_mut() {
+        for (uid, mut leftover) in std::mem::take(leftovers) {
             let presence = leftover.tracked.refresh(tick)?;
             let (state, reason) = leftover.advance(tick, presence, self.job.dry_run);
             tick.report(Subject::of_item(&leftover.tracked.item), state, reason);
             if let Some(conclusion) = state.conclusion() {
                 self.conclusion = self.conclusion.max(conclusion);
                 self.confirmation.add(&leftover.tracked);
-                finished.push(uid.clone());
+            } else {
+                leftovers.insert(uid, leftover);
             }
-        }
-        for uid in &finished {
-            leftovers.remove(uid);
         }
         let is_over = !self.is_endless && leftovers.is_empty() && self.confirmation.is_complete(tick)?;
         Ok(is_over.then_some(self.conclusion))
-    }
-
-    fn warnings(&self) -> &[Reason] {
-        &self.policies.warnings
     }
 
     fn swap(&mut self, policies: &Policies) -> Result<(), Error> {

@@ -1,7 +1,7 @@
 //! The nodes that one server may drain, and so which marks are its own. Others may be serving other pools.
 
 use crate::engine::cordon::Command;
-use crate::view::marks::{Cordoned, Mark};
+use crate::view::marks::{Cordoned, DRAIN_REQUEST, Mark};
 use crate::view::{Item, Items, Kind, Node, Query, Selector};
 use crate::{Error, Pick};
 
@@ -43,9 +43,13 @@ impl Pool {
         Some(self.contains(node) || mark.selector == self.selector)
     }
 
-    /// Whether a scale-up with this scope was made by a server, and no other one has a use for it.
+    /// Whether a preparation with this scope was made by a server, and no other one has a use for it.
     pub fn owns_scope(&self, nodes: &Items, scope: &str) -> bool {
-        let is_ours = |name| nodes.named("", name).and_then(|node| self.owns_cordon(node)).unwrap_or(true);
-        Command::Serve.node_of(scope).is_some_and(is_ours)
+        // A node that was cordoned before its request keeps the mark of that cordon.
+        let is_ours = |node: &Item| {
+            let is_requested = node.meta().annotation(DRAIN_REQUEST).is_some();
+            self.owns_cordon(node).unwrap_or(!is_requested || self.contains(node))
+        };
+        Command::Serve.node_of(scope).is_some_and(|name| nodes.named("", name).is_none_or(is_ours))
     }
 }

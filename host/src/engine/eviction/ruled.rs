@@ -8,22 +8,22 @@ use crate::engine::memo::{Memo, wake_time};
 use crate::engine::write::{Outcome, Purpose, Refusal, Ticket};
 use crate::guard::Permit;
 use crate::policy::{DeletionRuling, EvictionRuling, JobPolicies, PodBatch, PolicyError};
-use crate::view::{Budget, Item, Kind, Pod, Query};
-use crate::wit::eviction::Decision;
+use crate::view::{Budget, Item, Pod, Query};
+use crate::wit::eviction::{Decision, Usage};
 use crate::{Reason, guard, wit};
 
 /// The rulings for one batch.
 pub type RulingCache = Memo<(), Vec<Arc<(EvictionRuling, DeletionRuling)>>>;
 
-/// One pod, judged and guarded.
-pub struct Case {
+/// One pod, with the policies' rulings and what the guard makes of them.
+pub struct RuledPod {
     pub pod: Arc<Pod>,
     /// Where the pod is followed.
     pub home: Query,
     pub budgets: Vec<Arc<Budget>>,
     pub owners: Vec<Item>,
     pub permission: Permission,
-    rulings: Arc<(EvictionRuling, DeletionRuling)>,
+    pub(super) rulings: Arc<(EvictionRuling, DeletionRuling)>,
 }
 
 pub enum Permission {
@@ -35,9 +35,13 @@ pub enum Permission {
     Going,
 }
 
-impl Case {
+impl RuledPod {
     pub fn ruling(&self) -> &EvictionRuling {
         &self.rulings.0
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = &Usage> {
+        self.ruling().claims.iter().map(|claim| &claim.usage)
     }
 
     pub fn grace(&self) -> Option<u32> {
@@ -58,10 +62,6 @@ impl Case {
     }
 }
 
-pub fn budgets_in(namespace: &str) -> Query {
-    Query::all(Kind::BUDGET).in_namespace(namespace)
-}
-
 /// What policies are told of earlier attempts on the pod.
 pub fn history(tick: &Tick<'_>, pod: &Pod) -> wit::History {
     let answer = tick.attempts(&Purpose::Remove.of(&pod.meta.uid)).answer.as_ref();
@@ -77,13 +77,13 @@ pub fn history(tick: &Tick<'_>, pod: &Pod) -> wit::History {
 }
 
 /// None while something that the guard needs is being read.
-pub fn open(
-    tick: &mut Tick<'_>,
+pub fn rule(
+    tick: &Tick<'_>,
     policies: &JobPolicies,
     cache: &mut RulingCache,
     gathered: &PodBatch,
     home: impl Fn(&Pod) -> Query,
-) -> Result<Option<Vec<Case>>, PolicyError> {
+) -> Result<Option<Vec<RuledPod>>, PolicyError> {
     if gathered.pods.is_empty() {
         return Ok(Some(Vec::new()));
     }
@@ -94,7 +94,7 @@ pub fn open(
         let deletions = policies.set.prescribe(batch, &[])?;
         Ok((evictions.into_iter().zip(deletions).map(Arc::new).collect(), until))
     })?;
-    let mut cases = Vec::with_capacity(rulings.len());
+    let mut ruled_pods = Vec::with_capacity(rulings.len());
     for (place, (pod, rulings)) in gathered.pods.iter().zip(rulings.iter()).enumerate() {
         let (eviction, deletion) = &**rulings;
         let mut permission = Permission::of(gathered, place, eviction, deletion)?;
@@ -105,7 +105,7 @@ pub fn open(
                 Poll::Ready(None) => {}
             }
         }
-        cases.push(Case {
+        ruled_pods.push(RuledPod {
             pod: pod.clone(),
             home: home(pod),
             budgets: gathered.budgets_of(place).unwrap_or_default(),
@@ -114,7 +114,7 @@ pub fn open(
             rulings: rulings.clone(),
         });
     }
-    Ok(Some(cases))
+    Ok(Some(ruled_pods))
 }
 
 impl Permission {

@@ -3,7 +3,7 @@
 use super::survey::Survey;
 use crate::DryRun;
 use crate::engine::Tick;
-use crate::engine::evictor::{Evictor, Progress};
+use crate::engine::eviction::{Mode, Progress};
 use crate::event::{Reason, State, Subject};
 use crate::wit::drain::Decision;
 
@@ -19,42 +19,34 @@ pub struct Tally {
 }
 
 /// `progress` is that of the pods that are to be evicted.
-pub fn report_pods(
-    tick: &mut Tick<'_>,
-    evictor: &Evictor,
-    survey: &Survey,
-    progress: Vec<Progress>,
-    dry_run: DryRun,
-) -> Tally {
+pub fn report_pods(tick: &mut Tick<'_>, mode: &Mode, survey: &Survey, progress: Vec<Progress>) -> Tally {
     let wave = survey.wave().unwrap_or_default();
-    let is_rehearsal = dry_run != DryRun::None;
+    let is_dry_run = mode.dry_run != DryRun::None;
     let mut progress = progress.into_iter();
     let mut tally = Tally::default();
     for each in survey.pods() {
-        for warning in &each.ruling.warnings {
-            tick.board.warn(warning);
-        }
-        let is_due = is_rehearsal || each.ruling.wave == wave;
-        let progress = each.case.and_then(|_| progress.next());
-        let has_settled = is_rehearsal && !matches!(progress, Some(Progress::Queued | Progress::Trying(_)));
+        tick.board.warn_all(each.ruling.warnings.clone());
+        let is_due = is_dry_run || each.ruling.wave == wave;
+        let progress = each.ruled.and_then(|_| progress.next());
+        let has_settled = is_dry_run && !matches!(progress, Some(Progress::Queued | Progress::Trying(_)));
         let (state, reason) = match (each.decision(), progress) {
             (Decision::Leave, _) => (State::Left, Some(each.reason())),
             (Decision::Block, _) => (State::Blocked, Some(each.reason())),
             (Decision::Wait, _) | (Decision::Evict, None) => (State::Waiting, Some(each.reason())),
-            (_, Some(Progress::Going)) if is_rehearsal => (evictor.removed(), None),
-            (_, Some(Progress::Waiting(reason))) if dry_run == DryRun::Server => {
+            (_, Some(Progress::Going)) if is_dry_run => (mode.removed(), None),
+            (_, Some(Progress::Waiting(reason))) if mode.dry_run == DryRun::Server => {
                 (State::Blocked, Some(reason))
             }
             (_, Some(Progress::Going | Progress::Queued)) if each.pod.is_terminating() => {
                 (State::Terminating, Some(each.reason()))
             }
-            (_, Some(Progress::Going)) => evictor.describe(Progress::Trying(None)),
+            (_, Some(Progress::Going)) => mode.describe(Progress::Trying(None)),
             (_, Some(_)) if !is_due => {
                 let message =
                     format!("it is in wave {}, which starts when wave {wave} is gone", each.ruling.wave);
                 (State::Waiting, Some(Reason::new("later-wave", message)))
             }
-            (_, Some(progress)) => evictor.describe(progress),
+            (_, Some(progress)) => mode.describe(progress),
         };
         match state {
             State::Failed => tally.failed += 1,
@@ -66,4 +58,12 @@ pub fn report_pods(
         tick.report(Subject::of_pod(each.pod), state, reason);
     }
     tally
+}
+
+pub fn pods(number: usize) -> String {
+    if number == 1 { "1 pod".to_owned() } else { format!("{number} pods") }
+}
+
+pub fn blocked_by(number: usize) -> String {
+    format!("{} block{} it", pods(number), if number == 1 { "s" } else { "" })
 }

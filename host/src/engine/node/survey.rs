@@ -6,19 +6,19 @@ use jiff::Timestamp;
 
 use super::roster::Roster;
 use crate::engine::Tick;
-use crate::engine::evictor::case::{self, Case, Permission, RulingCache};
+use crate::engine::eviction::ruled::{self, Permission, RuledPod, RulingCache};
 use crate::engine::memo::{Memo, wake_time};
 use crate::event::Reason;
 use crate::policy::{DrainRuling, JobPolicies, NodePlan, Nodes, Sources};
-use crate::view::{Items, Node, Pod, Query, Selector};
+use crate::view::{Items, Node, Pod, Query};
 use crate::wit::History;
 use crate::wit::drain::{Decision, Site};
-use crate::{Error, guard};
+use crate::{Drain, Error, guard};
 
 pub struct Survey {
     pub plan: Arc<NodePlan>,
-    /// In the order of `plan.pods`, each with its case if it is to be evicted.
-    pods: Vec<(Arc<Pod>, Option<Case>)>,
+    /// In the order of `plan.pods`, each with its rulings if it is to be evicted.
+    pods: Vec<(Arc<Pod>, Option<RuledPod>)>,
 }
 
 /// One pod of a survey.
@@ -26,7 +26,7 @@ pub struct Survey {
 pub struct Surveyed<'a> {
     pub pod: &'a Pod,
     pub ruling: &'a DrainRuling,
-    pub case: Option<&'a Case>,
+    pub ruled: Option<&'a RuledPod>,
 }
 
 impl Surveyed<'_> {
@@ -40,7 +40,7 @@ impl Surveyed<'_> {
 
     /// Why this pod will never go, if that is known without trying.
     pub fn blocker(&self) -> Option<Reason> {
-        match self.case.map(|case| &case.permission) {
+        match self.ruled.map(|ruled| &ruled.permission) {
             Some(Permission::Denied(reason)) => Some(reason.clone()),
             _ => (self.decision() == Decision::Block).then(|| self.reason()),
         }
@@ -48,7 +48,7 @@ impl Surveyed<'_> {
 
     /// Why the pod will wait until someone changes its budget, unless it is prepared for.
     pub fn closed_budget(&self) -> Option<Reason> {
-        let ruling = self.case?.ruling();
+        let ruling = self.ruled?.ruling();
         let mut claims = ruling.claims.iter().filter(|_| ruling.preparation.is_none());
         let claim = claims.find(|claim| claim.when_full.code == "budget-never-opens")?;
         let reason = claim.explain(&claim.when_full);
@@ -60,7 +60,7 @@ impl Surveyed<'_> {
 impl Survey {
     pub fn pods(&self) -> impl Iterator<Item = Surveyed<'_>> {
         let both = self.pods.iter().zip(&self.plan.pods);
-        both.map(|((pod, case), ruling)| Surveyed { pod, ruling, case: case.as_ref() })
+        both.map(|((pod, ruled), ruling)| Surveyed { pod, ruling, ruled: ruled.as_ref() })
     }
 
     /// The lowest wave with a pod that must go. None once every pod may stay.
@@ -71,7 +71,7 @@ impl Survey {
     /// Whether the pod with this UID is going, or is to be evicted in the current wave.
     pub fn is_next(&self, uid: &str) -> bool {
         self.pods().find(|each| each.pod.meta.uid == uid).is_some_and(|each| {
-            each.pod.is_terminating() || (each.case.is_some() && Some(each.ruling.wave) == self.wave())
+            each.pod.is_terminating() || (each.ruled.is_some() && Some(each.ruling.wave) == self.wave())
         })
     }
 }
@@ -89,8 +89,9 @@ pub struct Surveyor {
 }
 
 impl Surveyor {
-    pub fn new(pod_selector: Selector) -> Self {
-        Self { roster: Roster::new(pod_selector), ..Self::default() }
+    pub fn new(job: &Drain) -> Self {
+        let selector = job.pod_selector.as_deref().unwrap_or_default().parse();
+        Self { roster: Roster::new(selector.expect("the job has been checked")), ..Self::default() }
     }
 
     pub fn forget_rulings(&mut self) {
@@ -101,14 +102,14 @@ impl Surveyor {
     /// `pods` is the answer to `home`. None while anything else is being read.
     pub fn survey(
         &mut self,
-        tick: &mut Tick<'_>,
+        tick: &Tick<'_>,
         policies: &JobPolicies,
         node: &Node,
         home: &Query,
         pods: &Items,
     ) -> Result<Option<Survey>, Error> {
         let pods = self.roster.members(tick, pods);
-        let history = |pod: &Pod| History { returns: self.roster.returns(pod), ..case::history(tick, pod) };
+        let history = |pod: &Pod| History { returns: self.roster.returns(pod), ..ruled::history(tick, pod) };
         let sources = Sources { nodes: Nodes::ByName { follow: home.follow }, follow: home.follow };
         let attachments = policies.attachments(&tick.view, &node.meta.name);
         let gathered = policies.gather(&tick.view, pods.clone(), sources, history);
@@ -140,16 +141,16 @@ impl Surveyor {
         })?;
 
         let is_evicted = |place: usize| *plan.pods[place].ruling.decision == Decision::Evict;
-        let Some(cases) =
-            case::open(tick, policies, &mut self.cache, &gathered.only(is_evicted), |_| home.clone())?
+        let Some(ruled_pods) =
+            ruled::rule(tick, policies, &mut self.cache, &gathered.only(is_evicted), |_| home.clone())?
         else {
             return Ok(None);
         };
-        let mut cases = cases.into_iter();
+        let mut ruled_pods = ruled_pods.into_iter();
         let pods = pods
             .into_iter()
             .enumerate()
-            .map(|(place, pod)| (pod, is_evicted(place).then(|| cases.next()).flatten()));
+            .map(|(place, pod)| (pod, is_evicted(place).then(|| ruled_pods.next()).flatten()));
         Ok(Some(Survey { pods: pods.collect(), plan }))
     }
 }

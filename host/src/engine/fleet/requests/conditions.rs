@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::engine::Tick;
-use crate::engine::write::{Conditions, Note, Outcome, Purpose, Severity, Write};
+use crate::engine::write::{Conditions, Note, Purpose, Severity, Write};
 use crate::event::{Reason, State, Status};
 use crate::view::Node;
 use crate::view::marks::{Condition, DrainStatus, Phase};
@@ -48,18 +48,15 @@ pub struct ConditionWriter {
 
 impl ConditionWriter {
     /// Returns whether the node shows it, or never will.
-    pub fn show(&mut self, tick: &mut Tick<'_>, node: &Node, drain_status: &DrainStatus) -> bool {
+    pub fn show(&mut self, tick: &mut Tick<'_>, node: &Node, status: &DrainStatus) -> bool {
         let attempts = tick.attempts(&Purpose::Conditions.of(&node.meta.uid));
         if attempts.in_flight {
             return false;
         }
-        if node.drain_status.as_ref() == Some(drain_status) {
+        if node.drain_status.as_ref() == Some(status) {
             return true;
         }
-        let failure = match attempts.outcome() {
-            Some(Outcome::Failed(why) | Outcome::Refused(_, why)) => Some(why.message.clone()),
-            _ => None,
-        };
+        let failure = attempts.rejection().map(|why| why.message.clone());
         if let Some(why) = &failure {
             let message = format!("cannot set the conditions of node {}: {why}", node.meta);
             tick.board.warn(&Reason::new("conditions-unset", message));
@@ -75,24 +72,21 @@ impl ConditionWriter {
         }
         let is_hopeless = failure.is_some() || types.is_empty();
         let before = self.told.as_ref().map(|(told, _)| told).or(node.drain_status.as_ref());
-        let is_new_phase = before.is_none_or(|before| before.phase != drain_status.phase);
-        let is_news = is_new_phase || (before != Some(drain_status) && drain_status.phase != Phase::Draining);
-        let pause = if before == Some(drain_status) { RESEND_INTERVAL } else { UPDATE_INTERVAL };
+        let is_new_phase = before.is_none_or(|before| before.phase != status.phase);
+        let is_news = is_new_phase || (before != Some(status) && status.phase != Phase::Draining);
+        let pause = if before == Some(status) { RESEND_INTERVAL } else { UPDATE_INTERVAL };
         let is_due = is_new_phase || self.told.as_ref().is_none_or(|(_, at)| tick.reached(*at + pause));
         if is_due && tick.has_room() {
             if is_news {
-                announce(tick, node, drain_status);
+                announce(tick, node, status);
             }
             let was = node.drain_status.as_ref().map(|shown| shown.phase);
             if !types.is_empty() {
-                tick.post(Write::SetConditions(Conditions {
-                    target: node.target(),
-                    types,
-                    drain_status: drain_status.clone(),
-                    was,
-                }));
+                let conditions =
+                    Conditions { target: node.target(), types, drain_status: status.clone(), was };
+                tick.send(Write::SetConditions(conditions), "");
             }
-            self.told = Some((drain_status.clone(), tick.now));
+            self.told = Some((status.clone(), tick.now));
         }
         is_hopeless
     }
@@ -113,8 +107,8 @@ impl ConditionWriter {
     }
 }
 
-fn announce(tick: &mut Tick<'_>, node: &Node, drain_status: &DrainStatus) {
-    let (severity, reason) = match drain_status.phase {
+fn announce(tick: &mut Tick<'_>, node: &Node, status: &DrainStatus) {
+    let (severity, reason) = match status.phase {
         Phase::Queued => (Severity::Normal, "DrainQueued"),
         Phase::Draining => (Severity::Normal, "DrainStarted"),
         Phase::Drained => (Severity::Normal, "Drained"),
@@ -122,7 +116,7 @@ fn announce(tick: &mut Tick<'_>, node: &Node, drain_status: &DrainStatus) {
         Phase::Blocked => (Severity::Warning, "DrainBlocked"),
         Phase::Failed | Phase::TimedOut | Phase::Uncordoned => (Severity::Warning, "DrainFailed"),
     };
-    note(tick, node, severity, reason, &drain_status.message);
+    note(tick, node, severity, reason, &status.message);
 }
 
 fn note(tick: &mut Tick<'_>, node: &Node, severity: Severity, reason: &'static str, message: &str) {

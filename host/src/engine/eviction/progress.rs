@@ -1,8 +1,16 @@
 //! Where a pod stands, and how that is reported.
 
-use super::Evictor;
+use crate::DryRun;
 use crate::event::{Reason, State};
 use crate::wit::Route;
+
+/// How a job evicts.
+pub struct Mode {
+    pub route: Route,
+    pub dry_run: DryRun,
+    /// Whether a refusal is final.
+    pub one_attempt: bool,
+}
 
 /// Where one pod stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,7 +27,7 @@ pub enum Progress {
     Failed(Reason),
 }
 
-impl Evictor {
+impl Mode {
     /// The state to report for a pod that this job has had removed.
     pub fn removed(&self) -> State {
         if self.route == Route::Delete { State::Deleted } else { State::Evicted }

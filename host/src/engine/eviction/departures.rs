@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Evictor;
+use super::Mode;
 use crate::engine::Tick;
 use crate::engine::write::Purpose;
 use crate::event::{State, Subject};
@@ -27,19 +27,17 @@ impl Departures {
     }
 
     /// Reports each pod but those whose removal may yet be refused.
-    pub fn report(&mut self, tick: &mut Tick<'_>, evictor: &Evictor) {
+    pub fn report(&mut self, tick: &mut Tick<'_>, mode: &Mode) {
         self.0.retain(|pod| {
-            let ticket = Purpose::Remove.of(&pod.meta.uid);
-            let attempts = tick.attempts(&ticket);
+            let attempts = tick.attempts(&Purpose::Remove.of(&pod.meta.uid));
             if attempts.in_flight && !tick.reached(attempts.sent + REPLY_PATIENCE) {
                 return true;
             }
-            let attempts = tick.attempts(&ticket);
             // An eviction marks its pod first, so one that began to go without the mark was deleted by another.
             let looks_ours = pod.is_marked
-                || (!attempts.in_flight && (evictor.route == Route::Delete || !pod.is_terminating()));
+                || (!attempts.in_flight && (mode.route == Route::Delete || !pod.is_terminating()));
             let is_ours = attempts.has_landed || (attempts.may_have_landed() && looks_ours);
-            tick.report(Subject::of_pod(pod), if is_ours { evictor.removed() } else { State::Gone }, None);
+            tick.report(Subject::of_pod(pod), if is_ours { mode.removed() } else { State::Gone }, None);
             false
         });
     }

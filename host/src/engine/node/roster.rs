@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::engine::Tick;
-use crate::engine::evictor::{Departures, Evictor};
+use crate::engine::eviction::{Departures, Mode};
 use crate::engine::write::Purpose;
 use crate::view::{Items, Pod, Selector};
 
@@ -70,7 +70,7 @@ impl Roster {
     }
 
     /// Reports the pods that have gone, and takes in those that have come.
-    pub fn update(&mut self, tick: &mut Tick<'_>, evictor: &Evictor, pods: &Items) {
+    pub fn update(&mut self, tick: &mut Tick<'_>, mode: &Mode, pods: &Items) {
         let members = self.members(tick, pods);
         let mut earlier = std::mem::take(&mut self.residents);
         for resident in earlier.values().filter(|resident| is_being_removed(tick, &resident.pod)) {
@@ -96,7 +96,7 @@ impl Roster {
             }
             self.departures.add(pod);
         }
-        self.departures.report(tick, evictor);
+        self.departures.report(tick, mode);
     }
 
     pub fn contains(&self, uid: &str) -> bool {

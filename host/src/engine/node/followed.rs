@@ -1,0 +1,57 @@
+//! The Node object of a drain, and its pods, as the view shows them.
+
+use std::sync::Arc;
+
+use super::{DrainSpec, Stop};
+use crate::engine::Tick;
+use crate::view::{Item, Kind, Node, Query};
+use crate::{Conclusion, DryRun, Reason};
+
+pub struct Followed {
+    pub name: String,
+    /// As last seen.
+    pub node: Option<Arc<Node>>,
+    pub is_deleted: bool,
+    pub node_query: Query,
+    pub pods_query: Query,
+}
+
+impl Followed {
+    pub fn new(name: String, spec: &DrainSpec, is_watched: bool) -> Self {
+        let (node_query, pods_query) =
+            (Query::all(Kind::NODE).named(&name), Query::all(Kind::POD).on_node(&name));
+        let mut followed = Self { name, node: None, is_deleted: false, node_query, pods_query };
+        followed.read_for(spec, is_watched);
+        followed
+    }
+
+    /// Has the queries give what the policies need.
+    pub fn read_for(&mut self, spec: &DrainSpec, is_watched: bool) {
+        let follow = is_watched && spec.job.dry_run != DryRun::Client;
+        self.node_query = spec.policies.nodes().named(&self.name).following(follow);
+        self.pods_query = spec.policies.subjects(Kind::POD).on_node(&self.name).following(follow);
+    }
+
+    /// The node or, once it is gone, what it last was: its pods still have to go. None while it is being read.
+    pub(super) fn current(&mut self, tick: &mut Tick<'_>) -> Result<Option<Arc<Node>>, Stop> {
+        let Some(found) = tick.require(&self.node_query)? else { return Ok(None) };
+        match found.first().and_then(Item::node) {
+            None => self.notice_deletion(tick),
+            Some(node) if self.node.as_ref().is_none_or(|known| known.meta.uid == node.meta.uid) => {
+                self.node = Some(node.clone());
+            }
+            Some(_) => {
+                self.node = None;
+                let message = "it was deleted during the drain, and a new node has its name";
+                return Err(Stop::because(Conclusion::Failed, "node-deleted", message));
+            }
+        }
+        Ok(self.node.clone())
+    }
+
+    pub fn notice_deletion(&mut self, tick: &mut Tick<'_>) {
+        self.is_deleted = true;
+        let message = format!("node {} was deleted during the drain", self.name);
+        tick.board.warn(&Reason::new("node-deleted", message));
+    }
+}
