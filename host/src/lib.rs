@@ -35,6 +35,7 @@ mod event;
 mod grant;
 mod guard;
 mod job;
+mod kubernetes;
 #[cfg(feature = "live")]
 mod live;
 pub mod plan;

@@ -22,6 +22,8 @@ use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 
+use crate::kubernetes::field_literal;
+
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
@@ -126,8 +128,7 @@ where
 {
     let (mut uid, mut last) = (uid.map(str::to_owned), None);
     let watching = async {
-        let mut sightings =
-            pin!(watcher::watch_object(api, &crate::live::field_literal(name)).default_backoff());
+        let mut sightings = pin!(watcher::watch_object(api, &field_literal(name)).default_backoff());
         while let Some(sighting) = sightings.next().await {
             let object = match sighting {
                 Ok(object) => object.filter(|object| uid.is_none() || object.uid() == uid),

@@ -4,45 +4,11 @@ use std::sync::Arc;
 
 use super::require;
 use crate::Grant;
+pub use crate::kubernetes::budget::{Charge, charge, is_exempt, room};
 use crate::policy::{EvictionRuling, Fault, PolicyError};
 use crate::view::Budget;
 use crate::wit::eviction::Usage;
 use crate::wit::{self, Request, Route};
-
-/// What a pod's going costs one of its budgets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Charge {
-    /// Nothing: Kubernetes exempts the pod.
-    Exempt,
-    /// Nothing more: the budget already lists the pod, and the entry only has to be renewed.
-    Paid,
-    /// One unit.
-    Unit,
-}
-
-/// Whether the pod is exempt from all budgets, so that they need not even be read.
-pub fn is_exempt(pod: &wit::Pod) -> bool {
-    !pod.is_active() || pod.phase == "Pending"
-}
-
-pub fn charge(pod: &wit::Pod, budget: &wit::Budget, route: &Route) -> Charge {
-    let is_met = budget.current_healthy >= budget.desired_healthy;
-    let spares_unready =
-        budget.unhealthy_policy.as_deref() == Some("AlwaysAllow") || (is_met && budget.desired_healthy > 0);
-    let is_listed = budget.spent_on(&pod.meta.name).is_some_and(|at| at >= pod.meta.created);
-    if is_exempt(pod) || (pod.ready_since.is_none() && spares_unready) {
-        Charge::Exempt
-    } else if *route == Route::Direct && is_listed && is_met && budget.is_counted() {
-        Charge::Paid
-    } else {
-        Charge::Unit
-    }
-}
-
-/// How many units the server would give out now.
-pub fn room(budget: &wit::Budget) -> u32 {
-    if budget.is_counted() { budget.disruptions_allowed.try_into().unwrap_or(0) } else { 0 }
-}
 
 /// Checks a ruling that allows the pod to go. `budgets` is None if they could not be read.
 pub fn check(

@@ -30,7 +30,6 @@ pub fn check(
     let given = grace.unwrap_or(pod.grace_seconds);
     let due = request.options.grace_seconds.unwrap_or(pod.grace_seconds);
     let is_unremarkable = given >= due && (given > 0 || pod.grace_seconds == 0);
-    let is_mirror = pod.meta.annotation("kubernetes.io/config.mirror").is_some();
     let looks_lost = match candidate.node {
         Lookup::Present(place) => batch.facts.nodes[place as usize].is_out_of_service(),
         Lookup::Absent => true,
@@ -38,7 +37,7 @@ pub fn check(
     };
     // A sweep removes such a pod because its node is lost, so that must be true whatever its grace.
     let rests_on_lost_node = request.operation == Operation::Sweep && looks_lost;
-    let is_harmless = is_unremarkable || is_mirror || (grace.is_none() && pod.is_terminating());
+    let is_harmless = is_unremarkable || pod.is_mirror() || (grace.is_none() && pod.is_terminating());
     if pod.is_finished() || (is_harmless && !rests_on_lost_node) {
         return Ok(Terms::Plain);
     }

@@ -1,5 +1,5 @@
-//! The guard: what the host checks whatever a policy says. It repeats on purpose the little of
-//! Kubernetes' rules that it needs to tell a dangerous verdict from a safe one.
+//! The guard: what the host checks whatever a policy says. It tells a dangerous verdict from a safe one by
+//! the host's own copy of Kubernetes' rules, which shares no code with any policy.
 
 pub mod admission;
 pub mod budgets;

@@ -4,7 +4,7 @@
 
 use super::{Job, Objects, Pick};
 use crate::Error;
-use crate::view::Selector;
+use crate::kubernetes::Selector;
 
 fn refuse_if(is_wrong: bool, why: &str) -> Result<(), Error> {
     if is_wrong { Err(Error::Invalid(why.to_owned())) } else { Ok(()) }

@@ -20,8 +20,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+pub(crate) use api::refusal_of;
 use api::{Api, DEFAULT_REQUEST_TIMEOUT};
-pub(crate) use api::{field_literal, refusal_of};
 use client::Hooks;
 pub use client::{OidcTokens, RequestRecord, TokenStore, environment_proxy};
 use clock::Clock;

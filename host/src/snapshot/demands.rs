@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::quantity::Resources;
-use crate::view::{Selector, part};
+use crate::kubernetes::{Requirement, Selector};
+use crate::view::part;
 use crate::wit::Meta;
 
 /// The parts of a pod's spec that the scheduler filters nodes by, beyond its tolerations and claims. The
@@ -56,8 +57,8 @@ pub struct NodeSelector {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct NodeTerm {
-    match_expressions: Vec<crate::view::Requirement>,
-    match_fields: Vec<crate::view::Requirement>,
+    match_expressions: Vec<Requirement>,
+    match_fields: Vec<Requirement>,
 }
 
 impl NodeSelector {

@@ -7,7 +7,6 @@
 mod item;
 pub mod marks;
 mod query;
-mod selector;
 mod slim;
 mod store;
 
@@ -19,10 +18,10 @@ use std::time::Duration;
 pub use item::{Budget, Detail, Hook, Item, Node, Object, Pod, Target};
 use jiff::Timestamp;
 pub use query::{Kind, Query};
-pub use selector::{Requirement, Selector};
 pub use slim::{part, scrubbed};
 pub use store::Store;
 
+pub use crate::kubernetes::Selector;
 use crate::wit::Meta;
 
 /// How long a query that is not followed is trusted before it is read again.

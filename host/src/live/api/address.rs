@@ -6,6 +6,7 @@ use kube::api::{ApiResource, DynamicObject};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Api;
+use crate::kubernetes::field_literal;
 use crate::view::{Kind, Query};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -13,11 +14,6 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'
 /// Makes any text one segment of a path, or one value of a query.
 pub fn escape(text: &str) -> impl fmt::Display {
     utf8_percent_encode(text, ESCAPED)
-}
-
-/// Makes any text one value of a field selector.
-pub fn field_literal(text: &str) -> String {
-    text.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=")
 }
 
 pub fn field_selector(query: &Query) -> Option<String> {

@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use address::escape;
-pub use address::{Resource, field_literal, field_selector, group_path};
+pub use address::{Resource, field_selector, group_path};
 use contact::Contact;
 pub use failure::{Failure, Rejection, login_failure, refusal_of, root_cause};
 use futures::FutureExt;

@@ -1,4 +1,4 @@
-//! Label selectors, as objects carry them.
+//! Selectors, as objects and list requests carry them.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -135,6 +135,11 @@ impl fmt::Display for Selector {
         });
         f.write_str(&labels.chain(expressions).collect::<Vec<_>>().join(","))
     }
+}
+
+/// Makes any text one value of a field selector.
+pub fn field_literal(text: &str) -> String {
+    text.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=")
 }
 
 #[cfg(test)]

@@ -1,0 +1,9 @@
+//! Kubernetes' own rules, once for the host. They read the contract's records, and know nothing of the view.
+
+pub mod budget;
+mod meta;
+mod node;
+mod pod;
+mod selector;
+
+pub use selector::{Requirement, Selector, field_literal};
