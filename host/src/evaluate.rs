@@ -9,17 +9,7 @@ use crate::engine::sweep::{is_sweepable, swept_pods};
 use crate::policy::{JobPolicies, Judge, PlanNode, PodBatch, Prescribe, Rule, Select, Sources};
 use crate::view::{Item, Kind, Query, Reader, View};
 use crate::wit::{self, drain, sweep};
-use crate::{Cost, Error, Job, Policies, Snapshot, Verdict, guard};
-
-/// What policies say of a job's objects as they stand.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Evaluation {
-    /// The combined verdicts: one for each object from each interface that the job would ask.
-    pub verdicts: Vec<Verdict>,
-    /// What each call used.
-    pub costs: Vec<Cost>,
-}
+use crate::{Error, Evaluation, Job, Policies, Snapshot, guard};
 
 impl Policies {
     /// Checks all that can be checked before a job starts: that it is sound, that the base has the interfaces

@@ -40,6 +40,7 @@ mod kubernetes;
 mod live;
 pub mod plan;
 mod policy;
+mod shipped;
 mod snapshot;
 mod view;
 #[cfg(feature = "live")]
@@ -49,7 +50,6 @@ mod wit;
 #[cfg(feature = "live")]
 pub use engine::review::Admission;
 pub use error::Error;
-pub use evaluate::Evaluation;
 pub use event::{
     Change, Conclusion, Event, Grace, NodeState, NodeStatus, Reason, Report, State, Status, Subject,
 };
@@ -63,7 +63,7 @@ pub use kube;
 #[cfg(feature = "live")]
 pub use live::{Cluster, Lease, OidcTokens, RequestRecord, Reviewer, Run, TokenStore, environment_proxy};
 pub use policy::{
-    Cost, Decision, Difference, Fault, Interface, Limit, Policies, Policy, PolicyError, RecordedPolicy,
-    Recorder, Recording, RecordingError, Replay, Sandbox, Verdict,
+    Cost, Decision, Difference, Evaluation, Fault, Interface, Limit, Policies, Policy, PolicyError,
+    RecordedPolicy, Recorder, Recording, RecordingError, Replay, Sandbox, Verdict,
 };
 pub use snapshot::Snapshot;

@@ -132,7 +132,7 @@ where
         while let Some(sighting) = sightings.next().await {
             let object = match sighting {
                 Ok(object) => object.filter(|object| uid.is_none() || object.uid() == uid),
-                Err(error) => match crate::live::refusal_of(&error) {
+                Err(error) => match refusal_of(&error) {
                     Some(status) if matches!(status.code, 400..=405) => {
                         return Err(Some(Box::new(status.clone())));
                     }
@@ -152,6 +152,18 @@ where
     };
     let ended = limits.bound(watching).await;
     conclude(ended, last)
+}
+
+/// The server's answer behind a watcher's error, if there was one.
+pub(crate) fn refusal_of(error: &watcher::Error) -> Option<&Status> {
+    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+    match error {
+        InitialListFailed(kube::Error::Api(status))
+        | WatchStartFailed(kube::Error::Api(status))
+        | WatchFailed(kube::Error::Api(status))
+        | WatchError(status) => Some(status),
+        _ => None,
+    }
 }
 
 /// What one try of an operation came to.

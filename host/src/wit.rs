@@ -42,12 +42,36 @@ pub use decisions::exports::bailiff::policy::{deletion, drain, eviction, sweep};
 pub use identity::bailiff::policy::log;
 pub use identity::exports::bailiff::policy::metadata;
 
+use std::fmt;
+
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 pub const PACKAGE: &str = "bailiff:policy";
 
 /// Wasmtime takes any patch version of this for any other.
 pub const TRACK: &str = "0.1";
+
+/// One of the things that a policy can decide. It displays as its name in the WIT.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Interface {
+    /// What does a drain do with this pod, and when is the node done?
+    Drain,
+    /// May this pod go?
+    Eviction,
+    /// With what grace, or by which steps, does this object go?
+    Deletion,
+    /// Is this pod left over?
+    Sweep,
+}
+
+impl fmt::Display for Interface {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
 
 /// A time that a policy gave. One beyond the calendar is as good as never.
 pub fn time(milliseconds: i64) -> Timestamp {

@@ -9,7 +9,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::api::{Api, Failure, Resource};
 use super::clock::Clock;
-use super::driver::Input;
+use super::input::Input;
 use crate::view::{Item, Kind, Query};
 
 const MAX_LISTS_AT_ONCE: usize = 16;

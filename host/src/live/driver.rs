@@ -15,23 +15,17 @@ use super::api::{Api, Failure};
 use super::clock::Clock;
 use super::context::Context;
 use super::executor::{Cancellation, Executor};
-use super::feed::{Feed, News, REFUSAL_PAUSE};
+use super::feed::{Feed, REFUSAL_PAUSE};
+use super::input::{Input, News};
 use super::swaps::Swaps;
 use super::task::off_thread;
 use crate::engine::Engine;
-use crate::engine::write::{Outcome, Ticket};
 use crate::view::{LINGER, Query, Update, Wants};
 use crate::{Conclusion, Error, Event, Reason, Report};
 
 /// After a tick the engine rests three times as long as the tick took, within these bounds.
 const LONGEST_REST: Duration = Duration::from_millis(30);
 const TIMER_RESOLUTION: Duration = Duration::from_millis(1);
-
-/// What wakes the engine.
-pub enum Input {
-    Feed { query: Arc<Query>, id: u64, news: News },
-    Outcome(Ticket, Outcome),
-}
 
 struct Running {
     id: u64,

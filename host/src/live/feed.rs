@@ -11,10 +11,11 @@ use kube::api::DynamicObject;
 use kube::runtime::watcher::{self, Event, ListSemantic};
 use serde_json::Value;
 
-use super::api::{Failure, Rejection, Resource, field_selector, lock, refusal_of};
+use super::api::{Failure, Rejection, Resource, field_selector, lock};
 use super::context::{Context, slim};
-use super::driver::Input;
+use super::input::{Input, News};
 use crate::view::{Query, Unreadable, Update};
+use crate::wait::refusal_of;
 
 /// How long what may not be read is left alone before it is tried again.
 pub const REFUSAL_PAUSE: Duration = Duration::from_secs(10);
@@ -28,17 +29,6 @@ const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_
 
 /// How many server errors in a row make an object unreadable for the time being.
 const PATIENCE: u32 = 3;
-
-/// What a feed has to tell.
-pub enum News {
-    Update(Update),
-    /// A read failed, and will be tried again.
-    Trouble(Failure),
-    /// The credentials were refused.
-    Unauthorized(Failure),
-    /// It may not watch, and polls.
-    Polling,
-}
 
 pub struct Feed {
     pub context: Arc<Context>,

@@ -9,6 +9,7 @@ mod driver;
 mod executor;
 mod export;
 mod feed;
+mod input;
 mod lease;
 mod resolve;
 mod reviewer;
@@ -20,7 +21,6 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-pub(crate) use api::refusal_of;
 use api::{Api, DEFAULT_REQUEST_TIMEOUT};
 use client::Hooks;
 pub use client::{OidcTokens, RequestRecord, TokenStore, environment_proxy};

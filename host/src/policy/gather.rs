@@ -34,7 +34,33 @@ impl Sources {
     pub const ONCE: Self = Self { nodes: Nodes::ByName { follow: false }, follow: false };
 }
 
-pub fn gather(
+impl JobPolicies {
+    /// None while any of it is still being read. Everything is asked for at once, so that the reads
+    /// overlap.
+    pub fn gather(
+        &self,
+        view: &Reader<'_>,
+        pods: Vec<Arc<Pod>>,
+        sources: Sources,
+        history: impl Fn(&Pod) -> wit::History,
+    ) -> Option<PodBatch> {
+        gather(self, view, pods, &[], sources, history)
+    }
+
+    /// The same for a delete: a batch of the items that are pods, and the records of the others.
+    pub fn gather_objects(
+        &self,
+        view: &Reader<'_>,
+        items: &[Item],
+    ) -> Option<(wit::Batch, Vec<wit::Object>)> {
+        let pods = items.iter().filter_map(Item::pod).cloned().collect();
+        let others: Vec<_> = items.iter().filter(|item| item.pod().is_none()).map(Item::record).collect();
+        let gathered = gather(self, view, pods, &others, Sources::ONCE, |_| wit::History::default())?;
+        Some((gathered.batch, others))
+    }
+}
+
+fn gather(
     policies: &JobPolicies,
     view: &Reader<'_>,
     pods: Vec<Arc<Pod>>,

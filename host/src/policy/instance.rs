@@ -5,8 +5,8 @@ use std::time::Duration;
 use wasmtime::component::{Instance, InstancePre};
 use wasmtime::{ResourceLimiter, Store, Trap};
 
-use super::Fault;
-use super::limits::{Allowance, Limit, STACK_BYTES};
+use super::limits::{Allowance, STACK_BYTES};
+use super::{Fault, Limit};
 use crate::wit;
 
 /// How often the engine's epoch advances, and so how late a call may be stopped.

@@ -1,12 +1,9 @@
 //! The policies as one job uses them.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 
-use super::gather::{Sources, gather};
-use super::{PodBatch, Policies};
-use crate::view::{Detail, Item, Kind, Pod, Query, Reader};
+use super::Policies;
+use crate::view::{Detail, Item, Kind, Query, Reader};
 use crate::wit::metadata::{Lookups, Needs};
 use crate::{Error, Job, Reason, wit};
 
@@ -65,30 +62,6 @@ impl JobPolicies {
     /// The kinds that the policies have asked for by name.
     pub fn listed_kinds(&self) -> impl Iterator<Item = Kind> {
         self.needs.kinds.iter().map(|asked| Kind::new(&asked.api_version, &asked.kind))
-    }
-
-    /// None while any of it is still being read. Everything is asked for at once, so that the reads
-    /// overlap.
-    pub fn gather(
-        &self,
-        view: &Reader<'_>,
-        pods: Vec<Arc<Pod>>,
-        sources: Sources,
-        history: impl Fn(&Pod) -> wit::History,
-    ) -> Option<PodBatch> {
-        gather(self, view, pods, &[], sources, history)
-    }
-
-    /// The same for a delete: a batch of the items that are pods, and the records of the others.
-    pub fn gather_objects(
-        &self,
-        view: &Reader<'_>,
-        items: &[Item],
-    ) -> Option<(wit::Batch, Vec<wit::Object>)> {
-        let pods = items.iter().filter_map(Item::pod).cloned().collect();
-        let others: Vec<_> = items.iter().filter(|item| item.pod().is_none()).map(Item::record).collect();
-        let gathered = gather(self, view, pods, &others, Sources::ONCE, |_| wit::History::default())?;
-        Some((gathered.batch, others))
     }
 
     /// None while they are being read.

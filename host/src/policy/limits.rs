@@ -1,6 +1,5 @@
 //! What a policy may use.
 
-use std::fmt;
 use std::time::Duration;
 
 use super::Interface;
@@ -13,42 +12,6 @@ pub const COMPONENT_BYTES: usize = 64 * MIB;
 
 /// The calling thread needs this much free stack, and more for the host's own frames.
 pub const STACK_BYTES: usize = 512 * KIB;
-
-/// A limit of the sandbox, with its value for the call that reached it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Limit {
-    /// The component's size, in bytes.
-    ComponentSize(usize),
-    /// Wall-clock time for one call.
-    Time(Duration),
-    /// Fuel for one call: about one unit for each instruction.
-    Fuel(u64),
-    /// Memory, in bytes.
-    Memory(usize),
-    /// Call stack, in bytes.
-    Stack(usize),
-    /// The size of an answer, in bytes.
-    ResultSize(usize),
-    /// Log output of one call, in bytes.
-    Log(usize),
-}
-
-impl fmt::Display for Limit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::ComponentSize(bytes) => write!(f, "{} MiB of component size", bytes / MIB),
-            Self::Time(time) => write!(f, "{:.1} s of wall-clock time", time.as_secs_f64()),
-            Self::Fuel(fuel) => write!(f, "{} million units of fuel", fuel / 1_000_000),
-            Self::Memory(bytes) => write!(f, "{} MiB of memory", bytes / MIB),
-            Self::Stack(bytes) => write!(f, "{} KiB of stack", bytes / KIB),
-            Self::ResultSize(bytes) => write!(f, "{} MiB of result size", bytes / MIB),
-            Self::Log(bytes) => write!(f, "{} KiB of log output", bytes / KIB),
-        }
-    }
-}
-
-impl std::error::Error for Limit {}
 
 /// What one call of one policy used.
 #[derive(Clone, Debug)]

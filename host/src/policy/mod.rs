@@ -2,7 +2,8 @@
 
 mod cache;
 mod combine;
-mod error;
+mod evaluation;
+mod exports;
 mod gather;
 mod instance;
 mod job_policies;
@@ -11,26 +12,30 @@ mod loaded;
 mod pod_batch;
 mod question;
 mod recording;
+mod replay;
 mod rule;
 mod sandbox;
 mod set;
-mod shipped;
 mod stated;
 mod verdict;
 
 #[cfg(test)]
 pub(crate) use combine::Ruling;
 pub(crate) use combine::{Attributed, DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, SweepRuling};
-pub(crate) use error::Author;
-pub use error::{Fault, PolicyError};
+pub use evaluation::Evaluation;
 pub(crate) use gather::{Nodes, Sources};
 pub(crate) use job_policies::JobPolicies;
-pub use limits::{Cost, Limit};
+pub use limits::Cost;
 pub use loaded::Policy;
 pub(crate) use pod_batch::PodBatch;
 pub(crate) use question::{Judge, PlanNode, Prescribe, Select};
-pub use recording::{Difference, RecordedPolicy, Recorder, Recording, RecordingError, Replay};
+pub use recording::{RecordedPolicy, Recorder};
+pub use replay::{Difference, Recording, RecordingError, Replay};
 pub(crate) use rule::{NodePlan, Rule};
 pub use sandbox::Sandbox;
 pub use set::Policies;
-pub use verdict::{Decision, Interface, Verdict};
+pub use verdict::{Decision, Verdict};
+
+pub(crate) use crate::error::Author;
+pub use crate::error::{Fault, Limit, PolicyError};
+pub use crate::wit::Interface;

@@ -6,8 +6,8 @@ use wasmtime::component::Instance;
 use wasmtime::{Result, Store};
 
 use super::Interface;
+use super::exports::Exports;
 use super::instance::Host;
-use super::loaded::Exports;
 use super::stated::Stated;
 use crate::wit::{self, deletion, drain, eviction, sweep};
 

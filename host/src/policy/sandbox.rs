@@ -11,9 +11,9 @@ use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 use wasmtime::{Config, Engine};
 
 use super::instance::{Host, tick};
-use super::limits::{COMPONENT_BYTES, Limit, STACK_BYTES};
-use super::{Fault, Policy, PolicyError, cache, shipped};
-use crate::wit;
+use super::limits::{COMPONENT_BYTES, STACK_BYTES};
+use super::{Fault, Limit, Policy, PolicyError, cache};
+use crate::{shipped, wit};
 
 /// Compiles and checks policies. Cloning it is cheap.
 #[derive(Clone)]

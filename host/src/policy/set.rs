@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::combine::{Attributed, DeletionRuling, EvictionRuling, Opinions, SweepRuling};
 use super::question::{Judge, PlanNode, Prescribe, Question, Select};
 use super::rule::{NodePlan, Rule};
-use super::{Cost, Fault, Interface, Policy, PolicyError, Recorder, Sandbox};
+use super::{Cost, Evaluation, Fault, Interface, Policy, PolicyError, Recorder, Sandbox};
 use crate::view::Kind;
 use crate::wit::metadata::{Lookups, Needs};
 use crate::wit::{self, Operation, drain};
-use crate::{Error, Evaluation, Grant, Reason};
+use crate::{Error, Grant, Reason};
 
 /// The policies that decide a job, and what the user has granted them. Cloning it is cheap.
 #[derive(Clone, Debug)]
@@ -123,7 +123,7 @@ impl Policies {
         all.peer_labels.sort();
         all.peer_labels.dedup();
         if let Some(recorder) = &self.recorder {
-            recorder.start(self, &all);
+            recorder.start(self.iter(), &all);
         }
         Ok((all, warnings))
     }

@@ -3,32 +3,11 @@
 use std::fmt;
 use std::time::SystemTime;
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 
 use super::combine::{DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, SweepRuling};
-use crate::wit::{self, deletion, drain, eviction, sweep};
+use crate::wit::{self, Interface, deletion, drain, eviction, sweep};
 use crate::{Reason, Subject};
-
-/// One of the things that a policy can decide. It displays as its name in the WIT.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Interface {
-    /// What does a drain do with this pod, and when is the node done?
-    Drain,
-    /// May this pod go?
-    Eviction,
-    /// With what grace, or by which steps, does this object go?
-    Deletion,
-    /// Is this pod left over?
-    Sweep,
-}
-
-impl fmt::Display for Interface {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
 
 /// The decisions of all interfaces. Each displays as it does in JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::marks::{Condition, DrainStatus};
+use super::marks::{Condition, DrainStatus, Scaled};
 use super::{Kind, Selector};
 use crate::{Subject, wit};
 
@@ -195,6 +195,13 @@ impl Budget {
     pub fn covers(&self, pod: &wit::Meta) -> bool {
         self.meta.namespace == pod.namespace
             && self.selector.as_ref().is_some_and(|selector| selector.matches(pod))
+    }
+}
+
+impl Scaled {
+    /// Whether the workload still has the size that it was given.
+    pub fn stands_on(&self, workload: &Item) -> bool {
+        workload.replicas() == Some(self.to)
     }
 }
 

@@ -4,7 +4,6 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Item;
 use crate::wit::Meta;
 
 /// The field manager of every write.
@@ -84,11 +83,6 @@ impl Mark for Scaled {
 }
 
 impl Scaled {
-    /// Whether the workload still has the size that it was given.
-    pub fn stands_on(&self, workload: &Item) -> bool {
-        workload.replicas() == Some(self.to)
-    }
-
     /// Whether the workload has a mark of a later release's, which must not be written over.
     pub fn is_unreadable_on(workload: &Meta) -> bool {
         workload.label(Self::KEY).and(workload.annotation(Self::KEY)).is_some()

@@ -5,6 +5,7 @@
 //! cluster.
 
 mod item;
+mod kind;
 pub mod marks;
 mod query;
 mod slim;
@@ -17,7 +18,8 @@ use std::time::Duration;
 
 pub use item::{Budget, Detail, Hook, Item, Node, Object, Pod, Target};
 use jiff::Timestamp;
-pub use query::{Kind, Query};
+pub use kind::Kind;
+pub use query::Query;
 pub use slim::{part, scrubbed};
 pub use store::Store;
 

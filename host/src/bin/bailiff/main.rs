@@ -8,7 +8,6 @@ mod manifests;
 mod output;
 mod policies;
 mod registry;
-mod serve;
 mod signals;
 mod values;
 mod yaml;

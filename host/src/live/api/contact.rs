@@ -64,7 +64,7 @@ impl Contact {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::live::client::LoginError;
+    use crate::live::api::LoginError;
 
     #[test]
     fn only_a_login_that_never_worked_or_keeps_failing_ends_a_job() {

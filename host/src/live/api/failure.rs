@@ -6,11 +6,8 @@ use std::time::Duration;
 
 use http::StatusCode;
 use kube::client::AuthError;
-use kube::core::Status;
-use kube::runtime::watcher;
 use serde_json::Value;
 
-use crate::live::client::LoginError;
 use crate::view::Kind;
 
 #[derive(Clone, Debug)]
@@ -61,6 +58,11 @@ impl fmt::Display for Failure {
     }
 }
 
+/// Why no credential could be had. It quotes no secret.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct LoginError(pub String);
+
 fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
     std::iter::successors(Some(error), |&error| error.source())
 }
@@ -80,16 +82,4 @@ pub fn login_failure(error: &(dyn Error + 'static)) -> Option<String> {
         Some(other) => Some(other.to_string()),
         None => cause.downcast_ref::<LoginError>().map(ToString::to_string),
     })
-}
-
-/// The server's answer behind a watcher's error, if there was one.
-pub fn refusal_of(error: &watcher::Error) -> Option<&Status> {
-    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
-    match error {
-        InitialListFailed(kube::Error::Api(status))
-        | WatchStartFailed(kube::Error::Api(status))
-        | WatchFailed(kube::Error::Api(status))
-        | WatchError(status) => Some(status),
-        _ => None,
-    }
 }

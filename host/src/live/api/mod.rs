@@ -11,7 +11,7 @@ use std::time::Duration;
 use address::escape;
 pub use address::{Resource, field_selector, group_path};
 use contact::Contact;
-pub use failure::{Failure, Rejection, login_failure, refusal_of, root_cause};
+pub use failure::{Failure, LoginError, Rejection, login_failure, root_cause};
 use futures::FutureExt;
 use http::header::{ACCEPT, CONTENT_TYPE, DATE, RETRY_AFTER};
 use http::{Method, StatusCode};

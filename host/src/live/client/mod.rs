@@ -1,6 +1,7 @@
 //! Builds the kube client. kube's own stack cannot renew a login that is refused, and differs from client-go in
 //! which logins, certificates and proxies it takes.
 
+mod authorization;
 mod environment;
 mod exchange;
 mod hooks;
@@ -18,7 +19,6 @@ use http::{HeaderValue, Request, Uri};
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config};
 use login::Login;
-pub use login::LoginError;
 use percent_encoding::percent_decode_str;
 use transport::Route;
 

@@ -9,12 +9,12 @@ use kube::Config;
 use kube::client::ConfigExt;
 use rustls::client::Resumption;
 use rustls::crypto::aws_lc_rs;
+use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{AlertDescription, ClientConfig, InconsistentKeys};
 
-use super::trust::Authorities;
+use super::trust::{Authorities, certificates_in};
 use crate::live::api::root_cause;
 
 /// Settings that trust whom `config` says to, and present no certificate.
@@ -75,11 +75,6 @@ impl PartialEq for ClientCertificate {
     fn eq(&self, other: &Self) -> bool {
         self.0.cert == other.0.cert
     }
-}
-
-/// As in Go, whatever else the text holds is passed over.
-pub fn certificates_in(pem: &[u8]) -> Vec<CertificateDer<'static>> {
-    CertificateDer::pem_slice_iter(pem).flatten().collect()
 }
 
 /// The PEM that a kubeconfig gives in the base64 of `FIELD-data`, or else in the file that `FIELD` names.

@@ -20,7 +20,7 @@ use tokio::net::TcpStream;
 use tower::util::{BoxCloneSyncService, MapErr, MapResponse};
 use tower::{BoxError, Service};
 
-use super::login::basic;
+use super::authorization::basic;
 use super::tls::{self, ClientCertificate};
 use super::{address_of, login_in};
 use crate::live::api::root_cause;

@@ -6,11 +6,10 @@ use kube::Config;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
-
-use super::tls::certificates_in;
 
 #[derive(Debug)]
 pub struct Authorities {
@@ -34,6 +33,11 @@ impl Authorities {
         let algorithms = aws_lc_rs::default_provider().signature_verification_algorithms;
         Ok(Some(Self { file: config.root_cert_file.clone(), initial, algorithms }))
     }
+}
+
+/// As in Go, whatever else the text holds is passed over.
+pub fn certificates_in(pem: &[u8]) -> Vec<CertificateDer<'static>> {
+    CertificateDer::pem_slice_iter(pem).flatten().collect()
 }
 
 fn read(file: &Path) -> Option<Vec<CertificateDer<'static>>> {

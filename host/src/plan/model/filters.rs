@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Model;
-use super::scheduler::Site;
+use super::site::Site;
 use crate::snapshot::demands::{Affinity, Demands, Spread};
 use crate::snapshot::reach::Reach;
 use crate::view::{Item, Kind, Pod};

@@ -9,6 +9,7 @@ mod journal;
 mod kubelets;
 mod scheduler;
 mod server;
+mod site;
 mod volumes;
 
 use std::collections::{BTreeMap, HashMap, HashSet};

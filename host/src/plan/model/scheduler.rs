@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::filters::{Filters, Misfit};
+use super::site::Site;
 use super::{Doubt, Model};
 use crate::plan::Action;
-use crate::snapshot::demands::{Affinity, Demands, Port, Topology};
+use crate::snapshot::demands::{Affinity, Demands, Topology};
 use crate::snapshot::quantity::Resources;
 use crate::view::{Item, Kind, Node, Pod};
 use crate::{Snapshot, Subject};
@@ -24,34 +25,6 @@ const SCORE_NOISE: f64 = 20.0;
 
 /// How far a retake may delay a replacement. Controllers race each other by about this much.
 const RACE_MILLISECONDS: u64 = 15;
-
-/// A node, and what is taken of it.
-pub struct Site {
-    pub node: Arc<Node>,
-    pub ports: Vec<Port>,
-    /// None if the node does not say.
-    allocatable: Option<Resources>,
-    /// Of the pods that it had at the start: the lowest priority, and whether any may finish.
-    pub lowest_priority: i32,
-    pub may_get_room: bool,
-    requested: Resources,
-    claims: usize,
-}
-
-impl Site {
-    pub fn free(&self, resource: &str) -> Option<i64> {
-        Some(self.allocatable.as_ref()?.of(resource).saturating_sub(self.requested.of(resource)))
-    }
-
-    /// The default profile's preference for empty nodes, and for even use of processor and memory.
-    fn score(&self, demands: &Demands) -> f64 {
-        let [cpu, memory] = ["cpu", "memory"].map(|name| {
-            let all = self.allocatable.as_ref().map_or(0, |allocatable| allocatable.of(name));
-            (self.requested.of(name) as f64 + demands.requests.of(name) as f64) / all.max(1) as f64
-        });
-        100.0 * (2.0 - (cpu + memory) / 2.0 - (cpu - memory).abs() / 2.0)
-    }
-}
 
 type Loners<'a> = HashMap<&'a Affinity, Vec<Arc<Pod>>>;
 

@@ -1,26 +1,24 @@
-//! Recordings of a job's policy calls, and their replay.
+//! Recordings of a job's policy calls.
 //!
 //! A recording is JSON lines: a header, then one line for each question. Inputs and answers are the
 //! contract's own types, which never change.
 
 mod recorder;
-mod replay;
 
 pub use recorder::Recorder;
-pub use replay::{Difference, Recording, RecordingError, Replay};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-const FORMAT: &str = "bailiff-recording";
-const VERSION: u32 = 1;
+pub const FORMAT: &str = "bailiff-recording";
+pub const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-struct Header {
-    format: String,
-    version: u32,
+pub struct Header {
+    pub format: String,
+    pub version: u32,
     /// The base first.
-    policies: Vec<RecordedPolicy>,
-    needs: Vec<String>,
+    pub policies: Vec<RecordedPolicy>,
+    pub needs: Vec<String>,
 }
 
 /// A policy that took part in a recording.

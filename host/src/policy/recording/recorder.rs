@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{FORMAT, Header, RecordedPolicy, VERSION};
 use crate::policy::combine::Opinions;
 use crate::policy::question::Question;
-use crate::policy::{Policies, PolicyError};
+use crate::policy::{Policy, PolicyError};
 use crate::wit::metadata;
 
 /// Writes a recording of one job. Cloning it is cheap.
@@ -34,8 +34,12 @@ impl Recorder {
         sink.as_ref().map(drop).map_err(|error| io::Error::new(error.kind(), error.to_string()))
     }
 
-    pub(in crate::policy) fn start(&self, policies: &Policies, needs: &metadata::Needs) {
-        let policies = policies.iter().map(|policy| RecordedPolicy {
+    pub(in crate::policy) fn start<'a>(
+        &self,
+        policies: impl Iterator<Item = &'a Policy>,
+        needs: &metadata::Needs,
+    ) {
+        let policies = policies.map(|policy| RecordedPolicy {
             name: policy.name().to_owned(),
             source: policy.source().to_owned(),
             digest: policy.digest().to_owned(),

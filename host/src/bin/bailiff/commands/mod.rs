@@ -7,13 +7,12 @@ mod nodes;
 mod plan;
 mod pods;
 mod policy;
+mod serve;
 
 use anyhow::{Context, Result};
 use bailiff_host::{Policies, Recorder};
 use flags::Record;
 use follow::follow;
-pub use nodes::Manner;
-pub use pods::Threshold;
 
 use crate::connection::Connection;
 use crate::exit::Exit;
@@ -39,7 +38,7 @@ pub enum Command {
     /// Clear away finished, orphaned and stuck pods
     Sweep(pods::Sweep),
     /// Drain nodes on request, sweep, and review others' evictions, until stopped
-    Serve(crate::serve::Serve),
+    Serve(serve::Serve),
     /// Write, test, inspect and share policies
     #[command(subcommand)]
     Policy(policy::Command),

@@ -7,26 +7,21 @@ mod stored;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use http::HeaderValue;
 use jiff::Timestamp;
 use kube::config::{AuthInfo, ExecConfig};
 use oidc::Oidc;
 use tokio::sync::Mutex;
 
+use super::authorization::bearer;
 use super::hooks::Hooks;
 use super::tls::ClientCertificate;
 use super::transport::{Route, Transport};
-use crate::live::api::lock;
+use crate::live::api::{LoginError, lock};
 use crate::live::task::{joined, off_thread};
 
 /// A failed renewal is the answer for this long, or each request that waited for it would try one of its own.
 const FAILURE_HOLDS: Duration = Duration::from_secs(1);
-
-/// Why no credential could be had. It quotes no secret.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct LoginError(pub String);
 
 #[derive(Clone)]
 pub struct Credential {
@@ -158,21 +153,6 @@ impl Login {
             }
         }
     }
-}
-
-fn bearer(token: &str) -> Result<HeaderValue, &'static str> {
-    let header = HeaderValue::try_from(format!("Bearer {}", token.trim()));
-    header.map(sensitive).map_err(|_| "the token holds a line break or another control character")
-}
-
-pub fn basic(user: &str, password: &str) -> HeaderValue {
-    let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
-    sensitive(HeaderValue::try_from(format!("Basic {encoded}")).expect("base64 is fit for a header"))
-}
-
-fn sensitive(mut header: HeaderValue) -> HeaderValue {
-    header.set_sensitive(true);
-    header
 }
 
 /// To client-go, an empty string is an absent one.

@@ -15,10 +15,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::{basic, given};
+use super::given;
 use crate::live::api::root_cause;
-use crate::live::client::tls::{certificates_in, pem_of};
+use crate::live::client::authorization::basic;
+use crate::live::client::tls::pem_of;
 use crate::live::client::transport::Route;
+use crate::live::client::trust::certificates_in;
 use crate::live::client::{OidcTokens, TokenStore, address_of, environment_proxy};
 use crate::live::task::off_thread;
 

@@ -8,7 +8,8 @@ use kube::config::{ExecConfig, ExecInteractiveMode};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Credential, bearer, given};
+use super::{Credential, given};
+use crate::live::client::authorization::bearer;
 use crate::live::client::tls::ClientCertificate;
 
 /// How many characters of a plugin's standard error a message quotes.

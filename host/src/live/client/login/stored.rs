@@ -4,7 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 use kube::config::AuthInfo;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Credential, basic, bearer, given};
+use super::{Credential, given};
+use crate::live::client::authorization::{basic, bearer};
 use crate::live::client::tls::{ClientCertificate, pem_of};
 
 /// A pod's token is replaced at least two minutes before it expires.

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{FORMAT, Header, RecordedPolicy, VERSION};
-use crate::policy::{Interface, Judge, PlanNode, Policies, Prescribe, Rule, Select, Verdict};
+use super::recording::{FORMAT, Header, RecordedPolicy, VERSION};
+use super::{Interface, Judge, PlanNode, Policies, Prescribe, Rule, Select, Verdict};
 use crate::wit::{self, drain};
 
 /// Room for one call about 100,000 pods.

@@ -1,6 +1,10 @@
 //! Why a job could not run.
 
-use crate::policy::PolicyError;
+mod limit;
+mod policy;
+
+pub use limit::Limit;
+pub use policy::{Author, Fault, PolicyError};
 
 /// A job could not run, or could not go on. A job that is refused or runs out of time is no error: its
 /// [`Report`](crate::Report) says so.

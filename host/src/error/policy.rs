@@ -3,8 +3,9 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::{Interface, Limit};
-use crate::{Grant, wit};
+use super::Limit;
+use crate::wit::{self, Interface};
+use crate::{Grant, shipped};
 
 /// A policy could not be loaded, failed in a call, or gave a verdict that the host refuses.
 #[derive(Debug)]
@@ -23,7 +24,7 @@ struct Details {
 #[non_exhaustive]
 pub enum Fault {
     /// No shipped policy has the name.
-    #[error("is not a shipped policy ({}); a file's path needs a dot or a slash", super::shipped::names().collect::<Vec<_>>().join(", "))]
+    #[error("is not a shipped policy ({}); a file's path needs a dot or a slash", shipped::names().collect::<Vec<_>>().join(", "))]
     Unknown,
     /// Its file could not be read.
     #[error("cannot be read from {}: {cause}", path.display())]

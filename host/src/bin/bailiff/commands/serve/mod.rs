@@ -27,7 +27,8 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::commands::{Manner, Threshold};
+use super::nodes::Manner;
+use super::pods::Threshold;
 use crate::connection::Connection;
 use crate::exit::Exit;
 use crate::output::Format;

@@ -2,7 +2,7 @@
 
 macro_rules! shipped {
     ($($name:literal),+ $(,)?) => {
-        &[$(($name, include_bytes!(concat!("../../policies/", $name, ".wasm")))),+]
+        &[$(($name, include_bytes!(concat!("../policies/", $name, ".wasm")))),+]
     };
 }
 

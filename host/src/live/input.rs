@@ -1,0 +1,24 @@
+//! What feeds and writes send back.
+
+use std::sync::Arc;
+
+use super::api::Failure;
+use crate::engine::write::{Outcome, Ticket};
+use crate::view::{Query, Update};
+
+/// What wakes the engine.
+pub enum Input {
+    Feed { query: Arc<Query>, id: u64, news: News },
+    Outcome(Ticket, Outcome),
+}
+
+/// What a feed has to tell.
+pub enum News {
+    Update(Update),
+    /// A read failed, and will be tried again.
+    Trouble(Failure),
+    /// The credentials were refused.
+    Unauthorized(Failure),
+    /// It may not watch, and polls.
+    Polling,
+}

@@ -1,0 +1,35 @@
+//! A node as the scheduler sees it.
+
+use std::sync::Arc;
+
+use crate::snapshot::demands::{Demands, Port};
+use crate::snapshot::quantity::Resources;
+use crate::view::Node;
+
+/// A node, and what is taken of it.
+pub struct Site {
+    pub node: Arc<Node>,
+    pub ports: Vec<Port>,
+    /// None if the node does not say.
+    pub allocatable: Option<Resources>,
+    /// Of the pods that it had at the start: the lowest priority, and whether any may finish.
+    pub lowest_priority: i32,
+    pub may_get_room: bool,
+    pub requested: Resources,
+    pub claims: usize,
+}
+
+impl Site {
+    pub fn free(&self, resource: &str) -> Option<i64> {
+        Some(self.allocatable.as_ref()?.of(resource).saturating_sub(self.requested.of(resource)))
+    }
+
+    /// The default profile's preference for empty nodes, and for even use of processor and memory.
+    pub fn score(&self, demands: &Demands) -> f64 {
+        let [cpu, memory] = ["cpu", "memory"].map(|name| {
+            let all = self.allocatable.as_ref().map_or(0, |allocatable| allocatable.of(name));
+            (self.requested.of(name) as f64 + demands.requests.of(name) as f64) / all.max(1) as f64
+        });
+        100.0 * (2.0 - (cpu + memory) / 2.0 - (cpu - memory).abs() / 2.0)
+    }
+}
