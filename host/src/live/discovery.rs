@@ -3,10 +3,14 @@
 use std::collections::HashSet;
 
 use http::StatusCode;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
+use kube::core::discovery::v2::{APIGroupDiscovery, APIResourceDiscovery, APIVersionDiscovery};
+use kube::core::discovery::verbs;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::api::{Api, Failure, Resource, group_path, lock};
-use crate::view::Kind;
+use crate::view::{Kind, part};
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
@@ -70,11 +74,11 @@ impl Api {
             Err(failure) if failure.code() == Some(StatusCode::NOT_FOUND) => return Ok(None),
             reply => reply?.body,
         };
-        let found = served["resources"].as_array().into_iter().flatten().find_map(|entry| {
-            let plural =
-                entry["name"].as_str().filter(|name| entry["kind"] == *kind.name && !name.contains('/'))?;
-            Some(resource(plural, entry["namespaced"] == true))
-        });
+        let served: Vec<APIResource> = part(&served["resources"]).map_err(|error| {
+            Failure::Lost(format!("the discovery of {} cannot be read: {error}", kind.api_version))
+        })?;
+        let found = served.iter().find(|each| each.kind == kind.name && !each.name.contains('/'));
+        let found = found.map(|found| resource(&found.name, found.namespaced));
         lock(&self.resources).extend(found.clone().map(|found| (kind.clone(), found)));
         Ok(found)
     }
@@ -82,59 +86,18 @@ impl Api {
     pub async fn catalogue(&self) -> Result<Catalogue, Failure> {
         let (core, named) =
             tokio::try_join!(self.get_as("/api", AGGREGATED), self.get_as("/apis", AGGREGATED))?;
-        let (mut types, mut failing) = (Vec::new(), Vec::new());
+        let mut catalogue = Catalogue::default();
         for reply in [core, named] {
-            let groups = Vec::<Group>::deserialize(&reply.body["items"]).map_err(|error| {
+            catalogue.add(reply.body).map_err(|error| {
                 Failure::Lost(format!(
                     "its discovery cannot be read, and needs Kubernetes 1.30 or later: {error}"
                 ))
             })?;
-            failing.extend(groups.iter().flat_map(Group::failing));
-            types.extend(groups.into_iter().flat_map(Group::types));
         }
         lock(&self.resources)
-            .extend(types.iter().map(|each| (each.resource.kind.clone(), each.resource.clone())));
-        Ok(Catalogue { types, failing })
+            .extend(catalogue.types.iter().map(|each| (each.resource.kind.clone(), each.resource.clone())));
+        Ok(catalogue)
     }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Group {
-    metadata: GroupName,
-    versions: Vec<Version>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct GroupName {
-    name: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Version {
-    version: String,
-    resources: Vec<Served>,
-    /// `Stale` while the aggregated server behind it does not answer.
-    freshness: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Served {
-    resource: String,
-    singular_resource: String,
-    short_names: Vec<String>,
-    categories: Vec<String>,
-    response_kind: Option<ResponseKind>,
-    scope: String,
-    verbs: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct ResponseKind {
-    kind: String,
 }
 
 fn api_version(group: &str, version: &str) -> String {
@@ -145,36 +108,15 @@ fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
-impl Group {
-    fn failing(&self) -> impl Iterator<Item = String> {
-        let stale = self.versions.iter().filter(|version| version.freshness == "Stale");
-        stale.map(|version| api_version(&self.metadata.name, &version.version))
-    }
-
-    fn types(self) -> Vec<Type> {
-        let group = self.metadata.name;
-        let served = self.versions.into_iter().flat_map(|Version { version, resources, .. }| {
-            resources.into_iter().map(move |served| (version.clone(), served))
-        });
-        let to_type = |(version, served): (String, Served)| {
-            let kind = served.response_kind?.kind;
-            Some(Type {
-                names: [served.resource.clone(), served.singular_resource, kind.to_lowercase()],
-                resource: Resource {
-                    kind: Kind::new(&api_version(&group, &version), &kind),
-                    plural: served.resource,
-                    has_namespaces: served.scope == "Namespaced",
-                },
-                short_names: served.short_names,
-                categories: served.categories,
-                can_be_swept: ["list", "delete"]
-                    .iter()
-                    .all(|verb| served.verbs.iter().any(|known| known == verb)),
-                group: group.clone(),
-                version,
-            })
-        };
-        served.filter_map(to_type).collect()
+/// Go writes an empty list of verbs as `null`, which kube's types do not take.
+fn drop_nulls(json: &mut Value) {
+    match json {
+        Value::Object(fields) => {
+            fields.retain(|_, value| !value.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
     }
 }
 
@@ -189,7 +131,30 @@ struct Type {
     can_be_swept: bool,
 }
 
-/// What the server has.
+impl Type {
+    /// None if it has no objects of its own.
+    fn new(group: &str, version: &str, served: APIResourceDiscovery) -> Option<Self> {
+        let (kind, plural) = (served.response_kind?.kind?, served.resource?);
+        Some(Self {
+            names: [plural.clone(), served.singular_resource.unwrap_or_default(), kind.to_lowercase()],
+            resource: Resource {
+                kind: Kind::new(&api_version(group, version), &kind),
+                plural,
+                has_namespaces: served.scope.as_deref() == Some("Namespaced"),
+            },
+            group: group.to_owned(),
+            version: version.to_owned(),
+            short_names: served.short_names,
+            categories: served.categories,
+            can_be_swept: [verbs::LIST, verbs::DELETE]
+                .iter()
+                .all(|verb| served.verbs.iter().any(|known| known == verb)),
+        })
+    }
+}
+
+/// What the server has. kube's `Discovery` would lose short names, categories and which versions are stale.
+#[derive(Default)]
 pub struct Catalogue {
     /// In its order of preference.
     types: Vec<Type>,
@@ -208,6 +173,24 @@ pub enum Lookup<'a> {
 }
 
 impl Catalogue {
+    /// Takes in an APIGroupDiscoveryList.
+    fn add(&mut self, mut list: Value) -> serde_json::Result<()> {
+        drop_nulls(&mut list);
+        for group in Vec::<APIGroupDiscovery>::deserialize(&list["items"])? {
+            let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
+            for APIVersionDiscovery { version, resources, freshness } in group.versions {
+                let version = version.unwrap_or_default();
+                // The aggregated server behind it does not answer.
+                if freshness.as_deref() == Some("Stale") {
+                    self.failing.push(api_version(&name, &version));
+                }
+                self.types
+                    .extend(resources.into_iter().filter_map(|served| Type::new(&name, &version, served)));
+            }
+        }
+        Ok(())
+    }
+
     pub fn look_up(&self, kind: &Kind) -> Lookup<'_> {
         let (group, name) = (group_of(&kind.api_version), kind.name.to_lowercase());
         let mut namesakes: Vec<_> = self.types.iter().filter(|each| each.names.contains(&name)).collect();
@@ -265,5 +248,35 @@ impl Catalogue {
             each.resource.has_namespaces && each.can_be_swept && each.resource.plural != "events"
         });
         held.map(|each| each.resource.kind.clone()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn short_names_and_stale_versions_are_kept_and_null_verbs_are_none() {
+        let widgets = json!({
+            "resource": "widgets",
+            "responseKind": {"kind": "Widget"},
+            "scope": "Namespaced",
+            "shortNames": ["wd"],
+            "verbs": null,
+            "subresources": [{"subresource": "console", "verbs": null}],
+        });
+        let groups = json!([
+            {"metadata": {"name": "shop.example"}, "versions": [{"version": "v1", "resources": [widgets]}]},
+            {"metadata": {"name": "down.example"}, "versions": [{"version": "v2", "freshness": "Stale"}]},
+        ]);
+        let mut catalogue = Catalogue::default();
+        catalogue.add(json!({"items": groups})).unwrap();
+
+        assert_eq!(catalogue.resolve("wd")[0].kind, Kind::new("shop.example/v1", "Widget"));
+        assert!(catalogue.namespaced_kinds().is_empty());
+        let gadget = catalogue.look_up(&Kind::new("down.example/v1", "Gadget"));
+        assert!(matches!(gadget, Lookup::Failing("down.example/v2")));
     }
 }

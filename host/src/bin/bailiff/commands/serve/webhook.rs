@@ -7,7 +7,8 @@ use bailiff_host::{Admission, Review, Reviewer};
 use http::{Method, Request, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
-use serde::Deserialize;
+use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
+use kube::core::{DynamicObject, Status};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -20,43 +21,18 @@ const MAX_BODY_MEBIBYTES: usize = 1;
 /// Below the time that the API server gives a webhook, after which it would let the pod go unasked.
 const VERDICT_TIME: Duration = Duration::from_secs(3);
 
-#[derive(Deserialize)]
-struct AdmissionReview {
-    request: AdmissionRequest,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct AdmissionRequest {
-    uid: String,
-    #[serde(default)]
-    namespace: String,
-    #[serde(default)]
-    name: String,
-    #[serde(default)]
-    resource: Value,
-    sub_resource: Option<String>,
-    dry_run: Option<bool>,
-    #[serde(default)]
-    user_info: Value,
-    #[serde(default)]
-    object: Value,
-}
-
-impl AdmissionRequest {
-    /// None if it is about anything but an eviction.
-    fn eviction(&self) -> Option<Review> {
-        let options = &self.object["deleteOptions"];
-        let mut review = Review::new(&self.namespace, &self.name);
-        review.uid = options["preconditions"]["uid"].as_str().map(str::to_owned);
-        // The server reads a negative grace as one second.
-        let grace = |seconds: i64| if seconds < 0 { 1 } else { seconds.try_into().unwrap_or(u32::MAX) };
-        review.grace_seconds = options["gracePeriodSeconds"].as_i64().map(grace);
-        // The server tells a webhook only of a dry run in the query, and kubectl puts its own in the body.
-        review.dry_run = self.dry_run == Some(true) || options["dryRun"].get(0).is_some();
-        (self.resource["resource"] == "pods" && self.sub_resource.as_deref() == Some("eviction"))
-            .then_some(review)
-    }
+/// None if the request is about anything but an eviction.
+fn eviction(request: &AdmissionRequest<DynamicObject>) -> Option<Review> {
+    let options = request.object.as_ref().map_or(&Value::Null, |eviction| &eviction.data["deleteOptions"]);
+    let mut review = Review::new(request.namespace.as_deref().unwrap_or_default(), &request.name);
+    review.uid = options["preconditions"]["uid"].as_str().map(str::to_owned);
+    // The server reads a negative grace as one second.
+    let grace = |seconds: i64| if seconds < 0 { 1 } else { seconds.try_into().unwrap_or(u32::MAX) };
+    review.grace_seconds = options["gracePeriodSeconds"].as_i64().map(grace);
+    // The server tells a webhook only of a dry run in the query, and kubectl puts its own in the body.
+    review.dry_run = request.dry_run || options["dryRun"].get(0).is_some();
+    (request.resource.resource == "pods" && request.sub_resource.as_deref() == Some("eviction"))
+        .then_some(review)
 }
 
 pub struct Webhook {
@@ -69,17 +45,15 @@ impl Routes for Webhook {
     async fn answer(&self, request: Request<Incoming>) -> Response {
         match read(request).await {
             Ok(request) => {
-                let mut response = self.decide(&request).await;
-                response["uid"] = request.uid.into();
-                let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
-                respond(StatusCode::OK, "application/json", review.to_string())
+                let review = self.decide(&request).await.into_review();
+                respond(StatusCode::OK, "application/json", json!(review).to_string())
             }
             Err((status, why)) => plain(status, why),
         }
     }
 }
 
-async fn read(request: Request<Incoming>) -> Result<AdmissionRequest, (StatusCode, String)> {
+async fn read(request: Request<Incoming>) -> Result<AdmissionRequest<DynamicObject>, (StatusCode, String)> {
     let limit = MAX_BODY_MEBIBYTES << 20;
     let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, format!("a review may be {MAX_BODY_MEBIBYTES} MiB"));
     if request.uri().path() != "/review" {
@@ -99,20 +73,21 @@ async fn read(request: Request<Incoming>) -> Result<AdmissionRequest, (StatusCod
             return Err((StatusCode::REQUEST_TIMEOUT, format!("a review gets {ARRIVAL_TIME:?} to arrive")));
         }
     };
-    let review = serde_json::from_slice::<AdmissionReview>(&body);
-    review
-        .map(|review| review.request)
-        .map_err(|error| (StatusCode::BAD_REQUEST, format!("it is no AdmissionReview: {error}")))
+    let malformed = |why: String| (StatusCode::BAD_REQUEST, format!("it is no AdmissionReview: {why}"));
+    let review: AdmissionReview<DynamicObject> =
+        serde_json::from_slice(&body).map_err(|error| malformed(error.to_string()))?;
+    review.try_into().map_err(|_| malformed("it has no request".to_owned()))
 }
 
 impl Webhook {
-    /// The `response` of an AdmissionReview, but for its UID.
-    async fn decide(&self, request: &AdmissionRequest) -> Value {
-        let Some(review) = request.eviction() else { return json!({"allowed": true}) };
+    async fn decide(&self, request: &AdmissionRequest<DynamicObject>) -> AdmissionResponse {
+        // It allows the request until it is changed.
+        let mut response = AdmissionResponse::from(request);
+        let Some(review) = eviction(request) else { return response };
         let (answer, why) = match timeout(VERDICT_TIME, self.reviewer.review(&review)).await {
             Ok(Ok(Admission::Allowed)) => {
                 self.watchers.metrics.count_review("allowed");
-                return json!({"allowed": true});
+                return response;
             }
             Ok(Ok(Admission::Denied(reason))) => ("denied", reason.to_string()),
             Ok(Ok(Admission::Held(reason))) => ("held", reason.to_string()),
@@ -125,16 +100,19 @@ impl Webhook {
         let fields = json!({
             "event": "review",
             "object": {"apiVersion": "v1", "kind": "Pod", "namespace": review.namespace, "name": review.name},
-            "user": request.user_info["username"],
+            "user": request.user_info.username,
             "answer": answer,
             "dryRun": review.dry_run,
             "enforced": !self.only_reports,
         });
         self.watchers.log.info(&format!("pod {pod} {answer}: {why}"), fields);
         if self.only_reports {
-            return json!({"allowed": true, "warnings": [format!("Bailiff would have {answer} pod {pod}: {why}")]});
+            response.warnings = Some(vec![format!("Bailiff would have {answer} pod {pod}: {why}")]);
+            return response;
         }
         let (code, reason) = if answer == "denied" { (403, "Forbidden") } else { (429, "TooManyRequests") };
-        json!({"allowed": false, "status": {"status": "Failure", "code": code, "reason": reason, "message": why}})
+        response.allowed = false;
+        response.result = Status::failure(&why, reason).with_code(code);
+        response
     }
 }
