@@ -23,7 +23,7 @@ impl Policies {
     pub fn evaluate(&self, job: Job<'_>, snapshot: &Snapshot, now: SystemTime) -> Result<Evaluation, Error> {
         let now = Timestamp::try_from(now).map_err(|error| Error::Invalid(error.to_string()))?;
         let policies = JobPolicies::new(self, job, now)?;
-        let mut trial = Trial {
+        let mut evaluator = Evaluator {
             policies: &policies,
             snapshot,
             now,
@@ -32,43 +32,45 @@ impl Policies {
         };
         match job {
             Job::Drain(job) => {
-                for node in trial.pick(&policies.nodes().picking(&job.nodes))?.iter().filter_map(Item::node) {
+                for node in
+                    evaluator.pick(&policies.nodes().picking(&job.nodes))?.iter().filter_map(Item::node)
+                {
                     let pods = policies
                         .subjects(Kind::POD)
                         .on_node(&node.meta.name)
                         .labelled(job.pod_selector.clone());
-                    trial.drain(node.record.clone(), &trial.pick(&[pods])?)?;
+                    evaluator.drain(node.record.clone(), &evaluator.pick(&[pods])?)?;
                 }
             }
             Job::Evict(job) => {
-                let pods = trial
+                let pods = evaluator
                     .pick(&policies.subjects(Kind::POD).in_namespace(&job.namespace).picking(&job.pods))?;
-                let gathered = trial.gather(&pods);
-                trial.evict(&gathered)?;
+                let gathered = evaluator.gather(&pods);
+                evaluator.evict(&gathered)?;
             }
             Job::Review(job) => {
-                let pod = trial
+                let pod = evaluator
                     .pick(&[policies.subjects(Kind::POD).in_namespace(&job.namespace).named(&job.name)])?;
-                let batch = trial.gather(&pod).batch;
-                trial.ask(&Judge { batch: &batch })?;
+                let batch = evaluator.gather(&pod).batch;
+                evaluator.ask(&Judge { batch: &batch })?;
             }
             Job::Delete(job) => {
                 for objects in &job.objects {
                     let kind = snapshot
                         .kind(&objects.r#type)
                         .ok_or_else(|| Error::UnknownKind(objects.r#type.clone()))?;
-                    trial.delete(&trial.pick(&policies.subjects(kind).choosing(objects))?)?;
+                    evaluator.delete(&evaluator.pick(&policies.subjects(kind).choosing(objects))?)?;
                 }
             }
             Job::Sweep(job) => {
-                trial.sweep(&trial.pick(&[swept_pods(&policies, job)])?)?;
+                evaluator.sweep(&evaluator.pick(&[swept_pods(&policies, job)])?)?;
             }
         }
-        Ok(trial.evaluation)
+        Ok(evaluator.evaluation)
     }
 }
 
-struct Trial<'a> {
+struct Evaluator<'a> {
     policies: &'a JobPolicies,
     snapshot: &'a Snapshot,
     now: Timestamp,
@@ -76,7 +78,7 @@ struct Trial<'a> {
     evaluation: Evaluation,
 }
 
-impl Trial<'_> {
+impl Evaluator<'_> {
     fn pick(&self, queries: &[Query]) -> Result<Vec<Item>, Error> {
         let mut picked = Vec::new();
         for query in queries {

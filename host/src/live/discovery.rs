@@ -48,9 +48,9 @@ impl Api {
     /// None if the server has no such kind.
     pub async fn resource(&self, kind: &Kind) -> Result<Option<Resource>, Failure> {
         // Before Kubernetes 1.36, MutatingAdmissionPolicy is served at an earlier version or not at all.
-        let stages = if Kind::ADMISSION.contains(kind) { &["", "beta1", "alpha1"][..] } else { &[""] };
-        for stage in stages {
-            let found = self.served(&Kind::new(&format!("{}{stage}", kind.api_version), &kind.name)).await?;
+        let suffixes = if Kind::ADMISSION.contains(kind) { &["", "beta1", "alpha1"][..] } else { &[""] };
+        for suffix in suffixes {
+            let found = self.served(&Kind::new(&format!("{}{suffix}", kind.api_version), &kind.name)).await?;
             if found.is_some() {
                 return Ok(found);
             }
@@ -163,7 +163,7 @@ pub struct Catalogue {
 }
 
 /// What has become of a manifest's kind.
-pub enum Lookup<'a> {
+pub enum Availability<'a> {
     /// Perhaps at another version of its group, since all versions serve the same objects.
     Served(&'a Resource),
     /// It may be in this API version, which does not answer.
@@ -191,7 +191,7 @@ impl Catalogue {
         Ok(())
     }
 
-    pub fn look_up(&self, kind: &Kind) -> Lookup<'_> {
+    pub fn look_up(&self, kind: &Kind) -> Availability<'_> {
         let (group, name) = (group_of(&kind.api_version), kind.name.to_lowercase());
         let mut namesakes: Vec<_> = self.types.iter().filter(|each| each.names.contains(&name)).collect();
         namesakes
@@ -200,9 +200,11 @@ impl Catalogue {
         // The core group has one version, so anything else without a slash is a mistake.
         let sibling = namesakes.iter().copied().find(|each| each.group == group && !group.is_empty());
         match (exact.or(sibling), self.failing.iter().find(|failing| group_of(failing) == group)) {
-            (Some(found), _) => Lookup::Served(&found.resource),
-            (None, Some(failing)) => Lookup::Failing(failing),
-            (None, None) => Lookup::Unserved(namesakes.first().copied().map(|each| &each.resource.kind)),
+            (Some(found), _) => Availability::Served(&found.resource),
+            (None, Some(failing)) => Availability::Failing(failing),
+            (None, None) => {
+                Availability::Unserved(namesakes.first().copied().map(|each| &each.resource.kind))
+            }
         }
     }
 
@@ -277,6 +279,6 @@ mod tests {
         assert_eq!(catalogue.resolve("wd")[0].kind, Kind::new("shop.example/v1", "Widget"));
         assert!(catalogue.namespaced_kinds().is_empty());
         let gadget = catalogue.look_up(&Kind::new("down.example/v1", "Gadget"));
-        assert!(matches!(gadget, Lookup::Failing("down.example/v2")));
+        assert!(matches!(gadget, Availability::Failing("down.example/v2")));
     }
 }

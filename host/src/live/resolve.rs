@@ -1,7 +1,7 @@
 //! Asks the server what a delete's types mean.
 
 use super::api::{Api, Resource};
-use super::discovery::{Catalogue, Lookup};
+use super::discovery::{Availability, Catalogue};
 use crate::engine::delete::Resolved;
 use crate::view::{Kind, Target};
 use crate::{Delete, Error, Objects, Pick, Reason};
@@ -54,22 +54,22 @@ fn serving<'a>(
 ) -> Result<Option<&'a Resource>, Error> {
     let unserved = format!("the server has no kind {} in {}", kind.name, kind.api_version);
     let (reason, is_gone) = match catalogue.look_up(kind) {
-        Lookup::Served(resource) => {
+        Availability::Served(resource) => {
             if resource.kind.api_version != kind.api_version {
                 let message = format!("{unserved}, so {} is used", resource.kind.api_version);
                 resolved.warnings.push(Reason::new("other-version", message));
             }
             return Ok(Some(resource));
         }
-        Lookup::Failing(api_version) => {
+        Availability::Failing(api_version) => {
             let message = format!("{api_version} does not answer, so a {} may still exist", kind.name);
             (Reason::new("unreadable", message).remedy("kubectl get apiservices says why"), false)
         }
-        Lookup::Unserved(Some(namesake)) => {
+        Availability::Unserved(Some(namesake)) => {
             let remedy = format!("it has one in {}, if that is meant", namesake.api_version);
             (Reason::new("unknown-kind", unserved).remedy(remedy), true)
         }
-        Lookup::Unserved(None) => (Reason::new("unknown-kind", unserved), true),
+        Availability::Unserved(None) => (Reason::new("unknown-kind", unserved), true),
     };
     match &objects.pick {
         Pick::Selector(_) => return Err(Error::UnknownKind(kind.to_string())),

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::stated::Stated;
+use super::any_verdict::AnyVerdict;
 use super::{Author, Fault, PolicyError};
 use crate::Reason;
 use crate::wit::{self, deletion, drain, eviction, sweep};
@@ -23,7 +23,8 @@ impl<T> Deref for Attributed<T> {
 }
 
 impl<T> Attributed<T> {
-    fn says<U>(&self, value: U) -> Attributed<U> {
+    /// Another value that the same policy answers for.
+    fn attribute<U>(&self, value: U) -> Attributed<U> {
         Attributed { by: self.by.clone(), value }
     }
 
@@ -33,7 +34,7 @@ impl<T> Attributed<T> {
     }
 }
 
-impl<V: Stated> Attributed<V> {
+impl<V: AnyVerdict> Attributed<V> {
     fn why(&self) -> Reason {
         self.explain(self.value.reason())
     }
@@ -46,17 +47,17 @@ pub struct Opinions<V> {
     pub added: Vec<Attributed<V>>,
 }
 
-impl<V: Stated> Opinions<V> {
+impl<V: AnyVerdict> Opinions<V> {
     fn all(&self) -> impl DoubleEndedIterator<Item = &Attributed<V>> {
         std::iter::once(&self.base).chain(&self.added)
     }
 
     /// The verdicts that have a say in one matter, with what they say. The base has none where an added
     /// policy that speaks to the matter overrides it.
-    fn stating<'a, T>(&'a self, matter: impl Fn(&'a V) -> Option<T>) -> Vec<(&'a Attributed<V>, T)> {
+    fn opinions_on<'a, T>(&'a self, matter: impl Fn(&'a V) -> Option<T>) -> Vec<(&'a Attributed<V>, T)> {
         let is_overridden = self.added.iter().any(|added| added.overrides_base() && matter(added).is_some());
-        let voices = self.all().skip(usize::from(is_overridden));
-        voices.filter_map(|opinion| Some((opinion, matter(opinion)?))).collect()
+        let counted = self.all().skip(usize::from(is_overridden));
+        counted.filter_map(|opinion| Some((opinion, matter(opinion)?))).collect()
     }
 
     /// The strictest of those. A tie goes to the base, then to the first by name.
@@ -64,7 +65,7 @@ impl<V: Stated> Opinions<V> {
         &'a self,
         matter: impl Fn(&'a V) -> Option<T>,
     ) -> Option<(&'a Attributed<V>, T)> {
-        self.stating(matter).into_iter().rev().max_by_key(|(_, value)| *value)
+        self.opinions_on(matter).into_iter().rev().max_by_key(|(_, value)| *value)
     }
 
     fn deciding(&self, strictness: impl Fn(&V) -> u8) -> &Attributed<V> {
@@ -78,10 +79,10 @@ impl<V: Stated> Opinions<V> {
         what: &str,
         matter: impl Fn(&'a V) -> Option<&'a T>,
     ) -> Result<Option<Attributed<T>>, PolicyError> {
-        let stated = self.stating(matter);
-        let Some((first, value)) = stated.first() else { return Ok(None) };
-        match stated.iter().find(|(_, other)| other != value) {
-            None => Ok(Some(first.says((*value).clone()))),
+        let opinions = self.opinions_on(matter);
+        let Some((first, value)) = opinions.first() else { return Ok(None) };
+        match opinions.iter().find(|(_, other)| other != value) {
+            None => Ok(Some(first.attribute((*value).clone()))),
             Some((second, _)) => {
                 let Author { name, digest } = &first.by;
                 let conflict =
@@ -108,7 +109,7 @@ macro_rules! ruling {
     ($opinions:expr) => {{
         let deciding = $opinions.deciding(|verdict| verdict.decision as u8);
         let until = $opinions.earliest(|verdict| verdict.until);
-        Ruling { decision: deciding.says(deciding.decision), reason: deciding.why(), until }
+        Ruling { decision: deciding.attribute(deciding.decision), reason: deciding.why(), until }
     }};
 }
 
@@ -129,9 +130,10 @@ impl Opinions<eviction::Verdict> {
         let bypass = may_bypass
             .into_iter()
             .find(|opinion| opinion.bypass_budget)
-            .map(|opinion| opinion.says(opinion.why()));
-        let claims =
-            self.all().flat_map(|opinion| opinion.claims.iter().map(|claim| opinion.says(claim.clone())));
+            .map(|opinion| opinion.attribute(opinion.why()));
+        let claims = self
+            .all()
+            .flat_map(|opinion| opinion.claims.iter().map(|claim| opinion.attribute(claim.clone())));
         let is_waived =
             |claim: &eviction::Claim| bypass.is_some() && matches!(claim.usage, eviction::Usage::Budget(_));
         Ok(EvictionRuling {
@@ -174,10 +176,10 @@ impl Opinions<deletion::Verdict> {
             Some(wit::Cascade::Foreground) => deletion::Propagation::Foreground,
             _ => deletion::Propagation::Background,
         };
-        let plain_delete = || self.base.says(vec![deletion::Step::Delete(propagation)]);
+        let plain_delete = || self.base.attribute(vec![deletion::Step::Delete(propagation)]);
         Ok(DeletionRuling {
             refusal: refusing.refuse.then(|| refusing.why()),
-            grace: granting.says(granting.grace_seconds),
+            grace: granting.attribute(granting.grace_seconds),
             reason: granting.why(),
             steps: steps.unwrap_or_else(plain_delete),
         })
@@ -216,7 +218,7 @@ pub struct NodeRuling {
 
 impl Opinions<drain::NodeVerdict> {
     pub fn combine(&self) -> NodeRuling {
-        let starts = self.all().filter_map(|opinion| Some(opinion.says(opinion.start_by?)));
+        let starts = self.all().filter_map(|opinion| Some(opinion.attribute(opinion.start_by?)));
         NodeRuling { ruling: ruling!(self), start_by: starts.min_by_key(|start| start.value) }
     }
 }

@@ -1,5 +1,6 @@
 //! Policies: loading them, showing them the view, calling them in the sandbox and combining what they say.
 
+mod any_verdict;
 mod cache;
 mod combine;
 mod evaluation;
@@ -16,7 +17,6 @@ mod replay;
 mod rule;
 mod sandbox;
 mod set;
-mod stated;
 mod verdict;
 
 #[cfg(test)]

@@ -6,9 +6,9 @@ use wasmtime::component::Instance;
 use wasmtime::{Result, Store};
 
 use super::Interface;
+use super::any_verdict::AnyVerdict;
 use super::exports::Exports;
 use super::instance::Host;
-use super::stated::Stated;
 use crate::wit::{self, deletion, drain, eviction, sweep};
 
 /// A fresh instance of a policy, and its settings.
@@ -23,7 +23,7 @@ pub trait Question: Serialize {
     const INTERFACE: Interface;
     type Export;
     type Answer: Serialize + DeserializeOwned;
-    type Verdict: Stated;
+    type Verdict: AnyVerdict;
 
     fn export(exports: &Exports) -> Option<&Self::Export>;
     fn put(&self, export: &Self::Export, call: Call<'_>, base: &Self::Answer) -> Result<Self::Answer>;

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
+use super::any_verdict::AnyVerdict;
 use super::combine::{
     Attributed, DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, Opinions, SweepRuling,
 };
 use super::question::{Judge, PlanNode, Prescribe, Question, Select};
-use super::stated::Stated;
 use super::{Author, Fault, PolicyError, Verdict};
 use crate::Subject;
 use crate::wit::{self, drain};
@@ -146,7 +146,7 @@ fn sort<Q: Question>(
     Ok(sorted)
 }
 
-fn explained<V: Stated>(policy: &Author, verdict: V) -> Result<Attributed<V>, PolicyError> {
+fn explained<V: AnyVerdict>(policy: &Author, verdict: V) -> Result<Attributed<V>, PolicyError> {
     let nonsense = |what: &str| Err(policy.fail(Fault::Nonsense(what.to_owned())));
     let is_blank = |reason: &wit::Reason| reason.code.is_empty() || reason.message.is_empty();
     if is_blank(verdict.reason()) || verdict.further_reasons().into_iter().any(is_blank) {

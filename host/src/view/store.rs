@@ -12,25 +12,25 @@ type Key = Arc<(String, String)>;
 
 /// Something that pods are looked up by.
 #[derive(Hash)]
-enum Trait<'a> {
+enum Index<'a> {
     Label { namespace: &'a str, key: &'a str, value: &'a str },
     Node(&'a str),
     Controller(&'a str),
 }
 
-impl Trait<'_> {
+impl Index<'_> {
     /// Only the hash is kept, so whoever looks pods up checks them again.
     fn digest(&self) -> u64 {
         BuildHasherDefault::<DefaultHasher>::default().hash_one(self)
     }
 }
 
-fn traits(pod: &Pod) -> impl Iterator<Item = u64> {
+fn digests(pod: &Pod) -> impl Iterator<Item = u64> {
     let namespace = &pod.meta.namespace;
-    let labels = pod.meta.labels.iter().map(|(key, value)| Trait::Label { namespace, key, value });
+    let labels = pod.meta.labels.iter().map(|(key, value)| Index::Label { namespace, key, value });
     labels
-        .chain([Trait::Node(pod.node_name.as_deref().unwrap_or_default())])
-        .chain(pod.meta.controller_uid().map(Trait::Controller))
+        .chain([Index::Node(pod.node_name.as_deref().unwrap_or_default())])
+        .chain(pod.meta.controller_uid().map(Index::Controller))
         .map(|each| each.digest())
 }
 
@@ -50,7 +50,7 @@ impl Store {
         let before = self.remove(&item);
         let key = Key::new(key(&item.meta().namespace, &item.meta().name));
         if let Some(pod) = item.pod() {
-            self.pods.extend(traits(pod).map(|digest| ((digest, key.clone()), pod.clone())));
+            self.pods.extend(digests(pod).map(|digest| ((digest, key.clone()), pod.clone())));
         }
         self.kinds.entry(item.kind()).or_default().insert(key, item);
         before
@@ -60,7 +60,7 @@ impl Store {
     pub fn remove(&mut self, item: &Item) -> Option<Item> {
         let Meta { namespace, name, .. } = item.meta();
         let (key, before) = self.kinds.get_mut(&item.kind())?.remove_entry(&key(namespace, name))?;
-        for digest in before.pod().into_iter().flat_map(|pod| traits(pod)) {
+        for digest in before.pod().into_iter().flat_map(|pod| digests(pod)) {
             self.pods.remove(&(digest, key.clone()));
         }
         Some(before)
@@ -107,18 +107,18 @@ impl Store {
 
     /// With the empty name, those that have no node.
     pub fn pods_on<'a>(&'a self, node: &str) -> Vec<&'a Arc<Pod>> {
-        let pods = self.pods_with(&Trait::Node(node));
+        let pods = self.pods_with(&Index::Node(node));
         pods.filter(|pod| pod.node_name.as_deref().unwrap_or_default() == node).collect()
     }
 
     pub fn pods_of<'a>(&'a self, controller: &str) -> Vec<&'a Arc<Pod>> {
-        let pods = self.pods_with(&Trait::Controller(controller));
+        let pods = self.pods_with(&Index::Controller(controller));
         pods.filter(|pod| pod.meta.controller_uid() == Some(controller)).collect()
     }
 
     pub fn select<'a>(&'a self, namespace: &str, selector: &Selector) -> Vec<&'a Arc<Pod>> {
         let matches = |pod: &&Arc<Pod>| pod.meta.namespace == namespace && selector.matches(&pod.meta);
-        let labels = selector.required_labels().map(|(key, value)| Trait::Label { namespace, key, value });
+        let labels = selector.required_labels().map(|(key, value)| Index::Label { namespace, key, value });
         let lists: Vec<_> = labels.map(|label| self.pods_with(&label)).collect();
         // They are walked side by side, so that a label which every pod has costs no more than a rare one.
         let mut walks = lists.clone();
@@ -129,7 +129,7 @@ impl Store {
         }
     }
 
-    fn pods_with(&self, wanted: &Trait<'_>) -> impl Iterator<Item = &Arc<Pod>> + Clone + use<'_> {
+    fn pods_with(&self, wanted: &Index<'_>) -> impl Iterator<Item = &Arc<Pod>> + Clone + use<'_> {
         let wanted = wanted.digest();
         let from_first = self.pods.range((wanted, Key::default())..);
         from_first.take_while(move |((digest, _), _)| *digest == wanted).map(|(_, pod)| pod)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use http::header::AUTHORIZATION;
-use http::{Request, Response, StatusCode};
+use http::{Response, StatusCode};
 use http_body_util::Full;
 use hyper::body::{Bytes, Incoming};
 use kube::client::Body;
@@ -20,11 +20,11 @@ type Answer = Result<Response<Incoming>, hyper_util::client::legacy::Error>;
 pub async fn send(
     login: Arc<Login>,
     hooks: Arc<Hooks>,
-    request: Request<Body>,
+    request: http::Request<Body>,
 ) -> Result<Response<Incoming>, BoxError> {
     let (head, body) = request.into_parts();
     let body = body.collect_bytes().await?;
-    let request = Request::from_parts(head, Full::new(body));
+    let request = http::Request::from_parts(head, Full::new(body));
 
     let session = login.session().await?;
     let mut answer = attempt(&session, request.clone(), &hooks).await;
@@ -44,7 +44,7 @@ fn refuses_credential(answer: &Answer) -> bool {
     }
 }
 
-async fn attempt(session: &Session, mut request: Request<Full<Bytes>>, hooks: &Hooks) -> Answer {
+async fn attempt(session: &Session, mut request: http::Request<Full<Bytes>>, hooks: &Hooks) -> Answer {
     if let Some(authorization) = &session.credential.authorization {
         request.headers_mut().insert(AUTHORIZATION, authorization.clone());
     }
@@ -64,7 +64,7 @@ struct LogEntry {
 }
 
 impl LogEntry {
-    fn begin(hooks: &Hooks, request: &Request<Full<Bytes>>) -> Option<Self> {
+    fn begin(hooks: &Hooks, request: &http::Request<Full<Bytes>>) -> Option<Self> {
         let log = lock(&hooks.request_log).clone()?;
         let (method, url) = (request.method().to_string(), request.uri().to_string());
         let record = RequestRecord { method, url, status: None, elapsed: Duration::ZERO };

@@ -15,12 +15,12 @@ use std::sync::Arc;
 pub use environment::environment_proxy;
 pub use hooks::{Hooks, OidcTokens, RequestRecord, TokenStore};
 use http::header::USER_AGENT;
-use http::{HeaderValue, Request, Uri};
+use http::{HeaderValue, Uri};
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config};
 use login::Login;
 use percent_encoding::percent_decode_str;
-use transport::Route;
+use transport::Connector;
 
 use super::api::{login_failure, root_cause};
 
@@ -46,14 +46,14 @@ pub fn build(mut config: Config, hooks: Arc<Hooks>) -> Result<Client, String> {
     let headers = config.extra_headers_layer().map_err(explain)?;
     let provider =
         if login::is_left_to_kube(&config.auth_info) { config.auth_layer().map_err(explain)? } else { None };
-    let login = Arc::new(Login::begin(&config.auth_info, Route::of(&config)?, hooks.clone())?);
+    let login = Arc::new(Login::begin(&config.auth_info, Connector::of(&config)?, hooks.clone())?);
     // kube's retry is left out: it would hold a refused eviction for minutes, and repeat writes whose outcome is
     // unknown.
     let service = tower::ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(provider)
         .layer(headers)
-        .service(tower::service_fn(move |request: Request<Body>| {
+        .service(tower::service_fn(move |request: http::Request<Body>| {
             exchange::send(login.clone(), hooks.clone(), request)
         }));
     Ok(Client::new(service, config.default_namespace))

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::sync::Arc;
 
-use http::{HeaderValue, Request, Uri};
+use http::{HeaderValue, Uri};
 use http_body_util::Full;
 use hyper::body::Bytes;
 use hyper_rustls::{
@@ -30,7 +30,7 @@ type Stream = MaybeHttpsStream<TokioIo<TcpStream>>;
 type Dialer = BoxCloneSyncService<Uri, Stream, BoxError>;
 
 /// How to reach a server, whoever is logged in.
-pub struct Route {
+pub struct Connector {
     tcp: HttpConnector,
     proxy: Option<Proxy>,
     tls: ClientConfig,
@@ -41,7 +41,7 @@ pub struct Route {
 #[derive(Clone)]
 pub struct Transport(Client<HttpsConnector<Dialer>, Full<Bytes>>);
 
-impl Route {
+impl Connector {
     pub fn of(config: &Config) -> Result<Self, String> {
         let mut tcp = HttpConnector::new();
         // Nagle's algorithm delays the first request of each connection by 40 ms, and every watch takes a new
@@ -76,7 +76,7 @@ impl Route {
 }
 
 impl Transport {
-    pub fn send(&self, request: Request<Full<Bytes>>) -> ResponseFuture {
+    pub fn send(&self, request: http::Request<Full<Bytes>>) -> ResponseFuture {
         self.0.request(request)
     }
 }

@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use super::authorization::bearer;
 use super::hooks::Hooks;
 use super::tls::ClientCertificate;
-use super::transport::{Route, Transport};
+use super::transport::{Connector, Transport};
 use crate::live::api::{LoginError, lock};
 use crate::live::task::{joined, off_thread};
 
@@ -67,7 +67,7 @@ pub fn is_left_to_kube(user: &AuthInfo) -> bool {
 
 pub struct Login {
     source: Source,
-    route: Route,
+    connector: Connector,
     hooks: Arc<Hooks>,
     /// Locked during a renewal, so that requests share one.
     state: Mutex<State>,
@@ -80,7 +80,7 @@ struct State {
 
 impl Login {
     /// Runs a plugin at once and with no time limit, since it may be waiting for someone to sign in.
-    pub fn begin(user: &AuthInfo, route: Route, hooks: Arc<Hooks>) -> Result<Self, String> {
+    pub fn begin(user: &AuthInfo, connector: Connector, hooks: Arc<Hooks>) -> Result<Self, String> {
         let source = Source::of(user);
         let credential = match &source {
             Source::Stored(user) => stored::read(user)?,
@@ -88,9 +88,9 @@ impl Login {
             // Its token may take a request to get, and so waits for the first.
             Source::Oidc(user, _) => Credential { expiry: Timestamp::MIN, ..stored::read(user)? },
         };
-        let transport = route.open(credential.certificate.as_ref());
+        let transport = connector.open(credential.certificate.as_ref());
         let state = State { session: Arc::new(Session { credential, transport }), failure: None };
-        Ok(Self { source, route, hooks, state: Mutex::new(state) })
+        Ok(Self { source, connector, hooks, state: Mutex::new(state) })
     }
 
     /// What to send a request with.
@@ -128,7 +128,7 @@ impl Login {
         let transport = if credential.certificate == last.credential.certificate {
             last.transport.clone()
         } else {
-            self.route.open(credential.certificate.as_ref())
+            self.connector.open(credential.certificate.as_ref())
         };
         state.session = Arc::new(Session { credential, transport });
         Ok(())

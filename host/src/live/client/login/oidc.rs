@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
-use http::{Request, StatusCode, Uri};
+use http::{StatusCode, Uri};
 use http_body_util::Full;
 use hyper::body::{Bytes, Incoming};
 use jiff::Timestamp;
@@ -19,7 +19,7 @@ use super::given;
 use crate::live::api::root_cause;
 use crate::live::client::authorization::basic;
 use crate::live::client::tls::pem_of;
-use crate::live::client::transport::Route;
+use crate::live::client::transport::Connector;
 use crate::live::client::trust::certificates_in;
 use crate::live::client::{OidcTokens, TokenStore, address_of, environment_proxy};
 use crate::live::task::off_thread;
@@ -85,8 +85,9 @@ impl Oidc {
         let client = escape(self.setting("client-id").ok_or("the oidc auth-provider has no client-id")?);
         let secret = escape(self.setting("client-secret").unwrap_or_default());
         let endpoint = self.token_endpoint().await?;
-        let post =
-            || Request::post(endpoint.as_str()).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
+        let post = || {
+            http::Request::post(endpoint.as_str()).header(CONTENT_TYPE, "application/x-www-form-urlencoded")
+        };
         let form = format!("grant_type=refresh_token&refresh_token={}", escape(refresh_token));
         let secret_field = if secret.is_empty() { String::new() } else { format!("&client_secret={secret}") };
 
@@ -112,17 +113,20 @@ impl Oidc {
     async fn token_endpoint(&self) -> Result<String, String> {
         let issuer = self.setting("idp-issuer-url").ok_or("the oidc auth-provider has no idp-issuer-url")?;
         let url = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
-        let (status, metadata) = self.ask(Request::get(url).body(Full::default())).await?;
+        let (status, metadata) = self.ask(http::Request::get(url).body(Full::default())).await?;
         let endpoint = metadata["token_endpoint"].as_str().map(str::to_owned);
         endpoint.ok_or_else(|| format!("the identity provider names no token_endpoint ({status})"))
     }
 
     /// An answer that is not JSON is null.
-    async fn ask(&self, request: http::Result<Request<Full<Bytes>>>) -> Result<(StatusCode, Value), String> {
+    async fn ask(
+        &self,
+        request: http::Result<http::Request<Full<Bytes>>>,
+    ) -> Result<(StatusCode, Value), String> {
         let request = request.map_err(|_| "the identity provider's address is no URL")?;
         let address = address_of(request.uri());
         let unreachable = |why: String| format!("cannot reach the identity provider at {address}: {why}");
-        let sent = self.route_to(request.uri())?.open(None).send(request);
+        let sent = self.connector_to(request.uri())?.open(None).send(request);
         let exchange = async {
             let (head, body) = sent.await.map_err(|error| root_cause(&error))?.into_parts();
             Ok::<_, String>((head.status, json_of(body).await?))
@@ -131,7 +135,7 @@ impl Oidc {
         answer.unwrap_or_else(|_| Err(format!("no answer within {PROVIDER_TIMEOUT:?}"))).map_err(unreachable)
     }
 
-    fn route_to(&self, url: &Uri) -> Result<Route, String> {
+    fn connector_to(&self, url: &Uri) -> Result<Connector, String> {
         const AUTHORITY: &str = "idp-certificate-authority";
         let authority =
             pem_of(AUTHORITY, self.setting("idp-certificate-authority-data"), self.setting(AUTHORITY))?;
@@ -140,7 +144,7 @@ impl Oidc {
             authority.map(|pem| certificates_in(&pem).iter().map(|der| der.to_vec()).collect());
         let proxy = environment_proxy(&url.to_string()).map(|proxy| proxy.parse::<Uri>());
         config.proxy_url = proxy.transpose().map_err(|_| "the proxy's address is no URL")?;
-        Route::of(&config)
+        Connector::of(&config)
     }
 
     fn setting(&self, key: &str) -> Option<&str> {

@@ -129,7 +129,7 @@ fn compare(header: &Header, verdicts: &[Verdict]) -> Result<Vec<String>> {
             let Some(got) = given.get(interface) else {
                 let asked = given
                     .iter()
-                    .map(|(interface, said)| format!("{interface} ({})", plain(&said["decision"])));
+                    .map(|(interface, verdict)| format!("{interface} ({})", plain(&verdict["decision"])));
                 let asked = asked.collect::<Vec<_>>().join(", ");
                 let instead = if asked.is_empty() {
                     "the command does not cover it".to_owned()

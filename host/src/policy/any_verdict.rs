@@ -2,7 +2,7 @@
 
 use crate::wit::{Reason, deletion, drain, eviction, sweep};
 
-pub trait Stated {
+pub trait AnyVerdict {
     /// Empty in the verdict for a node.
     fn uid(&self) -> &str {
         ""
@@ -41,7 +41,7 @@ macro_rules! shared_fields {
     };
 }
 
-impl Stated for eviction::Verdict {
+impl AnyVerdict for eviction::Verdict {
     shared_fields!(with uid);
 
     fn further_reasons(&self) -> Vec<&Reason> {
@@ -49,11 +49,11 @@ impl Stated for eviction::Verdict {
     }
 }
 
-impl Stated for deletion::Verdict {
+impl AnyVerdict for deletion::Verdict {
     shared_fields!(with uid);
 }
 
-impl Stated for drain::Verdict {
+impl AnyVerdict for drain::Verdict {
     shared_fields!(with uid);
 
     fn further_reasons(&self) -> Vec<&Reason> {
@@ -62,10 +62,10 @@ impl Stated for drain::Verdict {
     }
 }
 
-impl Stated for drain::NodeVerdict {
+impl AnyVerdict for drain::NodeVerdict {
     shared_fields!();
 }
 
-impl Stated for sweep::Verdict {
+impl AnyVerdict for sweep::Verdict {
     shared_fields!(with uid);
 }
