@@ -76,3 +76,6 @@ fn require(
 ) -> Result<(), PolicyError> {
     if request.allows(&grant) { Ok(()) } else { Err(by.fail(Fault::NotGranted { action: action(), grant })) }
 }
+
+#[cfg(test)]
+mod tests;
