@@ -8,6 +8,8 @@ use crate::plan::{CANNOT_TELL, FINISHES};
 /// Shares of fewer cases than this say little.
 const LONG_RUN: usize = 100;
 const MIN_PERCENT_AGREEING: usize = 98;
+/// In a short run. A plan that never commits itself is never wrong.
+const MAX_PERCENT_UNDECIDED: usize = 20;
 /// Not all, because a busy machine adds tenths of a second to drains of which some last only one or two.
 const MIN_PERCENT_TIMELY: usize = 90;
 
@@ -31,6 +33,11 @@ impl Tally {
         if cases < LONG_RUN {
             let wrong = self.seeds(|trial| !trial.agrees() && trial.verdict != CANNOT_TELL);
             assert!(wrong.is_empty(), "seeds {wrong:?} were to stick, and finished\n{self}");
+            let undecided = self.seeds(|trial| trial.verdict == CANNOT_TELL);
+            assert!(
+                100 * undecided.len() <= MAX_PERCENT_UNDECIDED * cases,
+                "the plans of seeds {undecided:?} cannot tell\n{self}"
+            );
             return;
         }
         assert!(3 * self.count(Trial::stuck) >= cases, "under a third of the drains stuck\n{self}");

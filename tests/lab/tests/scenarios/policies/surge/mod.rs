@@ -5,6 +5,7 @@ mod rivals;
 use super::*;
 
 const MARK: &str = "bailiff/scaled";
+const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 
 #[tokio::test]
 async fn surge_adds_a_replica_only_where_that_helps() {
@@ -76,11 +77,30 @@ async fn set_skipped(lab: &Lab, pod: &Object, is_skipped: bool) {
     lab.patch(Kind::POD, &pod.key(), json!({"metadata": {"labels": labels}})).await;
 }
 
+/// Adds a pod to the node that the `annotations` policy holds.
+async fn add_anchor(lab: &Lab, name: &str) {
+    let anchor = pod(&format!("{name}-anchor")).annotation(DO_NOT_DISRUPT, "true");
+    lab.deploy(anchor.on(&format!("{name}-node"))).await;
+}
+
+/// Waits until the drain has decided again, by having it tell of a change to its anchor.
+async fn wait_until_reconsidered(lab: &Lab, run: &mut Running, name: &str) {
+    let change = json!({"metadata": {"annotations": {DO_NOT_DISRUPT: "24h"}}});
+    lab.patch(Kind::POD, &format!("{name}-anchor"), change).await;
+    run.wait_for_line(&format!("{DO_NOT_DISRUPT}=24h")).await;
+}
+
+async fn wait_for_room(lab: &Lab, name: &str) {
+    wait_until("the budget has room", async || {
+        lab.get(Kind::BUDGET, name).await["status"]["disruptionsAllowed"] == 1
+    })
+    .await;
+}
+
 /// Drains a Deployment's only pod, beside one that keeps the drain from ending.
 async fn endless_drain(lab: &Lab, name: &str, proxy: &Proxy) -> (Running, Object) {
     let only = deploy_tight(lab, name, 1).await.remove(0);
-    let anchor = pod(&format!("{name}-anchor")).annotation("karpenter.sh/do-not-disrupt", "true");
-    lab.deploy(anchor.on(&format!("{name}-node"))).await;
+    add_anchor(lab, name).await;
     let flags = ["--policy", "annotations", "--force", "--request-timeout", "10m"];
     let mut run = surging_drain(lab, name).args(flags).through(proxy).spawn();
     run.wait_for_line(r#""state":"scaled""#).await;
@@ -96,7 +116,7 @@ async fn the_extra_replica_stays_while_the_eviction_is_under_way(lab: &Lab) {
     set_skipped(lab, &only, true).await;
 
     told(&mut run, "annotations", "drain-skip").await;
-    tokio::time::sleep(secs(1)).await;
+    wait_until_reconsidered(lab, &mut run, "leaving").await;
     assert_eq!(sizes_written(lab, "leaving").await, [2]);
     interrupt(run).await;
 }
@@ -113,8 +133,8 @@ async fn the_pod_stays_while_the_undoing_is_under_way(lab: &Lab) {
 
     run.wait_for_event("it to wait", |event| event["reason"]["code"] == "resizing").await;
     lab.add_spare("wavering").await;
-    lab.wait_for_ready("app=wavering", 2).await;
-    tokio::time::sleep(secs(1)).await;
+    wait_for_room(lab, "wavering").await;
+    wait_until_reconsidered(lab, &mut run, "wavering").await;
     assert_stays(lab, &only).await;
 }
 
@@ -175,7 +195,8 @@ async fn it_keeps_the_budget_and_restores_the_size(lab: &Lab, name: &str, replic
 async fn siblings_wait_while_the_owner_is_resized(lab: &Lab) {
     let mut pods = lab.deploy_in_pool("pair", deployment("pair", 2).never_stops()).await;
     lab.protect(budget("pair").min_available(2)).await;
-    let mut run = surging_drain(lab, "pair").spawn();
+    add_anchor(lab, "pair").await;
+    let mut run = surging_drain(lab, "pair").args(["--policy", "annotations", "--force"]).spawn();
     let event = run.wait_for_event("a pod to wait", |event| event["reason"]["code"] == "resizing").await;
     pods.sort_by_key(|pod| event["object"]["name"] == pod.name());
     let (first, sibling) = (&pods[0], &pods[1]);
@@ -184,11 +205,8 @@ async fn siblings_wait_while_the_owner_is_resized(lab: &Lab) {
     // The first pod never stops, so its replacement opens the budget while the extra replica is still there.
     lab.add_spare("pair").await;
     wait_until("the first pod is leaving", async || !lab.is_untouched(first).await).await;
-    wait_until("the budget has room again", async || {
-        lab.get(Kind::BUDGET, "pair").await["status"]["disruptionsAllowed"] == 1
-    })
-    .await;
-    tokio::time::sleep(secs(1)).await;
+    wait_for_room(lab, "pair").await;
+    wait_until_reconsidered(lab, &mut run, "pair").await;
 
     assert_stays(lab, sibling).await;
     interrupt(run).await;
