@@ -40,7 +40,7 @@ impl Objects {
         let Some(fields) = &self.field_selector else { return Ok(()) };
         refuse_if(matches!(self.pick, Pick::Names(_)), "names cannot go with a field selector")?;
         // The server passes over empty terms, so that a lone comma selects everything.
-        fields.split(',').try_for_each(|term| refuse_blank(term, "a term of a field selector"))
+        refuse_blank(&fields.replace(',', ""), "a field selector")
     }
 
     /// For a type that has namespaces.

@@ -46,7 +46,8 @@ impl Eviction for Surge {
         }
         self.surge(pod).unwrap_or_else(|reason| {
             // A missing flag is best found before the cordon, and no wait will bring it.
-            if reason.code == NEEDS_GRANT && pod.drain_started().is_none() {
+            let is_unstarted = pod.request().operation == Operation::Drain && pod.drain_started().is_none();
+            if reason.code == NEEDS_GRANT && is_unstarted {
                 return Some(Verdict::deny(reason));
             }
             // Only a hold gets its reason shown, and the pod was going to wait for its budget anyway.

@@ -46,7 +46,7 @@ pub fn read(path: &Path) -> io::Result<String> {
 }
 
 /// The documents of a file that are not empty.
-pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<Vec<T>> {
+fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<Vec<T>> {
     let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::LastWins };
     // The parser's own words may quote a token.
     serde_saphyr::from_str_multiple_with_options::<T, Vec<T>>(text, options).map_err(|error| {

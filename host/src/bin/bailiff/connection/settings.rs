@@ -49,7 +49,12 @@ pub fn for_kube(Choice { cluster, user, namespace, .. }: &Choice) -> Result<Conf
 /// To kubectl, an address with no scheme is plain HTTP. Errors do not quote it, since it may hold a password.
 fn url(what: &str, address: &str) -> Result<Uri> {
     let scheme = if address.contains("://") { "" } else { "http://" };
-    format!("{scheme}{address}").parse::<Uri>().with_context(|| format!("the {what}'s address is no URL"))
+    let url = format!("{scheme}{address}").parse::<Uri>();
+    let url = url.with_context(|| format!("the {what}'s address is no URL"))?;
+    // A slash in a password makes a path of the rest, and paths are shown.
+    let is_sound = url.authority().is_some_and(|it| it.as_str().ends_with(it.host())) || url.port().is_some();
+    ensure!(is_sound, "the port in the {what}'s address is no number; in a password, write / as %2F");
+    Ok(url)
 }
 
 /// Its PEM. An empty file leaves it to the system's authorities, as it does for kubectl.

@@ -50,7 +50,14 @@ impl TokensInKubeconfig {
     /// Hands `work` the file's documents, which no kubectl changes meanwhile.
     fn locked<T>(&self, work: impl FnOnce(&mut [Value]) -> Result<T>) -> io::Result<T> {
         let done = Lock::take(&self.file).and_then(|_lock| {
-            let mut documents = files::parse::<Value>(&self.file, &files::read(&self.file)?)?;
+            let mut documents = Vec::new();
+            let take = |document| {
+                documents.push(document);
+                Ok(())
+            };
+            // The parser's own words may quote a token.
+            let read = crate::manifests::yaml::read("", &files::read(&self.file)?, take);
+            anyhow::ensure!(read.is_ok(), "it is no longer valid YAML");
             work(&mut documents)
         });
         done.map_err(|error| io::Error::other(format!("cannot update {}: {error:#}", self.file.display())))

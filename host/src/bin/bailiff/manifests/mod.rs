@@ -5,7 +5,7 @@ mod scalars;
 #[cfg(test)]
 mod tests;
 mod unpacker;
-mod yaml;
+pub mod yaml;
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -58,9 +58,7 @@ pub fn read(path: &Path, is_recursive: bool, take: &mut Sink<'_>) -> Result<()> 
     if let Some(list) = path.to_str().filter(|list| list.contains(',') && !path.exists()) {
         return list.split(',').try_for_each(|path| read(Path::new(path), is_recursive, take));
     }
-    let files = files_in(path, is_recursive)?;
-    ensure!(!files.is_empty(), "there is no .yaml, .yml or .json file in {}", path.display());
-    files.iter().try_for_each(|file| read_file(file, Strays::Refused, take).map(drop))
+    files_in(path, is_recursive)?.iter().try_for_each(|file| read_file(file, Strays::Refused, take).map(drop))
 }
 
 /// Returns whether anything in the file was passed over.

@@ -235,7 +235,7 @@ async fn a_file_that_cannot_be_used_deletes_nothing() {
     lab.bailiff("delete -f binary.yaml").await.assert_code(1).assert_stderr("binary.yaml");
     lab.bailiff("delete -f absent.yaml").await.assert_code(1).assert_stderr("absent.yaml");
     lab.write_file("notes/kept.txt", &good);
-    lab.bailiff("delete -f notes").await.assert_code(1).assert_stderr("no .yaml");
+    lab.bailiff("delete -f notes").await.assert_success().assert_says("no objects to delete");
     lab.write_file("kept.json", config_map("kept").to_string());
     lab.bailiff("delete -f kept.json -n kube-system").await.assert_code(1).assert_stderr("kube-system");
     lab.write_file("ghost.yaml", yaml("ghost"));
