@@ -17,18 +17,21 @@ pub enum Grant {
     ForceDelete,
     /// Change a workload's size.
     Scale,
+    /// Release a pod from its ReplicaSet, so that its replacement starts while it still serves.
+    Release,
     /// Take finalizers off an object.
     RemoveFinalizers,
     /// Show policies the objects of this kind, such as `ConfigMap`.
     Read(String),
 }
 
-const NAMES: [(&str, Grant); 6] = [
+const NAMES: [(&str, Grant); 7] = [
     ("bypass-budget", Grant::BypassBudget),
     ("bypass-admission", Grant::BypassAdmission),
     ("shorten-grace", Grant::ShortenGrace),
     ("force-delete", Grant::ForceDelete),
     ("scale", Grant::Scale),
+    ("release", Grant::Release),
     ("remove-finalizers", Grant::RemoveFinalizers),
 ];
 

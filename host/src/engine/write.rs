@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::Reason;
 use crate::guard::budgets::Charge;
 use crate::guard::grace::Terms;
-use crate::view::marks::{Condition, Cordoned, DrainStatus, Phase, Scaled};
+use crate::view::marks::{Condition, Cordoned, DrainStatus, Phase, Released, Scaled};
 use crate::view::{Budget, Pod, Target};
 use crate::wit::deletion::Propagation;
 
@@ -21,6 +21,12 @@ pub enum Write {
     /// Only if the node is still at its target's version.
     Cordon(Cordoning),
     Scale(Scaling),
+    /// Take the pod from its ReplicaSet and mark it, if it is still at its target's version.
+    Release(Target, Released),
+    /// Undo that, if the pod is still at its target's version.
+    GiveBack(Target, Released),
+    /// Have the pod's ReplicaSet delete it before any other Ready pod.
+    DeleteFirst(Target),
     /// Leave only these finalizers, if the object is still at its target's version.
     KeepFinalizers(Target, Vec<String>),
     /// Have the disruption controller count a budget again.
@@ -147,6 +153,9 @@ pub enum Purpose {
     Uncordon,
     Scale,
     Restore,
+    Release,
+    GiveBack,
+    DeleteFirst,
     Finalizers,
     Recount,
     Conditions,
@@ -162,8 +171,10 @@ impl Purpose {
 impl Write {
     /// Whether it takes the job further, as opposed to undoing or reporting something.
     pub fn is_disruptive(&self) -> bool {
-        use Purpose::{Cordon, Finalizers, Remove, Scale};
-        self.tickets().iter().any(|ticket| matches!(ticket.purpose, Remove | Cordon | Scale | Finalizers))
+        use Purpose::{Cordon, Finalizers, Release, Remove, Scale};
+        self.tickets()
+            .iter()
+            .any(|ticket| matches!(ticket.purpose, Remove | Cordon | Scale | Release | Finalizers))
     }
 
     /// One for each outcome that the action will have, in order.
@@ -179,6 +190,9 @@ impl Write {
                 (Purpose::Restore, target)
             }
             Self::Scale(scaling) => (Purpose::Scale, &scaling.target),
+            Self::Release(pod, _) => (Purpose::Release, pod),
+            Self::GiveBack(pod, _) => (Purpose::GiveBack, pod),
+            Self::DeleteFirst(pod) => (Purpose::DeleteFirst, pod),
             Self::KeepFinalizers(target, _) => (Purpose::Finalizers, target),
             Self::Recount(target) => (Purpose::Recount, target),
             Self::SetConditions(conditions) => (Purpose::Conditions, &conditions.target),

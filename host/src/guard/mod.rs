@@ -20,6 +20,8 @@ pub struct Permit {
     pub terms: Terms,
     /// The owner to scale up first, and its new size.
     pub scale_up: Option<Box<(Workload, u32)>>,
+    /// How many seconds the replacement gets, if the pod is to be released first.
+    pub release: Option<u32>,
 }
 
 /// Checks the rulings that let the pod at this place of the batch go. `budgets` is None if they were not read.
@@ -38,7 +40,9 @@ pub fn check_eviction(
         .as_ref()
         .map(|step| steps::check_preparation(batch, candidate, step))
         .transpose()?;
-    Ok(Permit { terms, scale_up: scale_up.map(|(owner, size)| Box::new((owner.clone(), size))) })
+    let release =
+        eviction.release.as_ref().map(|wish| steps::check_release(batch, candidate, wish)).transpose()?;
+    Ok(Permit { terms, release, scale_up: scale_up.map(|(owner, size)| Box::new((owner.clone(), size))) })
 }
 
 /// Checks the ruling for the subject at this place of a delete, where the batch's pods come first.

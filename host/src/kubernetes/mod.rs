@@ -6,4 +6,5 @@ mod node;
 mod pod;
 mod selector;
 
+pub use pod::{DELETION_COST, TEMPLATE_HASH};
 pub use selector::{Requirement, Selector, field_literal};

@@ -2,6 +2,12 @@
 
 use crate::wit::{Pod, VolumeSource};
 
+/// The label by which a Deployment's ReplicaSets tell their pods apart.
+pub const TEMPLATE_HASH: &str = "pod-template-hash";
+
+/// The annotation by which a ReplicaSet picks among Ready pods when it has too many. The lowest goes first.
+pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+
 impl Pod {
     pub fn is_finished(&self) -> bool {
         matches!(self.phase.as_str(), "Succeeded" | "Failed")

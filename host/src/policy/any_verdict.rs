@@ -2,7 +2,13 @@
 
 use crate::wit::{Reason, deletion, drain, eviction, sweep};
 
+/// The wish for a pod's release. Its value is how many seconds the replacement gets.
+pub const RELEASE: &str = "release";
+
 pub trait AnyVerdict {
+    /// The names that it may have in `other`.
+    const WISHES: &[&str] = &[];
+
     /// Empty in the verdict for a node.
     fn uid(&self) -> &str {
         ""
@@ -42,6 +48,8 @@ macro_rules! shared_fields {
 }
 
 impl AnyVerdict for eviction::Verdict {
+    const WISHES: &[&str] = &[RELEASE];
+
     shared_fields!(with uid);
 
     fn further_reasons(&self) -> Vec<&Reason> {

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::any_verdict::AnyVerdict;
+use super::any_verdict::{AnyVerdict, RELEASE};
 use super::{Author, Fault, PolicyError};
 use crate::Reason;
 use crate::wit::{self, deletion, drain, eviction, sweep};
@@ -119,11 +119,25 @@ pub struct EvictionRuling {
     pub rank: i32,
     pub claims: Vec<Attributed<eviction::Claim>>,
     pub preparation: Option<Attributed<eviction::Preparation>>,
+    /// How many seconds its replacement gets, if it is to be released first.
+    pub release: Option<Attributed<u32>>,
     /// The policy that has the pod deleted past its budgets, and why.
     pub bypass: Option<Attributed<Reason>>,
 }
 
 impl Opinions<eviction::Verdict> {
+    fn release(&self, subject: &wit::Meta) -> Result<Option<Attributed<u32>>, PolicyError> {
+        let wish = self
+            .agreed(subject, "releases", |verdict| verdict.other.iter().find(|(name, _)| name == RELEASE))?;
+        let Some(Attributed { by, value: (_, seconds) }) = wish else { return Ok(None) };
+        match seconds.parse() {
+            Ok(value) => Ok(Some(Attributed { by, value })),
+            Err(_) => {
+                Err(by.fail(Fault::Nonsense(format!("its release of {subject} gives no number of seconds"))))
+            }
+        }
+    }
+
     pub fn combine(&self, subject: &wit::Meta) -> Result<EvictionRuling, PolicyError> {
         let may_bypass =
             std::iter::once(&self.base).chain(self.added.iter().filter(|added| added.overrides_base));
@@ -136,11 +150,18 @@ impl Opinions<eviction::Verdict> {
             .flat_map(|opinion| opinion.claims.iter().map(|claim| opinion.attribute(claim.clone())));
         let is_waived =
             |claim: &eviction::Claim| bypass.is_some() && matches!(claim.usage, eviction::Usage::Budget(_));
+        let preparation = self.agreed(subject, "preparations", |verdict| verdict.preparation.as_ref())?;
+        let release = self.release(subject)?;
+        if let (Some(_), Some(release)) = (&preparation, &release) {
+            let conflict = format!("it asks for the release of {subject}, for which a scale-up is asked too");
+            return Err(release.by.fail(Fault::Nonsense(conflict)));
+        }
         Ok(EvictionRuling {
             ruling: ruling!(self),
             rank: self.strictest(|verdict| verdict.rank).map_or(0, |(_, rank)| rank),
             claims: claims.filter(|claim| !is_waived(claim)).collect(),
-            preparation: self.agreed(subject, "preparations", |verdict| verdict.preparation.as_ref())?,
+            preparation,
+            release,
             bypass,
         })
     }

@@ -113,12 +113,12 @@ impl<'v> Gathering<'_, 'v> {
         let mut owners = Vec::new();
         let policies = self.policies;
         let labels = policies.needs.peer_labels.iter().filter_map(|key| Some((key, pod.meta.label(key)?)));
+        let shown = pod.shown();
         wit::Candidate {
-            pod: pod.record.clone(),
             node: self.node(pod, nodes),
             budgets: self.budgets(pod),
             controller: self.if_asked(Lookups::CONTROLLER | Lookups::OWNER_CHAIN, |this| {
-                this.owner(&pod.meta, &mut owners)
+                this.owner(&shown.meta, &mut owners)
             }),
             namespace: self.if_asked(Lookups::NAMESPACE, |this| {
                 let found = this
@@ -140,6 +140,7 @@ impl<'v> Gathering<'_, 'v> {
             label_peers: labels
                 .map(|(key, value)| (key.clone(), self.peers(namespace, format!("{key}={value}"))))
                 .collect(),
+            pod: shown,
             history,
             other: Vec::new(),
         }
@@ -281,7 +282,7 @@ impl<'v> Gathering<'_, 'v> {
             Err(why) => return Lookup::Unreadable(why),
         };
         let peer = |pod: &Arc<Pod>| wit::Peer {
-            pod: pod.record.clone(),
+            pod: pod.shown(),
             node: self.node(pod, Nodes::ByName { follow: false }),
         };
         let peers = pods.map(peer).collect();

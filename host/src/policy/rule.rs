@@ -152,7 +152,7 @@ fn explained<V: AnyVerdict>(policy: &Author, verdict: V) -> Result<Attributed<V>
     if is_blank(verdict.reason()) || verdict.further_reasons().into_iter().any(is_blank) {
         return nonsense("a verdict without a reason");
     }
-    if let Some((name, _)) = verdict.other().first() {
+    if let Some((name, _)) = verdict.other().iter().find(|(name, _)| !V::WISHES.contains(&name.as_str())) {
         return nonsense(&format!("a verdict that asks for {name:.80}, which this release does not have"));
     }
     Ok(Attributed { by: policy.clone(), value: verdict })

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::marks::{Condition, DrainStatus, Scaled};
+use super::marks::{Condition, DrainStatus, Mark, Owner, Released, Scaled};
 use super::{Kind, Selector};
 use crate::{Subject, wit};
 
@@ -61,6 +61,7 @@ pub enum Detail {
         selector: Option<Selector>,
         /// Whether its controller may be about to delete pods.
         may_shrink: bool,
+        min_ready_seconds: u32,
     },
     VolumeClaim {
         access_modes: Vec<String>,
@@ -185,9 +186,34 @@ impl Item {
         matches!(self.detail(), Some(Detail::Workload { may_shrink: true, .. }))
     }
 
+    pub fn min_ready_seconds(&self) -> u32 {
+        if let Some(Detail::Workload { min_ready_seconds, .. }) = self.detail() {
+            *min_ready_seconds
+        } else {
+            0
+        }
+    }
+
     /// `spec.selector`, for kinds that pick pods with it.
     pub fn pod_selector(&self) -> Option<&Selector> {
         if let Detail::Workload { selector, .. } = self.detail()? { selector.as_ref() } else { None }
+    }
+}
+
+impl Pod {
+    pub fn is_released(&self) -> bool {
+        Released::on(&self.meta).is_some()
+    }
+
+    /// The pod as policies see it. A released one keeps its ReplicaSet, so that none takes it for a bare pod.
+    pub fn shown(&self) -> wit::Pod {
+        let mut record = self.record.clone();
+        if let Some(Released { replica_set: Owner { name, uid }, .. }) = Released::on(&self.meta) {
+            let Kind { api_version, name: kind } = Kind::REPLICA_SET;
+            let (api_version, kind) = (api_version.into(), kind.into());
+            record.meta.controller.get_or_insert(wit::Controller { api_version, kind, name, uid });
+        }
+        record
     }
 }
 

@@ -20,6 +20,11 @@ pub const OWN_LABEL: (&str, &str) = ("app.kubernetes.io/name", "bailiff");
 
 pub const VERSION: u32 = 1;
 
+/// A time as marks have it.
+pub fn to_the_second(time: jiff::Timestamp) -> jiff::Timestamp {
+    jiff::Timestamp::from_second(time.as_second()).unwrap_or(time)
+}
+
 /// A JSON annotation.
 pub trait Mark: Serialize + DeserializeOwned {
     const KEY: &str;
@@ -88,6 +93,42 @@ impl Scaled {
         workload.label(Self::KEY).and(workload.annotation(Self::KEY)).is_some()
             && Self::on(workload).is_none()
     }
+}
+
+/// On a pod, written in the same patch that releases it from its ReplicaSet. A label of the same key lets a later run
+/// find it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Released {
+    pub version: u32,
+    /// The value of the label that was taken off.
+    pub hash: String,
+    pub replica_set: Owner,
+    pub deployment: Owner,
+    /// What the command was working on.
+    pub scope: String,
+    pub at: jiff::Timestamp,
+    /// How long the replacement gets to become available.
+    pub wait_seconds: u32,
+    /// How many available pods the Deployment lacked already.
+    pub shortfall: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Owner {
+    pub name: String,
+    pub uid: String,
+}
+
+impl Owner {
+    pub fn of(object: &Meta) -> Self {
+        Self { name: object.name.clone(), uid: object.uid.clone() }
+    }
+}
+
+impl Mark for Released {
+    const KEY: &str = "bailiff/released";
+    const HAS_LABEL: bool = true;
 }
 
 /// Where a requested drain stands. On the node, it is the reason and message of two conditions.

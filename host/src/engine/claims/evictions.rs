@@ -37,6 +37,8 @@ type Spent = HashMap<(String, String), Timestamp>;
 #[derive(Default)]
 pub struct Evictions {
     holders: Holders<Sent>,
+    /// Pods whose release has been sent, until every watch shows it or the time has passed.
+    releasing: Holders<Timestamp>,
     spent: Spent,
 }
 
@@ -91,6 +93,20 @@ impl Evictions {
         self.holders.insert(pod.meta.uid.clone(), Holder { pod: pod.clone(), claims, until });
     }
 
+    /// Until policies can see that the pod is released, they cannot count it themselves.
+    pub fn hold_if_releasing<'a>(
+        &mut self,
+        tick: &Tick<'_>,
+        pod: &Arc<Pod>,
+        keys: impl Iterator<Item = &'a Usage>,
+    ) {
+        let attempts = tick.attempts(&Purpose::Release.of(&pod.meta.uid));
+        if attempts.in_flight && attempts.sent == tick.now {
+            let (claims, until) = (keys.cloned().collect(), tick.now + LOST_WRITE_HORIZON);
+            self.releasing.insert(pod.meta.uid.clone(), Holder { pod: pod.clone(), claims, until });
+        }
+    }
+
     /// The controller drops a pod's entry within milliseconds, so every version of a budget is looked at.
     pub fn observe(&mut self, update: &Update) {
         let Update::Changed(Item::Budget(budget)) = update else { return };
@@ -106,6 +122,11 @@ impl Evictions {
     pub fn settle(&mut self, tick: &Tick<'_>) {
         self.spent.retain(|_, at| tick.now < *at + EXPLAINS_FOR);
         self.holders.values_mut().for_each(|holder| holder.settle(tick, &mut self.spent));
+        self.releasing.retain(|uid, holder| {
+            tick.attempts(&Purpose::Release.of(uid)).may_have_landed()
+                && tick.view.sightings(&holder.pod.meta).any(|(_, pod)| !pod.is_released())
+                && !tick.reached(holder.until)
+        });
         let is_under_way = |uid: &str| tick.attempts(&Purpose::Remove.of(uid)).in_flight;
         self.holders.retain(|uid, holder| !holder.claims.is_empty() || is_under_way(uid));
     }
@@ -115,7 +136,9 @@ impl Evictions {
     }
 
     pub fn room(&self) -> Room<'_> {
-        room_beside(self.holders.values())
+        let mut room = room_beside(self.holders.values());
+        self.releasing.values().for_each(|holder| room.take(&holder.pod.meta, &holder.claims));
+        room
     }
 
     /// The UIDs of the pods whose spending of this budget the view does not show yet.

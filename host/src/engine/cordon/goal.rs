@@ -50,7 +50,7 @@ impl Signature {
         Cordoned {
             version: marks::VERSION,
             by: self.by.clone(),
-            at: Timestamp::from_second(now.as_second()).unwrap_or(now),
+            at: marks::to_the_second(now),
             command: self.command.name().to_owned(),
             was_cordoned: node.unschedulable,
             selector: self.selector.clone(),

@@ -10,9 +10,11 @@ use jiff::Timestamp;
 pub(super) use writer::CordonWriter;
 
 use super::nodes::{named_node, node_names};
+use super::preparation::{Handovers, Need};
 use super::{Engine, Tick, Work};
 use crate::event::{Conclusion, NodeState};
-use crate::view::{Kind, Query};
+use crate::view::marks::{Mark, Released};
+use crate::view::{Items, Kind, Query};
 use crate::{Cordon, DryRun, Error, Pick, Uncordon};
 
 struct CordonJob {
@@ -22,6 +24,9 @@ struct CordonJob {
     /// The nodes that are still to be done. None until they are known.
     nodes: Option<Vec<(Query, CordonWriter)>>,
     conclusion: Conclusion,
+    /// The nodes that are open again, and have not been searched for released pods yet.
+    opened: Vec<String>,
+    handovers: Handovers,
 }
 
 impl Engine {
@@ -39,7 +44,8 @@ impl Engine {
 impl CordonJob {
     fn new(pick: Pick, goal: Goal, dry_run: DryRun) -> Result<Self, Error> {
         pick.check()?;
-        Ok(Self { pick, goal, dry_run, nodes: None, conclusion: Conclusion::Done })
+        let (nodes, opened, handovers) = Default::default();
+        Ok(Self { pick, goal, dry_run, nodes, conclusion: Conclusion::Done, opened, handovers })
     }
 }
 
@@ -69,7 +75,12 @@ impl Work for CordonJob {
             let Some(node) = nodes.next() else { return true };
             match writer.poll(tick, query, node) {
                 Poll::Pending => return true,
-                Poll::Ready(Ok(state)) => tick.report_node(&node.meta.name, state, None),
+                Poll::Ready(Ok(state)) => {
+                    let is_open = matches!(state, NodeState::Uncordoned | NodeState::AlreadyUncordoned);
+                    self.opened
+                        .extend((is_open && self.dry_run == DryRun::None).then(|| node.meta.name.clone()));
+                    tick.report_node(&node.meta.name, state, None);
+                }
                 Poll::Ready(Err(reason)) => {
                     self.conclusion = Conclusion::Failed;
                     tick.report_node(&node.meta.name, NodeState::Failed, Some(reason));
@@ -77,6 +88,17 @@ impl Work for CordonJob {
             }
             false
         });
-        Ok(pending.is_empty().then_some(self.conclusion))
+        // The right to uncordon is enough for that, so pods that cannot be read are passed over.
+        self.opened.retain(|node| {
+            let released = Query::all(Kind::POD).on_node(node).labelled(Some(Released::KEY.to_owned()));
+            let reading = tick.view.read(&released.following(false));
+            self.handovers.adopt(reading.into_iter().flatten().flat_map(Items::pods));
+            reading.is_none()
+        });
+        Ok((pending.is_empty() && self.opened.is_empty()).then_some(self.conclusion))
+    }
+
+    fn tidy(&mut self, tick: &mut Tick<'_>, _ended: Timestamp) -> bool {
+        self.handovers.undo(tick, &|_, _| Need::Spare)
     }
 }

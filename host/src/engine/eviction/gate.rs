@@ -77,6 +77,13 @@ impl<'a> Gate<'a> {
         Progress::Waiting(Reason::new("eviction-deferred", message))
     }
 
+    /// A handover begins with the release, so its keys must fit by then. Its budgets need only later.
+    pub fn keys(&self, room: &Room<'a>) -> Result<(), Progress> {
+        let mut keys = self.ruled.ruling().claims.iter().filter(|claim| claim.usage.budget().is_none());
+        let full = keys.find(|claim| !room.fits(&self.ruled.pod.meta, &claim.usage));
+        full.map_or(Ok(()), |claim| Err(Progress::Waiting(claim.explain(&claim.when_full))))
+    }
+
     /// The second half, once the pod is prepared for: whether its claims fit, and its last attempt has rested.
     pub fn passage(&self, tick: &Tick<'_>, room: &Room<'a>) -> Result<Passage, Progress> {
         let (ruled, attempts) = (self.ruled, tick.attempts(&self.ruled.ticket()));

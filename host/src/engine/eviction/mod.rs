@@ -65,12 +65,15 @@ impl Evictor {
         for Entry { ruled, .. } in entries {
             let attempts = tick.attempts(&ruled.ticket());
             if ruled.pod.is_terminating() || (is_real && (attempts.in_flight || attempts.is_accepted())) {
-                room.take(&ruled.pod.meta, ruled.claims().filter(|claim| claim.budget().is_none()));
+                room.take(&ruled.pod.meta, ruled.keys());
             }
         }
 
         let mut order: Vec<_> = (0..entries.len()).filter(|&place| entries[place].is_due).collect();
-        order.sort_by_key(|&place| entries[place].ruled.ruling().rank);
+        // A pod that is released has begun its move, and keeps its place.
+        order.sort_by_cached_key(|&place| {
+            (!entries[place].ruled.pod.is_released(), entries[place].ruled.ruling().rank)
+        });
         let mut progress = vec![Progress::Queued; entries.len()];
         for place in order {
             let Entry { ruled, scope, .. } = entries[place];
@@ -78,7 +81,15 @@ impl Evictor {
             let mut pass = || -> Result<Progress, Progress> {
                 recounts.strike_off(tick, mode, ruled);
                 let permit = gate.permit(tick)?;
-                preparations.prepare(tick, ruled, scope, permit)?;
+                let is_handed_over = permit.release.is_some() || ruled.pod.is_released();
+                if is_handed_over {
+                    gate.keys(&room)?;
+                }
+                let prepared = preparations.prepare(tick, mode, ruled, scope, permit);
+                if is_real && is_handed_over && !prepared.as_ref().is_err_and(Progress::is_dead_end) {
+                    room.take(&ruled.pod.meta, ruled.keys());
+                }
+                prepared?;
                 recounts.verify(tick, mode, ruled)?;
                 let passage = gate.passage(tick, &room)?;
                 let is_sent = passage.may_send && !outbox.is_contended(tick, held, ruled);
@@ -103,8 +114,11 @@ impl Evictor {
         for ruled in outbox.flush(tick).into_iter().filter(|_| is_real) {
             held.hold(&ruled.pod, ruled.claims().cloned().collect(), &ruled.budgets, tick.now);
         }
+        for Entry { ruled, .. } in entries {
+            held.hold_if_releasing(tick, &ruled.pod, ruled.keys());
+        }
         self.dead_ends = (entries.iter().zip(&progress))
-            .filter(|(_, progress)| matches!(progress, Progress::Blocked(_) | Progress::Failed(_)))
+            .filter(|(_, progress)| progress.is_dead_end())
             .map(|(entry, _)| entry.ruled.pod.meta.uid.clone())
             .collect();
         progress
@@ -113,6 +127,10 @@ impl Evictor {
     /// Undoes the preparations that the job can spare, and those whose pod will not go. `need` is given the scope
     /// of each, and its pod's UID.
     pub fn undo_spare(&mut self, tick: &mut Tick<'_>, need: impl Fn(&str, &str) -> Need) {
+        if self.mode.dry_run != DryRun::None {
+            return;
+        }
+        self.preparations.handovers.forget_failures(&need);
         self.preparations.undo(tick, None, &|scope, pod| match need(scope, pod) {
             Need::Foreign => Need::Foreign,
             // An eviction that is under way counts on its preparation.
@@ -124,6 +142,7 @@ impl Evictor {
 
     /// Undoes all preparations of a job that has ended. Returns whether that is done.
     pub fn undo_all(&mut self, tick: &mut Tick<'_>, ended: Timestamp, owns: impl Fn(&str) -> bool) -> bool {
-        self.preparations.undo(tick, Some(ended), &|scope, _| Need::of(owns(scope), false))
+        self.mode.dry_run != DryRun::None
+            || self.preparations.undo(tick, Some(ended), &|scope, _| Need::of(owns(scope), false))
     }
 }

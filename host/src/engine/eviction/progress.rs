@@ -27,6 +27,12 @@ pub enum Progress {
     Failed(Reason),
 }
 
+impl Progress {
+    pub fn is_dead_end(&self) -> bool {
+        matches!(self, Self::Blocked(_) | Self::Failed(_))
+    }
+}
+
 impl Mode {
     /// The state to report for a pod that this job has had removed.
     pub fn removed(&self) -> State {

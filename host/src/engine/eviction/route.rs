@@ -53,6 +53,8 @@ impl<'a> Outbox<'a> {
             tick.board.warn(&Reason::new("forced", message));
         }
         let mut removal = Removal::new(ruled.pod.target(), ruled.grace(), terms);
+        // Had it been given back meanwhile, its replacement would be going too.
+        removal.is_pinned |= ruled.pod.is_released();
         self.sent.push(ruled);
         match (&self.mode.route, &ruled.ruling().bypass) {
             (Route::Api, None) => tick.send(Write::Evict(removal), &ruled.basis()),

@@ -44,6 +44,11 @@ impl RuledPod {
         self.ruling().claims.iter().map(|claim| &claim.usage)
     }
 
+    /// Its claims other than those on budgets.
+    pub fn keys(&self) -> impl Iterator<Item = &Usage> {
+        self.claims().filter(|claim| claim.budget().is_none())
+    }
+
     pub fn grace(&self) -> Option<u32> {
         self.rulings.1.grace.value
     }

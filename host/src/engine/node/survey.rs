@@ -49,7 +49,8 @@ impl Surveyed<'_> {
     /// Why the pod will wait until someone changes its budget, unless it is prepared for.
     pub fn closed_budget(&self) -> Option<Reason> {
         let ruling = self.ruled?.ruling();
-        let mut claims = ruling.claims.iter().filter(|_| ruling.preparation.is_none());
+        let mut claims =
+            ruling.claims.iter().filter(|_| ruling.preparation.is_none() && ruling.release.is_none());
         let claim = claims.find(|claim| claim.when_full.code == "budget-never-opens")?;
         let reason = claim.explain(&claim.when_full);
         let message = format!("pods of node {} will wait: {}", self.pod.node_name.as_ref()?, reason.message);

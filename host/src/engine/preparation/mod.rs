@@ -1,14 +1,18 @@
-//! Preparations: what a policy has done to a workload before its pod goes. Each is marked on the object in the
+//! Preparations: what a policy has done to a workload or a pod before the pod goes. Each is marked on the object in the
 //! same write, and is undone from that mark alone.
 
+mod handover;
+mod replicas;
 mod surge;
+mod surplus;
 
+pub use handover::Handovers;
 use jiff::Timestamp;
 use surge::Surges;
 
 use super::Tick;
 use super::cordon::Command;
-use super::eviction::{Progress, RuledPod};
+use super::eviction::{Mode, Progress, RuledPod};
 use crate::guard::Permit;
 use crate::view::{Item, Kind, Query};
 use crate::wit::Request;
@@ -21,7 +25,11 @@ enum Preparation {
     None,
     /// It has been sent.
     Asked,
-    /// It is stored, and has been seen.
+    /// It is stored, and has not had its effect yet.
+    Waiting {
+        since: Timestamp,
+    },
+    /// Only the pod's claims may still hold it up.
     Ready,
     /// Its undoing has been sent, and is seen through even if its pod's turn comes again. The reason is reported
     /// once that is stored.
@@ -55,6 +63,8 @@ type Needs<'a> = &'a dyn Fn(&str, &str) -> Need;
 pub struct Preparations {
     /// None without the grant, when there can be nothing to undo either.
     surges: Option<Surges>,
+    /// These need no grant to be finished or undone.
+    pub handovers: Handovers,
 }
 
 impl Preparations {
@@ -69,10 +79,12 @@ impl Preparations {
     pub fn prepare(
         &mut self,
         tick: &mut Tick<'_>,
+        mode: &Mode,
         ruled: &RuledPod,
         scope: &str,
         permit: &Permit,
     ) -> Result<(), Progress> {
+        self.handovers.prepare(tick, mode, ruled, scope, permit.release)?;
         let Some(surges) = &mut self.surges else { return Ok(()) };
         surges.wait_for_others(ruled, scope)?;
         permit
@@ -81,16 +93,17 @@ impl Preparations {
             .map_or(Ok(()), |(owner, to)| surges.prepare(tick, ruled, scope, owner, *to))
     }
 
-    /// Undoes what is spare. Once the job has `ended`, it returns whether consistent reads show none of its own left.
+    /// Undoes what is spare. Once the job has `ended`, it returns whether none of its own is left.
     pub fn undo(&mut self, tick: &mut Tick<'_>, ended: Option<Timestamp>, need: Needs<'_>) -> bool {
-        self.surges.as_mut().is_none_or(|surges| surges.undo(tick, ended, need))
+        self.handovers.undo(tick, need)
+            & self.surges.as_mut().is_none_or(|surges| surges.undo(tick, ended, need))
     }
 }
 
 /// Whether the scope is a node that no longer exists and has lost the pod, so that no drain has a use for the
 /// preparation or would come across it. None while that is being read.
 fn is_abandoned(tick: &Tick<'_>, scope: &str, pod: &str) -> Option<bool> {
-    let Some(node) = [Command::Drain, Command::Serve].into_iter().find_map(|it| it.node_of(scope)) else {
+    let Some(node) = drained_node(scope) else {
         return Some(false);
     };
     let lacks = |query: Query, is_it: &dyn Fn(&Item) -> bool| {
@@ -100,4 +113,9 @@ fn is_abandoned(tick: &Tick<'_>, scope: &str, pod: &str) -> Option<bool> {
         lacks(Query::all(Kind::NODE).named(node), &|_| true)?
             && lacks(Query::all(Kind::POD).on_node(node), &|it| it.meta().uid == pod)?,
     )
+}
+
+/// The node that a scope names, if it is a drain's.
+pub fn drained_node(scope: &str) -> Option<&str> {
+    [Command::Drain, Command::Serve].into_iter().find_map(|command| command.node_of(scope))
 }

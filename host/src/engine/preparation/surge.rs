@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::surplus::{is_replica_of, name_surplus, pods_of};
 use super::{Need, Needs, Preparation, is_abandoned};
 use crate::engine::Tick;
 use crate::engine::eviction::{Progress, RuledPod};
@@ -15,7 +16,7 @@ use crate::engine::write::{Purpose, Scaling, ScalingPurpose, Write};
 use crate::event::{Reason, State, Subject};
 use crate::guard::steps::SCALABLE;
 use crate::view::marks::{self, Mark, Scaled};
-use crate::view::{Item, Kind, Query, Target};
+use crate::view::{Item, Items, Kind, Query, Target};
 use crate::wit;
 
 /// The pause before each new try of a scale-up that something keeps undoing. The last is repeated.
@@ -97,6 +98,9 @@ impl Surge {
             return tick.report(Subject::of(target), State::Failed, Some(reason));
         }
         let from = workload.replicas().unwrap_or(mark.to);
+        if from == mark.to && !name_extra_replicas(tick, workload, mark.from) {
+            return;
+        }
         let (to, message) = if from == mark.to {
             (mark.from, format!("back to {} replicas", mark.from))
         } else {
@@ -120,7 +124,7 @@ impl Surges {
     /// The mark that the workload has or, since someone may have taken it off, should have.
     fn mark_of(&self, workload: &Item) -> Option<Scaled> {
         let is_in_force = |surge: &&Surge| match surge.state {
-            Preparation::None | Preparation::Asked => false,
+            Preparation::None | Preparation::Asked | Preparation::Waiting { .. } => false,
             Preparation::Ready => workload.meta().generation >= surge.generation,
             Preparation::Undoing(_) | Preparation::Undone => workload.meta().generation <= surge.generation,
         };
@@ -257,6 +261,17 @@ impl Surges {
         }
         false
     }
+}
+
+/// Returns whether the workload knows which pods to lose, or cannot be told. A StatefulSet loses its last.
+fn name_extra_replicas(tick: &mut Tick<'_>, workload: &Item, size: u32) -> bool {
+    if workload.kind() != Kind::DEPLOYMENT {
+        return true;
+    }
+    let home = pods_of(workload);
+    let Some(reading) = tick.view.read(&home) else { return false };
+    let pods = reading.into_iter().flat_map(Items::pods).filter(|pod| is_replica_of(pod, workload));
+    name_surplus(tick, &home, pods.map(AsRef::as_ref).collect(), size as usize)
 }
 
 fn undone(workload: &Item) -> Reason {

@@ -1,6 +1,7 @@
 //! Clears leftover pods away.
 
 mod leftover;
+mod released;
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -9,6 +10,7 @@ use jiff::Timestamp;
 use leftover::Leftover;
 
 use super::memo::wake_time;
+use super::preparation::{Handovers, Need};
 use super::tracked::{Confirmation, Tracked};
 use super::{Engine, Tick, Work};
 use crate::event::{Conclusion, Reason, Status, Subject};
@@ -40,6 +42,7 @@ struct SweepJob {
     missing_nodes: HashMap<String, Timestamp>,
     start: Timestamp,
     next_look: Timestamp,
+    handovers: Handovers,
     confirmation: Confirmation,
     conclusion: Conclusion,
 }
@@ -77,6 +80,7 @@ impl SweepJob {
             missing_nodes: HashMap::new(),
             start,
             next_look: start,
+            handovers: Handovers::default(),
             confirmation: Confirmation::default(),
             conclusion: Conclusion::Done,
         })
@@ -149,6 +153,7 @@ impl Work for SweepJob {
         }
         if tick.now >= self.next_look {
             self.look(tick, pods, nodes)?;
+            self.handovers.adopt(released::forgotten(tick, pods, nodes, self.job.dry_run).into_iter());
             if self.is_endless {
                 let long_ago = tick.now - RETRY_PAUSE;
                 tick.log.forget(|_, answered| answered < long_ago);
@@ -158,6 +163,7 @@ impl Work for SweepJob {
                 });
             }
         }
+        self.tidy(tick, tick.now);
         // Until the look is complete, the rulings are too old to act on.
         let (false, Some(leftovers)) = (tick.reached(self.next_look), &mut self.leftovers) else {
             return Ok(None);
@@ -176,6 +182,10 @@ impl Work for SweepJob {
         }
         let is_over = !self.is_endless && leftovers.is_empty() && self.confirmation.is_complete(tick)?;
         Ok(is_over.then_some(self.conclusion))
+    }
+
+    fn tidy(&mut self, tick: &mut Tick<'_>, _ended: Timestamp) -> bool {
+        self.handovers.undo(tick, &|_, _| Need::Spare)
     }
 
     fn swap(&mut self, policies: &Policies) -> Result<(), Error> {

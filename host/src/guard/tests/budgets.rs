@@ -89,6 +89,7 @@ fn allowing(usages: impl IntoIterator<Item = Usage>) -> EvictionRuling {
         rank: 0,
         claims: claims.collect(),
         preparation: None,
+        release: None,
         bypass: None,
     }
 }

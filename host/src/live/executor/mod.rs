@@ -2,6 +2,7 @@
 
 mod cancellation;
 mod direct;
+mod handover;
 mod outcome;
 mod removal;
 mod scale;
@@ -78,6 +79,9 @@ impl Executor {
             Write::Delete(removal) => self.delete(&removal, cancellation).await,
             Write::Cordon(cordoning) => self.cordon(&cordoning).await,
             Write::Scale(scaling) => self.scale(&scaling).await,
+            Write::Release(pod, mark) => self.release(&pod, &mark).await,
+            Write::GiveBack(pod, mark) => self.give_back(&pod, &mark).await,
+            Write::DeleteFirst(pod) => self.delete_first(&pod).await,
             Write::KeepFinalizers(target, kept) => {
                 let mut patch = json!({"metadata": pinned(&target)});
                 patch["metadata"]["finalizers"] = kept.into();

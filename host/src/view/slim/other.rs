@@ -28,7 +28,13 @@ pub fn detail(kind: &Kind, meta: &wit::Meta, json: &Value) -> serde_json::Result
         let status = &json["status"];
         let may_shrink = status["observedGeneration"].as_i64() < Some(meta.generation)
             || status["replicas"].as_u64() > spec["replicas"].as_u64();
-        Detail::Workload { replicas, selector: pod_selector(&spec["selector"]), may_shrink }
+        let min_ready_seconds = part(&spec["minReadySeconds"]).unwrap_or(0);
+        Detail::Workload {
+            replicas,
+            selector: pod_selector(&spec["selector"]),
+            may_shrink,
+            min_ready_seconds,
+        }
     })
 }
 

@@ -12,7 +12,7 @@ fn reason(code: &str) -> Reason {
 }
 
 fn allowed() -> Permission {
-    Permission::Allowed(Permit { terms: Terms::Plain, scale_up: None })
+    Permission::Allowed(Permit { terms: Terms::Plain, scale_up: None, release: None })
 }
 
 /// A pod under one budget with this much room.
@@ -22,6 +22,7 @@ fn ruled(permission: Permission, room: u32, claims: &[Usage]) -> RuledPod {
         rank: 0,
         claims: claims.iter().cloned().map(claim).collect(),
         preparation: None,
+        release: None,
         bypass: None,
     };
     let (grace, steps) = (by_policy(None), by_policy(Vec::new()));

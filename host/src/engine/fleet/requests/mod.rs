@@ -20,9 +20,9 @@ use crate::engine::node::{DrainSpec, NodeDrain};
 use crate::engine::{Engine, Tick, Work};
 use crate::event::{Conclusion, NodeState, Reason};
 use crate::policy::JobPolicies;
-use crate::view::marks::{DRAIN_REQUEST, DrainStatus, Phase};
+use crate::view::marks::{DRAIN_REQUEST, DrainStatus, Mark, Phase, Released};
 use crate::view::{Item, Items, Kind, Node, Query, Update};
-use crate::{Drain, DryRun, Error, Job, Policies};
+use crate::{Drain, DryRun, Error, Grant, Job, Policies};
 
 /// How long the answer to a write is kept once no drain needs it. It is shorter than a request rests, so that a
 /// retry is not ended by the failure of the try before.
@@ -153,6 +153,15 @@ impl Work for Requests {
     fn tick(&mut self, tick: &mut Tick<'_>) -> Result<Option<Conclusion>, Error> {
         let Some(nodes) = tick.require(&Query::all(Kind::NODE))? else { return Ok(None) };
         self.take_stock(tick, nodes);
+        // An earlier leader may have released pods of a node whose request has been called off since.
+        if self.fleet.spec.policies.request.allows(&Grant::Release) {
+            let released = tick.view.read(&Query::all(Kind::POD).labelled(Some(Released::KEY.to_owned())));
+            self.fleet
+                .evictor
+                .preparations
+                .handovers
+                .adopt(released.into_iter().flatten().flat_map(Items::pods));
+        }
         let mut queue: Vec<_> = self.requests.values_mut().collect();
         queue.sort_by(|a, b| (a.since, &a.node.meta.name).cmp(&(b.since, &b.node.meta.name)));
         let mut drains: Vec<_> =
