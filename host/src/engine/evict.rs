@@ -10,7 +10,7 @@ use super::eviction::{Departures, Entry, Evictor, Progress};
 use super::preparation::Need;
 use super::tracked::{self, Confirmation, Presence, Tracked};
 use super::{Engine, Tick, Work};
-use crate::event::{Conclusion, Reason, State, Subject};
+use crate::event::{Conclusion, State, Subject};
 use crate::policy::{JobPolicies, Nodes, Sources};
 use crate::view::{Kind, Pod, Query, Update};
 use crate::{DryRun, Error, Evict, Job, Policies};

@@ -10,7 +10,7 @@ use super::{Fault, Limit};
 use crate::wit;
 
 /// How often the engine's epoch advances, and so how late a call may be stopped.
-pub const tick: Duration = Duration::from_millis(100);
+pub const TICK: Duration = Duration::from_millis(100);
 
 /// Far more than the table of any real policy.
 const MAX_TABLE_ENTRIES: usize = 1 << 20;
@@ -72,7 +72,7 @@ pub fn call<T>(
     let mut store = Store::new(component.engine(), host);
     store.limiter(|host| host);
     store.set_hostcall_fuel(allowance.result);
-    store.set_epoch_deadline(allowance.time.div_duration_f64(tick).ceil() as u64 + 1);
+    store.set_epoch_deadline(allowance.time.div_duration_f64(TICK).ceil() as u64 + 1);
     let result = store
         .set_fuel(allowance.fuel)
         .and_then(|()| component.instantiate(&mut store))

@@ -10,7 +10,7 @@ use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 use wasmtime::{Config, Engine};
 
-use super::instance::{Host, tick};
+use super::instance::{Host, TICK};
 use super::limits::{COMPONENT_BYTES, STACK_BYTES};
 use super::{Fault, Limit, Policy, PolicyError, cache};
 use crate::{shipped, wit};
@@ -45,7 +45,7 @@ impl Sandbox {
         let ticking = engine.weak();
         thread::spawn(move || {
             while ticking.upgrade().map(|engine| engine.increment_epoch()).is_some() {
-                thread::sleep(tick);
+                thread::sleep(TICK);
             }
         });
         Self { engine, cache: folder }

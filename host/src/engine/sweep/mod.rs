@@ -13,7 +13,7 @@ use super::memo::wake_time;
 use super::preparation::{Handovers, Need};
 use super::tracked::{Confirmation, Tracked};
 use super::{Engine, Tick, Work};
-use crate::event::{Conclusion, Reason, Status, Subject};
+use crate::event::{Conclusion, Status, Subject};
 use crate::guard::grace::{self, Terms};
 use crate::policy::{JobPolicies, Nodes, PodBatch, Sources};
 use crate::view::{Items, Kind, Pod, Query};

@@ -48,7 +48,7 @@ pub fn drain_status(json: &Value) -> serde_json::Result<(Option<DrainStatus>, Ve
         let is_ours = writers.into_iter().all(|manager| manager == MANAGER);
         match Phase::deserialize(Value::from(found.reason)).ok().filter(|_| is_ours) {
             Some(phase) => {
-                drain_status = drain_status.or(Some(DrainStatus { phase, message: found.message }))
+                drain_status = drain_status.or(Some(DrainStatus { phase, message: found.message }));
             }
             None => foreign.push(each),
         }

@@ -36,7 +36,10 @@ async fn a_server_undoes_only_what_it_did() {
 async fn a_foreign_condition_stays(lab: &Lab, server: &mut Serving<'_>) {
     let theirs =
         json!({"type": "DrainInProgress", "status": "True", "reason": "Draining", "message": "by another"});
-    lab.create(node("shared").label("pool", "blue").merge(json!({"status": {"conditions": [theirs]}}))).await;
+    lab.add_to_pool("blue", "shared").await;
+    let mut conditions = lab.get(Kind::NODE, "shared").await["status"]["conditions"].take();
+    conditions.as_array_mut().unwrap().push(theirs);
+    lab.patch_status(Kind::NODE, "shared", json!({"conditions": conditions})).await;
     let before = lab.get(Kind::NODE, "shared").await.condition("DrainInProgress").cloned();
     let says = async |reason: &str| {
         lab.get(Kind::NODE, "shared").await.condition("Drained").is_some_and(|it| it["reason"] == reason)
