@@ -173,6 +173,10 @@ impl<'a> Candidate<'a> {
         value(&self.wire.other, FORMER_CONTROLLER)
     }
 
+    pub(crate) fn other(self) -> &'a [(String, String)] {
+        &self.wire.other
+    }
+
     /// Its node. Absent if it is not scheduled, or the node is gone.
     pub fn node(self) -> Lookup<'a, &'a Node> {
         self.batch.node(&self.wire.node)

@@ -3,8 +3,11 @@
 pub use crate::bindings::eviction::exports::bailiff::policy::eviction::{
     Claim, Decision, Exclusive, Preparation, Resize, Share, Usage, Verdict,
 };
-use crate::objects::Budget;
+use crate::objects::{Budget, value};
 use crate::{Batch, Candidate, Policy, Reason, Workload, verdict};
+
+/// The name of the wish in a verdict's `other`.
+const RELEASE: &str = "release";
 
 /// A policy that says whether pods may go.
 pub trait Eviction: Policy {
@@ -69,6 +72,21 @@ impl Verdict {
     pub fn scaling_up(self, owner: Workload<'_>, replicas: u32) -> Self {
         let resize = Resize { uid: owner.meta.uid.clone(), replicas };
         Self { preparation: Some(Preparation::ScaleUp(resize)), ..self }
+    }
+
+    /// Has a Deployment's pod released from its ReplicaSet first, and evicted once the replacement is
+    /// available. If that takes longer than `wait_seconds`, the pod is given back. Needs the grant `release`
+    /// and [`OWNER_CHAIN`](crate::Lookups::OWNER_CHAIN).
+    #[must_use]
+    pub fn releasing(mut self, wait_seconds: u32) -> Self {
+        self.other.retain(|(name, _)| name != RELEASE);
+        self.other.push((RELEASE.to_owned(), wait_seconds.to_string()));
+        self
+    }
+
+    /// What was given to [`releasing`](Self::releasing), if the verdict asks for a release.
+    pub fn release_seconds(&self) -> Option<u32> {
+        value(&self.other, RELEASE)?.parse().ok()
     }
 
     /// Deletes the pod without reserving in its budgets. Needs the grant `bypass-budget`.

@@ -37,6 +37,7 @@ mod batch;
 #[allow(missing_docs, unsafe_code, clippy::undocumented_unsafe_blocks, reason = "generated code")]
 pub mod bindings;
 pub mod deletion;
+pub mod deployment;
 pub mod drain;
 pub mod eviction;
 #[doc(hidden)]

@@ -90,6 +90,12 @@ impl Pod {
         self.meta.annotation("kubernetes.io/config.mirror").is_some()
     }
 
+    /// Whether it has been released from its ReplicaSet, and serves until its replacement is available. It is
+    /// still shown with that ReplicaSet as its controller.
+    pub fn is_released(&self) -> bool {
+        self.meta.label(crate::deployment::RELEASED_LABEL).is_some()
+    }
+
     /// Whether its controller is this kind of `apps/v1`, such as `DaemonSet`.
     pub fn is_controlled_by(&self, kind: &str) -> bool {
         self.meta.controller.as_ref().is_some_and(|controller| controller.is_apps(kind))
@@ -118,7 +124,22 @@ impl Node {
     }
 }
 
+impl VolumeClaim {
+    /// Whether replicas share it, and only one node can mount it. A claim with a controller is an ephemeral
+    /// volume, of which each replica gets its own.
+    pub fn is_single_writer(&self) -> bool {
+        self.meta.controller.is_none()
+            && self.access_modes.iter().all(|mode| mode.starts_with("ReadWriteOnce"))
+    }
+}
+
 impl Budget {
+    /// Whether it allows no disruption at any size, which is how an owner says "do not move me".
+    pub fn is_zero(&self) -> bool {
+        self.min_available.as_deref() == Some("100%")
+            || matches!(self.max_unavailable.as_deref(), Some("0" | "0%"))
+    }
+
     /// Whether its counts were made for its present spec.
     pub fn is_counted(&self) -> bool {
         self.observed_generation >= self.meta.generation

@@ -3,9 +3,10 @@
 use super::NOW;
 use crate::History;
 use crate::batch::{DRAIN_STARTED, FORMER_CONTROLLER};
+use crate::deployment::{Fact, HASH_LABEL, RELEASED_LABEL, unreadable_key};
 use crate::objects::{
     Budget, Controller, Meta, Node, Object, Pod, Taint, Termination, Timestamp, Volume, VolumeClaim,
-    VolumeSource, seconds,
+    VolumeSource, seconds, value,
 };
 
 const AN_HOUR_AGO: Timestamp = NOW - seconds(3600);
@@ -183,6 +184,27 @@ impl PodBuilder {
             set(&mut self.other, FORMER_CONTROLLER, &controller.kind);
         }
         self.orphaned()
+    }
+
+    /// Has it released from its ReplicaSet.
+    pub fn released(self) -> Self {
+        self.with(|pod| pod.meta.labels.retain(|(key, _)| key != HASH_LABEL)).label(RELEASED_LABEL, "true")
+    }
+
+    /// Gives it a fact, or changes one: `.fact(|it: &mut Strategy| it.paused = true)`. Each starts as its default.
+    pub fn fact<F: Fact + Default>(mut self, change: impl FnOnce(&mut F)) -> Self {
+        let given = value(&self.other, F::NAME).and_then(|json| serde_json::from_str(json).ok());
+        let mut fact: F = given.unwrap_or_default();
+        change(&mut fact);
+        set(&mut self.other, F::NAME, &serde_json::to_string(&fact).expect("a fact is plain data"));
+        self
+    }
+
+    /// Makes a fact unreadable, as a missing right would.
+    pub fn fact_unreadable<F: Fact>(mut self) -> Self {
+        self.other.retain(|(name, _)| name != F::NAME);
+        set(&mut self.other, &unreadable_key::<F>(), "forbidden");
+        self
     }
 
     /// Has its controller deleted, leaving the reference behind.

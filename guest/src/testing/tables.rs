@@ -1,6 +1,7 @@
 //! Lays a scene's pods out as the host would.
 
 use super::{PodBuilder, WorkloadBuilder};
+use crate::batch::{DRAIN_STARTED, FORMER_CONTROLLER};
 use crate::bindings::types::{Candidate, Facts, Lookup, Peer, Workload};
 use crate::objects::{Meta, Node, VolumeSource};
 use crate::{Lookups, Needs};
@@ -45,7 +46,7 @@ impl<'a> Tables<'a> {
         self.hide_json(&mut pod.meta, Lookups::OBJECT_JSON);
         let budgets = given.budgets.iter().map(|budget| intern(&mut self.facts.budgets, budget.clone()));
         Candidate {
-            other: given.other.clone(),
+            other: given.other.iter().filter(|(key, _)| self.shows(key)).cloned().collect(),
             pod,
             budgets: Ok(budgets.collect()),
             node: self.node(given.node.clone()),
@@ -58,6 +59,12 @@ impl<'a> Tables<'a> {
             label_peers: self.label_peers(given),
             history: given.history.clone(),
         }
+    }
+
+    /// Whether an entry of a candidate's `other` is given unasked, or is a fact that was asked for.
+    fn shows(&self, key: &str) -> bool {
+        [DRAIN_STARTED, FORMER_CONTROLLER].contains(&key)
+            || self.needs.other.contains(&format!("fact:{}", key.trim_end_matches("-unreadable")))
     }
 
     const CHAIN: Lookups = Lookups::OWNER_CHAIN.union(Lookups::AUTOSCALERS).union(Lookups::OWNER_PEERS);

@@ -11,12 +11,15 @@ use crate::view::Kind;
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 /// The kinds that a drain reads, so that it needs no discovery: API version, kind, plural, namespaced.
-const BUILT_IN: [(&str, &str, &str, bool); 16] = [
+const BUILT_IN: [(&str, &str, &str, bool); 19] = [
     ("v1", "Pod", "pods", true),
     ("v1", "Node", "nodes", false),
     ("v1", "Namespace", "namespaces", false),
     ("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true),
     ("v1", "ReplicationController", "replicationcontrollers", true),
+    ("v1", "Service", "services", true),
+    ("v1", "ResourceQuota", "resourcequotas", true),
+    ("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", true),
     ("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", true),
     ("apps/v1", "DaemonSet", "daemonsets", true),
     ("apps/v1", "Deployment", "deployments", true),

@@ -38,7 +38,7 @@ use tokio::sync::watch;
 
 use crate::engine::Engine;
 use crate::plan::Plan;
-use crate::policy::JobPolicies;
+use crate::policy::{Fact, JobPolicies};
 use crate::{
     Change, Conclusion, Cordon, Delete, Drain, DryRun, Error, Event, Evict, Job, Policies, Reason, Report,
     Snapshot, Sweep, Uncordon,
@@ -157,7 +157,7 @@ impl Cluster {
         let (asked, policies) = (job.clone(), policies.clone());
         let (kinds, mut snapshot, policies) = off_thread(move || {
             let kinds =
-                JobPolicies::new(&policies, Job::Drain(&asked), Timestamp::now())?.listed_kinds().collect();
+                JobPolicies::new(&policies, Job::Drain(&asked), Timestamp::now())?.extra_kinds().collect();
             Ok::<_, Error>((kinds, Snapshot::only_for(Job::Drain(&asked), &policies)?, policies))
         })
         .await?;
@@ -172,8 +172,9 @@ impl Cluster {
         kinds: &[String],
         take: impl FnMut(Value) -> Result<(), E>,
     ) -> Result<Vec<Reason>, E> {
-        let kinds =
+        let mut kinds: Vec<_> =
             kinds.iter().map(|kind| kind.parse()).collect::<Result<_, _>>().map_err(Error::Invalid)?;
+        kinds.extend(Fact::ALL.into_iter().flat_map(Fact::kinds));
         export::export(&self.api(), self.page_size, kinds, take).await
     }
 

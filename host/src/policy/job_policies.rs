@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::facts::{self, Fact};
 use super::gather::{Sources, gather};
 use super::{PodBatch, Policies};
 use crate::view::{Detail, Item, Kind, Pod, Query, Reader};
@@ -67,6 +68,15 @@ impl JobPolicies {
         self.needs.kinds.iter().map(|asked| Kind::new(&asked.api_version, &asked.kind))
     }
 
+    /// The kinds that a snapshot must hold for these policies, beyond the usual ones.
+    pub fn extra_kinds(&self) -> impl Iterator<Item = Kind> {
+        self.listed_kinds().chain(self.facts().into_iter().flat_map(Fact::kinds))
+    }
+
+    fn facts(&self) -> Vec<Fact> {
+        self.needs.other.iter().filter_map(|need| Fact::asked_by(need)).collect()
+    }
+
     /// None while any of it is still being read. Everything is asked for at once, so that the reads
     /// overlap.
     pub fn gather(
@@ -76,7 +86,7 @@ impl JobPolicies {
         sources: Sources,
         history: impl Fn(&Pod) -> wit::History,
     ) -> Option<PodBatch> {
-        gather(self, view, pods, &[], sources, history)
+        facts::add(&self.facts(), view, gather(self, view, pods, &[], sources, history)?)
     }
 
     /// The same for a delete: a batch of the items that are pods, and the records of the others.

@@ -230,7 +230,9 @@ impl metadata::Needs {
             .filter(|(lookup, _)| self.lookups.contains(*lookup))
             .map(|(_, name)| name.to_owned());
         let peers = self.peer_labels.iter().map(|key| format!("peers={key}"));
-        lookups.chain(peers).chain(self.kinds.iter().map(|asked| format!("read={}", asked.kind))).collect()
+        let facts = self.other.iter().filter_map(|need| need.strip_prefix("fact:")).map(str::to_owned);
+        let kinds = self.kinds.iter().map(|asked| format!("read={}", asked.kind));
+        lookups.chain(peers).chain(facts).chain(kinds).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 mod cache;
 mod combine;
 mod error;
+mod facts;
 mod gather;
 mod instance;
 mod job_policies;
@@ -21,6 +22,7 @@ mod verdict;
 pub(crate) use combine::{Attributed, DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, SweepRuling};
 pub(crate) use error::Author;
 pub use error::{Fault, PolicyError};
+pub(crate) use facts::Fact;
 pub(crate) use gather::{Nodes, Sources};
 pub(crate) use job_policies::JobPolicies;
 pub use limits::{Cost, Limit};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::combine::{Attributed, DeletionRuling, EvictionRuling, Opinions, SweepRuling};
 use super::question::{Judge, PlanNode, Prescribe, Question, Select};
 use super::rule::{NodePlan, Rule};
-use super::{Cost, Fault, Interface, Policy, PolicyError, Recorder, Sandbox};
+use super::{Cost, Fact, Fault, Interface, Policy, PolicyError, Recorder, Sandbox};
 use crate::view::Kind;
 use crate::wit::metadata::{Lookups, Needs};
 use crate::wit::{self, Operation, drain};
@@ -94,6 +94,11 @@ impl Policies {
         for policy in self.iter() {
             let needs = policy.needs_for(request)?;
             for other in &needs.other {
+                if Fact::asked_by(other).is_some() {
+                    all.lookups |= Lookups::OWNER_PEERS;
+                    all.other.push(other.clone());
+                    continue;
+                }
                 let Some((code, message)) = other.strip_prefix("warning:").and_then(|it| it.split_once(':'))
                 else {
                     let what = format!("it needs the lookup {other:.80}, which this release does not have");
@@ -122,6 +127,8 @@ impl Policies {
         }
         all.peer_labels.sort();
         all.peer_labels.dedup();
+        all.other.sort();
+        all.other.dedup();
         if let Some(recorder) = &self.recorder {
             recorder.start(self, &all);
         }

@@ -7,7 +7,7 @@ macro_rules! shipped {
 }
 
 static COMPONENTS: &[(&str, &[u8])] =
-    shipped!["standard", "annotations", "order", "pace", "surge", "windows", "zones", "cel"];
+    shipped!["standard", "annotations", "order", "pace", "handover", "surge", "windows", "zones", "cel"];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     COMPONENTS.iter().map(|(name, _)| *name)

@@ -102,8 +102,8 @@ pub struct Verdict {
     /// Deletion: the grace. None means the object's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grace_seconds: Option<u32>,
-    /// What else is done, in order: `scale-up REPLICAS`, `bypass-budget`, `scale-to-zero`, `await-pods`,
-    /// `delete PROPAGATION`, `remove-finalizers NAMES`, `mark-failed` or `mark-disrupted`.
+    /// What else is done, in order: `scale-up REPLICAS`, `release SECONDS`, `bypass-budget`, `scale-to-zero`,
+    /// `await-pods`, `delete PROPAGATION`, `remove-finalizers NAMES`, `mark-failed` or `mark-disrupted`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<String>,
 }
@@ -156,6 +156,7 @@ impl Verdict {
             claims: claims.collect(),
             steps: scale_up
                 .into_iter()
+                .chain(each.release.as_deref().map(|seconds| format!("release {seconds}")))
                 .chain(each.bypass.as_ref().map(|_| "bypass-budget".to_owned()))
                 .collect(),
             ..Self::new(pod, Interface::Eviction, decision, &each.ruling.reason, each.ruling.until)

@@ -172,13 +172,22 @@ fn is_sidecar(container: &Value) -> bool {
     container["restartPolicy"] == "Always"
 }
 
-/// The most that the pod needs at any stage: while each init container runs, and afterwards.
 fn requests(spec: &Value) -> Result<Resources, String> {
+    peak(spec, "requests")
+}
+
+/// What a quota on limits charges for the pod.
+pub fn limits(spec: &Value) -> Result<Resources, String> {
+    peak(spec, "limits")
+}
+
+/// The most that the pod has under `field` at any stage: while each init container runs, and afterwards.
+fn peak(spec: &Value, field: &str) -> Result<Resources, String> {
     let own = |holder: &Value| {
         // The server fills a missing request in from the limit.
-        let mut requests = Resources::read(&holder["resources"]["limits"])?;
-        requests.0.extend(Resources::read(&holder["resources"]["requests"])?.0);
-        Ok::<_, String>(requests)
+        let mut amounts = Resources::read(&holder["resources"]["limits"])?;
+        amounts.0.extend(Resources::read(&holder["resources"][field])?.0);
+        Ok::<_, String>(amounts)
     };
     let (mut running, mut peak) = (Resources::default(), Resources::default());
     for container in entries(&spec["initContainers"]) {
@@ -193,7 +202,7 @@ fn requests(spec: &Value) -> Result<Resources, String> {
         running.merge(&own(container)?, i64::saturating_add);
     }
     peak.merge(&running, i64::max);
-    peak.0.extend(Resources::read(&spec["resources"]["requests"])?.0);
+    peak.0.extend(Resources::read(&spec["resources"][field])?.0);
     peak.merge(&Resources::read(&spec["overhead"])?, i64::saturating_add);
     peak.0.insert("pods".to_owned(), 1000);
     peak.0.retain(|_, amount| *amount > 0);

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use super::marks::{Condition, DrainStatus};
 use super::{Kind, Selector};
+use crate::snapshot::demands::Demands;
+use crate::snapshot::quantity::Resources;
 use crate::{Subject, wit};
 
 /// An object of any kind. Cloning it is cheap.
@@ -58,6 +60,8 @@ pub struct Object {
 pub enum Detail {
     Workload {
         replicas: Option<u32>,
+        /// None for every other kind.
+        deployment: Option<Box<Deployment>>,
         selector: Option<Selector>,
         /// Whether its controller may be about to delete pods.
         may_shrink: bool,
@@ -72,6 +76,33 @@ pub enum Detail {
         target_name: String,
     },
     Admission(Vec<Hook>),
+    /// Every selector by which it picks pods, as its subjects or as their peers.
+    NetworkPolicy(Vec<Selector>),
+    Quota {
+        /// What is unused of each limit. Empty if it has scopes, and so may not apply to a pod.
+        left: Resources,
+    },
+}
+
+/// How a Deployment replaces its pods, and what its template asks for.
+#[derive(Clone, Debug)]
+pub struct Deployment {
+    pub recreates: bool,
+    /// In pods.
+    pub max_surge: u32,
+    pub is_paused: bool,
+    pub progress_deadline_seconds: u32,
+    /// Whether its template names one node.
+    pub is_pinned: bool,
+    /// Whether its pods all mount the same PersistentVolumeClaim.
+    pub shares_claims: bool,
+    pub demands: Arc<Demands>,
+    pub limits: Resources,
+}
+
+impl Deployment {
+    /// The node label by which a template means one machine.
+    pub const HOST_LABEL: &str = "kubernetes.io/hostname";
 }
 
 /// A webhook or admission policy whose rules take in evictions, or deletes of pods.
@@ -177,6 +208,10 @@ impl Item {
 
     pub fn may_shrink(&self) -> bool {
         matches!(self.detail(), Some(Detail::Workload { may_shrink: true, .. }))
+    }
+
+    pub fn deployment(&self) -> Option<&Deployment> {
+        if let Detail::Workload { deployment, .. } = self.detail()? { deployment.as_deref() } else { None }
     }
 
     /// `spec.selector`, for kinds that pick pods with it.

@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use item::{Budget, Detail, Hook, Item, Node, Object, Pod, Target};
+pub use item::{Budget, Deployment, Detail, Hook, Item, Node, Object, Pod, Target};
 use jiff::Timestamp;
 pub use query::{Kind, Query};
 pub use selector::{Requirement, Selector};

@@ -22,6 +22,9 @@ impl Kind {
     pub const VOLUME: Self = Self::known("v1", "PersistentVolume");
     pub const CONFIG_MAP: Self = Self::known("v1", "ConfigMap");
     pub const REPLICATION_CONTROLLER: Self = Self::known("v1", "ReplicationController");
+    pub const SERVICE: Self = Self::known("v1", "Service");
+    pub const QUOTA: Self = Self::known("v1", "ResourceQuota");
+    pub const NETWORK_POLICY: Self = Self::known("networking.k8s.io/v1", "NetworkPolicy");
     pub const BUDGET: Self = Self::known("policy/v1", "PodDisruptionBudget");
     pub const DEPLOYMENT: Self = Self::known("apps/v1", "Deployment");
     pub const REPLICA_SET: Self = Self::known("apps/v1", "ReplicaSet");

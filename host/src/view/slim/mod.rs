@@ -1,6 +1,7 @@
 //! Cuts an object's JSON down to an [`Item`] as it enters the view.
 
 mod budget;
+mod deployment;
 mod node;
 mod other;
 mod pod;

@@ -3,7 +3,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::part;
+use super::{deployment, part};
+use crate::snapshot::demands::entries;
+use crate::snapshot::quantity::Resources;
 use crate::view::{Detail, Hook, Kind, Selector};
 use crate::wit;
 
@@ -22,14 +24,39 @@ pub fn detail(kind: &Kind, meta: &wit::Meta, json: &Value) -> serde_json::Result
         Detail::Autoscaler { target_kind: part(&target["kind"])?, target_name: part(&target["name"])? }
     } else if Kind::ADMISSION.contains(kind) {
         Detail::Admission(hooks(meta, json)?)
+    } else if *kind == Kind::NETWORK_POLICY {
+        Detail::NetworkPolicy(network_selectors(spec))
+    } else if *kind == Kind::QUOTA {
+        Detail::Quota { left: left_of_quota(json).unwrap_or_default() }
     } else {
+        let deployment = (*kind == Kind::DEPLOYMENT).then(|| Box::new(deployment::slim(spec)));
         // A custom resource may use these names for anything, so another shape is no error.
         let replicas = spec["replicas"].as_u64().and_then(|replicas| replicas.try_into().ok());
         let status = &json["status"];
         let may_shrink = status["observedGeneration"].as_i64() < Some(meta.generation)
             || status["replicas"].as_u64() > spec["replicas"].as_u64();
-        Detail::Workload { replicas, selector: pod_selector(&spec["selector"]), may_shrink }
+        Detail::Workload { replicas, deployment, selector: pod_selector(&spec["selector"]), may_shrink }
     })
+}
+
+fn network_selectors(spec: &Value) -> Vec<Selector> {
+    let sources = entries(&spec["ingress"]).flat_map(|rule| entries(&rule["from"]));
+    let destinations = entries(&spec["egress"]).flat_map(|rule| entries(&rule["to"]));
+    let holders = std::iter::once(spec).chain(sources).chain(destinations);
+    holders.filter_map(|holder| pod_selector(&holder["podSelector"])).collect()
+}
+
+/// Admission goes by the status, and not by the spec.
+fn left_of_quota(json: &Value) -> Option<Resources> {
+    let (spec, status) = (&json["spec"], &json["status"]);
+    if entries(&spec["scopes"]).next().is_some() || spec["scopeSelector"].is_object() {
+        return None;
+    }
+    let (mut left, used) = (Resources::read(&status["hard"]).ok()?, Resources::read(&status["used"]).ok()?);
+    for (resource, amount) in &mut left.0 {
+        *amount = (*amount - used.of(resource)).max(0);
+    }
+    Some(left)
 }
 
 fn pod_selector(json: &Value) -> Option<Selector> {

@@ -1,0 +1,239 @@
+//! The facts about a Deployment's pod that policies may ask for by name. `wit/types.wit` defines each.
+
+use std::collections::{BTreeSet, HashMap};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::PodBatch;
+use crate::snapshot::demands::Affinity;
+use crate::view::{Deployment, Detail, Item, Kind, Query, Reader, Selector};
+use crate::wit::{self, Lookup};
+
+const HASH_LABEL: &str = "pod-template-hash";
+const RELEASED_LABEL: &str = "bailiff/released";
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Fact {
+    Strategy,
+    HashSelectors,
+    Quota,
+    Placement,
+}
+
+impl Fact {
+    pub const ALL: [Self; 4] = [Self::Strategy, Self::HashSelectors, Self::Quota, Self::Placement];
+
+    /// The fact that an entry of `needs.other` asks for.
+    pub fn asked_by(need: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|fact| need.strip_prefix("fact:") == Some(fact.name()))
+    }
+
+    /// The kinds that it reads, and that nothing else does.
+    pub fn kinds(self) -> Vec<Kind> {
+        match self {
+            Self::HashSelectors => vec![Kind::SERVICE, Kind::NETWORK_POLICY],
+            Self::Quota => vec![Kind::QUOTA],
+            Self::Strategy | Self::Placement => Vec::new(),
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Strategy => "strategy",
+            Self::HashSelectors => "hash-selectors",
+            Self::Quota => "quota",
+            Self::Placement => "placement",
+        }
+    }
+}
+
+/// None while it is being read. The error is why it cannot be.
+type Answer = Option<Result<Value, String>>;
+
+/// Gives each pod of a Deployment these facts. None while any is still being read.
+pub fn add(facts: &[Fact], view: &Reader<'_>, mut gathered: PodBatch) -> Option<PodBatch> {
+    if facts.is_empty() {
+        return Some(gathered);
+    }
+    let mut is_complete = true;
+    // Pods of one Deployment with the same labels and node get the same answers.
+    let mut known = HashMap::new();
+    let mut entries = vec![Vec::new(); gathered.pods.len()];
+    for (place, entries) in entries.iter_mut().enumerate() {
+        let owners = gathered.owners_of(place);
+        let Some((uid, deployment)) = owners.get(1).and_then(|it| Some((&it.meta().uid, it.deployment()?)))
+        else {
+            continue;
+        };
+        let replica = Replica { view, gathered: &gathered, place, deployment };
+        let pod = &gathered.batch.pods[place].pod;
+        for &fact in facts {
+            let key = (fact, uid.clone(), &pod.meta.labels, &pod.node_name);
+            match known.entry(key).or_insert_with(|| replica.answer(fact)) {
+                Some(Ok(value)) => entries.push((fact.name().to_owned(), value.to_string())),
+                Some(Err(why)) => entries.push((format!("{}-unreadable", fact.name()), why.clone())),
+                None => is_complete = false,
+            }
+        }
+    }
+    drop(known);
+    for (candidate, entries) in gathered.batch.pods.iter_mut().zip(entries) {
+        candidate.other.extend(entries);
+    }
+    is_complete.then_some(gathered)
+}
+
+/// One pod of a Deployment.
+struct Replica<'a, 'v> {
+    view: &'a Reader<'v>,
+    gathered: &'a PodBatch,
+    place: usize,
+    deployment: &'a Deployment,
+}
+
+impl Replica<'_, '_> {
+    fn answer(&self, fact: Fact) -> Answer {
+        match fact {
+            Fact::Strategy => Some(Ok(json!({
+                "recreates": self.deployment.recreates,
+                "maxSurge": self.deployment.max_surge,
+                "paused": self.deployment.is_paused,
+                "progressDeadlineSeconds": self.deployment.progress_deadline_seconds,
+            }))),
+            Fact::HashSelectors => self.hash_selectors(),
+            Fact::Quota => self.quota(),
+            Fact::Placement => self.placement(),
+        }
+    }
+
+    fn candidate(&self) -> &wit::Candidate {
+        &self.gathered.batch.pods[self.place]
+    }
+
+    fn in_namespace(&self, kind: Kind) -> Query {
+        Query::all(kind).in_namespace(&self.candidate().pod.meta.namespace).following(false)
+    }
+
+    fn unhashed(&self) -> wit::Meta {
+        let mut meta = self.candidate().pod.meta.clone();
+        meta.labels.retain(|(key, _)| key != HASH_LABEL);
+        meta
+    }
+
+    fn hash_selectors(&self) -> Answer {
+        let readings =
+            [Kind::SERVICE, Kind::NETWORK_POLICY].map(|kind| self.view.read(&self.in_namespace(kind)));
+        let mut selecting: Vec<Item> = Vec::new();
+        for reading in readings {
+            match reading? {
+                Ok(items) => selecting.extend(items.iter().cloned()),
+                Err(why) if why.no_such_kind => {}
+                Err(why) => return Some(Err(why.message.clone())),
+            }
+        }
+        if let Err(why) = &self.candidate().budgets {
+            return Some(Err(why.clone()));
+        }
+        selecting.extend(self.gathered.budgets_of(self.place).into_iter().flatten().map(Item::Budget));
+
+        let (before, after) = (&self.candidate().pod.meta, self.unhashed());
+        let objects: Vec<_> = (selecting.iter())
+            .filter(|item| selectors(item).iter().any(|it| it.matches(before) != it.matches(&after)))
+            .map(|item| format!("{} {}", item.kind().name, item.meta()))
+            .collect();
+        Some(Ok(json!({"objects": objects})))
+    }
+
+    fn quota(&self) -> Answer {
+        // Never read again while it is wanted: a later read would count the job's own replacements.
+        let quotas = match self.view.read_since(&self.in_namespace(Kind::QUOTA), Timestamp::MIN)? {
+            Ok(quotas) => quotas,
+            Err(why) => return Some(Err(why.message.clone())),
+        };
+        let mut rooms = Vec::new();
+        for quota in quotas.iter() {
+            let Some(Detail::Quota { left }) = quota.detail() else { continue };
+            for (resource, amount) in &left.0 {
+                let room = amount.checked_div(charge(self.deployment, resource));
+                let limit = || format!("{resource} of ResourceQuota {}", quota.meta());
+                rooms.extend(room.map(|room| (u32::try_from(room).unwrap_or(u32::MAX), limit())));
+            }
+        }
+        let (room, limit) = rooms.into_iter().min().unzip();
+        Some(Ok(json!({"room": room, "limit": limit.unwrap_or_default()})))
+    }
+
+    fn placement(&self) -> Answer {
+        let (meta, mut needed) = (self.unhashed(), None);
+        // A drained node is no place for a replacement anyway, so a term about hosts costs no list of nodes.
+        let repels_itself = |term: &&Affinity| {
+            term.topology_key != Deployment::HOST_LABEL
+                && (term.namespaces.is_empty() || term.namespaces.contains(&meta.namespace))
+                && term.label_selector.as_ref().is_some_and(|selector| selector.matches(&meta))
+        };
+        for term in self.deployment.demands.anti_affinity.iter().filter(repels_itself) {
+            if self.needs_own_domain(&term.topology_key)? {
+                needed = Some(&term.topology_key);
+            }
+        }
+        Some(Ok(json!({"pinned": self.deployment.is_pinned, "needsOwnDomain": needed})))
+    }
+
+    /// Whether the pod's domain has another node for a replacement, and every other such node is in a
+    /// sibling's domain. None while the nodes are being read.
+    fn needs_own_domain(&self, key: &str) -> Option<bool> {
+        let (candidate, facts) = (self.candidate(), &self.gathered.batch.facts);
+        let (Ok(nodes), Lookup::Present(group)) =
+            (self.view.read(&Query::all(Kind::NODE).following(false))?, &candidate.owner_peers)
+        else {
+            return Some(false);
+        };
+        let domain_of = |pod: &wit::Pod| nodes.named("", pod.node_name.as_deref()?)?.meta().label(key);
+        let siblings = facts.peer_groups[*group as usize].iter().map(|peer| &peer.pod);
+        let staying = siblings.filter(|pod| pod.is_active() && pod.meta.label(RELEASED_LABEL).is_none());
+        let taken: BTreeSet<_> = staying.filter_map(domain_of).collect();
+        let open: BTreeSet<_> = (nodes.iter().filter_map(Item::node))
+            .filter(|node| !node.unschedulable && candidate.pod.node_name.as_ref() != Some(&node.meta.name))
+            .filter(|node| self.deployment.demands.selects(&node.meta))
+            .map(|node| node.meta.label(key))
+            .collect();
+        let is_taken = |domain: &Option<&str>| domain.is_some_and(|domain| taken.contains(domain));
+        Some(open.contains(&domain_of(&candidate.pod)) && open.iter().all(is_taken))
+    }
+}
+
+/// Those by which a Service, a budget or a NetworkPolicy picks pods.
+fn selectors(item: &Item) -> &[Selector] {
+    match (item.budget(), item.detail()) {
+        (Some(budget), _) => budget.selector.as_slice(),
+        (_, Some(Detail::NetworkPolicy(selectors))) => selectors,
+        _ => item.pod_selector().map(std::slice::from_ref).unwrap_or_default(),
+    }
+}
+
+/// What one more pod takes of a quota's resource.
+fn charge(deployment: &Deployment, resource: &str) -> i64 {
+    match resource.strip_prefix("limits.") {
+        Some(name) => deployment.limits.of(name),
+        None => {
+            let name = ["requests.", "count/"].into_iter().find_map(|prefix| resource.strip_prefix(prefix));
+            deployment.demands.requests.of(name.unwrap_or(resource))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pod_is_charged_under_each_spelling_of_a_resource() {
+        let resources = json!({"requests": {"cpu": "250m"}, "limits": {"cpu": "1"}});
+        let spec = json!({"template": {"spec": {"containers": [{"resources": resources}]}}});
+        let item = Item::from_json(&Kind::DEPLOYMENT, &json!({"metadata": {}, "spec": spec})).unwrap();
+        let charges = ["pods", "count/pods", "cpu", "requests.cpu", "limits.cpu", "services"]
+            .map(|resource| charge(item.deployment().unwrap(), resource));
+        assert_eq!(charges, [1000, 1000, 250, 250, 1000, 0]);
+    }
+}
