@@ -4,6 +4,8 @@ use bailiff_guest::objects::Budget;
 use bailiff_guest::wording::count;
 use bailiff_guest::{Candidate, Reason};
 
+use crate::handover;
+
 /// Beyond this, more replicas are no remedy that anyone would take.
 const MAX_MORE_REPLICAS: u32 = 10;
 
@@ -16,6 +18,15 @@ pub fn is_recovering(pod: Candidate<'_>, budget: &Budget) -> bool {
 }
 
 pub fn why_full(pod: Candidate<'_>, budget: &Budget) -> Reason {
+    let reason = explain(pod, budget);
+    // An operator moves its own pods, and a budget that expects none is never opened by one more.
+    let opens_with_a_replacement = budget.current_healthy >= budget.desired_healthy
+        && budget.expected_pods > 0
+        && manager(budget).is_none();
+    if opens_with_a_replacement { handover::suggest(pod, reason) } else { reason }
+}
+
+fn explain(pod: Candidate<'_>, budget: &Budget) -> Reason {
     let Budget { meta: name, current_healthy: healthy, expected_pods: expected, .. } = budget;
     let needs = count(budget.desired_healthy, "healthy pod");
     let numbers = format!("budget {name} needs {needs} and has {healthy} of {expected}");
@@ -29,7 +40,8 @@ pub fn why_full(pod: Candidate<'_>, budget: &Budget) -> Reason {
         return Reason::new("budget-holds-unready-pod", format!("{numbers}, so it keeps even unready pods"))
             .remedy("get the pods Ready, or set unhealthyPodEvictionPolicy: AlwaysAllow on the budget");
     }
-    if is_recovering(pod, budget) {
+    let awaits_replacement = pod.is_released() && *healthy == budget.desired_healthy;
+    if awaits_replacement || is_recovering(pod, budget) {
         return Reason::new("budget-exhausted", numbers);
     }
     let remedy = match manager(budget) {

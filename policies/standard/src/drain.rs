@@ -5,7 +5,7 @@ use bailiff_guest::objects::{Timestamp, seconds};
 use bailiff_guest::wording::{count, named};
 use bailiff_guest::{Batch, Candidate, Drain, Lookup, Reason};
 
-use crate::{Standard, deadline, filters, terminating, volumes, waves};
+use crate::{Standard, deadline, filters, handover, terminating, volumes, waves};
 
 impl Drain for Standard {
     fn plan_pod(&self, pod: Candidate<'_>, site: &Site, _base: Option<&Verdict>) -> Option<Verdict> {
@@ -115,7 +115,7 @@ fn warnings(pod: Candidate<'_>) -> Vec<Reason> {
 }
 
 fn loses_every_replica(pod: Candidate<'_>) -> Option<Reason> {
-    let owner = pod.controller().present()?;
+    let owner = pod.controller().present().filter(|_| !handover::is_expected(pod))?;
     let replicas = owner.replicas().filter(|&replicas| replicas > 0)?;
     if !pod.budgets().ok()?.is_empty() || pod.batch().running_pods_of(&owner.meta) < replicas {
         return None;
@@ -130,11 +130,8 @@ fn loses_every_replica(pod: Candidate<'_>) -> Option<Reason> {
         format!("all {} at once", count(replicas, "replica"))
     };
     let reason = Reason::new("loses-every-replica", format!("{workload} has no budget and will lose {loss}"));
-    Some(if replicas == 1 {
-        reason
-    } else {
-        reason.remedy("give it a PodDisruptionBudget, or add --policy pace")
-    })
+    let remedy = (replicas > 1).then(|| "give it a PodDisruptionBudget, or add --policy pace".to_owned());
+    Some(handover::suggest(pod, Reason { remedy, ..reason }))
 }
 
 #[cfg(test)]

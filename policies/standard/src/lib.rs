@@ -6,6 +6,7 @@ mod deletion;
 mod drain;
 mod eviction;
 mod filters;
+mod handover;
 mod sweep;
 mod terminating;
 mod volumes;

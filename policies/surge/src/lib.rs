@@ -2,6 +2,7 @@
 
 mod budgets;
 
+use bailiff_guest::deployment::Strategy;
 use bailiff_guest::eviction::{Decision, Verdict};
 use bailiff_guest::objects::Budget;
 use bailiff_guest::{
@@ -23,8 +24,12 @@ impl Policy for Surge {
         if !can_prepare(request) {
             return Needs::default();
         }
-        let needs =
-            Needs::from(Lookups::AUTOSCALERS | Lookups::VOLUMES | Lookups::OWNER_PEERS).scope(&self.scope);
+        if yields(request) {
+            let message = "surge scales nothing up while pods may be handed over";
+            return Needs::default().warning("surge-yields", message);
+        }
+        let needs = Needs::from(Lookups::AUTOSCALERS | Lookups::VOLUMES | Lookups::OWNER_PEERS);
+        let needs = needs.fact::<Strategy>().scope(&self.scope);
         if request.allows("scale") {
             return needs;
         }
@@ -37,11 +42,16 @@ fn can_prepare(request: &Request) -> bool {
     matches!(request.operation, Operation::Drain | Operation::Evict)
 }
 
+/// A handover does the same job, and a pod can have only one preparation.
+fn yields(request: &Request) -> bool {
+    request.allows("release")
+}
+
 impl Eviction for Surge {
     fn judge(&self, pod: Candidate<'_>, base: Option<&Verdict>) -> Option<Verdict> {
         let is_moot = base.is_some_and(|base| base.decision != Decision::Allow || base.bypass_budget);
-        if is_moot || !can_prepare(pod.request()) || !pod.is_healthy() || !pod.is_controlled_by("ReplicaSet")
-        {
+        let is_replica = pod.is_healthy() && pod.is_controlled_by("ReplicaSet") && !pod.is_released();
+        if is_moot || !can_prepare(pod.request()) || yields(pod.request()) || !is_replica {
             return None;
         }
         self.surge(pod).unwrap_or_else(|reason| {
@@ -120,6 +130,10 @@ fn obstacle(pod: Candidate<'_>, deployment: Workload<'_>, budgets: &[&Budget]) -
         let what = format!("one more replica would not open budget {}", budget.meta);
         return found("surge-futile", what, "loosen the budget");
     }
+    if pod.fact::<Strategy>().is_ok_and(|strategy| strategy.recreates) {
+        let what = "its strategy is Recreate, so its pods must not overlap".to_owned();
+        return found("recreate", what, "loosen the budget, and accept the downtime");
+    }
     match deployment.autoscaler() {
         Lookup::Present(autoscaler) => {
             let what = format!("HorizontalPodAutoscaler {autoscaler} sets its size");
@@ -138,10 +152,7 @@ fn obstacle(pod: Candidate<'_>, deployment: Workload<'_>, budgets: &[&Budget]) -
         if let Lookup::Unreadable(why) = claim {
             return found(UNREADABLE, format!("its claim {name} cannot be read: {why}"), CHECK_RIGHTS);
         }
-        // A claim with a controller is an ephemeral volume, of which each replica gets its own.
-        let shared = claim.present().filter(|claim| claim.meta.controller.is_none());
-        if shared.is_some_and(|claim| claim.access_modes.iter().all(|mode| mode.starts_with("ReadWriteOnce")))
-        {
+        if claim.present().is_some_and(|claim| claim.is_single_writer()) {
             let what = format!("a replica on another node could not mount its claim {name}");
             return found("single-writer", what, "loosen the budget, and accept the downtime");
         }

@@ -95,6 +95,7 @@ fn it_says_why_it_declines() {
         "operator-managed"
     );
     assert_eq!(declined(granted(), only().claim("data", "ReadWriteOnce")), "single-writer");
+    assert_eq!(declined(granted(), only().fact(|it: &mut Strategy| it.recreates = true)), "recreate");
     for lookups in [Lookups::OWNER_CHAIN, Lookups::AUTOSCALERS, Lookups::VOLUMES] {
         assert_eq!(
             declined(granted().unreadable(lookups), only().claim("data", "ReadWriteMany")),
@@ -112,4 +113,10 @@ fn it_keeps_out_of_reviews_other_kinds_and_bypassed_budgets() {
         granted().pod(replica(web(), closed())).judge_after(&deadline, &Surge::default()).get("p"),
         None
     );
+}
+
+#[test]
+fn it_leaves_pods_to_a_handover() {
+    assert_eq!(judge(granted().granting("release"), replica(web(), closed())), None);
+    assert_eq!(judge(granted(), replica(web(), closed()).released()), None);
 }
