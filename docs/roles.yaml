@@ -1,4 +1,5 @@
-# The least rights for `bailiff drain` with the standard policy, one ClusterRole for each mode, and one for `plan`.
+# The least rights for `bailiff drain` with the standard policy, one ClusterRole for each mode, one to add for
+# `--handover`, and one for `plan`.
 #
 #     kubectl apply -f docs/roles.yaml
 #     kubectl create clusterrolebinding drainers --clusterrole=bailiff-drain-watch --group=drainers
@@ -111,6 +112,30 @@ rules:
     resources: [events]
     verbs: [create]
 ---
+# `--handover`, beside bailiff-drain-watch or bailiff-drain-direct. Whoever holds it can change any pod's labels and images.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bailiff-handover
+rules:
+  # To release a pod and to give it back. Where OwnerReferencesPermissionEnforcement is on, add delete.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets]
+    verbs: [get, list, watch]
+  # What decides whether a replacement can run beside the pod.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [resourcequotas, services]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list]
+---
 # `plan` and `snapshot`. Only nodes and pods are essential: a plan counts what else it cannot read as unknown.
 # Add `list` on any custom kind that owns pods, or that a policy reads.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -142,6 +167,13 @@ rules:
       - mutatingwebhookconfigurations
       - validatingadmissionpolicies
       - validatingwebhookconfigurations
+    verbs: [list]
+  # For `snapshot`, and for a plan with `--handover`.
+  - apiGroups: [""]
+    resources: [resourcequotas, services]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
     verbs: [list]
   # A sign of cluster-autoscaler, even when it runs outside the cluster.
   - apiGroups: [""]

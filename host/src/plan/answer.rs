@@ -153,6 +153,9 @@ pub struct Pace {
     /// Otherwise the policy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub policy: Option<String>,
+    /// What would spare pods the wait, if a policy knows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
     /// For how long some pod waits for it.
     #[serde(rename = "seconds", serialize_with = "seconds")]
     pub duration: Duration,

@@ -6,6 +6,7 @@
 mod answer;
 mod doubts;
 mod feeds;
+mod hints;
 mod model;
 mod rehearsal;
 mod tracker;
@@ -52,7 +53,9 @@ impl Policies {
         };
         let Rehearsal { mut model, tracker, .. } = likely;
         let unknowns = std::mem::take(&mut model.doubts).into_unknowns(&decisive);
-        Ok(Plan { unknowns, assumptions: assumptions(snapshot), ..tracker.into_plan(model, outlook) })
+        let mut plan = tracker.into_plan(model, outlook);
+        hints::suggest_handover(&mut plan.losses, job, self, snapshot);
+        Ok(Plan { unknowns, assumptions: assumptions(snapshot), ..plan })
     }
 }
 

@@ -23,6 +23,8 @@ struct Hold {
     pods: usize,
     since: Timestamp,
     total: Duration,
+    /// The first that a pod was given.
+    remedy: Option<String>,
 }
 
 struct Unfinished {
@@ -91,6 +93,7 @@ impl Tracker {
         if let Some(hold) = holder.clone().map(|holder| self.holds.entry(holder).or_default()) {
             hold.since = if hold.pods == 0 { model.now } else { hold.since };
             hold.pods += 1;
+            hold.remedy = hold.remedy.take().or_else(|| reason?.remedy.clone());
         }
         let budget_reason = budget_reason.map(|reason| (reason.clone(), model.now));
         let budget_reason = budget_reason.or(before.and_then(|before| before.budget_reason));
@@ -163,7 +166,7 @@ impl Tracker {
                 Holder::Budget { namespace, name } => (model.subject(&Kind::BUDGET, &namespace, &name), None),
                 Holder::Policy(policy) => (None, Some(policy)),
             };
-            Pace { budget, policy, duration: hold.total }
+            Pace { budget, policy, remedy: hold.remedy, duration: hold.total }
         });
         let (mut timeline, losses) = model.into_records();
         timeline.retain(|moment| self.stuck.is_none_or(|stuck| moment.at <= stuck));

@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 use crate::config::{Config, Entry, is_path};
 use crate::{Usage, registry};
 
-#[derive(clap::Args, Default)]
+const HANDOVER: &str = "handover";
+
+#[derive(Clone, clap::Args, Default)]
 #[command(next_help_heading = "Policies")]
 pub struct PolicyFlags {
     /// Add a policy: a shipped one by name, a .wasm file, or oci://REF (repeatable)
@@ -23,9 +25,47 @@ pub struct PolicyFlags {
     #[arg(long, value_name = "FILE")]
     config: Vec<PathBuf>,
     /// Permit dangerous things: bypass-budget, bypass-admission, shorten-grace, force-delete, scale,
-    /// remove-finalizers, read=KIND
+    /// release, remove-finalizers, read=KIND
     #[arg(long, value_name = "GRANT,…", value_delimiter = ',')]
     allow: Vec<Grant>,
+    /// The pace that `--handover=PACE` gave.
+    #[arg(skip)]
+    handover_pace: Option<Pace>,
+}
+
+// The flags of a command that evicts.
+#[derive(clap::Args)]
+pub struct EvictionPolicyFlags {
+    #[command(flatten)]
+    policies: PolicyFlags,
+    /// Start the replacement of a Deployment's pod before evicting the pod. Short for --policy handover
+    /// --allow release
+    #[arg(long, value_enum, value_name = "PACE", num_args = 0..=1, require_equals = true, help_heading = "Policies")]
+    handover: Option<Option<Pace>>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Pace {
+    /// Keep within each Deployment's own maxSurge; the default
+    #[value(name = "maxSurge")]
+    MaxSurge,
+    /// Start every replacement at once
+    All,
+}
+
+impl EvictionPolicyFlags {
+    /// With `--handover` spelt out.
+    pub fn expanded(&self) -> PolicyFlags {
+        let mut flags = self.policies.clone();
+        if let Some(pace) = self.handover {
+            flags.policy.retain(|source| source != Path::new(HANDOVER));
+            flags.policy.push(HANDOVER.into());
+            flags.allow.push(Grant::Release);
+            flags.handover_pace = pace;
+        }
+        flags
+    }
 }
 
 /// Loads policies from wherever they are.
@@ -98,6 +138,15 @@ impl PolicyFlags {
         }
     }
 
+    /// Those of the file, under what the flags say.
+    fn settings_of(&self, entry: &Entry) -> Option<Value> {
+        let mut settings = entry.settings.clone();
+        if let Some(pace) = self.handover_pace.filter(|_| entry.source == Path::new(HANDOVER)) {
+            settings.get_or_insert_with(|| json!({}))["pace"] = json!(pace);
+        }
+        settings
+    }
+
     pub async fn load(&self) -> Result<Policies> {
         self.load_with(&Loader::new(), None, |_| None).await
     }
@@ -126,7 +175,7 @@ impl PolicyFlags {
         let config = self.read_config()?;
         let load = async |entry: &Entry| {
             let loaded = loader.load(&entry.source).await;
-            let loaded = loaded.and_then(|policy| Ok(configure(policy, entry.settings.clone())?));
+            let loaded = loaded.and_then(|policy| Ok(configure(policy, self.settings_of(entry))?));
             loaded.map_err(|error| config.blame(entry, error))
         };
 

@@ -64,7 +64,7 @@ impl Command {
         let (run, dry_run) = match self {
             Self::Drain(drain) => {
                 let (job, (connected, policies)) =
-                    (drain.job()?, prepare(&drain.policies, &drain.record).await?);
+                    (drain.job()?, prepare(&drain.policies.expanded(), &drain.record).await?);
                 (
                     connected.cluster.page_size(drain.manner.chunk_size).drain(job, &policies),
                     drain.nodes.dry_run,
@@ -77,7 +77,7 @@ impl Command {
                 (connection.connect().await?.cluster.uncordon(uncordon.job()), uncordon.nodes.dry_run)
             }
             Self::Evict(evict) => {
-                let (connected, policies) = prepare(&evict.policies, &evict.record).await?;
+                let (connected, policies) = prepare(&evict.policies.expanded(), &evict.record).await?;
                 (connected.cluster.evict(evict.job(&connected.namespace), &policies), evict.dry_run)
             }
             Self::Delete(delete) => {

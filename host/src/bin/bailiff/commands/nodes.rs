@@ -7,7 +7,7 @@ use anyhow::Result;
 use bailiff_host::Pick;
 
 use super::flags::{self, DryRun, Record, Via};
-use crate::policies::PolicyFlags;
+use crate::policies::EvictionPolicyFlags;
 use crate::{Usage, values};
 
 #[derive(clap::Args)]
@@ -43,7 +43,7 @@ pub struct Drain {
     #[arg(long)]
     uncordon_on_failure: bool,
     #[command(flatten)]
-    pub policies: PolicyFlags,
+    pub policies: EvictionPolicyFlags,
     #[command(flatten)]
     pub record: Record,
 }

@@ -34,7 +34,7 @@ pub struct Plan {
 impl Plan {
     pub async fn run(self, connection: &Connection, format: Format) -> Result<Exit> {
         let job = self.drain.job()?;
-        let policies = self.drain.policies.load().await?;
+        let policies = self.drain.policies.expanded().load().await?;
         let recorder = self.drain.record.open()?;
         let policies = recorder.iter().cloned().fold(policies, Policies::recorded_by);
         let start = self.at.map_or_else(SystemTime::now, SystemTime::from);

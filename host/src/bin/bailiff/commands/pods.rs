@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::flags::{self, DryRun, Record, Timeout, Via};
-use crate::policies::PolicyFlags;
+use crate::policies::{EvictionPolicyFlags, PolicyFlags};
 use crate::values;
 
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub struct Evict {
     #[command(flatten)]
     pub dry_run: DryRun,
     #[command(flatten)]
-    pub policies: PolicyFlags,
+    pub policies: EvictionPolicyFlags,
     #[command(flatten)]
     pub record: Record,
 }

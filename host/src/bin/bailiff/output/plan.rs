@@ -160,7 +160,9 @@ impl Page {
             let budget = pace.budget.as_ref().map(|budget| format!("budget {budget}"));
             let holder =
                 budget.or(pace.policy.as_ref().map(|policy| format!("policy {policy}"))).unwrap_or_default();
-            let text = format!("The pace is set by {holder}: pods wait {} for it.", clock(pace.duration));
+            let remedy = pace.remedy.as_ref().map(|remedy| format!(" ({remedy})")).unwrap_or_default();
+            let text =
+                format!("The pace is set by {holder}: pods wait {} for it{remedy}.", clock(pace.duration));
             self.wrap(&text, ("  ", "  "), &Style::new());
         }
     }

@@ -31,7 +31,7 @@ use crate::commands::{Manner, Threshold};
 use crate::connection::Connection;
 use crate::exit::Exit;
 use crate::output::Format;
-use crate::policies::PolicyFlags;
+use crate::policies::EvictionPolicyFlags;
 use crate::signals::Signals;
 use crate::values;
 
@@ -73,7 +73,7 @@ pub struct Serve {
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease_duration, help_heading = "Server")]
     lease_duration: Duration,
     #[command(flatten)]
-    policies: PolicyFlags,
+    policies: EvictionPolicyFlags,
 }
 
 fn lease_duration(text: &str) -> Result<Duration, &'static str> {
@@ -133,7 +133,7 @@ impl Serve {
             sweep: self.sweep.then_some(sweep),
             reviews: self.webhook.is_some(),
         };
-        let mut source = Source::new(self.policies, duties.clone(), watchers.clone());
+        let mut source = Source::new(self.policies.expanded(), duties.clone(), watchers.clone());
         let first = source.load().await?;
         let connected = connection.connect().await?;
         let cluster = connected.cluster.page_size(self.manner.chunk_size);

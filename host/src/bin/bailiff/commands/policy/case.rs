@@ -97,9 +97,9 @@ pub async fn run(file: &Path, tested: &Tested, loader: &Loader) -> Result<Outcom
     };
     let namespace = cli.connection.namespace.as_deref();
     let evaluation = match cli.command {
-        Command::Drain(drain) => evaluate(Job::Drain(&drain.job()?), drain.policies).await,
+        Command::Drain(drain) => evaluate(Job::Drain(&drain.job()?), drain.policies.expanded()).await,
         Command::Evict(evict) => {
-            evaluate(Job::Evict(&evict.job(namespace.unwrap_or("default"))), evict.policies).await
+            evaluate(Job::Evict(&evict.job(namespace.unwrap_or("default"))), evict.policies.expanded()).await
         }
         Command::Delete(delete) => {
             evaluate(Job::Delete(&delete.job(namespace, namespace.unwrap_or("default"))?), delete.policies)
