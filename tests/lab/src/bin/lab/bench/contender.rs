@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use jiff::Timestamp;
 use tempfile::TempDir;
 
-use super::floor::{Floor, Pace};
+use super::floor::{Floor, Order, Pace};
 use super::process;
 use super::workload::Workload;
 
@@ -26,6 +26,12 @@ pub enum Contender {
     Floor,
     #[value(skip)]
     PatientFloor,
+    /// Bailiff with --handover=all
+    Handover,
+    /// A bare loop that releases, waits and evicts
+    HandoverFloor,
+    #[value(skip)]
+    PatientHandoverFloor,
 }
 
 /// Whether a program finds what its earlier runs have stored.
@@ -43,11 +49,22 @@ pub struct Sample {
     pub writes: usize,
     /// Of all its processes together. The floor has none of its own.
     pub peak_kib: Option<u64>,
+    /// Of any one Deployment. Only workloads with budgets are watched.
+    pub fewest_ready: Option<usize>,
 }
 
 impl Contender {
-    pub const ALL: [Self; 6] =
-        [Self::Kubectl, Self::KubectlPerNode, Self::Api, Self::Direct, Self::Floor, Self::PatientFloor];
+    pub const ALL: [Self; 9] = [
+        Self::Kubectl,
+        Self::KubectlPerNode,
+        Self::Api,
+        Self::Direct,
+        Self::Floor,
+        Self::PatientFloor,
+        Self::Handover,
+        Self::HandoverFloor,
+        Self::PatientHandoverFloor,
+    ];
 
     pub fn title(self) -> &'static str {
         match self {
@@ -57,12 +74,27 @@ impl Contender {
             Self::Direct => "Bailiff `--via direct`",
             Self::Floor => "floor",
             Self::PatientFloor => "floor, avoiding conflicts",
+            Self::Handover => "Bailiff `--handover=all`",
+            Self::HandoverFloor => "handover's floor",
+            Self::PatientHandoverFloor => "handover's floor, avoiding conflicts",
         }
     }
 
     /// The floor is the faster of its two paces, so neither can be chosen without the other.
     pub fn chosen_as(self) -> Self {
-        if self == Self::PatientFloor { Self::Floor } else { self }
+        match self {
+            Self::PatientFloor => Self::Floor,
+            Self::PatientHandoverFloor => Self::HandoverFloor,
+            _ => self,
+        }
+    }
+
+    /// The two paces of the floor that it is compared with.
+    pub fn floors(self) -> [Self; 2] {
+        match self.chosen_as() {
+            Self::Handover | Self::HandoverFloor => [Self::HandoverFloor, Self::PatientHandoverFloor],
+            _ => [Self::Floor, Self::PatientFloor],
+        }
     }
 
     pub fn takes_part_in(self, workload: Workload) -> bool {
@@ -71,23 +103,29 @@ impl Contender {
             Self::KubectlPerNode | Self::PatientFloor => workload == Workload::Fleet,
             Self::Floor => workload != Workload::Cold,
             Self::Kubectl | Self::Api | Self::Direct => true,
+            Self::Handover | Self::HandoverFloor | Self::PatientHandoverFloor => {
+                matches!(workload, Workload::Serial | Workload::Slow | Workload::Fleet)
+            }
         }
     }
 
     pub async fn drain(self, lab: &Lab, nodes: &[String], caches: Caches) -> Result<Sample> {
         let drain = format!("drain {}", nodes.join(" "));
         let bailiff =
-            |via: &str| vec![lab.bailiff(&format!("{drain} --via {via} --max-nodes {}", nodes.len()))];
+            |flags: &str| vec![lab.bailiff(&format!("{drain} {flags} --max-nodes {}", nodes.len()))];
         let sample = match self {
             Self::Kubectl => run_commands(lab, User::Kubectl, vec![lab.kubectl(&drain)], caches).await,
             Self::KubectlPerNode => {
                 let commands = nodes.iter().map(|node| lab.kubectl("drain").arg(node)).collect();
                 run_commands(lab, User::Kubectl, commands, caches).await
             }
-            Self::Api => run_commands(lab, User::Bailiff, bailiff("api"), caches).await,
-            Self::Direct => run_commands(lab, User::Bailiff, bailiff("direct"), caches).await,
-            Self::Floor => run_floor(lab, nodes, Pace::Eager).await,
-            Self::PatientFloor => run_floor(lab, nodes, Pace::Patient).await,
+            Self::Api => run_commands(lab, User::Bailiff, bailiff("--via api"), caches).await,
+            Self::Direct => run_commands(lab, User::Bailiff, bailiff("--via direct"), caches).await,
+            Self::Floor => run_floor(lab, nodes, Pace::Eager, Order::EvictionFirst).await,
+            Self::PatientFloor => run_floor(lab, nodes, Pace::Patient, Order::EvictionFirst).await,
+            Self::Handover => run_commands(lab, User::Bailiff, bailiff("--handover=all"), caches).await,
+            Self::HandoverFloor => run_floor(lab, nodes, Pace::Eager, Order::ReplacementFirst).await,
+            Self::PatientHandoverFloor => run_floor(lab, nodes, Pace::Patient, Order::ReplacementFirst).await,
         }?;
         for node in nodes {
             ensure!(lab.get(Kind::NODE, node).await.is_cordoned(), "{} did not cordon {node}", self.title());
@@ -113,17 +151,17 @@ async fn run_commands(
     let began = Timestamp::now();
     let (time, peak_kib) = process::run_together(commands).await?;
     let (requests, writes) = requests_since(lab, user, began).await;
-    Ok(Sample { time, requests, writes, peak_kib })
+    Ok(Sample { time, requests, writes, peak_kib, fewest_ready: None })
 }
 
 /// As Bailiff's user, so that the server spends as much on auditing it as on the others.
-async fn run_floor(lab: &Lab, nodes: &[String], pace: Pace) -> Result<Sample> {
-    let floor = Floor::connect(lab.client(User::Bailiff), nodes, pace).await?;
+async fn run_floor(lab: &Lab, nodes: &[String], pace: Pace, order: Order) -> Result<Sample> {
+    let floor = Floor::connect(lab.client(User::Bailiff), nodes, pace, order).await?;
     let (began, clock) = (Timestamp::now(), Instant::now());
     tokio::time::timeout(process::TIMEOUT, floor.drain()).await.context("the floor hangs")??;
     let time = clock.elapsed();
     let (requests, writes) = requests_since(lab, User::Bailiff, began).await;
-    Ok(Sample { time, requests, writes, peak_kib: None })
+    Ok(Sample { time, requests, writes, peak_kib: None, fewest_ready: None })
 }
 
 /// How many requests there were, and how many of them were writes, refused or not.

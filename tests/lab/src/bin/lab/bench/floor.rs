@@ -2,20 +2,23 @@
 //!
 //! Its connections are open, its lists read and its watches running before the clock starts. It checks
 //! nothing, knows each pod's budget by name, and is done when a watch shows the last pod gone.
+//!
+//! The floor of a handover first releases every pod, and evicts one for each replacement that becomes Ready.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Context, Result, bail};
 use bailiff_lab::{Kind, Method, Object, Value, json, millis};
-use futures::StreamExt;
 use futures::future::try_join_all;
 use futures::stream::{FuturesUnordered, LocalBoxStream, SelectAll};
+use futures::{StreamExt, TryStreamExt, stream};
 use http::header::CONTENT_TYPE;
 use kube::Client;
 use kube::core::WatchEvent;
 
 /// Enough to keep the server busy. Each needs a connection of its own.
 const EVICTIONS_AT_ONCE: usize = 64;
+const PODS: &str = "/api/v1/namespaces/default/pods?";
 const BUDGETS: &str = "/apis/policy/v1/namespaces/default/poddisruptionbudgets?";
 
 type Watch = LocalBoxStream<'static, kube::Result<WatchEvent<Object>>>;
@@ -30,6 +33,13 @@ pub enum Pace {
     Patient,
 }
 
+/// Which comes first.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    EvictionFirst,
+    ReplacementFirst,
+}
+
 pub struct Floor<'a> {
     client: Client,
     nodes: &'a [String],
@@ -38,14 +48,28 @@ pub struct Floor<'a> {
 }
 
 impl<'a> Floor<'a> {
-    pub async fn connect(client: Client, nodes: &'a [String], pace: Pace) -> Result<Self> {
-        let mut view = View { pace, pods: BTreeMap::new(), budgets: HashMap::new() };
+    pub async fn connect(client: Client, nodes: &'a [String], pace: Pace, order: Order) -> Result<Self> {
+        let mut view = View {
+            pace,
+            nodes: nodes.to_vec(),
+            pods: BTreeMap::new(),
+            replacements: HashSet::new(),
+            budgets: HashMap::new(),
+        };
+        let collections: Vec<String> = match order {
+            Order::EvictionFirst => {
+                nodes.iter().map(|node| format!("/api/v1/pods?fieldSelector=spec.nodeName={node}&")).collect()
+            }
+            Order::ReplacementFirst => vec![PODS.to_owned()],
+        };
         let mut watches = SelectAll::new();
-        for node in nodes {
-            let (pods, watch) =
-                follow(&client, &format!("/api/v1/pods?fieldSelector=spec.nodeName={node}&")).await?;
+        for collection in collections {
+            let (pods, watch) = follow(&client, &collection).await?;
             pods.iter().for_each(|pod| view.see_pod(pod));
             watches.push(watch);
+        }
+        for pod in view.pods.values_mut() {
+            pod.awaits_replacement = order == Order::ReplacementFirst;
         }
         let (budgets, watch) = follow(&client, BUDGETS).await?;
         budgets.iter().for_each(|budget| view.see_budget(budget));
@@ -62,6 +86,12 @@ impl<'a> Floor<'a> {
         let cordon = json!({"spec": {"unschedulable": true}});
         let cordons = nodes.iter().map(|node| request(Method::PATCH, &Kind::NODE.path(node), Some(&cordon)));
         try_join_all(cordons.map(|cordon| client.request_text(cordon))).await?;
+
+        let release = json!({"metadata": {"labels": {"pod-template-hash": null}}});
+        let releases = (view.pods.iter().filter(|(_, pod)| pod.awaits_replacement)).map(|(name, _)| {
+            client.request_text(request(Method::PATCH, &Kind::POD.path(name), Some(&release)))
+        });
+        stream::iter(releases).buffer_unordered(EVICTIONS_AT_ONCE).try_collect::<Vec<_>>().await?;
 
         let mut evictions = FuturesUnordered::new();
         while !view.pods.is_empty() {
@@ -84,6 +114,9 @@ impl<'a> Floor<'a> {
 
 struct View {
     pace: Pace,
+    nodes: Vec<String>,
+    /// The names of the Ready pods on other nodes.
+    replacements: HashSet<String>,
     /// By name, which a Deployment does not use twice.
     pods: BTreeMap<String, Pod>,
     budgets: HashMap<String, Budget>,
@@ -93,6 +126,7 @@ struct Pod {
     app: String,
     is_ready: bool,
     is_going: bool,
+    awaits_replacement: bool,
 }
 
 #[derive(Default)]
@@ -124,8 +158,16 @@ impl View {
 
     fn see_pod(&mut self, pod: &Object) {
         let app = pod.label("app").unwrap_or_default().to_owned();
-        let new = Pod { app, is_ready: false, is_going: pod.is_terminating() };
-        self.pods.entry(pod.name().to_owned()).or_insert(new).is_ready = pod.is_ready();
+        if self.nodes.iter().any(|node| node == pod.node()) {
+            let new = Pod { app, is_ready: false, is_going: pod.is_terminating(), awaits_replacement: false };
+            self.pods.entry(pod.name().to_owned()).or_insert(new).is_ready = pod.is_ready();
+        } else if pod.is_ready()
+            && self.replacements.insert(pod.name().to_owned())
+            && let Some(replaced) =
+                self.pods.values_mut().find(|old| old.awaits_replacement && old.app == app)
+        {
+            replaced.awaits_replacement = false;
+        }
     }
 
     fn see_budget(&mut self, seen: &Object) {
@@ -140,10 +182,9 @@ impl View {
     fn next_eviction(&mut self) -> Option<Eviction> {
         let is_open =
             |budget: &Budget| budget.has_room && !budget.awaits_answer && budget.awaits_entry.is_none();
-        let (name, pod) = self
-            .pods
-            .iter_mut()
-            .find(|(_, pod)| !pod.is_going && self.budgets.get(&pod.app).is_none_or(is_open))?;
+        let (name, pod) = self.pods.iter_mut().find(|(_, pod)| {
+            !pod.is_going && !pod.awaits_replacement && self.budgets.get(&pod.app).is_none_or(is_open)
+        })?;
         pod.is_going = true;
         if let Some(budget) = self.budgets.get_mut(&pod.app) {
             budget.awaits_answer = true;

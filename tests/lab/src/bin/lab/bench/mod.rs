@@ -118,7 +118,7 @@ async fn drain_pods(workload: Workload, contender: Contender) -> Result<Sample> 
     let witness = if budgets.is_empty() { None } else { Some(lab.witness().await) };
     tokio::time::sleep(SETTLE).await;
 
-    let sample = contender.drain(&lab, &nodes, Caches::Warm).await?;
+    let mut sample = contender.drain(&lab, &nodes, Caches::Warm).await?;
 
     // A time counts only if the job was done, and done within the budgets.
     for node in &nodes {
@@ -134,8 +134,9 @@ async fn drain_pods(workload: Workload, contender: Contender) -> Result<Sample> 
         let history = witness.history().await;
         for budget in budgets {
             let needed = budget["status"]["desiredHealthy"].as_u64().context("a budget was not counted")?;
-            let fewest = history.min_ready(&format!("app={}", budget.name())) as u64;
-            ensure!(fewest >= needed, "{budget:?} needs {needed} Ready pods and fell to {fewest}");
+            let fewest = history.min_ready(&format!("app={}", budget.name()));
+            ensure!(fewest as u64 >= needed, "{budget:?} needs {needed} Ready pods and fell to {fewest}");
+            sample.fewest_ready = Some(sample.fewest_ready.unwrap_or(fewest).min(fewest));
         }
     }
     Ok(sample)

@@ -10,6 +10,7 @@ use super::workload::Workload;
 #[derive(Clone, Copy)]
 pub enum Measure {
     Seconds,
+    FewestReady,
     Requests,
     Writes,
     Mebibytes,
@@ -19,6 +20,7 @@ impl Measure {
     fn of(self, sample: &Sample) -> Option<f64> {
         match self {
             Self::Seconds => Some(sample.time.as_secs_f64()),
+            Self::FewestReady => sample.fewest_ready.map(|pods| pods as f64),
             Self::Requests => Some(sample.requests as f64),
             Self::Writes => Some(sample.writes as f64),
             Self::Mebibytes => sample.peak_kib.map(|kib| kib as f64 / 1024.0),
@@ -30,7 +32,7 @@ impl Measure {
         match self {
             Self::Seconds if value < 1.0 => format!("{:.1} ms", value * 1000.0),
             Self::Seconds => format!("{value:.2} s"),
-            Self::Requests | Self::Writes => value.to_string(),
+            Self::FewestReady | Self::Requests | Self::Writes => value.to_string(),
             Self::Mebibytes => format!("{value:.1} MiB"),
         }
     }
@@ -76,16 +78,16 @@ impl Results {
         self.spread(workload, contender, measure).map(|spread| spread.median)
     }
 
-    /// The median in seconds of the floor's faster pace.
-    pub fn floor(&self, workload: Workload) -> Option<f64> {
-        let paces = [Contender::Floor, Contender::PatientFloor];
+    /// The median in seconds of the faster pace of the contender's floor.
+    pub fn floor(&self, workload: Workload, contender: Contender) -> Option<f64> {
+        let paces = contender.floors();
         paces.into_iter().filter_map(|pace| self.median(workload, pace, Measure::Seconds)).reduce(f64::min)
     }
 
     pub fn table(&self, workload: Workload) -> String {
         let mut lines = vec![
-            "| Contender | Runs | Time | Against the floor | Requests | Writes | Peak memory |".to_owned(),
-            "|---|--:|--:|--:|--:|--:|--:|".to_owned(),
+            "| Contender | Runs | Time | Fewest Ready | Against the floor | Requests | Writes | Peak memory |".to_owned(),
+            "|---|--:|--:|--:|--:|--:|--:|--:|".to_owned(),
         ];
         lines.extend(Contender::ALL.into_iter().filter_map(|contender| self.row(workload, contender)));
         lines.join("\n")
@@ -101,7 +103,8 @@ impl Results {
             contender.title().to_owned(),
             runs.to_string(),
             cell(Measure::Seconds),
-            self.floor(workload).map(|floor| format!("{:.2}×", time / floor)).unwrap_or_default(),
+            cell(Measure::FewestReady),
+            self.floor(workload, contender).map(|floor| format!("{:.2}×", time / floor)).unwrap_or_default(),
             cell(Measure::Requests),
             cell(Measure::Writes),
             cell(Measure::Mebibytes),

@@ -15,23 +15,28 @@ const CROWD_TOLERANCE: f64 = 0.2;
 type Verdict = (bool, String);
 type Judge = fn(&Results, Workload, Contender) -> Option<Verdict>;
 
-const TARGETS: [(&str, Judge); 6] = [
-    ("Within 1.15 times the floor plus 0.5 s", near_the_floor),
-    ("At most one write per pod plus 25 requests per node, in every run", few_requests),
-    ("An empty node, start-up included, is no slower than with kubectl", quick_to_start),
-    ("A one-node drain's peak memory is below kubectl's", small),
-    ("10,000 pods on other nodes change the time by under 20%", time_ignores_the_crowd),
-    ("10,000 pods on other nodes change the peak memory by under 20%", memory_ignores_the_crowd),
+const ROUTES: &[Contender] = &[Contender::Api, Contender::Direct];
+const HANDOVER: &[Contender] = &[Contender::Handover];
+
+const TARGETS: [(&str, Judge, &[Contender]); 8] = [
+    ("Within 1.15 times the floor plus 0.5 s", near_the_floor, ROUTES),
+    ("A handover is within 1.15 times its own floor plus 0.5 s", near_the_floor, HANDOVER),
+    ("A handover loses no replica, in every run", no_replica_lost, HANDOVER),
+    ("At most one write per pod plus 25 requests per node, in every run", few_requests, ROUTES),
+    ("An empty node, start-up included, is no slower than with kubectl", quick_to_start, ROUTES),
+    ("A one-node drain's peak memory is below kubectl's", small, ROUTES),
+    ("10,000 pods on other nodes change the time by under 20%", time_ignores_the_crowd, ROUTES),
+    ("10,000 pods on other nodes change the peak memory by under 20%", memory_ignores_the_crowd, ROUTES),
 ];
 
 /// A Markdown list.
 pub fn verdicts(results: &Results) -> Vec<String> {
     let mut lines = Vec::new();
-    for (target, judge) in TARGETS {
+    for (target, judge, routes) in TARGETS {
         let mut items = Vec::new();
         // A first run ever is reported, but the targets are about everyday ones.
         for &workload in Workload::value_variants().iter().filter(|&&workload| workload != Workload::Cold) {
-            for route in [Contender::Api, Contender::Direct] {
+            for &route in routes {
                 let Some((is_met, figures)) = judge(results, workload, route) else { continue };
                 items.push(verdict(is_met, &format!("`{}`, {}: {figures}", workload.name(), route.title())));
             }
@@ -54,8 +59,14 @@ pub fn list(target: &str, items: Vec<String>, otherwise: &str) -> Vec<String> {
 
 fn near_the_floor(results: &Results, workload: Workload, route: Contender) -> Option<Verdict> {
     let time = results.median(workload, route, Measure::Seconds)?;
-    let limit = results.floor(workload)? * FLOOR_FACTOR + FLOOR_ALLOWANCE_SECONDS;
+    let limit = results.floor(workload, route)? * FLOOR_FACTOR + FLOOR_ALLOWANCE_SECONDS;
     Some((time <= limit, against(Measure::Seconds, time, limit)))
+}
+
+fn no_replica_lost(results: &Results, workload: Workload, route: Contender) -> Option<Verdict> {
+    let fewest = results.spread(workload, route, Measure::FewestReady)?.least;
+    let replicas = f64::from(workload.shape().replicas);
+    Some((fewest >= replicas, against(Measure::FewestReady, fewest, replicas)))
 }
 
 fn few_requests(results: &Results, workload: Workload, route: Contender) -> Option<Verdict> {

@@ -75,7 +75,8 @@ pub struct Shape {
     /// How many are drained. As many again take the replacements.
     pub nodes: usize,
     deployments: usize,
-    replicas: u32,
+    /// Of each Deployment.
+    pub replicas: u32,
     /// Of each Deployment's own budget.
     max_unavailable: Option<Value>,
     start: Duration,
