@@ -82,6 +82,11 @@ impl LabBuilder {
         Self { controllers: Controllers::AllButDisruption, ..self }
     }
 
+    /// Also runs the controller that lists a Service's pods, which only real nodes give addresses.
+    pub fn with_endpoint_slices(self) -> Self {
+        Self { controllers: Controllers::AllAndEndpointSlices, ..self }
+    }
+
     /// Leaves out every controller and the scheduler. Pods that name their node still run.
     pub fn without_controllers(self) -> Self {
         Self { controllers: Controllers::None, ..self }

@@ -30,6 +30,7 @@ const CONFIGURED: &str = "Golang settings";
 #[derive(Clone, Copy, PartialEq)]
 pub enum Controllers {
     All,
+    AllAndEndpointSlices,
     AllButDisruption,
     None,
 }
@@ -169,10 +170,14 @@ impl ControlPlane {
         let kubeconfig = self.kubeconfig(User::Admin, self.port);
         // Relative, because flags are split at spaces and the folder's path may have some.
         let kubeconfig = kubeconfig.file_name().unwrap_or_default().to_string_lossy();
-        let disruption = if controllers == Controllers::All { ",disruption" } else { "" };
+        let others = match controllers {
+            Controllers::All => ",disruption",
+            Controllers::AllAndEndpointSlices => ",disruption,endpointslice",
+            Controllers::AllButDisruption | Controllers::None => "",
+        };
         let flags = format!(
             "--kubeconfig={kubeconfig} --leader-elect=false --secure-port=0
-             --kube-api-qps=1000 --kube-api-burst=2000 --controllers={WORKLOAD_CONTROLLERS}{disruption}"
+             --kube-api-qps=1000 --kube-api-burst=2000 --controllers={WORKLOAD_CONTROLLERS}{others}"
         );
         Component::spawn("kube-controller-manager", &flags, self.folder.path())
     }

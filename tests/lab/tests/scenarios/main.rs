@@ -12,6 +12,7 @@ mod embedder;
 mod evict;
 mod faults;
 mod field;
+mod handover;
 mod interop;
 mod lab;
 mod parity;

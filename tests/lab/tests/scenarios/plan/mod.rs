@@ -42,7 +42,7 @@ fn with_room(node: Node, room: Value) -> Node {
 }
 
 /// A volume that only nodes with one of these values of a label can mount, and the claim that is bound to it.
-fn bound_volume(namespace: &str, claim: &str, label: &str, values: &[&str]) -> [Value; 2] {
+pub fn bound_volume(namespace: &str, claim: &str, label: &str, values: &[&str]) -> [Value; 2] {
     let name = format!("{namespace}-{claim}");
     let term = json!({"matchExpressions": [{"key": label, "operator": "In", "values": values}]});
     let volume = json!({

@@ -3,6 +3,7 @@
 //! A boot takes most of a minute, so the cases of a scenario share their machines, one case after another.
 
 mod drain;
+mod handover;
 mod stopping;
 
 use std::pin::pin;

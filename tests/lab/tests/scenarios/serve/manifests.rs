@@ -17,10 +17,11 @@ const SERVICE: Kind = Kind::namespaced("v1", "services");
 const REGISTRATION: &str = "ValidatingWebhookConfiguration";
 
 /// What each add-on grants and the base does not, as `kubectl auth can-i` takes it.
-const ADDED_RIGHTS: [(&str, &[&str]); 4] = [
+const ADDED_RIGHTS: [(&str, &[&str]); 5] = [
     ("direct", &["delete pods", "patch poddisruptionbudgets --subresource status"]),
     ("sweep", &["delete pods", "patch pods --subresource status"]),
     ("scale", &["patch deployments", "patch statefulsets"]),
+    ("handover", &["patch pods", "list services"]),
     ("webhook", &["get pods", "watch deployments"]),
 ];
 /// What no add-on grants in every namespace.
@@ -44,6 +45,7 @@ async fn the_manifests_give_the_server_the_rights_that_it_needs_and_no_others() 
     direct_drains_a_pod_under_two_budgets(&site).await;
     sweep_clears_a_leftover_away(&site).await;
     scale_lets_surge_add_a_replica(&site).await;
+    handover_moves_an_only_replica(&site).await;
     the_webhook_guards_other_namespaces_and_fails_open(&site).await;
     all_add_ons_go_together(&site).await;
 }
@@ -232,6 +234,21 @@ async fn scale_lets_surge_add_a_replica(site: &Site<'_>) {
     site.stop(&mut server).await;
     assert_eq!(lab.get(Kind::DEPLOYMENT, "solo").await["spec"]["replicas"], 1);
     site.revoke("scale").await;
+}
+
+async fn handover_moves_an_only_replica(site: &Site<'_>) {
+    let lab = site.lab;
+    site.install(&["handover"], &[]).await;
+    let mut server = site.start().await;
+    lab.deploy_in_pool("single", deployment("single", 1)).await;
+    lab.add_spare("single").await;
+    let witness = lab.witness().await;
+
+    drain(lab, "single-node").await;
+
+    site.stop(&mut server).await;
+    assert_eq!(witness.history().await.min_ready("app=single"), 1);
+    site.revoke("handover").await;
 }
 
 async fn the_webhook_guards_other_namespaces_and_fails_open(site: &Site<'_>) {

@@ -16,6 +16,8 @@ async fn surge_adds_a_replica_only_where_that_helps() {
     it_declines_and_says_why(&lab).await;
     a_missing_grant_is_told_at_the_start(&lab).await;
     a_failed_sibling_does_not_turn_it_off(&lab).await;
+    // Last, because its webhook refuses every eviction.
+    scaling_back_spares_a_protected_sibling(&lab).await;
 }
 
 #[tokio::test]
@@ -210,7 +212,12 @@ async fn it_declines_and_says_why(lab: &Lab) {
     let futile = lab.deploy_in_pool("futile", deployment("futile", 1)).await;
     lab.protect(budget("futile").max_unavailable(0)).await;
 
+    let recreating = deployment("recreating", 1).merge(json!({"spec": {"strategy": {"type": "Recreate"}}}));
+    let recreating = lab.deploy_in_pool("recreating", recreating).await;
+    lab.protect(budget("recreating").min_available(1)).await;
+
     for (name, pods, code, fragment) in [
+        ("recreating", recreating, "recreate", "Recreate"),
         ("automatic", automatic, "autoscaled", "sizer"),
         ("futile", futile, "surge-futile", "budget default/futile"),
     ] {
@@ -249,6 +256,24 @@ async fn a_failed_sibling_does_not_turn_it_off(lab: &Lab) {
     surging_drain(lab, "bereaved").await.assert_success();
 
     assert_eq!(sizes_written(lab, "bereaved").await, [2, 1]);
+}
+
+/// Left to itself, a ReplicaSet deletes one of the pods that share a node.
+async fn scaling_back_spares_a_protected_sibling(lab: &Lab) {
+    let pods = deploy_tight(lab, "spared", 2).await;
+    let protection = json!({"annotations": {"karpenter.sh/do-not-disrupt": "true"}});
+    lab.patch(Kind::POD, &pods[0].key(), json!({"metadata": protection})).await;
+    lab.add_spare("spared").await;
+    let _webhook = lab.eviction_webhook("guard.example.com", |_| Admission::deny(429, "not now")).await;
+    let run = surging_drain(lab, "spared").args(["--policy", "annotations"]).spawn();
+    lab.wait_for_ready("app=spared", 3).await;
+
+    interrupt(run).await;
+
+    wait_until("one pod has gone", async || lab.list(Kind::POD, "app=spared").await.len() == 2).await;
+    for pod in &pods {
+        assert_stays(lab, pod).await;
+    }
 }
 
 async fn by_a_rerun_after_a_kill(lab: &Lab) {
