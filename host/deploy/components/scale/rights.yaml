@@ -9,6 +9,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
     verbs: [list, watch, patch]
+  # To have the extra replica, and no other, deleted when the size goes back.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
   # What decides whether one more replica is safe.
   - apiGroups: [apps]
     resources: [replicasets]
