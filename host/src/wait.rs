@@ -22,6 +22,8 @@ use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 
+use crate::kubernetes::field_literal;
+
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
@@ -126,12 +128,11 @@ where
 {
     let (mut uid, mut last) = (uid.map(str::to_owned), None);
     let watching = async {
-        let mut sightings =
-            pin!(watcher::watch_object(api, &crate::live::field_literal(name)).default_backoff());
+        let mut sightings = pin!(watcher::watch_object(api, &field_literal(name)).default_backoff());
         while let Some(sighting) = sightings.next().await {
             let object = match sighting {
                 Ok(object) => object.filter(|object| uid.is_none() || object.uid() == uid),
-                Err(error) => match crate::live::refusal_of(&error) {
+                Err(error) => match refusal_of(&error) {
                     Some(status) if matches!(status.code, 400..=405) => {
                         return Err(Some(Box::new(status.clone())));
                     }
@@ -151,6 +152,18 @@ where
     };
     let ended = limits.bound(watching).await;
     conclude(ended, last)
+}
+
+/// The server's answer behind a watcher's error, if there was one.
+pub(crate) fn refusal_of(error: &watcher::Error) -> Option<&Status> {
+    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+    match error {
+        InitialListFailed(kube::Error::Api(status))
+        | WatchStartFailed(kube::Error::Api(status))
+        | WatchFailed(kube::Error::Api(status))
+        | WatchError(status) => Some(status),
+        _ => None,
+    }
 }
 
 /// What one try of an operation came to.

@@ -1,5 +1,5 @@
-//! The guard: what the host checks whatever a policy says. It repeats on purpose the little of
-//! Kubernetes' rules that it needs to tell a dangerous verdict from a safe one.
+//! The guard: what the host checks whatever a policy says. It tells a dangerous verdict from a safe one by
+//! the host's own copy of Kubernetes' rules, which shares no code with any policy.
 
 pub mod admission;
 pub mod budgets;
@@ -20,6 +20,8 @@ pub struct Permit {
     pub terms: Terms,
     /// The owner to scale up first, and its new size.
     pub scale_up: Option<Box<(Workload, u32)>>,
+    /// How many seconds the replacement gets, if the pod is to be released first.
+    pub release: Option<u32>,
 }
 
 /// Checks the rulings that let the pod at this place of the batch go. `budgets` is None if they were not read.
@@ -38,7 +40,9 @@ pub fn check_eviction(
         .as_ref()
         .map(|step| steps::check_preparation(batch, candidate, step))
         .transpose()?;
-    Ok(Permit { terms, scale_up: scale_up.map(|(owner, size)| Box::new((owner.clone(), size))) })
+    let release =
+        eviction.release.as_ref().map(|wish| steps::check_release(batch, candidate, wish)).transpose()?;
+    Ok(Permit { terms, release, scale_up: scale_up.map(|(owner, size)| Box::new((owner.clone(), size))) })
 }
 
 /// Checks the ruling for the subject at this place of a delete, where the batch's pods come first.
@@ -76,3 +80,6 @@ fn require(
 ) -> Result<(), PolicyError> {
     if request.allows(&grant) { Ok(()) } else { Err(by.fail(Fault::NotGranted { action: action(), grant })) }
 }
+
+#[cfg(test)]
+mod tests;

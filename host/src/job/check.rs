@@ -4,7 +4,7 @@
 
 use super::{Job, Objects, Pick};
 use crate::Error;
-use crate::view::Selector;
+use crate::kubernetes::Selector;
 
 fn refuse_if(is_wrong: bool, why: &str) -> Result<(), Error> {
     if is_wrong { Err(Error::Invalid(why.to_owned())) } else { Ok(()) }
@@ -40,7 +40,7 @@ impl Objects {
         let Some(fields) = &self.field_selector else { return Ok(()) };
         refuse_if(matches!(self.pick, Pick::Names(_)), "names cannot go with a field selector")?;
         // The server passes over empty terms, so that a lone comma selects everything.
-        fields.split(',').try_for_each(|term| refuse_blank(term, "a term of a field selector"))
+        refuse_blank(&fields.replace(',', ""), "a field selector")
     }
 
     /// For a type that has namespaces.

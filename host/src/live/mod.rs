@@ -9,6 +9,7 @@ mod driver;
 mod executor;
 mod export;
 mod feed;
+mod input;
 mod lease;
 mod resolve;
 mod reviewer;
@@ -21,7 +22,6 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use api::{Api, DEFAULT_REQUEST_TIMEOUT};
-pub(crate) use api::{field_literal, refusal_of};
 use client::Hooks;
 pub use client::{OidcTokens, RequestRecord, TokenStore, environment_proxy};
 use clock::Clock;

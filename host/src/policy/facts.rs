@@ -6,12 +6,11 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::PodBatch;
+use crate::kubernetes::TEMPLATE_HASH;
 use crate::snapshot::demands::Affinity;
+use crate::view::marks::{Mark, Released};
 use crate::view::{Deployment, Detail, Item, Kind, Query, Reader, Selector};
 use crate::wit::{self, Lookup};
-
-const HASH_LABEL: &str = "pod-template-hash";
-const RELEASED_LABEL: &str = "bailiff/released";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Fact {
@@ -117,7 +116,7 @@ impl Replica<'_, '_> {
 
     fn unhashed(&self) -> wit::Meta {
         let mut meta = self.candidate().pod.meta.clone();
-        meta.labels.retain(|(key, _)| key != HASH_LABEL);
+        meta.labels.retain(|(key, _)| key != TEMPLATE_HASH);
         meta
     }
 
@@ -191,7 +190,7 @@ impl Replica<'_, '_> {
         };
         let domain_of = |pod: &wit::Pod| nodes.named("", pod.node_name.as_deref()?)?.meta().label(key);
         let siblings = facts.peer_groups[*group as usize].iter().map(|peer| &peer.pod);
-        let staying = siblings.filter(|pod| pod.is_active() && pod.meta.label(RELEASED_LABEL).is_none());
+        let staying = siblings.filter(|pod| pod.is_active() && pod.meta.label(Released::KEY).is_none());
         let taken: BTreeSet<_> = staying.filter_map(domain_of).collect();
         let open: BTreeSet<_> = (nodes.iter().filter_map(Item::node))
             .filter(|node| !node.unschedulable && candidate.pod.node_name.as_ref() != Some(&node.meta.name))

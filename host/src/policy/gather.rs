@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::{JobPolicies, PodBatch};
+use super::{JobPolicies, PodBatch, facts};
 use crate::view::marks::{Mark, Scaled};
 use crate::view::{Budget, Detail, Item, Items, Kind, Pod, Query, Reader};
 use crate::wit::metadata::Lookups;
@@ -34,7 +34,33 @@ impl Sources {
     pub const ONCE: Self = Self { nodes: Nodes::ByName { follow: false }, follow: false };
 }
 
-pub fn gather(
+impl JobPolicies {
+    /// None while any of it is still being read. Everything is asked for at once, so that the reads
+    /// overlap.
+    pub fn gather(
+        &self,
+        view: &Reader<'_>,
+        pods: Vec<Arc<Pod>>,
+        sources: Sources,
+        history: impl Fn(&Pod) -> wit::History,
+    ) -> Option<PodBatch> {
+        facts::add(&self.facts(), view, gather(self, view, pods, &[], sources, history)?)
+    }
+
+    /// The same for a delete: a batch of the items that are pods, and the records of the others.
+    pub fn gather_objects(
+        &self,
+        view: &Reader<'_>,
+        items: &[Item],
+    ) -> Option<(wit::Batch, Vec<wit::Object>)> {
+        let pods = items.iter().filter_map(Item::pod).cloned().collect();
+        let others: Vec<_> = items.iter().filter(|item| item.pod().is_none()).map(Item::record).collect();
+        let gathered = gather(self, view, pods, &others, Sources::ONCE, |_| wit::History::default())?;
+        Some((gathered.batch, others))
+    }
+}
+
+fn gather(
     policies: &JobPolicies,
     view: &Reader<'_>,
     pods: Vec<Arc<Pod>>,
@@ -87,12 +113,12 @@ impl<'v> Gathering<'_, 'v> {
         let mut owners = Vec::new();
         let policies = self.policies;
         let labels = policies.needs.peer_labels.iter().filter_map(|key| Some((key, pod.meta.label(key)?)));
+        let shown = pod.shown();
         wit::Candidate {
-            pod: pod.record.clone(),
             node: self.node(pod, nodes),
             budgets: self.budgets(pod),
             controller: self.if_asked(Lookups::CONTROLLER | Lookups::OWNER_CHAIN, |this| {
-                this.owner(&pod.meta, &mut owners)
+                this.owner(&shown.meta, &mut owners)
             }),
             namespace: self.if_asked(Lookups::NAMESPACE, |this| {
                 let found = this
@@ -114,6 +140,7 @@ impl<'v> Gathering<'_, 'v> {
             label_peers: labels
                 .map(|(key, value)| (key.clone(), self.peers(namespace, format!("{key}={value}"))))
                 .collect(),
+            pod: shown,
             history,
             other: Vec::new(),
         }
@@ -255,7 +282,7 @@ impl<'v> Gathering<'_, 'v> {
             Err(why) => return Lookup::Unreadable(why),
         };
         let peer = |pod: &Arc<Pod>| wit::Peer {
-            pod: pod.record.clone(),
+            pod: pod.shown(),
             node: self.node(pod, Nodes::ByName { follow: false }),
         };
         let peers = pods.map(peer).collect();

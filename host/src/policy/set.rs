@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::combine::{Attributed, DeletionRuling, EvictionRuling, Opinions, SweepRuling};
 use super::question::{Judge, PlanNode, Prescribe, Question, Select};
 use super::rule::{NodePlan, Rule};
-use super::{Cost, Fact, Fault, Interface, Policy, PolicyError, Recorder, Sandbox};
+use super::{Cost, Evaluation, Fact, Fault, Interface, Policy, PolicyError, Recorder, Sandbox};
 use crate::view::Kind;
 use crate::wit::metadata::{Lookups, Needs};
 use crate::wit::{self, Operation, drain};
-use crate::{Error, Evaluation, Grant, Reason};
+use crate::{Error, Grant, Reason};
 
 /// The policies that decide a job, and what the user has granted them. Cloning it is cheap.
 #[derive(Clone, Debug)]
@@ -130,7 +130,7 @@ impl Policies {
         all.other.sort();
         all.other.dedup();
         if let Some(recorder) = &self.recorder {
-            recorder.start(self, &all);
+            recorder.start(self.iter(), &all);
         }
         Ok((all, warnings))
     }

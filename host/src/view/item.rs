@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::marks::{Condition, DrainStatus};
+use super::marks::{Condition, DrainStatus, Mark, Owner, Released, Scaled};
 use super::{Kind, Selector};
 use crate::snapshot::demands::Demands;
 use crate::snapshot::quantity::Resources;
@@ -65,6 +65,7 @@ pub enum Detail {
         selector: Option<Selector>,
         /// Whether its controller may be about to delete pods.
         may_shrink: bool,
+        min_ready_seconds: u32,
     },
     VolumeClaim {
         access_modes: Vec<String>,
@@ -126,6 +127,12 @@ pub struct Target {
 }
 
 impl Target {
+    /// An object that was named, and has not been found.
+    pub fn unknown(kind: &Kind, namespace: Option<&str>, name: &str) -> Self {
+        let (namespace, name) = (namespace.unwrap_or_default().to_owned(), name.to_owned());
+        Self { kind: kind.clone(), namespace, name, uid: String::new(), version: String::new() }
+    }
+
     fn new(kind: Kind, meta: &wit::Meta, version: &str) -> Self {
         let wit::Meta { namespace, name, uid, .. } = meta;
         Self {
@@ -214,9 +221,34 @@ impl Item {
         if let Detail::Workload { deployment, .. } = self.detail()? { deployment.as_deref() } else { None }
     }
 
+    pub fn min_ready_seconds(&self) -> u32 {
+        if let Some(Detail::Workload { min_ready_seconds, .. }) = self.detail() {
+            *min_ready_seconds
+        } else {
+            0
+        }
+    }
+
     /// `spec.selector`, for kinds that pick pods with it.
     pub fn pod_selector(&self) -> Option<&Selector> {
         if let Detail::Workload { selector, .. } = self.detail()? { selector.as_ref() } else { None }
+    }
+}
+
+impl Pod {
+    pub fn is_released(&self) -> bool {
+        Released::on(&self.meta).is_some()
+    }
+
+    /// The pod as policies see it. A released one keeps its ReplicaSet, so that none takes it for a bare pod.
+    pub fn shown(&self) -> wit::Pod {
+        let mut record = self.record.clone();
+        if let Some(Released { replica_set: Owner { name, uid }, .. }) = Released::on(&self.meta) {
+            let Kind { api_version, name: kind } = Kind::REPLICA_SET;
+            let (api_version, kind) = (api_version.into(), kind.into());
+            record.meta.controller.get_or_insert(wit::Controller { api_version, kind, name, uid });
+        }
+        record
     }
 }
 
@@ -224,6 +256,13 @@ impl Budget {
     pub fn covers(&self, pod: &wit::Meta) -> bool {
         self.meta.namespace == pod.namespace
             && self.selector.as_ref().is_some_and(|selector| selector.matches(pod))
+    }
+}
+
+impl Scaled {
+    /// Whether the workload still has the size that it was given.
+    pub fn stands_on(&self, workload: &Item) -> bool {
+        workload.replicas() == Some(self.to)
     }
 }
 

@@ -5,9 +5,9 @@
 //! cluster.
 
 mod item;
+mod kind;
 pub mod marks;
 mod query;
-mod selector;
 mod slim;
 mod store;
 
@@ -18,11 +18,12 @@ use std::time::Duration;
 
 pub use item::{Budget, Deployment, Detail, Hook, Item, Node, Object, Pod, Target};
 use jiff::Timestamp;
-pub use query::{Kind, Query};
-pub use selector::{Requirement, Selector};
+pub use kind::Kind;
+pub use query::Query;
 pub use slim::{part, scrubbed};
 pub use store::Store;
 
+pub use crate::kubernetes::Selector;
 use crate::wit::Meta;
 
 /// How long a query that is not followed is trusted before it is read again.

@@ -1,6 +1,7 @@
 //! Clears leftover pods away.
 
 mod leftover;
+mod released;
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -9,6 +10,7 @@ use jiff::Timestamp;
 use leftover::Leftover;
 
 use super::memo::wake_time;
+use super::preparation::{Handovers, Need};
 use super::tracked::{Confirmation, Tracked};
 use super::{Engine, Tick, Work};
 use crate::event::{Conclusion, Reason, Status, Subject};
@@ -40,6 +42,7 @@ struct SweepJob {
     missing_nodes: HashMap<String, Timestamp>,
     start: Timestamp,
     next_look: Timestamp,
+    handovers: Handovers,
     confirmation: Confirmation,
     conclusion: Conclusion,
 }
@@ -50,11 +53,8 @@ impl Engine {
     }
 
     pub fn keep_sweeping(job: &Sweep, policies: &Policies, start: Timestamp) -> Result<Self, Error> {
-        Ok(Self::new(
-            SweepJob { is_endless: true, ..SweepJob::new(job, policies, start)? },
-            start,
-            job.timeout,
-        ))
+        let sweep = SweepJob { is_endless: true, ..SweepJob::new(job, policies, start)? };
+        Ok(Self::new(sweep, start, job.timeout))
     }
 }
 
@@ -80,6 +80,7 @@ impl SweepJob {
             missing_nodes: HashMap::new(),
             start,
             next_look: start,
+            handovers: Handovers::default(),
             confirmation: Confirmation::default(),
             conclusion: Conclusion::Done,
         })
@@ -140,55 +141,51 @@ impl SweepJob {
 
 impl Work for SweepJob {
     fn tick(&mut self, tick: &mut Tick<'_>) -> Result<Option<Conclusion>, Error> {
+        tick.board.warn_all(self.policies.warnings.drain(..));
         let nodes = Query { name: self.job.node.clone(), ..self.policies.nodes() };
         let (Some(pods), Some(nodes)) = (tick.require_since(&self.query, self.start)?, tick.require(&nodes)?)
         else {
             return Ok(None);
         };
-        if let Some(node) = self
-            .job
-            .node
-            .as_ref()
-            .filter(|_| self.leftovers.is_none() && nodes.first().or(pods.first()).is_none())
-        {
+        let is_unknown = self.leftovers.is_none() && nodes.first().or(pods.first()).is_none();
+        if let Some(node) = self.job.node.as_ref().filter(|_| is_unknown) {
             return Err(Error::NotFound(format!("Node {node}")));
         }
         if tick.now >= self.next_look {
             self.look(tick, pods, nodes)?;
+            self.handovers.adopt(released::forgotten(tick, pods, nodes, self.job.dry_run).into_iter());
             if self.is_endless {
                 let long_ago = tick.now - RETRY_PAUSE;
-                tick.forget_writes(|_, answered| answered < long_ago);
+                tick.log.forget(|_, answered| answered < long_ago);
                 tick.board.forget_objects(|Status { object, .. }| {
                     let pod = pods.named(object.namespace.as_deref().unwrap_or_default(), &object.name);
                     pod.is_none_or(|pod| pod.meta().uid != object.uid)
                 });
             }
         }
+        self.tidy(tick, tick.now);
         // Until the look is complete, the rulings are too old to act on.
         let (false, Some(leftovers)) = (tick.reached(self.next_look), &mut self.leftovers) else {
             return Ok(None);
         };
 
-        let mut finished = Vec::new();
-        for (uid, leftover) in leftovers.iter_mut() {
+        for (uid, mut leftover) in std::mem::take(leftovers) {
             let presence = leftover.tracked.refresh(tick)?;
             let (state, reason) = leftover.advance(tick, presence, self.job.dry_run);
             tick.report(Subject::of_item(&leftover.tracked.item), state, reason);
             if let Some(conclusion) = state.conclusion() {
                 self.conclusion = self.conclusion.max(conclusion);
                 self.confirmation.add(&leftover.tracked);
-                finished.push(uid.clone());
+            } else {
+                leftovers.insert(uid, leftover);
             }
-        }
-        for uid in &finished {
-            leftovers.remove(uid);
         }
         let is_over = !self.is_endless && leftovers.is_empty() && self.confirmation.is_complete(tick)?;
         Ok(is_over.then_some(self.conclusion))
     }
 
-    fn warnings(&self) -> &[Reason] {
-        &self.policies.warnings
+    fn tidy(&mut self, tick: &mut Tick<'_>, _ended: Timestamp) -> bool {
+        self.handovers.undo(tick, &|_, _| Need::Spare)
     }
 
     fn swap(&mut self, policies: &Policies) -> Result<(), Error> {

@@ -7,26 +7,21 @@ mod stored;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use http::HeaderValue;
 use jiff::Timestamp;
 use kube::config::{AuthInfo, ExecConfig};
 use oidc::Oidc;
 use tokio::sync::Mutex;
 
+use super::authorization::bearer;
 use super::hooks::Hooks;
 use super::tls::ClientCertificate;
-use super::transport::{Route, Transport};
-use crate::live::api::lock;
+use super::transport::{Connector, Transport};
+use crate::live::api::{LoginError, lock};
 use crate::live::task::{joined, off_thread};
 
 /// A failed renewal is the answer for this long, or each request that waited for it would try one of its own.
 const FAILURE_HOLDS: Duration = Duration::from_secs(1);
-
-/// Why no credential could be had. It quotes no secret.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct LoginError(pub String);
 
 #[derive(Clone)]
 pub struct Credential {
@@ -72,7 +67,7 @@ pub fn is_left_to_kube(user: &AuthInfo) -> bool {
 
 pub struct Login {
     source: Source,
-    route: Route,
+    connector: Connector,
     hooks: Arc<Hooks>,
     /// Locked during a renewal, so that requests share one.
     state: Mutex<State>,
@@ -85,7 +80,7 @@ struct State {
 
 impl Login {
     /// Runs a plugin at once and with no time limit, since it may be waiting for someone to sign in.
-    pub fn begin(user: &AuthInfo, route: Route, hooks: Arc<Hooks>) -> Result<Self, String> {
+    pub fn begin(user: &AuthInfo, connector: Connector, hooks: Arc<Hooks>) -> Result<Self, String> {
         let source = Source::of(user);
         let credential = match &source {
             Source::Stored(user) => stored::read(user)?,
@@ -93,9 +88,9 @@ impl Login {
             // Its token may take a request to get, and so waits for the first.
             Source::Oidc(user, _) => Credential { expiry: Timestamp::MIN, ..stored::read(user)? },
         };
-        let transport = route.open(credential.certificate.as_ref());
+        let transport = connector.open(credential.certificate.as_ref());
         let state = State { session: Arc::new(Session { credential, transport }), failure: None };
-        Ok(Self { source, route, hooks, state: Mutex::new(state) })
+        Ok(Self { source, connector, hooks, state: Mutex::new(state) })
     }
 
     /// What to send a request with.
@@ -133,7 +128,7 @@ impl Login {
         let transport = if credential.certificate == last.credential.certificate {
             last.transport.clone()
         } else {
-            self.route.open(credential.certificate.as_ref())
+            self.connector.open(credential.certificate.as_ref())
         };
         state.session = Arc::new(Session { credential, transport });
         Ok(())
@@ -158,21 +153,6 @@ impl Login {
             }
         }
     }
-}
-
-fn bearer(token: &str) -> Result<HeaderValue, &'static str> {
-    let header = HeaderValue::try_from(format!("Bearer {}", token.trim()));
-    header.map(sensitive).map_err(|_| "the token holds a line break or another control character")
-}
-
-pub fn basic(user: &str, password: &str) -> HeaderValue {
-    let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
-    sensitive(HeaderValue::try_from(format!("Basic {encoded}")).expect("base64 is fit for a header"))
-}
-
-fn sensitive(mut header: HeaderValue) -> HeaderValue {
-    header.set_sensitive(true);
-    header
 }
 
 /// To client-go, an empty string is an absent one.

@@ -1,0 +1,157 @@
+//! What the policies make of a node and its pods at one moment.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::roster::Roster;
+use crate::engine::Tick;
+use crate::engine::eviction::ruled::{self, Permission, RuledPod, RulingCache};
+use crate::engine::memo::{Memo, wake_time};
+use crate::event::Reason;
+use crate::policy::{DrainRuling, JobPolicies, NodePlan, Nodes, Sources};
+use crate::view::{Items, Node, Pod, Query};
+use crate::wit::History;
+use crate::wit::drain::{Decision, Site};
+use crate::{Drain, Error, guard};
+
+pub struct Survey {
+    pub plan: Arc<NodePlan>,
+    /// In the order of `plan.pods`, each with its rulings if it is to be evicted.
+    pods: Vec<(Arc<Pod>, Option<RuledPod>)>,
+}
+
+/// One pod of a survey.
+#[derive(Clone, Copy)]
+pub struct Surveyed<'a> {
+    pub pod: &'a Pod,
+    pub ruling: &'a DrainRuling,
+    pub ruled: Option<&'a RuledPod>,
+}
+
+impl Surveyed<'_> {
+    pub fn decision(&self) -> Decision {
+        *self.ruling.ruling.decision
+    }
+
+    pub fn reason(&self) -> Reason {
+        self.ruling.ruling.reason.clone()
+    }
+
+    /// Why this pod will never go, if that is known without trying.
+    pub fn blocker(&self) -> Option<Reason> {
+        match self.ruled.map(|ruled| &ruled.permission) {
+            Some(Permission::Denied(reason)) => Some(reason.clone()),
+            _ => (self.decision() == Decision::Block).then(|| self.reason()),
+        }
+    }
+
+    /// Why the pod will wait until someone changes its budget, unless it is prepared for.
+    pub fn closed_budget(&self) -> Option<Reason> {
+        let ruling = self.ruled?.ruling();
+        let mut claims =
+            ruling.claims.iter().filter(|_| ruling.preparation.is_none() && ruling.release.is_none());
+        let claim = claims.find(|claim| claim.when_full.code == "budget-never-opens")?;
+        let reason = claim.explain(&claim.when_full);
+        let message = format!("pods of node {} will wait: {}", self.pod.node_name.as_ref()?, reason.message);
+        Some(Reason { message, ..reason })
+    }
+}
+
+impl Survey {
+    pub fn pods(&self) -> impl Iterator<Item = Surveyed<'_>> {
+        let both = self.pods.iter().zip(&self.plan.pods);
+        both.map(|((pod, ruled), ruling)| Surveyed { pod, ruling, ruled: ruled.as_ref() })
+    }
+
+    /// The lowest wave with a pod that must go. None once every pod may stay.
+    pub fn wave(&self) -> Option<i32> {
+        self.pods().filter(|each| each.decision() != Decision::Leave).map(|each| each.ruling.wave).min()
+    }
+
+    /// Whether the pod with this UID is going, or is to be evicted in the current wave.
+    pub fn is_next(&self, uid: &str) -> bool {
+        self.pods().find(|each| each.pod.meta.uid == uid).is_some_and(|each| {
+            each.pod.is_terminating() || (each.ruled.is_some() && Some(each.ruling.wave) == self.wave())
+        })
+    }
+}
+
+/// Surveys one node again and again, asking the policies only when something has changed.
+#[derive(Default)]
+pub struct Surveyor {
+    pub roster: Roster,
+    /// When this run first saw the node cordoned.
+    pub cordoned: Option<Timestamp>,
+    /// When the node's turn came.
+    pub began: Option<Timestamp>,
+    plan: Memo<Site, NodePlan>,
+    cache: RulingCache,
+}
+
+impl Surveyor {
+    pub fn new(job: &Drain) -> Self {
+        let selector = job.pod_selector.as_deref().unwrap_or_default().parse();
+        Self { roster: Roster::new(selector.expect("the job has been checked")), ..Self::default() }
+    }
+
+    pub fn forget_rulings(&mut self) {
+        self.plan = Memo::default();
+        self.cache = RulingCache::default();
+    }
+
+    /// `pods` is the answer to `home`. None while anything else is being read.
+    pub fn survey(
+        &mut self,
+        tick: &Tick<'_>,
+        policies: &JobPolicies,
+        node: &Node,
+        home: &Query,
+        pods: &Items,
+    ) -> Result<Option<Survey>, Error> {
+        let pods = self.roster.members(tick, pods);
+        let history = |pod: &Pod| History { returns: self.roster.returns(pod), ..ruled::history(tick, pod) };
+        let sources = Sources { nodes: Nodes::ByName { follow: home.follow }, follow: home.follow };
+        let attachments = policies.attachments(&tick.view, &node.meta.name);
+        let gathered = policies.gather(&tick.view, pods.clone(), sources, history);
+        let (Some(mut gathered), Some(attachments)) = (gathered, attachments) else { return Ok(None) };
+        for (candidate, pod) in gathered.batch.pods.iter_mut().zip(&pods) {
+            let facts = [
+                ("drain-started", self.began.map(|began| began.as_millisecond().to_string())),
+                ("former-controller", self.roster.former_controller(pod).map(str::to_owned)),
+            ];
+            candidate
+                .other
+                .extend(facts.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
+        }
+
+        let site = Site {
+            node: node.record.clone(),
+            cordoned: self.cordoned.map(Timestamp::as_millisecond),
+            last_departure: self.roster.last_departure.map(Timestamp::as_millisecond),
+            attachments,
+            other: Vec::new(),
+        };
+        let now = tick.now;
+        let plan = self.plan.get(tick, &gathered.batch, site, |batch, site| {
+            let plan = policies.set.plan_node(batch, site)?;
+            guard::check_start(&batch.request, &site.node.meta, &plan.node)?;
+            let wishes = plan.pods.iter().map(|pod| pod.ruling.until).chain([plan.node.ruling.until]);
+            let until = wake_time(now, wishes);
+            Ok((plan, until))
+        })?;
+
+        let is_evicted = |place: usize| *plan.pods[place].ruling.decision == Decision::Evict;
+        let Some(ruled_pods) =
+            ruled::rule(tick, policies, &mut self.cache, &gathered.only(is_evicted), |_| home.clone())?
+        else {
+            return Ok(None);
+        };
+        let mut ruled_pods = ruled_pods.into_iter();
+        let pods = pods
+            .into_iter()
+            .enumerate()
+            .map(|(place, pod)| (pod, is_evicted(place).then(|| ruled_pods.next()).flatten()));
+        Ok(Some(Survey { pods: pods.collect(), plan }))
+    }
+}
