@@ -73,6 +73,9 @@ impl Eviction for Handover {
         if base.is_some_and(|base| base.bypass_budget) {
             return None;
         }
+        if pod.is_released() {
+            return released(pod);
+        }
         match self.hand_over(pod) {
             Ok(verdict) => verdict,
             Err(Obstacle::Declined(reason)) => Some(Verdict::allow(reason)),
@@ -95,7 +98,7 @@ impl Drain for Handover {
 }
 
 impl Handover {
-    /// None for a pod that is none of this policy's business. A released one is the host's to see through.
+    /// None for a pod that is none of this policy's business.
     fn hand_over(&self, pod: Candidate<'_>) -> Result<Option<Verdict>, Obstacle> {
         let is_replica = pod.is_controlled_by("ReplicaSet") && pod.meta.label(HASH_LABEL).is_some();
         let is_moved = evicts(pod.request()) && pod.request().route != Route::Delete && pod.is_active();
@@ -117,39 +120,36 @@ impl Handover {
             return Ok(Some(Verdict::deny(reason)));
         }
         let reason = Reason::new("handover", format!("{deployment} starts its replacement first"));
-        let verdict = Verdict {
-            claims: self.turns(deployment, &strategy, &quota, &siblings),
-            ..Verdict::allow(reason)
-        };
-        Ok(Some(verdict.releasing(self.wait_seconds.unwrap_or(strategy.progress_deadline_seconds))))
+        let within_surge =
+            (self.pace == Pace::MaxSurge).then(|| surge_turn(deployment, &strategy, &siblings));
+        let within_quota = quota.room.map(|room| quota_turn(pod, room));
+        let claims = within_surge.into_iter().chain(within_quota).collect();
+        let wait_seconds = self.wait_seconds.unwrap_or(strategy.progress_deadline_seconds);
+        Ok(Some(Verdict { claims, ..Verdict::allow(reason) }.releasing(wait_seconds)))
     }
+}
 
-    /// Released pods claim nothing, so they are taken off each capacity.
-    fn turns(
-        &self,
-        deployment: Workload<'_>,
-        strategy: &Strategy,
-        quota: &Quota,
-        siblings: &Siblings,
-    ) -> Vec<Claim> {
-        let uid = &deployment.meta.uid;
-        let within_surge = (self.pace == Pace::MaxSurge).then(|| {
-            let message = format!(
-                "{deployment} hands over {} at a time, which is its maxSurge",
-                count(strategy.max_surge, "pod")
-            );
-            let full = Reason::new("max-surge", message).remedy("--handover=all lifts that limit");
-            Claim::units(format!("handover/{uid}"), strategy.max_surge.saturating_sub(siblings.serving), full)
-        });
-        // A quota is charged for a pod until it has stopped.
-        let within_quota = quota.room.map(|room| {
-            let message =
-                format!("{deployment} hands over {} at a time, within {}", count(room, "pod"), quota.limit);
-            let capacity = room.saturating_sub(siblings.serving + siblings.stopping);
-            Claim::units(format!("handover-quota/{uid}"), capacity, Reason::new("quota-in-use", message))
-        });
-        within_surge.into_iter().chain(within_quota).collect()
-    }
+/// Released pods are taken off the capacity, so that another process's count too.
+fn surge_turn(deployment: Workload<'_>, strategy: &Strategy, siblings: &Siblings) -> Claim {
+    let most = count(strategy.max_surge, "pod");
+    let message = format!("{deployment} hands over {most} at a time, which is its maxSurge");
+    let full = Reason::new("max-surge", message).remedy("--handover=all lifts that limit");
+    let capacity = strategy.max_surge.saturating_sub(siblings.released);
+    Claim::units(format!("handover/{}", deployment.meta.uid), capacity, full)
+}
+
+/// A namespace's Deployments share its quota. Were each to get only some of its replacements, none would finish.
+fn quota_turn(pod: Candidate<'_>, room: u32) -> Claim {
+    let namespace = &pod.meta.namespace;
+    let message = format!("other handovers are using the room in the quota of namespace {namespace}");
+    Claim::units(format!("handover-quota/{namespace}"), room, Reason::new("quota-in-use", message))
+}
+
+/// The host sees a released pod through. It is charged to its quota until it is gone, and never waits for that.
+fn released(pod: Candidate<'_>) -> Option<Verdict> {
+    pod.fact::<Quota>().ok()?.room?;
+    let reason = Reason::new("handover", "it has been released");
+    Some(Verdict::allow(reason).claiming(quota_turn(pod, u32::MAX)))
 }
 
 /// None too for one that is being deleted, and so replaces nothing.

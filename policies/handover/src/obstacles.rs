@@ -36,9 +36,7 @@ pub fn found<T>(pod: Candidate<'_>, what: &str, lookup: Lookup<'_, T>) -> Result
 #[derive(Clone, Copy, Default)]
 pub struct Siblings {
     /// Released pods that have not begun to go.
-    pub serving: u32,
-    /// Released pods that have, and still run.
-    pub stopping: u32,
+    pub released: u32,
     of_another_revision: bool,
 }
 
@@ -48,12 +46,11 @@ impl Siblings {
         let replica_set = pod.meta.controller.as_ref().map_or("", |controller| controller.uid.as_str());
         let count = || {
             let mut siblings = Self::default();
-            for peer in peers.into_iter().flatten().filter(|peer| !peer.is_finished()) {
+            for peer in peers.into_iter().flatten().filter(|peer| peer.is_active()) {
                 let is_other = peer.is_controlled_by("ReplicaSet")
                     && peer.meta.controller.as_ref().is_some_and(|controller| controller.uid != replica_set);
-                siblings.serving += u32::from(peer.is_released() && peer.is_active());
-                siblings.stopping += u32::from(peer.is_released() && !peer.is_active());
-                siblings.of_another_revision |= is_other && peer.is_active();
+                siblings.released += u32::from(peer.is_released());
+                siblings.of_another_revision |= is_other;
             }
             siblings
         };

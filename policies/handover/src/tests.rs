@@ -60,14 +60,15 @@ fn a_replacement_gets_the_progress_deadline_unless_the_settings_say_otherwise() 
 }
 
 #[test]
-fn released_siblings_use_up_the_surge_until_they_go_and_the_quota_until_they_have_stopped() {
+fn released_pods_use_up_the_surge_until_they_go_and_hold_a_unit_of_the_quota() {
     let scene =
         || granted().peer(replica("a").released()).peer(replica("b").released().terminating_since(NOW));
     let given = || replica("p").fact(|it: &mut Strategy| it.max_surge = 3);
     let limited = || given().fact(|it: &mut Quota| it.room = Some(3));
     assert_eq!(capacities(judge(granted(), given())), [3]);
-    assert_eq!(capacities(judge(scene(), limited())), [2, 1]);
-    assert_eq!(capacities(judge_with(r#"{"pace": "all"}"#, scene(), limited())), [1]);
+    assert_eq!(capacities(judge(scene(), limited())), [2, 3]);
+    assert_eq!(capacities(judge(scene(), limited().released())), [u32::MAX]);
+    assert_eq!(capacities(judge_with(r#"{"pace": "all"}"#, scene(), limited())), [3]);
     assert!(capacities(judge_with(r#"{"pace": "all"}"#, scene(), given())).is_empty());
 }
 
