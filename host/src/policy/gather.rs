@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::{JobPolicies, PodBatch};
+use super::{JobPolicies, PodBatch, facts};
 use crate::view::marks::{Mark, Scaled};
 use crate::view::{Budget, Detail, Item, Items, Kind, Pod, Query, Reader};
 use crate::wit::metadata::Lookups;
@@ -44,7 +44,7 @@ impl JobPolicies {
         sources: Sources,
         history: impl Fn(&Pod) -> wit::History,
     ) -> Option<PodBatch> {
-        gather(self, view, pods, &[], sources, history)
+        facts::add(&self.facts(), view, gather(self, view, pods, &[], sources, history)?)
     }
 
     /// The same for a delete: a batch of the items that are pods, and the records of the others.

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::Policies;
+use super::{Fact, Policies};
 use crate::view::{Detail, Item, Kind, Query, Reader};
 use crate::wit::metadata::{Lookups, Needs};
 use crate::{Error, Job, Reason, wit};
@@ -62,6 +62,15 @@ impl JobPolicies {
     /// The kinds that the policies have asked for by name.
     pub fn listed_kinds(&self) -> impl Iterator<Item = Kind> {
         self.needs.kinds.iter().map(|asked| Kind::new(&asked.api_version, &asked.kind))
+    }
+
+    /// The kinds that a snapshot must hold for these policies, beyond the usual ones.
+    pub fn extra_kinds(&self) -> impl Iterator<Item = Kind> {
+        self.listed_kinds().chain(self.facts().into_iter().flat_map(Fact::kinds))
+    }
+
+    pub(super) fn facts(&self) -> Vec<Fact> {
+        self.needs.other.iter().filter_map(|need| Fact::asked_by(need)).collect()
     }
 
     /// None while they are being read.
