@@ -89,6 +89,13 @@ impl Verdict {
         value(&self.other, RELEASE)?.parse().ok()
     }
 
+    /// Has the user warned with the verdict's reason, whichever verdict decides.
+    #[must_use]
+    pub fn warning(mut self) -> Self {
+        self.other.push(("warn".to_owned(), String::new()));
+        self
+    }
+
     /// Deletes the pod without reserving in its budgets. Needs the grant `bypass-budget`.
     #[must_use]
     pub fn bypassing_budget(self) -> Self {

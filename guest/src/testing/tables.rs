@@ -44,9 +44,10 @@ impl<'a> Tables<'a> {
     pub(super) fn candidate(&mut self, given: &PodBuilder) -> Candidate {
         let mut pod = given.pod.clone();
         self.hide_json(&mut pod.meta, Lookups::OBJECT_JSON);
+        let other = given.other.iter().filter(|(key, _)| self.shows(key)).cloned().collect();
         let budgets = given.budgets.iter().map(|budget| intern(&mut self.facts.budgets, budget.clone()));
         Candidate {
-            other: given.other.iter().filter(|(key, _)| self.shows(key)).cloned().collect(),
+            other,
             pod,
             budgets: Ok(budgets.collect()),
             node: self.node(given.node.clone()),

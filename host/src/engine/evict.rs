@@ -93,6 +93,7 @@ impl Work for EvictJob {
         let Some(ruled_pods) = ruled::rule(tick, &self.policies, &mut self.cache, &gathered, home)? else {
             return Ok(None);
         };
+        tick.board.warn_all(ruled_pods.iter().flat_map(|ruled| ruled.ruling().warnings.clone()));
         let entries: Vec<_> =
             ruled_pods.iter().map(|ruled| Entry { ruled, is_due: true, scope: &self.scope }).collect();
         let progress = self.evictor.evict(tick, &entries);

@@ -155,9 +155,9 @@ impl Feed {
             let slim = |object: DynamicObject| slim(&self.query, &serde_json::json!(object));
             let update = match event {
                 Some(Ok(Event::Init)) => {
-                    let tick = self.context.lists.acquire().await;
+                    let turn = self.context.lists.acquire().await;
                     let begun = if self.may_start_stale { Timestamp::MIN } else { self.context.clock.now() };
-                    listing = Some((begun, Vec::new(), tick));
+                    listing = Some((begun, Vec::new(), turn));
                     continue;
                 }
                 Some(Ok(Event::InitApply(object))) => slim(object).map(|item| {

@@ -5,6 +5,9 @@ use crate::wit::{Reason, deletion, drain, eviction, sweep};
 /// The wish for a pod's release. Its value is how many seconds the replacement gets.
 pub const RELEASE: &str = "release";
 
+/// The wish that the user be warned with the verdict's reason.
+pub const WARN: &str = "warn";
+
 pub trait AnyVerdict {
     /// The names that it may have in `other`.
     const WISHES: &[&str] = &[];
@@ -48,7 +51,7 @@ macro_rules! shared_fields {
 }
 
 impl AnyVerdict for eviction::Verdict {
-    const WISHES: &[&str] = &[RELEASE];
+    const WISHES: &[&str] = &[RELEASE, WARN];
 
     shared_fields!(with uid);
 

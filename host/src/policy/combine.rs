@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::any_verdict::{AnyVerdict, RELEASE};
+use super::any_verdict::{AnyVerdict, RELEASE, WARN};
 use super::{Author, Fault, PolicyError};
 use crate::Reason;
 use crate::wit::{self, deletion, drain, eviction, sweep};
@@ -123,6 +123,7 @@ pub struct EvictionRuling {
     pub release: Option<Attributed<u32>>,
     /// The policy that has the pod deleted past its budgets, and why.
     pub bypass: Option<Attributed<Reason>>,
+    pub warnings: Vec<Reason>,
 }
 
 impl Opinions<eviction::Verdict> {
@@ -163,6 +164,11 @@ impl Opinions<eviction::Verdict> {
             preparation,
             release,
             bypass,
+            warnings: self
+                .all()
+                .filter(|it| it.other.iter().any(|(name, _)| name == WARN))
+                .map(Attributed::why)
+                .collect(),
         })
     }
 }

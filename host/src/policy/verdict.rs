@@ -69,7 +69,7 @@ pub struct Verdict {
     /// Drain: the pod's wave.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wave: Option<i32>,
-    /// Drain: the codes of the warnings.
+    /// Drain and eviction: the codes of the warnings.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// Eviction: the pod's rank.
@@ -133,6 +133,7 @@ impl Verdict {
         Self {
             rank: Some(each.rank),
             claims: claims.collect(),
+            warnings: each.warnings.iter().map(|warning| warning.code.clone()).collect(),
             steps: scale_up
                 .into_iter()
                 .chain(each.release.as_deref().map(|seconds| format!("release {seconds}")))

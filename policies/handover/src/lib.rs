@@ -4,11 +4,10 @@
 mod obstacles;
 
 use bailiff_guest::deployment::{HASH_LABEL, HashSelectors, Placement, Quota, Strategy};
-use bailiff_guest::drain::{self, Site};
 use bailiff_guest::eviction::{Claim, Verdict};
 use bailiff_guest::wording::count;
 use bailiff_guest::{
-    Candidate, Drain, Eviction, Lookup, Lookups, Needs, Operation, Policy, Reason, Request, Route, Scope,
+    Candidate, Eviction, Lookup, Lookups, Needs, Operation, Policy, Reason, Request, Route, Scope,
     SettingsError, Workload,
 };
 
@@ -78,22 +77,9 @@ impl Eviction for Handover {
         }
         match self.hand_over(pod) {
             Ok(verdict) => verdict,
-            Err(Obstacle::Declined(reason)) => Some(Verdict::allow(reason)),
+            Err(Obstacle::Declined(reason)) => Some(Verdict::allow(reason).warning()),
             Err(Obstacle::Unknown(reason)) => Some(Verdict::hold(reason)),
         }
-    }
-}
-
-/// Only a drain's verdict can carry a warning.
-impl Drain for Handover {
-    fn plan_pod(
-        &self,
-        pod: Candidate<'_>,
-        _: &Site,
-        base: Option<&drain::Verdict>,
-    ) -> Option<drain::Verdict> {
-        let Err(Obstacle::Declined(reason)) = self.hand_over(pod) else { return None };
-        Some(drain::Verdict::concurring(base, &pod, reason.clone()).warning(reason))
     }
 }
 
@@ -162,7 +148,7 @@ fn deployment_of(pod: Candidate<'_>) -> Result<Option<Workload<'_>>, Obstacle> {
     Ok(pod.deployment().filter(|_| pod.owners().all(|owner| !owner.meta.is_terminating())))
 }
 
-bailiff_guest::export!(Handover: Eviction, Drain);
+bailiff_guest::export!(Handover: Eviction);
 
 #[cfg(test)]
 mod tests;

@@ -46,7 +46,7 @@ fn declined(scene: Scene, given: PodBuilder) -> String {
     let verdict = scene.judge(&Handover::default())["p"].clone();
     assert_eq!((verdict.decision, verdict.release_seconds()), (Decision::Allow, None));
     assert!(verdict.claims.is_empty());
-    assert_eq!(scene.plan(&Handover::default())["p"].warnings.first(), Some(&verdict.reason));
+    assert_eq!(verdict, Verdict::allow(verdict.reason.clone()).warning());
     verdict.reason.code
 }
 
@@ -55,7 +55,6 @@ fn a_replacement_gets_the_progress_deadline_unless_the_settings_say_otherwise() 
     let given = || replica("p").fact(|it: &mut Strategy| it.progress_deadline_seconds = 90);
     let wait = |settings| judge_with(settings, granted(), given()).unwrap().release_seconds();
     assert_eq!(["{}", r#"{"waitSeconds": 5}"#].map(wait), [Some(90), Some(5)]);
-    assert!(granted().pod(given()).plan(&Handover::default()).get("p").is_none());
     assert_eq!(Handover::from_settings(r#"{"waitSeconds": 0}"#).err().unwrap().path, ["waitSeconds"]);
 }
 

@@ -37,7 +37,7 @@ pub(super) fn check(
     let blockers: Vec<_> = survey.pods().filter_map(|each| Some((each.pod, each.blocker()?))).collect();
     if blockers.is_empty() {
         // Warnings come before the cordon, while there is most to gain from them.
-        tick.board.warn_all(survey.pods().flat_map(|each| each.ruling.warnings.clone()));
+        tick.board.warn_all(survey.pods().flat_map(|each| each.warnings()));
         tick.board.warn_all(survey.pods().filter_map(|each| each.closed_budget()));
         let leave_load_balancers = spec.job.load_balancer_hold.is_some();
         let goal = Goal::Drain { signature: spec.signature.clone(), leave_load_balancers };

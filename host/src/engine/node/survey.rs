@@ -38,6 +38,15 @@ impl Surveyed<'_> {
         self.ruling.ruling.reason.clone()
     }
 
+    pub fn warnings(&self) -> Vec<Reason> {
+        self.ruling
+            .warnings
+            .iter()
+            .chain(self.ruled.iter().flat_map(|it| &it.ruling().warnings))
+            .cloned()
+            .collect()
+    }
+
     /// Why this pod will never go, if that is known without trying.
     pub fn blocker(&self) -> Option<Reason> {
         match self.ruled.map(|ruled| &ruled.permission) {

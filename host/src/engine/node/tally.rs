@@ -25,7 +25,7 @@ pub fn report_pods(tick: &mut Tick<'_>, mode: &Mode, survey: &Survey, progress: 
     let mut progress = progress.into_iter();
     let mut tally = Tally::default();
     for each in survey.pods() {
-        tick.board.warn_all(each.ruling.warnings.clone());
+        tick.board.warn_all(each.warnings());
         let is_due = is_dry_run || each.ruling.wave == wave;
         let progress = each.ruled.and_then(|_| progress.next());
         let has_settled = is_dry_run && !matches!(progress, Some(Progress::Queued | Progress::Trying(_)));

@@ -91,6 +91,7 @@ fn allowing(usages: impl IntoIterator<Item = Usage>) -> EvictionRuling {
         preparation: None,
         release: None,
         bypass: None,
+        warnings: Vec::new(),
     }
 }
 

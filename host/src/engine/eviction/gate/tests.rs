@@ -24,6 +24,7 @@ fn ruled(permission: Permission, room: u32, claims: &[Usage]) -> RuledPod {
         preparation: None,
         release: None,
         bypass: None,
+        warnings: Vec::new(),
     };
     let (grace, steps) = (by_policy(None), by_policy(Vec::new()));
     let rulings = Arc::new((eviction, DeletionRuling { refusal: None, grace, reason: reason("own"), steps }));

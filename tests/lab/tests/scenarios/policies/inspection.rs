@@ -22,7 +22,7 @@ async fn list_shows_each_shipped_policy_with_its_interfaces_settings_and_digest(
         ("annotations", "drain eviction", "karpenter"),
         ("order", "deletion drain", "rules"),
         ("pace", "eviction", "minReadySeconds"),
-        ("handover", "drain eviction", "waitSeconds"),
+        ("handover", "eviction", "waitSeconds"),
         ("surge", "eviction", "match"),
         ("windows", "eviction", "timeZone"),
         ("zones", "eviction", "groupLabel"),
