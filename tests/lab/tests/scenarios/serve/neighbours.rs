@@ -37,7 +37,7 @@ async fn a_foreign_condition_stays(lab: &Lab, server: &mut Serving<'_>) {
     let theirs =
         json!({"type": "DrainInProgress", "status": "True", "reason": "Draining", "message": "by another"});
     lab.add_to_pool("blue", "shared").await;
-    let mut conditions = lab.get(Kind::NODE, "shared").await["status"]["conditions"].take();
+    let mut conditions = lab.get(Kind::NODE, "shared").await["status"]["conditions"].clone();
     conditions.as_array_mut().unwrap().push(theirs);
     lab.patch_status(Kind::NODE, "shared", json!({"conditions": conditions})).await;
     let before = lab.get(Kind::NODE, "shared").await.condition("DrainInProgress").cloned();
