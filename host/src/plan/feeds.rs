@@ -6,12 +6,26 @@ use jiff::Timestamp;
 
 use super::model::Model;
 use crate::engine::Engine;
-use crate::view::{LINGER, Query, Selector, Update, Wants};
+use crate::view::{Item, LINGER, Query, Selector, Update, Wants};
 
 struct Feed {
     selector: Selector,
     listed: Timestamp,
     last_wanted: Timestamp,
+}
+
+/// What a watch of the query makes of a change to an object of its kind.
+pub fn watched(
+    query: &Query,
+    selector: &Selector,
+    before: Option<&Item>,
+    after: Option<&Item>,
+) -> Option<Update> {
+    let covered = |item: Option<&Item>| item.filter(|item| query.covers(selector, item)).cloned();
+    match covered(after) {
+        Some(item) => Some(Update::Changed(query.shape(item))),
+        None => covered(before).map(Update::Removed),
+    }
 }
 
 #[derive(Default)]
@@ -46,16 +60,10 @@ impl Feeds {
         for (before, after) in model.changes.drain(..) {
             let Some(kind) = before.as_ref().or(after.as_ref()).map(|item| item.kind()) else { continue };
             for (query, feed) in self.0.iter().filter(|(query, _)| query.follow && query.kind == kind) {
-                let covered = |item: &Option<_>| {
-                    item.as_ref().filter(|item| query.covers(&feed.selector, item)).cloned()
-                };
-                let update = match (covered(&after), covered(&before)) {
-                    (Some(item), _) => Update::Changed(query.shape(item)),
-                    (None, Some(item)) => Update::Removed(item),
-                    (None, None) => continue,
-                };
-                engine.observe(query, update);
-                is_news = true;
+                if let Some(update) = watched(query, &feed.selector, before.as_ref(), after.as_ref()) {
+                    engine.observe(query, update);
+                    is_news = true;
+                }
             }
         }
         is_news

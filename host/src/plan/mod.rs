@@ -4,9 +4,9 @@
 // then rehearsed with the unknowns taken the other way, and the verdict stands only if that ends alike.
 
 mod answer;
-mod doubts;
-mod feeds;
-mod model;
+pub(crate) mod doubts;
+pub(crate) mod feeds;
+pub(crate) mod model;
 mod rehearsal;
 mod tracker;
 

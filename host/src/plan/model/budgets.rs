@@ -1,13 +1,17 @@
 //! The disruption controller.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::gaps::counts_missing_pods;
-use super::{Doubt, Model, named};
+use super::{Doubt, Happening, Model, named};
 use crate::plan::Action;
 use crate::view::{Budget, Item, Kind, Pod, Target};
 use crate::{Subject, wit};
+
+/// How long an entry in `disruptedPods` counts against a budget if its pod does not begin to go.
+const DELETION_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// What a budget's own status shows beyond what the model can count.
 #[derive(Clone, Copy, Default)]
@@ -21,6 +25,8 @@ pub struct Unseen {
 struct Count {
     healthy: i32,
     expected: i32,
+    /// The entries of `disruptedPods` that stay.
+    disrupted: Vec<(String, i64)>,
 }
 
 /// `3`, or `25%` of a total, rounded up.
@@ -99,7 +105,13 @@ impl Model<'_> {
     /// The error is why the controller cannot count it.
     fn count_pods(&self, budget: &Budget) -> Result<Count, String> {
         let pods = self.pods_under(budget);
-        let healthy = pods.iter().filter(|pod| pod.is_healthy()).count() as i32;
+        let standing = budget.disrupted_pods.iter().filter(|(_, at)| self.entry_stands(*at));
+        let listed: BTreeMap<_, _> = standing.map(|(name, at)| (name, *at)).collect();
+        let healthy =
+            pods.iter().filter(|pod| pod.is_healthy() && !listed.contains_key(&pod.meta.name)).count() as i32;
+        let disrupted = (pods.iter().filter(|pod| !pod.is_terminating()))
+            .filter_map(|pod| listed.get(&pod.meta.name).map(|at| (pod.meta.name.clone(), *at)))
+            .collect();
         let expected = match (&budget.max_unavailable, &budget.min_available) {
             (None, None) => 0,
             (None, Some(available)) if !available.ends_with('%') => pods.len() as i32,
@@ -109,7 +121,13 @@ impl Model<'_> {
             }
             _ => self.scale_sum(&pods)?,
         };
-        Ok(Count { healthy, expected })
+        Ok(Count { healthy, expected, disrupted })
+    }
+
+    /// Whether an entry of `disruptedPods` with this time counts. Those of the snapshot are taken to have lapsed.
+    fn entry_stands(&self, at: i64) -> bool {
+        let at = wit::time(at);
+        (self.journal.start..=self.now).contains(&at) && self.now < at + DELETION_TIMEOUT
     }
 
     /// The sizes of the pods' workloads, each taken once.
@@ -133,6 +151,18 @@ impl Model<'_> {
             }
         }
         Ok(sum)
+    }
+
+    /// Counts a budget again, and comes back to it when the first of its entries lapses.
+    pub(super) fn count_again(&mut self, target: Target) {
+        let Ok(Item::Budget(budget)) = self.stored(&target) else { return };
+        self.recount(&budget);
+        let Ok(Item::Budget(counted)) = self.stored(&target) else { return };
+        let times = counted.disrupted_pods.iter().map(|(_, at)| *at);
+        if let Some(first) = times.filter(|at| self.entry_stands(*at)).min() {
+            let left = (wit::time(first) + DELETION_TIMEOUT).duration_since(self.now).unsigned_abs();
+            self.after(left, Happening::Count(target));
+        }
     }
 
     /// Counts a budget again, if it is followed.
@@ -159,17 +189,17 @@ impl Model<'_> {
             let expected = count.expected.saturating_add(unseen.expected);
             let desired =
                 desired(budget, expected).ok_or("its minAvailable or maxUnavailable is malformed")?;
-            Ok((count.healthy.saturating_add(unseen.healthy), expected, desired))
+            Ok((count.healthy.saturating_add(unseen.healthy), expected, desired, count.disrupted))
         });
         match counted {
-            Ok((healthy, expected, desired)) => {
+            Ok((healthy, expected, desired, disrupted)) => {
                 record.current_healthy = healthy;
                 record.expected_pods = expected;
                 record.desired_healthy = desired;
                 record.disruptions_allowed = if expected > 0 { (healthy - desired).max(0) } else { 0 };
                 record.observed_generation = record.meta.generation;
                 record.sync_error = None;
-                record.disrupted_pods.clear();
+                record.disrupted_pods = disrupted;
             }
             Err(why) => {
                 record.disruptions_allowed = 0;

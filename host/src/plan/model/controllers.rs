@@ -98,9 +98,9 @@ impl Model<'_> {
         }
     }
 
-    fn replace(&mut self, pod: &Arc<Pod>, name: Option<String>, delay: Duration) {
+    pub(super) fn replace(&mut self, pod: &Arc<Pod>, name: Option<String>, delay: Duration) {
         let vacancy = Vacancy { pattern: pod.clone(), name, is_replacement: true };
-        let delay = delay + self.scheduler.race();
+        let delay = delay + self.lags.replacements + self.scheduler.race();
         self.after(delay, Happening::Replace(vacancy));
     }
 
@@ -128,7 +128,9 @@ impl Model<'_> {
         }
         let daemons_node =
             vacancy.pattern.node_name.clone().filter(|_| controller.kind() == Kind::DAEMON_SET);
-        let pod = self.make(&vacancy, &controller);
+        let made_up = || format!("{}-new{}", controller.meta().name, self.newcomers.len() + 1);
+        let name = vacancy.name.unwrap_or_else(made_up);
+        let pod = self.make(&vacancy.pattern, name, vacancy.is_replacement);
         let revisions = details.revision.as_deref().zip(pod.meta.label("controller-revision-hash"));
         let is_outdated = revisions.is_some_and(|(wanted, own)| wanted != own);
         let newer = is_outdated.then(|| format!("the newer template of {}", named(&controller)));
@@ -158,11 +160,11 @@ impl Model<'_> {
         self.vacancies.iter().map(|vacancy| &vacancy.pattern)
     }
 
-    fn make(&mut self, vacancy: &Vacancy, controller: &Item) -> Arc<Pod> {
-        let (old, number) = (&vacancy.pattern, self.newcomers.len() + 1);
+    /// Stores a new pod that takes after `old`.
+    pub(super) fn make(&mut self, old: &Arc<Pod>, name: String, is_replacement: bool) -> Arc<Pod> {
         let meta = wit::Meta {
-            name: vacancy.name.clone().unwrap_or_else(|| format!("{}-new{number}", controller.meta().name)),
-            uid: format!("planned-{number}"),
+            name,
+            uid: format!("planned-{}", self.newcomers.len() + 1),
             created: self.now.as_millisecond(),
             termination: None,
             ..old.meta.clone()
@@ -178,7 +180,7 @@ impl Model<'_> {
             ..old.record.clone()
         };
         let pattern = self.newcomers.get(&old.meta.uid).map_or(old, |earlier| &earlier.pattern).clone();
-        let replaces = vacancy.is_replacement.then(|| old.meta.uid.clone());
+        let replaces = is_replacement.then(|| old.meta.uid.clone());
         self.newcomers.insert(record.meta.uid.clone(), Newcomer { pattern, replaces });
         self.put_pod(Pod { record, is_marked: false, ..Pod::clone(old) })
     }
@@ -221,13 +223,12 @@ impl Model<'_> {
             self.journal_removal(Action::Delete, surplus, None);
             self.terminate(surplus, None);
         }
-        let Some(pattern) = pods.first() else { return };
+        let forerunner = self.snapshot.store.pods_of(uid).first().copied();
+        let Some(pattern) = pods.first().or(forerunner) else { return };
         for place in (i64::from(size) - change..i64::from(size)).take(MAX_SURGE) {
             let name = is_stateful.then(|| format!("{name}-{place}"));
             self.fill(Vacancy { pattern: pattern.clone(), name, is_replacement: false });
         }
-        for budget in &self.budgets_of(pattern) {
-            self.recount(budget);
-        }
+        self.recount_budgets_of(pattern);
     }
 }

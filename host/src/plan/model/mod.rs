@@ -7,8 +7,12 @@ mod filters;
 mod gaps;
 mod journal;
 mod kubelets;
+mod lags;
+#[cfg(test)]
+mod outsiders;
+mod removals;
 mod scheduler;
-mod server;
+pub mod server;
 mod volumes;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -19,19 +23,24 @@ use budgets::Unseen;
 use controllers::Vacancy;
 use jiff::Timestamp;
 use journal::Journal;
+pub use lags::Lags;
 use scheduler::Scheduler;
 use serde_json::{Value, json};
 
 use super::doubts::{Doubt, Doubts, Lean};
 use crate::snapshot::details::PodDetails;
-use crate::view::{Item, Kind, Pod, Query, Store};
+use crate::view::{Item, Kind, Pod, Query, Store, Target};
 use crate::{Drain, Snapshot, Subject, Via, wit};
 
 /// Something that comes about by itself, in its time.
 enum Happening {
     Replace(Vacancy),
+    /// The pod gets the node that was chosen for it.
+    Bind(Arc<Pod>, String),
     Ready(Arc<Pod>),
     Stop(Arc<Pod>),
+    /// The disruption controller gets to this budget.
+    Count(Target),
 }
 
 /// A pod that the model has made.
@@ -48,6 +57,7 @@ pub struct Model<'a> {
     /// Objects before and after each change, until the driver takes them.
     pub changes: Vec<(Option<Item>, Option<Item>)>,
     pub doubts: Doubts,
+    pub lags: Lags,
     snapshot: &'a Snapshot,
     job: &'a Drain,
     store: Store,
@@ -80,6 +90,7 @@ impl<'a> Model<'a> {
             last_change: start,
             changes: Vec::new(),
             doubts: Doubts::new(lean),
+            lags: Lags::default(),
             snapshot,
             job,
             store: snapshot.store.clone(),
@@ -144,8 +155,10 @@ impl<'a> Model<'a> {
             self.now = self.now.max(due);
             match happening {
                 Happening::Replace(vacancy) => self.fill(vacancy),
+                Happening::Bind(pod, node) => self.land(&pod, &node),
                 Happening::Ready(pod) => self.become_ready(&pod),
                 Happening::Stop(pod) => self.stop(&pod),
+                Happening::Count(budget) => self.count_again(budget),
             }
         }
         self.now = self.now.max(time);
@@ -238,9 +251,7 @@ impl<'a> Model<'a> {
         if self.is_stored_healthy(changed) != was_healthy {
             self.journal_health(changed);
         }
-        for budget in &self.budgets_of(changed) {
-            self.recount(budget);
-        }
+        self.recount_budgets_of(changed);
     }
 
     fn likely(&mut self, doubt: Doubt, message: impl Into<String>, pod: &Pod) -> bool {
@@ -257,6 +268,13 @@ impl<'a> Model<'a> {
     pub fn original(&self, pod: Subject) -> Subject {
         self.newcomers.get(&pod.uid).map_or(pod, |newcomer| Subject::of_pod(&newcomer.pattern))
     }
+}
+
+/// Sets or takes out one label or annotation.
+fn set(pairs: &mut Vec<(String, String)>, key: &str, value: Option<String>) {
+    pairs.retain(|(other, _)| other != key);
+    pairs.extend(value.map(|value| (key.to_owned(), value)));
+    pairs.sort();
 }
 
 /// `Deployment shop/web`.

@@ -231,7 +231,7 @@ impl Model<'_> {
         self.scheduler.cursor = fitting.last().map_or(self.scheduler.cursor, |last| last + 1);
         match self.choose(pod, &fitting).filter(|&place| self.goes_as_modelled(pod, place)) {
             Some(place) => {
-                self.bind(pod, &self.scheduler.sites[place].node.meta.name.clone(), Duration::ZERO);
+                self.send_binding(pod, self.scheduler.sites[place].node.meta.name.clone());
             }
             None => {
                 self.scheduler.pending.push(pod.clone());

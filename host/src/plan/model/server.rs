@@ -1,154 +1,189 @@
-//! The API server: what becomes of the engine's writes.
+//! The API server, as the executor uses it: what becomes of the engine's writes, request by request.
 
 use std::sync::Arc;
 
-use super::{Doubt, Model};
-use crate::engine::write::{Cordoning, Outcome, Refusal, Removal, Scaling, ScalingPurpose, Ticket, Write};
-use crate::guard::budgets::{self, Charge};
+use super::{Model, set};
+use crate::Subject;
+use crate::engine::write::{Conditions, Cordoning, Outcome, Scaling, ScalingPurpose, Ticket, Write};
 use crate::plan::Action;
 use crate::view::marks::{self, Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, Mark, Scaled};
-use crate::view::{Budget, Item, Kind, Pod, Target};
-use crate::wit::{Meta, Route};
-use crate::{Reason, Subject};
+use crate::view::{Item, Node, Pod, Target};
+use crate::wit::{self, Meta};
 
-/// A write that went through, or whatever else became of it.
-type Written = Result<(), Outcome>;
+/// One of the requests that a write is made of. Others can act between two of them.
+#[derive(Clone, Debug)]
+pub enum Step {
+    /// For most writes, also the last.
+    First,
+    /// The patch of a workload, pinned to the version that was just read.
+    Resize { version: String },
+    /// The reservation in one of a batch's budgets, which go in name order.
+    Reserve { budget: usize },
+    /// The mark on one of a batch's pods.
+    Mark { pod: usize },
+    /// Its delete, with the version that the mark made.
+    Delete { pod: usize, version: String },
+}
 
-/// Sets or takes out one label or annotation.
-fn set(pairs: &mut Vec<(String, String)>, key: &str, value: Option<String>) {
-    pairs.retain(|(other, _)| other != key);
-    pairs.extend(value.map(|value| (key.to_owned(), value)));
-    pairs.sort();
+impl Step {
+    /// Those of its write's tickets that get their outcome if the write goes no further than this.
+    pub fn settles<'t>(&self, tickets: &'t [Ticket]) -> &'t [Ticket] {
+        match self {
+            Self::Mark { pod } | Self::Delete { pod, .. } => std::slice::from_ref(&tickets[*pod]),
+            Self::First | Self::Resize { .. } | Self::Reserve { .. } => tickets,
+        }
+    }
+}
+
+/// What the answer to a request leads to.
+pub enum Reply {
+    /// These requests, side by side.
+    Next(Vec<Step>),
+    Last(Outcome),
+}
+
+/// The error is the outcome of a request that was not stored.
+pub(super) type Served = Result<Reply, Outcome>;
+
+pub(super) fn accepted(grace: u32) -> Served {
+    Ok(Reply::Last(Outcome::Accepted { grace }))
 }
 
 impl Model<'_> {
+    /// Serves all the requests of a write, with nothing in between.
     pub fn execute(&mut self, write: Write) -> Vec<(Ticket, Outcome)> {
-        use Write::{Cordon, Delete, Evict, EvictDirectly, Scale};
-        let written = match &write {
-            Evict(removal) => vec![self.evict(removal, &Route::Api)],
-            EvictDirectly(pods) => {
-                pods.iter().map(|each| self.evict(&each.removal, &Route::Direct)).collect()
+        let (tickets, mut outcomes) = (write.tickets(), Vec::new());
+        let mut steps = vec![Step::First];
+        while let Some(step) = steps.pop() {
+            match self.serve(&write, &step) {
+                Reply::Next(next) => steps.extend(next.into_iter().rev()),
+                Reply::Last(outcome) => {
+                    outcomes.extend(step.settles(&tickets).iter().map(|it| (it.clone(), outcome.clone())));
+                }
             }
-            Delete(removal) => vec![self.delete(removal)],
-            Cordon(cordoning) => vec![self.cordon(cordoning)],
-            Scale(scaling) => vec![self.scale(scaling)],
-            _ => vec![Ok(())],
-        };
-        let outcomes =
-            written.into_iter().map(|written| written.err().unwrap_or(Outcome::Accepted { grace: 0 }));
-        write.tickets().into_iter().zip(outcomes).collect()
+        }
+        outcomes
     }
 
-    fn stored(&self, target: &Target) -> Result<Item, Outcome> {
+    pub fn serve(&mut self, write: &Write, step: &Step) -> Reply {
+        let served = match write {
+            Write::Evict(removal) => self.evict(removal),
+            Write::EvictDirectly(pods) => self.evict_directly(pods, step),
+            Write::Delete(removal) => self.mark_and_delete(removal, step),
+            Write::Cordon(cordoning) => self.cordon(cordoning),
+            Write::Scale(scaling) => self.scale(scaling, step),
+            Write::KeepFinalizers(target, kept) => self.keep_finalizers(target, kept),
+            Write::Recount(budget) => self.ask_for_count(budget),
+            Write::SetConditions(conditions) => self.set_conditions(conditions),
+            // An Event has no precondition, and nothing in a cluster acts on one.
+            Write::Note(_) => accepted(0),
+        };
+        served.unwrap_or_else(Reply::Last)
+    }
+
+    /// The object, for a request that is pinned to its UID.
+    pub(super) fn stored(&self, target: &Target) -> Result<Item, Outcome> {
         let found = self.store.get(&target.kind, &target.namespace, &target.name);
         let found = found.filter(|item| item.meta().uid == target.uid).cloned();
         found.ok_or_else(|| Outcome::Stale(format!("{} is gone", target.name)))
     }
 
-    fn stored_pod(&self, target: &Target) -> Result<Arc<Pod>, Outcome> {
-        self.stored(target)?.pod().cloned().ok_or_else(|| Outcome::Stale("it is no pod".to_owned()))
+    /// The object, for a request that is also pinned to this version.
+    pub(super) fn stored_at(&self, target: &Target, version: &str) -> Result<Item, Outcome> {
+        let item = self.stored(target)?;
+        if item.target().version == version { Ok(item) } else { Err(changed(target)) }
     }
 
-    fn cordon(&mut self, cordoning: &Cordoning) -> Written {
-        let mut item = self.stored(&cordoning.target)?;
-        let Meta { labels, annotations, .. } = item.meta_mut();
-        set(annotations, Cordoned::KEY, cordoning.mark.as_ref().map(Mark::encode));
-        if let Some(exclude) = cordoning.exclude_from_load_balancers {
+    pub(super) fn stored_pod(&self, target: &Target, pin: Option<&str>) -> Result<Arc<Pod>, Outcome> {
+        let item = pin.map_or_else(|| self.stored(target), |version| self.stored_at(target, version))?;
+        item.pod().cloned().ok_or_else(|| changed(target))
+    }
+
+    /// Stores a node, and lets the scheduler know.
+    pub(super) fn put_node(&mut self, node: Node) {
+        let node = Arc::new(node);
+        self.scheduler.update_node(&node);
+        self.put(Item::Node(node.clone()));
+        if !node.unschedulable {
+            self.retry_pending(|_| true);
+        }
+    }
+
+    fn cordon(&mut self, cordoning: &Cordoning) -> Served {
+        let Cordoning { target, unschedulable, mark, exclude_from_load_balancers } = cordoning;
+        let Item::Node(node) = self.stored_at(target, &target.version)? else { return Err(changed(target)) };
+        let mut node = Node::clone(&node);
+        let Meta { labels, annotations, .. } = &mut node.record.meta;
+        set(annotations, Cordoned::KEY, mark.as_ref().map(Mark::encode));
+        if let Some(exclude) = exclude_from_load_balancers {
             set(labels, EXCLUDE_FROM_LOAD_BALANCERS, exclude.then(|| marks::MANAGER.to_owned()));
         }
-        if let Item::Node(node) = &mut item
-            && node.unschedulable != cordoning.unschedulable
-        {
-            let changed = Arc::make_mut(node);
-            changed.record.unschedulable = cordoning.unschedulable;
-            changed.cordon_managers = vec![marks::MANAGER.to_owned()];
-            self.scheduler.update_node(node);
+        if node.unschedulable != *unschedulable {
+            node.record.unschedulable = *unschedulable;
+            node.cordon_managers = Vec::from_iter(unschedulable.then(|| marks::MANAGER.to_owned()));
             self.journal(Action::Cordon, Subject::of(node.target()), String::new());
         }
-        self.put(item);
-        Ok(())
+        self.put_node(node);
+        accepted(0)
     }
 
-    fn scale(&mut self, scaling: &Scaling) -> Written {
-        let mut item = self.stored(&scaling.target)?;
-        let mark = if let ScalingPurpose::Surge(mark) = &scaling.purpose { Some(mark) } else { None };
-        let Meta { labels, annotations, .. } = item.meta_mut();
+    fn set_conditions(&mut self, Conditions { target, drain_status, .. }: &Conditions) -> Served {
+        let Item::Node(mut node) = self.stored(target)? else { return Err(changed(target)) };
+        Arc::make_mut(&mut node).drain_status = Some(drain_status.clone());
+        self.put(Item::Node(node));
+        accepted(0)
+    }
+
+    /// The workload is read and compared by value, and the patch is pinned to what was read.
+    fn scale(&mut self, Scaling { target, from, to, purpose }: &Scaling, step: &Step) -> Served {
+        let Step::Resize { version } = step else {
+            let workload = self.stored(target)?;
+            let mark = Scaled::on(workload.meta());
+            let is_as_decided = match purpose {
+                ScalingPurpose::Surge(_) => !mark.is_some_and(|mark| mark.stands_on(&workload)),
+                ScalingPurpose::Restore(expected) => mark == *expected,
+                ScalingPurpose::Reap => true,
+            };
+            if !is_as_decided || workload.replicas() != Some(*from) {
+                return Err(changed(target));
+            }
+            return Ok(Reply::Next(vec![Step::Resize { version: workload.target().version }]));
+        };
+        let mut workload = self.stored_at(target, version)?;
+        let mark = if let ScalingPurpose::Surge(mark) = purpose { Some(mark) } else { None };
+        let Meta { labels, annotations, .. } = workload.meta_mut();
         set(annotations, Scaled::KEY, mark.map(Mark::encode));
         set(labels, Scaled::KEY, mark.map(|_| "true".to_owned()));
-        let detail = format!("from {} to {} replicas", scaling.from, scaling.to);
-        self.journal(Action::Scale, Subject::of_item(&item), detail);
-        self.resize(item, i64::from(scaling.to) - i64::from(scaling.from));
-        Ok(())
+        self.journal(Action::Scale, Subject::of_item(&workload), format!("from {from} to {to} replicas"));
+        self.resize(workload, i64::from(*to) - i64::from(*from));
+        accepted(0)
     }
 
-    fn delete(&mut self, removal: &Removal) -> Written {
-        let pod = self.stored_pod(&removal.target)?;
-        self.admit(&pod, &Route::Delete)?;
-        self.journal_removal(Action::Delete, &pod, removal.grace);
-        self.terminate(&pod, removal.grace);
-        Ok(())
+    fn keep_finalizers(&mut self, target: &Target, kept: &[String]) -> Served {
+        let mut item = self.stored_at(target, &target.version)?;
+        item.meta_mut().finalizers = kept.to_vec();
+        self.put(item.clone());
+        let is_overdue =
+            item.meta().termination.as_ref().is_some_and(|it| wit::time(it.deadline) <= self.now);
+        match item {
+            Item::Pod(pod) if is_overdue => self.stop(&pod),
+            item if is_overdue && kept.is_empty() => self.changes.push((self.store.remove(&item), None)),
+            _ => {}
+        }
+        accepted(0)
     }
 
-    fn evict(&mut self, removal: &Removal, route: &Route) -> Written {
-        let pod = self.stored_pod(&removal.target)?;
-        let refuse =
-            |refusal, code, message: &str| Err(Outcome::Refused(refusal, Reason::new(code, message)));
-        self.admit(&pod, route)?;
-        let mut budgets = Vec::new();
-        if !budgets::is_exempt(&pod) {
-            self.follow_budgets_of(&pod);
-            budgets = self.budgets_of(&pod);
-        }
-        if budgets.len() > 1 && *route == Route::Api {
-            return refuse(Refusal::SeveralBudgets, "several-budgets", "it is under more than one budget");
-        }
-        budgets.retain(|budget| budgets::charge(&pod, budget, route) == Charge::Unit);
-        if let Some(full) = budgets.iter().find(|budget| budgets::room(budget) == 0) {
-            return refuse(Refusal::Budget, "budget-exhausted", &format!("budget {} has no room", full.meta));
-        }
-        self.journal_removal(Action::Evict, &pod, removal.grace);
-        for budget in &budgets {
-            self.spend(budget, &pod);
-        }
-        self.terminate(&pod, removal.grace);
-        Ok(())
+    /// The request's own message is not stored. A rehearsal would take it for a change, and never find that
+    /// nothing moves.
+    fn ask_for_count(&mut self, target: &Target) -> Served {
+        let Item::Budget(budget) = self.stored_at(target, &target.version)? else {
+            return Err(changed(target));
+        };
+        self.recount_in_time(&budget);
+        accepted(0)
     }
+}
 
-    fn spend(&mut self, budget: &Budget, pod: &Pod) {
-        let mut budget = budget.clone();
-        budget.record.disruptions_allowed -= 1;
-        budget.record.current_healthy -= i32::from(pod.ready_since.is_some());
-        budget.record.disrupted_pods.push((pod.meta.name.clone(), self.now.as_millisecond()));
-        self.journal_budget(&budget);
-        self.put(Item::Budget(Arc::new(budget)));
-    }
-
-    fn admit(&mut self, pod: &Pod, route: &Route) -> Written {
-        let refusing =
-            self.hooks(pod, route).into_iter().find(|hook| !self.likely(Doubt::EvictionWebhook, hook, pod));
-        refusing
-            .map_or(Ok(()), |hook| Err(Outcome::Refused(Refusal::Admission, Reason::new("webhook", hook))))
-    }
-
-    /// A sentence for each webhook or admission policy that may have a say in the pod's going by this route.
-    pub(super) fn hooks(&self, pod: &Pod, route: &Route) -> Vec<String> {
-        let is_eviction = *route == Route::Api;
-        let what = if is_eviction { "evictions" } else { "deletes" };
-        let namespace = self.store.get(&Kind::NAMESPACE, "", &pod.meta.namespace).map(Item::meta);
-        let namespace = namespace.filter(|namespace| !self.stand_ins.contains(&namespace.uid));
-        let mut sentences = Vec::new();
-        for kind in &Kind::ADMISSION {
-            let hooks = self
-                .store
-                .all(kind)
-                .flat_map(Item::hooks)
-                .filter(|hook| if is_eviction { hook.takes_evictions } else { hook.takes_deletes });
-            let hooks =
-                hooks.filter(|hook| namespace.is_none_or(|namespace| hook.namespaces.matches(namespace)));
-            sentences.extend(hooks.map(|hook| format!("{} ({}) has a say in {what}", hook.name, kind.name)));
-            let unread = self.snapshot.why_unreadable(kind);
-            sentences.extend(unread.map(|why| format!("a {} may have a say in {what}: {why}", kind.name)));
-        }
-        sentences
-    }
+pub(super) fn changed(target: &Target) -> Outcome {
+    Outcome::Stale(format!("{} {} has changed", target.kind.name, target.name))
 }
