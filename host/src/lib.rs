@@ -39,6 +39,8 @@ mod job;
 mod live;
 pub mod plan;
 mod policy;
+#[cfg(test)]
+mod simulator;
 mod snapshot;
 mod view;
 #[cfg(feature = "live")]

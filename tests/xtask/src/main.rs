@@ -8,6 +8,7 @@ mod install;
 mod lab;
 mod machines;
 mod python;
+mod simulator;
 mod tools;
 mod workspace;
 
@@ -68,6 +69,15 @@ enum Task {
     },
     /// Drain random clusters with kubectl and with Bailiff, and compare
     Parity(ScenarioOptions),
+    /// Run the engine against a model of the cluster under random faults, on a release build
+    Simulate {
+        /// How many cases to run
+        #[arg(long, value_name = "N", default_value_t = 10_000)]
+        cases: u64,
+        /// The seed of the first case
+        #[arg(long, value_name = "S", default_value_t = 1)]
+        seed: u64,
+    },
     /// Run the scenarios that boot real nodes under QEMU, after installing the Debian packages for that
     Nodes {
         /// Run only those whose name contains this
@@ -132,6 +142,7 @@ fn run(task: Task) -> Result<()> {
         }
         Task::Test { name, options } => tests(&workspace, name.as_deref(), &options)?.run(),
         Task::Parity(options) => tests(&workspace, Some(PARITY), &options)?.arg("--nocapture").run(),
+        Task::Simulate { cases, seed } => simulator::run(&workspace, cases, seed),
         Task::Nodes { name } => nodes(&workspace, name.as_deref()),
         Task::Interop => interop(&workspace),
         Task::Installs => installs(&workspace),

@@ -1,0 +1,208 @@
+//! Random commands: a job, its flags and its policies.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::cluster::Cluster;
+use super::manifests::{GROUP, NAMESPACE};
+use crate::simulator::dice::Dice;
+use crate::{Drain, Evict, Grant, Job, Pick, Policies, Policy, Sandbox, Via};
+
+const POOL_SELECTOR: &str = "pool=main";
+
+/// The base and each policy that may be added, compiled once for all cases.
+static SHIPPED: LazyLock<(Policy, BTreeMap<Added, Policy>)> = LazyLock::new(|| {
+    let sandbox = Sandbox::default();
+    let load = |added: Added| {
+        let (name, settings, _) = added.setup();
+        (added, sandbox.load(name).unwrap().with_settings(&settings).unwrap())
+    };
+    (sandbox.load("standard").unwrap(), Added::ALL.map(load).into())
+});
+
+#[derive(Clone)]
+pub struct Command {
+    pub task: Task,
+    pub added: Vec<Added>,
+}
+
+#[derive(Clone)]
+pub enum Task {
+    Drain(Drain),
+    Evict(Evict),
+    /// Drains on request.
+    Serve(Drain),
+}
+
+/// A shipped policy, with its settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Added {
+    Pace,
+    Zones,
+    Order,
+    Annotations,
+    Surge,
+}
+
+impl Added {
+    const ALL: [Self; 5] = [Self::Pace, Self::Zones, Self::Order, Self::Annotations, Self::Surge];
+
+    pub(super) fn roll(dice: &mut Dice) -> Vec<Self> {
+        let odds = [
+            (Self::Pace, 25),
+            (Self::Zones, 15),
+            (Self::Order, 10),
+            (Self::Annotations, 7),
+            (Self::Surge, 25),
+        ];
+        odds.into_iter().filter(|(_, percent)| dice.chance(*percent)).map(|(policy, _)| policy).collect()
+    }
+
+    /// Whether it opens a budget that needs every replica of a Deployment.
+    pub(super) fn adds_replicas(self) -> bool {
+        self == Self::Surge
+    }
+
+    /// Its name, its settings and the grant that it needs.
+    fn setup(self) -> (&'static str, Value, Option<Grant>) {
+        let role = |role: &str| json!({"podSelector": {"matchLabels": {"role": role}}});
+        match self {
+            Self::Pace => ("pace", json!({}), None),
+            Self::Zones => {
+                ("zones", json!({"groupLabel": GROUP}), Some(Grant::Read("StatefulSet".to_owned())))
+            }
+            Self::Order => {
+                let stays = json!({"name": "stays", "match": role("stays"), "action": "leave"});
+                let last = json!({"name": "last", "match": role("last"), "wave": 10});
+                ("order", json!({"rules": [stays, last]}), None)
+            }
+            Self::Annotations => ("annotations", json!({}), None),
+            Self::Surge => ("surge", json!({}), Some(Grant::Scale)),
+        }
+    }
+}
+
+pub(super) fn roll_via(dice: &mut Dice, added: &[Added]) -> Via {
+    let needs_budgets = added.iter().any(|policy| policy.adds_replicas());
+    if !needs_budgets && dice.chance(6) { Via::Delete } else { dice.pick(&[Via::Api, Via::Direct]) }
+}
+
+impl Task {
+    /// How its nodes are drained, if any are.
+    pub fn drain(&self) -> Option<&Drain> {
+        match self {
+            Self::Drain(job) | Self::Serve(job) => Some(job),
+            Self::Evict(_) => None,
+        }
+    }
+
+    pub fn job(&self) -> Job<'_> {
+        match self {
+            Self::Drain(job) | Self::Serve(job) => Job::Drain(job),
+            Self::Evict(job) => Job::Evict(job),
+        }
+    }
+}
+
+impl Command {
+    pub(super) fn roll(dice: &mut Dice, cluster: &Cluster, added: Vec<Added>, via: Via) -> Self {
+        let task = match dice.number(0..=9) {
+            0 | 1 => Task::Evict(roll_evict(dice, cluster, via)),
+            2 | 3 => {
+                let nodes = Pick::Selector(POOL_SELECTOR.to_owned());
+                Task::Serve(Drain { nodes, ..roll_drain(dice, cluster, via) })
+            }
+            _ => Task::Drain(Drain {
+                deadline: dice.chance(8).then(|| dice.millis(5000..=15_000)),
+                uncordon_on_failure: dice.chance(20),
+                ..roll_drain(dice, cluster, via)
+            }),
+        };
+        Self { task, added }
+    }
+
+    /// It lacks the policies that may be needed to open a budget, so it has a timeout.
+    pub(super) fn rival(dice: &mut Dice, cluster: &Cluster) -> Self {
+        let via = dice.pick(&[Via::Api, Via::Direct]);
+        let job = Drain { timeout: Some(Duration::from_secs(15)), ..roll_drain(dice, cluster, via) };
+        Self { task: Task::Drain(job), added: Vec::new() }
+    }
+
+    /// The same with all the time that it needs.
+    pub fn unhurried(&self) -> Self {
+        let task = match self.task.clone() {
+            Task::Drain(job) => Task::Drain(Drain { timeout: None, deadline: None, ..job }),
+            Task::Evict(job) => Task::Evict(Evict { timeout: None, ..job }),
+            serve @ Task::Serve(_) => serve,
+        };
+        Self { task, added: self.added.clone() }
+    }
+
+    /// A deadline comes with the grant to go past budgets.
+    pub fn has_deadline(&self) -> bool {
+        self.task.drain().is_some_and(|job| job.deadline.is_some())
+    }
+
+    pub fn policies(&self) -> Policies {
+        let (standard, others) = &*SHIPPED;
+        let policies = self
+            .added
+            .iter()
+            .fold(Policies::new(standard.clone()), |set, added| set.with(others[added].clone()));
+        let grants = self.added.iter().filter_map(|added| added.setup().2);
+        grants.chain(self.has_deadline().then_some(Grant::BypassBudget)).fold(policies, Policies::allow)
+    }
+}
+
+fn roll_drain(dice: &mut Dice, cluster: &Cluster, via: Via) -> Drain {
+    let nodes = match dice.number(0..=3) {
+        0 => Pick::Selector(POOL_SELECTOR.to_owned()),
+        1 => Pick::names(cluster.pool.iter().rev().copied()),
+        _ => Pick::names([dice.pick(&cluster.pool)]),
+    };
+    Drain {
+        // A pod that loses its labels must not thereby join the selection.
+        pod_selector: dice.chance(10).then(|| "app,app!=db".to_owned()),
+        via,
+        force: dice.chance(90),
+        ignore_daemonsets: dice.chance(90),
+        delete_emptydir_data: dice.chance(80),
+        grace_seconds: dice.chance(15).then(|| dice.pick(&[0, 1, 3])),
+        timeout: dice.chance(20).then(|| dice.millis(1000..=10_000)),
+        max_nodes: NonZeroUsize::MIN.saturating_add(dice.pick(&[0, 1, 2])),
+        load_balancer_hold: dice.chance(8).then_some(Duration::from_secs(2)),
+        ..Drain::new(nodes)
+    }
+}
+
+fn roll_evict(dice: &mut Dice, cluster: &Cluster, via: Via) -> Evict {
+    let app = &cluster.apps[dice.number(0..=cluster.apps.len() as u32 - 1) as usize];
+    let pods = if dice.chance(50) {
+        Pick::Selector(format!("app={}", app.name))
+    } else {
+        Pick::names((0..dice.number(1..=app.replicas())).map(|place| format!("{}-{place}", app.name)))
+    };
+    Evict {
+        via,
+        grace_seconds: dice.chance(15).then(|| dice.pick(&[1, 3])),
+        wait: dice.chance(65),
+        timeout: dice.chance(20).then(|| dice.millis(1000..=10_000)),
+        ..Evict::new(NAMESPACE, pods)
+    }
+}
+
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.task {
+            Task::Drain(job) => write!(f, "{job:?}"),
+            Task::Evict(job) => write!(f, "{job:?}"),
+            Task::Serve(job) => write!(f, "on request, {job:?}"),
+        }?;
+        write!(f, " with standard and {:?}", self.added)
+    }
+}
