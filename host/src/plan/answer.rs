@@ -141,6 +141,10 @@ pub enum Action {
     Ready,
     /// A node is done.
     Drained,
+    /// A pod is released from its ReplicaSet, which starts its replacement.
+    Release,
+    /// A released pod goes back to its ReplicaSet.
+    GiveBack,
 }
 
 /// What pods wait for longest.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Doubt, Happening, Model, Newcomer, named};
-use crate::plan::Action;
+use super::{Doubt, Happening, Model, Newcomer, named, set};
+use crate::kubernetes::DELETION_COST;
 use crate::view::{Detail, Item, Kind, Pod};
 use crate::wit;
 
@@ -22,7 +22,7 @@ pub struct Vacancy {
     is_replacement: bool,
 }
 
-fn ordinal(name: &str) -> Option<u32> {
+pub(super) fn ordinal(name: &str) -> Option<u32> {
     name.rsplit_once('-')?.1.parse().ok()
 }
 
@@ -39,7 +39,7 @@ fn replaces_at_once(controller: &Item) -> bool {
 }
 
 impl Model<'_> {
-    fn live_controller(&self, pod: &Pod) -> Option<Item> {
+    pub(super) fn live_controller(&self, pod: &Pod) -> Option<Item> {
         self.store.controller_of(&pod.meta).filter(|owner| owner.meta().termination.is_none()).cloned()
     }
 
@@ -49,6 +49,8 @@ impl Model<'_> {
         }
         self.journal_data_loss(pod);
         match self.live_controller(pod) {
+            // It was replaced when it was released.
+            None if pod.is_released() => {}
             None if pod.meta.controller.is_none() => self.journal_unreplaced(pod, "it has no controller"),
             None => self.journal_unreplaced(pod, "its controller is gone"),
             Some(controller) if replaces_at_once(&controller) => self.replace(pod, None, Duration::ZERO),
@@ -162,13 +164,14 @@ impl Model<'_> {
 
     /// Stores a new pod that takes after `old`.
     pub(super) fn make(&mut self, old: &Arc<Pod>, name: String, is_replacement: bool) -> Arc<Pod> {
-        let meta = wit::Meta {
+        let mut meta = wit::Meta {
             name,
             uid: format!("planned-{}", self.newcomers.len() + 1),
             created: self.now.as_millisecond(),
             termination: None,
             ..old.meta.clone()
         };
+        set(&mut meta.annotations, DELETION_COST, None);
         let record = wit::Pod {
             meta,
             node_name: None,
@@ -208,21 +211,8 @@ impl Model<'_> {
             return;
         }
 
-        let mut pods: Vec<_> =
-            self.store.pods_of(uid).into_iter().filter(|pod| pod.is_active()).cloned().collect();
+        let pods = self.delete_surplus(&workload);
         let (size, is_stateful) = (workload.replicas().unwrap_or(0), workload.kind() == Kind::STATEFUL_SET);
-        // Those that the controller would keep come first.
-        pods.sort_by_key(|pod| {
-            if is_stateful {
-                (false, false, ordinal(&pod.meta.name).map_or(0, i64::from))
-            } else {
-                (pod.node_name.is_none(), pod.ready_since.is_none(), pod.meta.created)
-            }
-        });
-        for surplus in pods.iter().skip(size as usize) {
-            self.journal_removal(Action::Delete, surplus, None);
-            self.terminate(surplus, None);
-        }
         let forerunner = self.snapshot.store.pods_of(uid).first().copied();
         let Some(pattern) = pods.first().or(forerunner) else { return };
         for place in (i64::from(size) - change..i64::from(size)).take(MAX_SURGE) {

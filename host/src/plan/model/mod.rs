@@ -5,6 +5,7 @@ mod chances;
 mod controllers;
 mod filters;
 mod gaps;
+mod handovers;
 mod journal;
 mod kubelets;
 mod lags;
@@ -13,6 +14,7 @@ mod outsiders;
 mod removals;
 mod scheduler;
 pub mod server;
+mod surplus;
 mod volumes;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -110,6 +112,7 @@ impl<'a> Model<'a> {
         let concerned = model.concerned_pods();
         for pod in &concerned {
             model.resume(pod);
+            model.resume_handover(pod);
         }
         model.concerned = concerned.iter().map(|pod| (pod.meta.uid.clone(), pod.clone())).collect();
         // Others that are on their way out leave room behind.
@@ -135,8 +138,10 @@ impl<'a> Model<'a> {
         let mut controllers = HashSet::new();
         for pod in own {
             let budgets = self.follow_budgets_of(&pod);
-            let controller = pod.meta.controller_uid().filter(|uid| controllers.insert(uid.to_string()));
-            let is_replicated = self.store.controller_of(&pod.meta).is_some_and(|it| it.replicas().is_some());
+            let unreleased = handovers::before_release(&pod);
+            let owned = &unreleased.as_ref().unwrap_or(&pod).meta;
+            let controller = owned.controller_uid().filter(|uid| controllers.insert(uid.to_string()));
+            let is_replicated = self.store.controller_of(owned).is_some_and(|it| it.replicas().is_some());
             let siblings = controller.filter(|_| is_replicated).map(|uid| self.store.pods_of(uid));
             let covered = budgets.iter().flat_map(|budget| self.pods_under(budget));
             let all = covered.chain(siblings.into_iter().flatten()).chain([&pod]);
@@ -300,6 +305,8 @@ fn refresh_json(item: &mut Item) {
             let ready = if pod.ready_since.is_some() { "True" } else { "False" };
             set("metadata", "name", json!(pod.meta.name));
             set("metadata", "uid", json!(pod.meta.uid));
+            let labels: BTreeMap<_, _> = pod.meta.labels.iter().cloned().collect();
+            set("metadata", "labels", json!((!labels.is_empty()).then_some(labels)));
             set("metadata", "creationTimestamp", json!(wit::time(pod.meta.created)));
             set("metadata", "deletionTimestamp", json!(deadline));
             set("spec", "nodeName", json!(pod.node_name));

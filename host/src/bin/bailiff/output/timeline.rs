@@ -72,15 +72,19 @@ fn steps(plan: &Plan) -> Vec<Row> {
         let verb = match action {
             Action::Cordon => "cordon",
             Action::Scale => "scale",
+            Action::Release => "release",
+            Action::GiveBack => "return",
             Action::Evict => "evict",
             Action::Delete => "delete",
             Action::Budget => "budget",
             Action::Drained => "drained",
             _ => return None,
         };
+        let starting = replaced.get(&object.uid).map(|ready| (STARTING, *at, *ready));
         let marks = match action {
+            Action::Release => starting.into_iter().chain([(POINT, *at, *at)]).collect(),
             Action::Evict | Action::Delete => {
-                let starting = replaced.get(&object.uid).map(|ready| (STARTING, *at, *ready));
+                let starting = starting.filter(|(_, from, ready)| ready >= from);
                 starting
                     .into_iter()
                     .chain([(STOPPING, *at, *gone.get(&object.uid).unwrap_or(&plan.duration))])
