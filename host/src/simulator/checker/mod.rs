@@ -6,6 +6,7 @@
 mod budgets;
 mod claims;
 mod endings;
+mod handovers;
 mod past;
 mod scope;
 
@@ -38,10 +39,12 @@ pub fn check(history: &History, lags: Lags) -> Result<(), Failure> {
             judge("zones", claims::keeps_to_one_zone(past, removal))?;
             judge("wave", claims::keeps_to_waves(past, removal))?;
             judge("hold", claims::respects_holds(past, removal))?;
+            judge("handover", handovers::keeps_replicas(past, removal))?;
         }
         match &entry.event {
             Event::Changed { by, after: Some(item), .. } => {
                 judge("wrong-node", scope::is_own_node(past, *by, item))?;
+                judge("give-back", handovers::spares_siblings(past, position))?;
             }
             Event::Reported { run, change, node_news } => {
                 judge("false-success", endings::is_true(past, position, *run, change, *node_news))?;
@@ -50,7 +53,9 @@ pub fn check(history: &History, lags: Lags) -> Result<(), Failure> {
                 judge("false-success", endings::is_earned(past, position, *run, ending))?;
                 judge("unfinished", endings::is_expected(past, *run, ending))?;
             }
-            Event::Over => judge("leftover", endings::leaves_nothing(past))?,
+            Event::Over => {
+                judge("leftover", endings::leaves_nothing(past).and(handovers::leaves_none_released(past)))?
+            }
             _ => {}
         }
     }

@@ -33,6 +33,9 @@ pub struct App {
     pub nodes: Vec<&'static str>,
     pub grace_seconds: u32,
     pub start_seconds: u32,
+    /// For a Deployment. None means the strategy `Recreate`.
+    pub max_surge: Option<u32>,
+    pub min_ready_seconds: u32,
     pub budget: Option<Limit>,
     pub quirk: Quirk,
 }
@@ -96,12 +99,15 @@ impl App {
         let nodes =
             (0..replicas).map(|_| if dice.chance(15) { SPARE_NODE } else { dice.pick(pool) }).collect();
 
+        let max_surge = (!dice.chance(8)).then(|| dice.pick(&[0, 1, 1, 1, 1, 1, 2, 2]));
+        let hands_over = added.iter().any(|policy| policy.hands_over());
+
         let mut quirks = vec![Quirk::None; 10];
         for (applies, some) in [
             (true, &[Quirk::LocalData][..]),
             (kind != Bare, &[Quirk::ToleratesCordon][..]),
             (via == Via::Api, &[Quirk::Migrated][..]),
-            (via == Via::Api && kind == Deployment, &[Quirk::Relabelled][..]),
+            (via == Via::Api && kind == Deployment && !hands_over, &[Quirk::Relabelled][..]),
             (added.contains(&Added::Order), &[Quirk::Stays; 3][..]),
             (added.contains(&Added::Order), &[Quirk::GoesLast; 7][..]),
             (added.contains(&Added::Annotations), &[Quirk::Protected; 8][..]),
@@ -113,7 +119,8 @@ impl App {
         let is_unguarded = kind == Bare
             || matches!(quirk, Quirk::ToleratesCordon | Quirk::Relabelled)
             || dice.chance(if added.contains(&Added::Pace) { 75 } else { 25 });
-        let can_grow = kind == Deployment && added.iter().any(|policy| policy.adds_replicas());
+        let can_grow =
+            kind == Deployment && max_surge > Some(0) && added.iter().any(|policy| policy.adds_replicas());
         let budget = if is_unguarded {
             None
         } else if can_grow && dice.chance(75) {
@@ -126,7 +133,8 @@ impl App {
             Some(dice.pick(&[Limit::MaxUnavailable(1), Limit::MaxUnavailable(2), all_but_one, half]))
         };
         let (grace_seconds, start_seconds) = (dice.pick(&[0, 0, 1, 2, 5]), dice.number(1..=3));
-        Self { name, kind, nodes, grace_seconds, start_seconds, budget, quirk }
+        let min_ready_seconds = dice.pick(&[0, 0, 2]);
+        Self { name, kind, nodes, grace_seconds, start_seconds, max_surge, min_ready_seconds, budget, quirk }
     }
 
     pub fn replicas(&self) -> u32 {

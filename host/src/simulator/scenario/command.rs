@@ -47,25 +47,41 @@ pub enum Added {
     Order,
     Annotations,
     Surge,
+    Handover,
+    HandoverAll,
 }
 
 impl Added {
-    const ALL: [Self; 5] = [Self::Pace, Self::Zones, Self::Order, Self::Annotations, Self::Surge];
+    const ALL: [Self; 7] = [
+        Self::Pace,
+        Self::Zones,
+        Self::Order,
+        Self::Annotations,
+        Self::Surge,
+        Self::Handover,
+        Self::HandoverAll,
+    ];
 
     pub(super) fn roll(dice: &mut Dice) -> Vec<Self> {
+        // Two preparations for one pod would fail the run.
+        let preparation = dice.pick(&[Self::Surge, Self::Surge, Self::Handover, Self::HandoverAll]);
         let odds = [
             (Self::Pace, 25),
             (Self::Zones, 15),
             (Self::Order, 10),
             (Self::Annotations, 7),
-            (Self::Surge, 25),
+            (preparation, 40),
         ];
         odds.into_iter().filter(|(_, percent)| dice.chance(*percent)).map(|(policy, _)| policy).collect()
     }
 
     /// Whether it opens a budget that needs every replica of a Deployment.
     pub(super) fn adds_replicas(self) -> bool {
-        self == Self::Surge
+        self == Self::Surge || self.hands_over()
+    }
+
+    pub(super) fn hands_over(self) -> bool {
+        matches!(self, Self::Handover | Self::HandoverAll)
     }
 
     /// Its name, its settings and the grant that it needs.
@@ -83,6 +99,8 @@ impl Added {
             }
             Self::Annotations => ("annotations", json!({}), None),
             Self::Surge => ("surge", json!({}), Some(Grant::Scale)),
+            Self::Handover => ("handover", json!({"pace": "maxSurge"}), Some(Grant::Release)),
+            Self::HandoverAll => ("handover", json!({"pace": "all"}), Some(Grant::Release)),
         }
     }
 }
@@ -111,6 +129,8 @@ impl Task {
 
 impl Command {
     pub(super) fn roll(dice: &mut Dice, cluster: &Cluster, added: Vec<Added>, via: Via) -> Self {
+        // At a deadline, a released pod does not wait for its replacement.
+        let may_hurry = !added.iter().any(|policy| policy.hands_over());
         let task = match dice.number(0..=9) {
             0 | 1 => Task::Evict(roll_evict(dice, cluster, via)),
             2 | 3 => {
@@ -118,7 +138,7 @@ impl Command {
                 Task::Serve(Drain { nodes, ..roll_drain(dice, cluster, via) })
             }
             _ => Task::Drain(Drain {
-                deadline: dice.chance(8).then(|| dice.millis(5000..=15_000)),
+                deadline: (may_hurry && dice.chance(10)).then(|| dice.millis(5000..=15_000)),
                 uncordon_on_failure: dice.chance(20),
                 ..roll_drain(dice, cluster, via)
             }),

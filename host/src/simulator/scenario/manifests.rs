@@ -178,7 +178,14 @@ impl App {
                 vec![workload("StatefulSet", name, replicas, json!({"app": name}), &template)]
             }
             AppKind::Deployment => {
-                let deployment = workload("Deployment", name, replicas, json!({"app": name}), &template);
+                let mut deployment = workload("Deployment", name, replicas, json!({"app": name}), &template);
+                deployment["spec"]["minReadySeconds"] = json!(self.min_ready_seconds);
+                deployment["spec"]["strategy"] = match self.max_surge {
+                    Some(pods) => {
+                        json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": pods, "maxUnavailable": 1}})
+                    }
+                    None => json!({"type": "Recreate"}),
+                };
                 template["metadata"]["labels"]["pod-template-hash"] = json!(HASH);
                 let selector = json!({"app": name, "pod-template-hash": HASH});
                 let set = workload("ReplicaSet", &format!("{name}-{HASH}"), replicas, selector, &template);
