@@ -10,7 +10,7 @@ use super::server::{Reply, Served, Step, accepted, changed};
 use super::{Doubt, Happening, Model};
 use crate::Reason;
 use crate::engine::write::{Outcome, Refusal, Removal, Reservation};
-use crate::guard::budgets::Charge;
+use crate::kubernetes::budget::Charge;
 use crate::plan::Action;
 use crate::view::{Budget, Item, Kind, Pod};
 use crate::wit::Route;
