@@ -41,6 +41,8 @@ mod live;
 pub mod plan;
 mod policy;
 mod shipped;
+#[cfg(test)]
+mod simulator;
 mod snapshot;
 mod view;
 #[cfg(feature = "live")]

@@ -4,10 +4,10 @@
 // then rehearsed with the unknowns taken the other way, and the verdict stands only if that ends alike.
 
 mod answer;
-mod doubts;
-mod feeds;
+pub(crate) mod doubts;
+pub(crate) mod feeds;
 mod hints;
-mod model;
+pub(crate) mod model;
 mod rehearsal;
 mod tracker;
 

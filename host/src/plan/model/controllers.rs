@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Doubt, Happening, Model, Newcomer, named};
-use crate::plan::Action;
+use super::{Doubt, Happening, Model, Newcomer, named, set};
+use crate::kubernetes::DELETION_COST;
 use crate::view::{Detail, Item, Kind, Pod};
 use crate::wit;
 
@@ -22,7 +22,7 @@ pub struct Vacancy {
     is_replacement: bool,
 }
 
-fn ordinal(name: &str) -> Option<u32> {
+pub(super) fn ordinal(name: &str) -> Option<u32> {
     name.rsplit_once('-')?.1.parse().ok()
 }
 
@@ -39,7 +39,7 @@ fn replaces_at_once(controller: &Item) -> bool {
 }
 
 impl Model<'_> {
-    fn live_controller(&self, pod: &Pod) -> Option<Item> {
+    pub(super) fn live_controller(&self, pod: &Pod) -> Option<Item> {
         self.store.controller_of(&pod.meta).filter(|owner| owner.meta().termination.is_none()).cloned()
     }
 
@@ -49,6 +49,8 @@ impl Model<'_> {
         }
         self.journal_data_loss(pod);
         match self.live_controller(pod) {
+            // It was replaced when it was released.
+            None if pod.is_released() => {}
             None if pod.meta.controller.is_none() => self.journal_unreplaced(pod, "it has no controller"),
             None => self.journal_unreplaced(pod, "its controller is gone"),
             Some(controller) if replaces_at_once(&controller) => self.replace(pod, None, Duration::ZERO),
@@ -98,9 +100,9 @@ impl Model<'_> {
         }
     }
 
-    fn replace(&mut self, pod: &Arc<Pod>, name: Option<String>, delay: Duration) {
+    pub(super) fn replace(&mut self, pod: &Arc<Pod>, name: Option<String>, delay: Duration) {
         let vacancy = Vacancy { pattern: pod.clone(), name, is_replacement: true };
-        let delay = delay + self.scheduler.race();
+        let delay = delay + self.lags.replacements + self.scheduler.race();
         self.after(delay, Happening::Replace(vacancy));
     }
 
@@ -128,7 +130,9 @@ impl Model<'_> {
         }
         let daemons_node =
             vacancy.pattern.node_name.clone().filter(|_| controller.kind() == Kind::DAEMON_SET);
-        let pod = self.make(&vacancy, &controller);
+        let made_up = || format!("{}-new{}", controller.meta().name, self.newcomers.len() + 1);
+        let name = vacancy.name.unwrap_or_else(made_up);
+        let pod = self.make(&vacancy.pattern, name, vacancy.is_replacement);
         let revisions = details.revision.as_deref().zip(pod.meta.label("controller-revision-hash"));
         let is_outdated = revisions.is_some_and(|(wanted, own)| wanted != own);
         let newer = is_outdated.then(|| format!("the newer template of {}", named(&controller)));
@@ -158,15 +162,16 @@ impl Model<'_> {
         self.vacancies.iter().map(|vacancy| &vacancy.pattern)
     }
 
-    fn make(&mut self, vacancy: &Vacancy, controller: &Item) -> Arc<Pod> {
-        let (old, number) = (&vacancy.pattern, self.newcomers.len() + 1);
-        let meta = wit::Meta {
-            name: vacancy.name.clone().unwrap_or_else(|| format!("{}-new{number}", controller.meta().name)),
-            uid: format!("planned-{number}"),
+    /// Stores a new pod that takes after `old`.
+    pub(super) fn make(&mut self, old: &Arc<Pod>, name: String, is_replacement: bool) -> Arc<Pod> {
+        let mut meta = wit::Meta {
+            name,
+            uid: format!("planned-{}", self.newcomers.len() + 1),
             created: self.now.as_millisecond(),
             termination: None,
             ..old.meta.clone()
         };
+        set(&mut meta.annotations, DELETION_COST, None);
         let record = wit::Pod {
             meta,
             node_name: None,
@@ -178,7 +183,7 @@ impl Model<'_> {
             ..old.record.clone()
         };
         let pattern = self.newcomers.get(&old.meta.uid).map_or(old, |earlier| &earlier.pattern).clone();
-        let replaces = vacancy.is_replacement.then(|| old.meta.uid.clone());
+        let replaces = is_replacement.then(|| old.meta.uid.clone());
         self.newcomers.insert(record.meta.uid.clone(), Newcomer { pattern, replaces });
         self.put_pod(Pod { record, is_marked: false, ..Pod::clone(old) })
     }
@@ -206,28 +211,14 @@ impl Model<'_> {
             return;
         }
 
-        let mut pods: Vec<_> =
-            self.store.pods_of(uid).into_iter().filter(|pod| pod.is_active()).cloned().collect();
+        let pods = self.delete_surplus(&workload);
         let (size, is_stateful) = (workload.replicas().unwrap_or(0), workload.kind() == Kind::STATEFUL_SET);
-        // Those that the controller would keep come first.
-        pods.sort_by_key(|pod| {
-            if is_stateful {
-                (false, false, ordinal(&pod.meta.name).map_or(0, i64::from))
-            } else {
-                (pod.node_name.is_none(), pod.ready_since.is_none(), pod.meta.created)
-            }
-        });
-        for surplus in pods.iter().skip(size as usize) {
-            self.journal_removal(Action::Delete, surplus, None);
-            self.terminate(surplus, None);
-        }
-        let Some(pattern) = pods.first() else { return };
+        let forerunner = self.snapshot.store.pods_of(uid).first().copied();
+        let Some(pattern) = pods.first().or(forerunner) else { return };
         for place in (i64::from(size) - change..i64::from(size)).take(MAX_SURGE) {
             let name = is_stateful.then(|| format!("{name}-{place}"));
             self.fill(Vacancy { pattern: pattern.clone(), name, is_replacement: false });
         }
-        for budget in &self.budgets_of(pattern) {
-            self.recount(budget);
-        }
+        self.recount_budgets_of(pattern);
     }
 }

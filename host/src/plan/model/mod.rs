@@ -5,11 +5,17 @@ mod chances;
 mod controllers;
 mod filters;
 mod gaps;
+mod handovers;
 mod journal;
 mod kubelets;
+mod lags;
+#[cfg(test)]
+mod outsiders;
+mod removals;
 mod scheduler;
-mod server;
+pub mod server;
 mod site;
+mod surplus;
 mod volumes;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -20,19 +26,24 @@ use budgets::Unseen;
 use controllers::Vacancy;
 use jiff::Timestamp;
 use journal::Journal;
+pub use lags::Lags;
 use scheduler::Scheduler;
 use serde_json::{Value, json};
 
 use super::doubts::{Doubt, Doubts, Lean};
 use crate::snapshot::details::PodDetails;
-use crate::view::{Item, Kind, Pod, Query, Store};
+use crate::view::{Item, Kind, Pod, Query, Store, Target};
 use crate::{Drain, Snapshot, Subject, Via, wit};
 
 /// Something that comes about by itself, in its time.
 enum Happening {
     Replace(Vacancy),
+    /// The pod gets the node that was chosen for it.
+    Bind(Arc<Pod>, String),
     Ready(Arc<Pod>),
     Stop(Arc<Pod>),
+    /// The disruption controller gets to this budget.
+    Count(Target),
 }
 
 /// A pod that the model has made.
@@ -49,6 +60,7 @@ pub struct Model<'a> {
     /// Objects before and after each change, until the driver takes them.
     pub changes: Vec<(Option<Item>, Option<Item>)>,
     pub doubts: Doubts,
+    pub lags: Lags,
     snapshot: &'a Snapshot,
     job: &'a Drain,
     store: Store,
@@ -81,6 +93,7 @@ impl<'a> Model<'a> {
             last_change: start,
             changes: Vec::new(),
             doubts: Doubts::new(lean),
+            lags: Lags::default(),
             snapshot,
             job,
             store: snapshot.store.clone(),
@@ -100,6 +113,7 @@ impl<'a> Model<'a> {
         let concerned = model.concerned_pods();
         for pod in &concerned {
             model.resume(pod);
+            model.resume_handover(pod);
         }
         model.concerned = concerned.iter().map(|pod| (pod.meta.uid.clone(), pod.clone())).collect();
         // Others that are on their way out leave room behind.
@@ -125,8 +139,10 @@ impl<'a> Model<'a> {
         let mut controllers = HashSet::new();
         for pod in own {
             let budgets = self.follow_budgets_of(&pod);
-            let controller = pod.meta.controller_uid().filter(|uid| controllers.insert(uid.to_string()));
-            let is_replicated = self.store.controller_of(&pod.meta).is_some_and(|it| it.replicas().is_some());
+            let unreleased = handovers::before_release(&pod);
+            let owned = &unreleased.as_ref().unwrap_or(&pod).meta;
+            let controller = owned.controller_uid().filter(|uid| controllers.insert(uid.to_string()));
+            let is_replicated = self.store.controller_of(owned).is_some_and(|it| it.replicas().is_some());
             let siblings = controller.filter(|_| is_replicated).map(|uid| self.store.pods_of(uid));
             let covered = budgets.iter().flat_map(|budget| self.pods_under(budget));
             let all = covered.chain(siblings.into_iter().flatten()).chain([&pod]);
@@ -145,8 +161,10 @@ impl<'a> Model<'a> {
             self.now = self.now.max(due);
             match happening {
                 Happening::Replace(vacancy) => self.fill(vacancy),
+                Happening::Bind(pod, node) => self.land(&pod, &node),
                 Happening::Ready(pod) => self.become_ready(&pod),
                 Happening::Stop(pod) => self.stop(&pod),
+                Happening::Count(budget) => self.count_again(budget),
             }
         }
         self.now = self.now.max(time);
@@ -239,9 +257,7 @@ impl<'a> Model<'a> {
         if self.is_stored_healthy(changed) != was_healthy {
             self.journal_health(changed);
         }
-        for budget in &self.budgets_of(changed) {
-            self.recount(budget);
-        }
+        self.recount_budgets_of(changed);
     }
 
     fn likely(&mut self, doubt: Doubt, message: impl Into<String>, pod: &Pod) -> bool {
@@ -258,6 +274,13 @@ impl<'a> Model<'a> {
     pub fn original(&self, pod: Subject) -> Subject {
         self.newcomers.get(&pod.uid).map_or(pod, |newcomer| Subject::of_pod(&newcomer.pattern))
     }
+}
+
+/// Sets or takes out one label or annotation.
+fn set(pairs: &mut Vec<(String, String)>, key: &str, value: Option<String>) {
+    pairs.retain(|(other, _)| other != key);
+    pairs.extend(value.map(|value| (key.to_owned(), value)));
+    pairs.sort();
 }
 
 /// `Deployment shop/web`.
@@ -283,6 +306,8 @@ fn refresh_json(item: &mut Item) {
             let ready = if pod.ready_since.is_some() { "True" } else { "False" };
             set("metadata", "name", json!(pod.meta.name));
             set("metadata", "uid", json!(pod.meta.uid));
+            let labels: BTreeMap<_, _> = pod.meta.labels.iter().cloned().collect();
+            set("metadata", "labels", json!((!labels.is_empty()).then_some(labels)));
             set("metadata", "creationTimestamp", json!(wit::time(pod.meta.created)));
             set("metadata", "deletionTimestamp", json!(deadline));
             set("spec", "nodeName", json!(pod.node_name));
