@@ -25,7 +25,7 @@ async fn every_command_that_evicts_hands_over() {
 async fn a_plan_names_the_flag_and_models_it(lab: &Lab) {
     deploy_single(lab, "stuck").await;
     lab.deploy_in_pool("down", deployment("down", 1)).await;
-    lab.deploy_in_pool("slow", deployment("slow", 3)).await;
+    lab.deploy_in_pool("slow", deployment("slow", 3).start_delay(secs(2))).await;
     lab.protect(budget("slow").max_unavailable(1)).await;
 
     for (name, exit, finding) in [("stuck", 3, "Blockers"), ("down", 0, "Goes down"), ("slow", 0, "The pace")]
@@ -132,7 +132,8 @@ async fn another_policys_claim_still_binds(lab: &Lab) {
 }
 
 async fn evict_does(lab: &Lab) {
-    let only = deploy_single(lab, "chosen").await;
+    let only = lab.deploy_in_pool("chosen", deployment("chosen", 1).start_delay(secs(1))).await.remove(0);
+    lab.protect(budget("chosen").min_available(1)).await;
     let witness = lab.witness().await;
 
     lab.bailiff("evict -l app=chosen --handover").await.assert_success().assert_says("serves until");

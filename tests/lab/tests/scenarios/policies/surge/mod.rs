@@ -325,10 +325,11 @@ async fn by_a_rerun_that_finds_the_pod_gone(lab: &Lab) {
 }
 
 async fn by_a_rerun_whose_node_is_gone(lab: &Lab) {
-    let (run, _) = surge_half_way(lab, "vanished").await;
+    let (run, pod) = surge_half_way(lab, "vanished").await;
     run.kill();
     assert_eq!(run.wait().await.code(), None);
     lab.delete(Kind::NODE, "vanished-node").await;
+    lab.force_delete(Kind::POD, &pod.key()).await;
 
     drain(lab, "-l pool=vanished --policy surge --allow scale").await.assert_success();
 

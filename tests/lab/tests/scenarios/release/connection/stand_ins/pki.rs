@@ -60,10 +60,10 @@ impl Authority {
     /// An administrator's certificate as `openssl x509 -req` long made it. rcgen makes only version 3.
     pub fn issue_version_1(&self, user: User) -> Pair {
         let key = KeyPair::generate().unwrap();
-        let ecdsa_with_sha256 = der(SEQUENCE, &der(OID, &[0x2a, 0x86, 0x48, 0xce, 0x3d, 4, 3, 2]));
+        let ecdsa_with_sha384 = der(SEQUENCE, &der(OID, &[0x2a, 0x86, 0x48, 0xce, 0x3d, 4, 3, 3]));
         let fields = [
             der(INTEGER, &[1]),
-            ecdsa_with_sha256.clone(),
+            ecdsa_with_sha384.clone(),
             der(SEQUENCE, &attribute(COMMON_NAME, AUTHORITY_NAME)),
             der(SEQUENCE, &[der(UTC_TIME, b"200101000000Z"), der(UTC_TIME, b"491231235959Z")].concat()),
             der(
@@ -74,7 +74,7 @@ impl Authority {
         ];
         let signed = der(SEQUENCE, &fields.concat());
         let signature = der(BIT_STRING, &[vec![0], self.0.key().sign(&signed).unwrap()].concat());
-        let encoded = BASE64_STANDARD.encode(der(SEQUENCE, &[signed, ecdsa_with_sha256, signature].concat()));
+        let encoded = BASE64_STANDARD.encode(der(SEQUENCE, &[signed, ecdsa_with_sha384, signature].concat()));
         let certificate = format!("-----BEGIN CERTIFICATE-----\n{encoded}\n-----END CERTIFICATE-----\n");
         Pair { certificate, key: key.serialize_pem() }
     }
