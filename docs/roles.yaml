@@ -1,5 +1,5 @@
 # The least rights for `bailiff drain` with the standard policy, one ClusterRole for each mode, one to add for
-# `--handover`, and one for `plan`.
+# `--handover` and for any command that meets a released pod, and one for `plan`.
 #
 #     kubectl apply -f docs/roles.yaml
 #     kubectl create clusterrolebinding drainers --clusterrole=bailiff-drain-watch --group=drainers

@@ -96,6 +96,14 @@ impl Pod {
         self.meta.label(crate::deployment::RELEASED_LABEL).is_some()
     }
 
+    /// For a released pod: when the time that its replacement was given runs out.
+    pub fn released_until(&self) -> Option<Timestamp> {
+        let mark: serde_json::Value =
+            serde_json::from_str(self.meta.annotation(crate::deployment::RELEASED_LABEL)?).ok()?;
+        let at: jiff::Timestamp = mark["at"].as_str()?.parse().ok()?;
+        Some(at.as_millisecond() + seconds(mark["waitSeconds"].as_u64()?.try_into().ok()?))
+    }
+
     /// Whether its controller is this kind of `apps/v1`, such as `DaemonSet`.
     pub fn is_controlled_by(&self, kind: &str) -> bool {
         self.meta.controller.as_ref().is_some_and(|controller| controller.is_apps(kind))

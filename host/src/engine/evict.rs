@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::eviction::ruled::{self, RulingCache};
-use super::eviction::{Departures, Entry, Evictor, Progress};
+use super::eviction::{Departures, Entry, Evictor};
 use super::preparation::Need;
+use super::progress::Progress;
+use super::ruled::{self, RulingCache};
 use super::tracked::{self, Confirmation, Presence, Tracked};
 use super::{Engine, Tick, Work};
 use crate::event::{Conclusion, State, Subject};
@@ -121,7 +122,7 @@ impl Work for EvictJob {
     }
 
     fn observe(&mut self, update: &Update) {
-        self.evictor.held.observe(update);
+        self.evictor.claims.observe(update);
     }
 
     fn tidy(&mut self, tick: &mut Tick<'_>, ended: Timestamp) -> bool {

@@ -7,6 +7,7 @@
 mod attempts;
 mod board;
 mod claims;
+mod command;
 mod cordon;
 pub mod delete;
 mod evict;
@@ -16,7 +17,9 @@ mod memo;
 mod node;
 mod nodes;
 mod preparation;
+mod progress;
 pub mod review;
+mod ruled;
 pub mod sweep;
 #[cfg(test)]
 mod testing;
@@ -29,8 +32,8 @@ use std::time::Duration;
 pub use attempts::MAX_IN_FLIGHT;
 use attempts::WriteLog;
 use board::Board;
-pub use eviction::Permission;
 use jiff::Timestamp;
+pub use ruled::Permission;
 use tick::Tick;
 use write::{Outcome, Ticket, Write};
 

@@ -26,7 +26,7 @@ pub enum Admission {
 }
 
 /// What a review needs before it can be answered.
-pub enum Need {
+pub enum Missing {
     /// A feed of this query, for all objects of a kind.
     Feed(Query),
     /// A consistent read of the pod, which may be too new for its feed.
@@ -108,24 +108,24 @@ impl Reviews {
         self.store.put(item);
     }
 
-    /// `read` is the result of a [`Need::Pod`], once there is one.
+    /// `read` is the result of a [`Missing::Pod`], once there is one.
     pub fn review(
         &mut self,
         review: &Review,
         read: Option<&[Item]>,
         now: Timestamp,
-    ) -> Result<Result<Admission, Need>, Error> {
+    ) -> Result<Result<Admission, Missing>, Error> {
         let is_own =
             |pod: &Pod| pod.meta.namespace == self.home && pod.meta.label(OWN_LABEL.0) == Some(OWN_LABEL.1);
         let pod = match self.find_pod(review, read) {
             Ok(Some(pod)) if !is_own(&pod) && !pod.is_terminating() => pod,
             // The server itself refuses to evict a pod that is not there.
             Ok(_) => return Ok(Ok(Admission::Allowed)),
-            Err(query) => return Ok(Err(Need::Pod(*query))),
+            Err(query) => return Ok(Err(Missing::Pod(*query))),
         };
         let each = match self.gather(&pod, review, now) {
             Ok(batch) => self.policies.set.judge(&batch)?.swap_remove(0),
-            Err(feed) => return Ok(Err(Need::Feed(*feed))),
+            Err(feed) => return Ok(Err(Missing::Feed(*feed))),
         };
         Ok(Ok(match (*each.ruling.decision, self.approvals.objection(&pod, &each.claims, now)) {
             (Decision::Deny, _) => Admission::Denied(each.ruling.reason),

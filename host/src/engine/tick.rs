@@ -88,11 +88,11 @@ impl<'a> Tick<'a> {
                 shows_in.iter().fold(self.reached(due), |all, query| all & self.has_reread(ticket, query))
             }
         };
-        is_due && self.has_room()
+        is_due && self.may_write()
     }
 
     /// Whether any write may be sent now.
-    pub fn has_room(&self) -> bool {
+    pub fn may_write(&self) -> bool {
         !self.log.is_full() && self.log.paused_until.is_none_or(|end| self.reached(end))
     }
 

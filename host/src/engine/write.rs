@@ -171,13 +171,16 @@ impl Purpose {
 impl Write {
     /// Whether it takes the job further, as opposed to undoing or reporting something.
     pub fn is_disruptive(&self) -> bool {
-        use Purpose::{Cordon, Finalizers, Release, Remove, Scale};
-        self.tickets()
-            .iter()
-            .any(|ticket| matches!(ticket.purpose, Remove | Cordon | Scale | Release | Finalizers))
+        self.tickets().iter().any(|ticket| match ticket.purpose {
+            Purpose::Remove | Purpose::Cordon | Purpose::Scale | Purpose::Release | Purpose::Finalizers => {
+                true
+            }
+            Purpose::Uncordon | Purpose::Restore | Purpose::GiveBack | Purpose::DeleteFirst => false,
+            Purpose::Recount | Purpose::Conditions | Purpose::Note(_) => false,
+        })
     }
 
-    /// One for each outcome that the action will have, in order.
+    /// One for each outcome that the write will have, in order.
     pub fn tickets(&self) -> Vec<Ticket> {
         let (purpose, target) = match self {
             Self::EvictDirectly(pods) => {

@@ -4,6 +4,7 @@ pub mod budget;
 mod meta;
 mod node;
 mod pod;
+pub mod quantity;
 mod selector;
 
 pub use pod::{DELETION_COST, TEMPLATE_HASH};

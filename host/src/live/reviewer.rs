@@ -16,7 +16,7 @@ use super::feed::{Feed, REFUSAL_PAUSE};
 use super::input::{Input, News};
 use super::swaps::Swaps;
 use super::task::off_thread;
-use crate::engine::review::{Need, Reviews};
+use crate::engine::review::{Missing, Reviews};
 use crate::view::{Kind, Query, Unreadable, Update};
 use crate::{Admission, Error, Policies, Review};
 
@@ -107,15 +107,15 @@ impl Reviewer {
             let shared = self.shared.clone();
             let judge = move || {
                 let answer = reviews.review(&asked, pod.as_deref(), Timestamp::now());
-                if let Ok(Err(Need::Feed(feed))) = &answer {
+                if let Ok(Err(Missing::Feed(feed))) = &answer {
                     shared.supply(&mut reviews, feed);
                 }
                 answer
             };
             match off_thread(judge).await? {
                 Ok(admission) => return Ok(admission),
-                Err(Need::Feed(_)) => listed.await,
-                Err(Need::Pod(query)) => {
+                Err(Missing::Feed(_)) => listed.await,
+                Err(Missing::Pod(query)) => {
                     let found = self.shared.context.read(&query).await;
                     let unreadable = |why: String| Error::Unreadable { what: query.to_string(), why };
                     read = Some(found.map_err(|failure| unreadable(failure.to_string()))?.into());

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::PodBatch;
 use crate::kubernetes::TEMPLATE_HASH;
-use crate::snapshot::demands::Affinity;
+use crate::view::demands::Affinity;
 use crate::view::marks::{Mark, Released};
 use crate::view::{Deployment, Detail, Item, Kind, Query, Reader, Selector};
 use crate::wit::{self, Lookup};

@@ -7,9 +7,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::demands::{self, Demands, entries};
-use super::quantity::Resources;
 use super::reach::Reach;
+use crate::kubernetes::quantity::Resources;
+use crate::view::demands::{self, Demands, entries};
 use crate::view::{Item, Kind, Pod, part};
 use crate::wit::Meta;
 

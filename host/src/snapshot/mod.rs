@@ -1,9 +1,7 @@
 //! Objects that stand in for a cluster.
 
-pub(crate) mod demands;
 pub(crate) mod details;
 pub(crate) mod marker;
-pub(crate) mod quantity;
 pub(crate) mod reach;
 
 use details::Details;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::demands::NodeSelector;
+use crate::view::demands::NodeSelector;
 use crate::view::part;
 use crate::wit::Meta;
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::marks::{Condition, DrainStatus, Mark, Owner, Released, Scaled};
 use super::{Kind, Selector};
-use crate::snapshot::demands::Demands;
-use crate::snapshot::quantity::Resources;
+use crate::kubernetes::quantity::Resources;
+use crate::view::demands::Demands;
 use crate::{Subject, wit};
 
 /// An object of any kind. Cloning it is cheap.

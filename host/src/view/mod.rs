@@ -4,6 +4,7 @@
 //! query fed with [`Update`]s, so what is watched follows from what is decided, whatever the size of the
 //! cluster.
 
+pub mod demands;
 mod item;
 mod kind;
 pub mod marks;

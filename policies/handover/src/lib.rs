@@ -111,7 +111,7 @@ impl Handover {
         let within_quota = quota.room.map(|room| quota_turn(pod, room));
         let claims = within_surge.into_iter().chain(within_quota).collect();
         let wait_seconds = self.wait_seconds.unwrap_or(strategy.progress_deadline_seconds);
-        Ok(Some(Verdict { claims, ..Verdict::allow(reason) }.releasing(wait_seconds)))
+        Ok(Some(Verdict { claims, until: siblings.until, ..Verdict::allow(reason) }.releasing(wait_seconds)))
     }
 }
 
@@ -119,7 +119,8 @@ impl Handover {
 fn surge_turn(deployment: Workload<'_>, strategy: &Strategy, siblings: &Siblings) -> Claim {
     let most = count(strategy.max_surge, "pod");
     let message = format!("{deployment} hands over {most} at a time, which is its maxSurge");
-    let full = Reason::new("max-surge", message).remedy("--handover=all lifts that limit");
+    let full = Reason::new("max-surge", message)
+        .remedy("--handover=all lifts that limit; kubectl get pods -A -l bailiff/released shows the others");
     let capacity = strategy.max_surge.saturating_sub(siblings.released);
     Claim::units(format!("handover/{}", deployment.meta.uid), capacity, full)
 }

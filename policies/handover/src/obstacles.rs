@@ -1,6 +1,7 @@
 //! Why a pod is not handed over.
 
 use bailiff_guest::deployment::{HASH_LABEL, HashSelectors, Placement, Quota, Strategy};
+use bailiff_guest::objects::Timestamp;
 use bailiff_guest::{Candidate, Lookup, Operation, Reason, Workload};
 
 /// The Deployment controller keeps it on a Deployment and on each of its ReplicaSets.
@@ -35,8 +36,11 @@ pub fn found<T>(pod: Candidate<'_>, what: &str, lookup: Lookup<'_, T>) -> Result
 /// What the Deployment's other pods show. Its status would not do, since each release disturbs that.
 #[derive(Clone, Copy, Default)]
 pub struct Siblings {
-    /// Released pods that have not begun to go.
+    /// Released pods that have not begun to go. One whose time has run out may have been forgotten, and must not
+    /// hold the others up for ever.
     pub released: u32,
+    /// When the time of the first of them runs out.
+    pub until: Option<Timestamp>,
     of_another_revision: bool,
 }
 
@@ -49,7 +53,11 @@ impl Siblings {
             for peer in peers.into_iter().flatten().filter(|peer| peer.is_active()) {
                 let is_other = peer.is_controlled_by("ReplicaSet")
                     && peer.meta.controller.as_ref().is_some_and(|controller| controller.uid != replica_set);
-                siblings.released += u32::from(peer.is_released());
+                let until = peer.released_until();
+                if peer.is_released() && until.is_none_or(|until| pod.now() < until) {
+                    siblings.released += 1;
+                    siblings.until = siblings.until.into_iter().chain(until).min();
+                }
                 siblings.of_another_revision |= is_other;
             }
             siblings

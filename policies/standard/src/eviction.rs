@@ -5,9 +5,9 @@ use bailiff_guest::objects::{Budget, seconds};
 use bailiff_guest::wording::named;
 use bailiff_guest::{Candidate, Eviction, Operation, Reason, Route};
 
-use crate::Standard;
 use crate::budgets::{manager, why_full};
 use crate::deadline::last_call;
+use crate::{Standard, handover};
 
 /// The server refuses to spend a budget that lists more disrupted pods than this.
 const MAX_DISRUPTED_PODS: usize = 2000;
@@ -47,7 +47,11 @@ fn would_wait(pod: Candidate<'_>, verdict: &Verdict) -> bool {
         }))
     };
     let refused = pod.history().refusal.as_ref().is_some_and(|refusal| refusal.code == "budget");
-    verdict.decision != Decision::Allow || refused || verdict.claims.iter().any(is_scarce)
+    let awaits_replacement = handover::is_expected(pod);
+    verdict.decision != Decision::Allow
+        || refused
+        || awaits_replacement
+        || verdict.claims.iter().any(is_scarce)
 }
 
 fn within_budgets(pod: Candidate<'_>) -> Verdict {

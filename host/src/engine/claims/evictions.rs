@@ -58,11 +58,13 @@ impl Holder<Sent> {
 
     fn settle(&mut self, tick: &Tick<'_>, spent: &mut Spent) {
         let ticket = Purpose::Remove.of(&self.pod.meta.uid);
-        let Some(outcome) = tick.attempts(&ticket).outcome() else { return };
+        let attempts = tick.attempts(&ticket);
+        let Some(outcome) = attempts.outcome() else { return };
         let (is_accepted, is_lost) =
             (matches!(outcome, Outcome::Accepted { .. }), matches!(outcome, Outcome::Unknown(_)));
         if is_lost {
-            self.until.may_land_until = Some(self.until.at + LOST_WRITE_HORIZON);
+            // From the answer, since a write's last request can be sent long after its first.
+            self.until.may_land_until = attempts.answered().map(|answered| answered + LOST_WRITE_HORIZON);
         }
 
         let budgets = Query::all(Kind::BUDGET).in_namespace(&self.pod.meta.namespace);
@@ -147,7 +149,7 @@ impl Evictions {
     }
 
     /// Until when our own evictions are why the budget has no room. None if they are not.
-    pub fn explains(&self, budget: &wit::Budget) -> Option<Timestamp> {
+    pub fn own_shortfall_until(&self, budget: &wit::Budget) -> Option<Timestamp> {
         let is_recovering =
             budget.current_healthy < budget.expected_pods || !budget.disrupted_pods.is_empty();
         let spent = self.spent.get(&(budget.meta.namespace.clone(), budget.meta.name.clone()))?;

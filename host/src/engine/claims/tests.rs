@@ -50,8 +50,8 @@ fn an_eviction_holds_its_budget_until_that_is_read_and_its_key_until_the_pod_is_
         ("accepted, and the budget read since", accepted(), going(), 3, 3, [false, true]),
         ("accepted, and only the pod seen to go", accepted(), None, 0, 3, [true, false]),
         ("refused", refused(), there(), 0, 3, [false, false]),
-        ("lost, and may yet land", lost(), there(), 3, 35, [false, true]),
-        ("lost, and can no longer land", lost(), there(), 3, 36, [false, false]),
+        ("lost, and may yet land", lost(), there(), 3, 36, [false, true]),
+        ("lost, and can no longer land", lost(), there(), 3, 37, [false, false]),
         ("lost, and has landed", lost(), going(), 3, 60, [false, true]),
     ] {
         let (mut bench, mut evictions) = (Bench::default(), sent());

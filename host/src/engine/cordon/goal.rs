@@ -2,38 +2,11 @@
 
 use jiff::Timestamp;
 
+use crate::engine::command::Command;
 use crate::engine::write::Cordoning;
 use crate::event::NodeState;
 use crate::view::Node;
 use crate::view::marks::{self, Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark};
-
-/// What a cordon or a preparation is made for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Command {
-    Cordon,
-    Drain,
-    Serve,
-}
-
-impl Command {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Cordon => "cordon",
-            Self::Drain => "drain",
-            Self::Serve => "serve",
-        }
-    }
-
-    /// What the marks of its preparations for this node say.
-    pub fn scope(self, node: &str) -> String {
-        format!("{}/{node}", if self == Self::Serve { "request" } else { "node" })
-    }
-
-    /// The node that a scope of this command's names.
-    pub fn node_of(self, scope: &str) -> Option<&str> {
-        scope.strip_prefix(&self.scope("")).filter(|node| !node.contains('/'))
-    }
-}
 
 /// Who a cordon's mark names.
 #[derive(Clone)]

@@ -5,10 +5,11 @@ mod writer;
 
 use std::task::Poll;
 
-pub(super) use goal::{Command, Goal, Signature};
+pub(super) use goal::{Goal, Signature};
 use jiff::Timestamp;
 pub(super) use writer::CordonWriter;
 
+use super::command::Command;
 use super::nodes::{named_node, node_names};
 use super::preparation::{Handovers, Need};
 use super::{Engine, Tick, Work};

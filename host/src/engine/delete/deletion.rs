@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::namespace::{Holders, some_of};
+use super::namespace::{Remains, some_of};
 use crate::engine::Tick;
 use crate::engine::tracked::{self, Presence, Tracked};
 use crate::engine::write::{Outcome, Purpose, Removal, Scaling, ScalingPurpose, Ticket, Write};
@@ -26,7 +26,7 @@ pub struct Deletion {
     done: Vec<Step>,
     /// When the step before the wait for its pods succeeded.
     awaiting_since: Option<Timestamp>,
-    holders: Holders,
+    remains: Remains,
 }
 
 struct Decided {
@@ -46,7 +46,7 @@ impl Deletion {
             decided: None,
             done: Vec::new(),
             awaiting_since: None,
-            holders: Holders::default(),
+            remains: Remains::default(),
         }
     }
 
@@ -113,8 +113,8 @@ impl Deletion {
                 (State::Deleting, None)
             }
             None if self.item().target().kind == Kind::NAMESPACE => {
-                let holders = self.holders.of(tick, &self.tracked.item.meta().name, namespaced_kinds);
-                (State::Terminating, holders.or_else(|| tracked::lingering(self.item())))
+                let remains = self.remains.of(tick, &self.tracked.item.meta().name, namespaced_kinds);
+                (State::Terminating, remains.or_else(|| tracked::lingering(self.item())))
             }
             None => (State::Terminating, tracked::lingering(self.item())),
         })

@@ -20,12 +20,12 @@ pub fn some_of(names: &[impl AsRef<str>]) -> String {
 }
 
 #[derive(Default)]
-pub struct Holders {
+pub struct Remains {
     next_look: Option<Timestamp>,
     found: Option<Reason>,
 }
 
-impl Holders {
+impl Remains {
     /// What the last look found. None before the first, and if the namespace is empty.
     pub fn of(&mut self, tick: &mut Tick<'_>, namespace: &str, kinds: &[Kind]) -> Option<Reason> {
         let due = *self.next_look.get_or_insert(tick.now + LOOK_INTERVAL);

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Mode;
 use crate::engine::Tick;
+use crate::engine::progress::Mode;
 use crate::engine::write::Purpose;
 use crate::event::{State, Subject};
 use crate::view::Pod;

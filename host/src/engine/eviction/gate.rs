@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Mode, Permission, Progress, RuledPod};
 use crate::engine::Tick;
 use crate::engine::claims::{Evictions, OFFER_INTERVAL, Room};
+use crate::engine::progress::{Mode, Progress};
+use crate::engine::ruled::{Permission, RuledPod};
 use crate::engine::write::{Outcome, Refusal};
 use crate::guard::{Permit, budgets};
 use crate::view::{Kind, Query};
@@ -17,7 +18,7 @@ const DEFERRAL_TIME: Duration = Duration::from_secs(300);
 
 pub struct Gate<'a> {
     pub mode: &'a Mode,
-    pub held: &'a Evictions,
+    pub claims: &'a Evictions,
     pub ruled: &'a RuledPod,
 }
 
@@ -78,7 +79,7 @@ impl<'a> Gate<'a> {
     }
 
     /// A handover begins with the release, so its keys must fit by then. Its budgets need only later.
-    pub fn keys(&self, room: &Room<'a>) -> Result<(), Progress> {
+    pub fn check_keys(&self, room: &Room<'a>) -> Result<(), Progress> {
         let mut keys = self.ruled.ruling().claims.iter().filter(|claim| claim.usage.budget().is_none());
         let full = keys.find(|claim| !room.fits(&self.ruled.pod.meta, &claim.usage));
         full.map_or(Ok(()), |claim| Err(Progress::Waiting(claim.explain(&claim.when_full))))
@@ -99,7 +100,8 @@ impl<'a> Gate<'a> {
         if let Some(why) =
             hindrance.clone().filter(|_| !full.iter().all(|it| self.may_offer(tick, &it.usage)))
         {
-            let is_settling = ruled.budgets.iter().any(|it| self.held.pending_on(&it.meta).next().is_some());
+            let is_settling =
+                ruled.budgets.iter().any(|it| self.claims.pending_on(&it.meta).next().is_some());
             return Err(if is_settling { Progress::Trying(Some(why)) } else { Progress::Waiting(why) });
         }
         if self.mode.dry_run == DryRun::Client {
@@ -127,11 +129,11 @@ impl<'a> Gate<'a> {
             && ruled.ruling().preparation.is_none()
             // Where the budget has room, the wait is a policy's own wish, which the server would not respect.
             && budgets::room(budget) == 0
-            && self.held.pending_on(&budget.meta).all(|uid| uid == ruled.pod.meta.uid);
+            && self.claims.pending_on(&budget.meta).all(|uid| uid == ruled.pod.meta.uid);
         let attempts = tick.attempts(&ruled.ticket());
         let refused =
             attempts.answered().filter(|_| matches!(attempts.last_outcome(), Some(Outcome::Refused(..))));
-        let not_before = refused.map(|at| at + OFFER_INTERVAL).max(self.held.explains(budget));
+        let not_before = refused.map(|at| at + OFFER_INTERVAL).max(self.claims.own_shortfall_until(budget));
         is_offered && not_before.is_none_or(|time| tick.may_ask_again(time))
     }
 }

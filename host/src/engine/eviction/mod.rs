@@ -3,26 +3,25 @@
 
 mod departures;
 mod gate;
-mod progress;
 mod recount;
 mod route;
-pub mod ruled;
 
 use std::collections::HashSet;
 
 pub use departures::Departures;
-use gate::Gate;
+use gate::{Gate, Passage};
 use jiff::Timestamp;
-pub use progress::{Mode, Progress};
 use recount::Recounts;
 use route::Outbox;
-pub use ruled::{Permission, RuledPod};
 
 use super::Tick;
-use super::claims::Evictions;
+use super::claims::{Evictions, Room};
 use super::preparation::{Need, Preparations};
+use super::progress::{Mode, Progress};
+use super::ruled::RuledPod;
 use crate::DryRun;
 use crate::wit::Request;
+use crate::wit::eviction::Usage;
 
 /// A pod, and whether its turn has come. One whose turn has not still holds its claims if it is going.
 pub struct Entry<'a> {
@@ -34,7 +33,7 @@ pub struct Entry<'a> {
 
 pub struct Evictor {
     pub mode: Mode,
-    pub held: Evictions,
+    pub claims: Evictions,
     pub preparations: Preparations,
     recounts: Recounts,
     /// The UIDs of the pods that will not go. A preparation for one of them would hold its siblings for ever.
@@ -48,7 +47,7 @@ impl Evictor {
         preparations.take_grants(request);
         Self {
             mode: Mode { route: request.route.clone(), dry_run, one_attempt },
-            held: Evictions::default(),
+            claims: Evictions::default(),
             preparations,
             recounts: Recounts::default(),
             dead_ends: HashSet::new(),
@@ -57,66 +56,33 @@ impl Evictor {
 
     /// Sends what may be sent, and returns where each entry stands.
     pub fn evict(&mut self, tick: &mut Tick<'_>, entries: &[Entry<'_>]) -> Vec<Progress> {
-        self.held.settle(tick);
-        let Self { mode, held, preparations, recounts, .. } = self;
-        let (mode, is_real) = (&*mode, mode.dry_run == DryRun::None);
-        let (mut room, mut outbox) = (held.room(), Outbox::new(mode));
+        self.claims.settle(tick);
+        let Self { mode, claims, preparations, recounts, .. } = self;
+        let mut round =
+            Round { mode, claims, preparations, recounts, room: claims.room(), outbox: Outbox::new(mode) };
         // What is held is what a pod claimed when it was sent, which other policies may have decided.
         for Entry { ruled, .. } in entries {
             let attempts = tick.attempts(&ruled.ticket());
-            if ruled.pod.is_terminating() || (is_real && (attempts.in_flight || attempts.is_accepted())) {
-                room.take(&ruled.pod.meta, ruled.keys());
+            if ruled.pod.is_terminating()
+                || (round.is_real() && (attempts.in_flight || attempts.is_accepted()))
+            {
+                round.room.take(&ruled.pod.meta, ruled.keys());
             }
         }
 
-        let mut order: Vec<_> = (0..entries.len()).filter(|&place| entries[place].is_due).collect();
+        let mut due: Vec<_> = entries.iter().enumerate().filter(|(_, entry)| entry.is_due).collect();
         // A pod that is released has begun its move, and keeps its place.
-        order.sort_by_cached_key(|&place| {
-            (!entries[place].ruled.pod.is_released(), entries[place].ruled.ruling().rank)
-        });
+        due.sort_by_cached_key(|(_, Entry { ruled, .. })| (!ruled.pod.is_released(), ruled.ruling().rank));
         let mut progress = vec![Progress::Queued; entries.len()];
-        for place in order {
-            let Entry { ruled, scope, .. } = entries[place];
-            let gate = Gate { mode, held, ruled };
-            let mut pass = || -> Result<Progress, Progress> {
-                recounts.strike_off(tick, mode, ruled);
-                let permit = gate.permit(tick)?;
-                let is_handed_over = permit.release.is_some() || ruled.pod.is_released();
-                if is_handed_over {
-                    gate.keys(&room)?;
-                }
-                let prepared = preparations.prepare(tick, mode, ruled, scope, permit);
-                if is_real && is_handed_over && !prepared.as_ref().is_err_and(Progress::is_dead_end) {
-                    room.take(&ruled.pod.meta, ruled.keys());
-                }
-                prepared?;
-                recounts.verify(tick, mode, ruled)?;
-                let passage = gate.passage(tick, &room)?;
-                let is_sent = passage.may_send && !outbox.is_contended(tick, held, ruled);
-                // A pod that only waits for its turn on the wire keeps its place ahead of those ranked below it.
-                if is_real && (is_sent || !passage.is_offer) {
-                    room.take(&ruled.pod.meta, ruled.claims());
-                }
-                if is_sent {
-                    outbox.send(tick, ruled, permit.terms.clone());
-                }
-                let is_tried = is_sent || tick.attempts(&ruled.ticket()).answer.is_some();
-                Ok(if is_tried || passage.is_offer {
-                    Progress::Trying(passage.hindrance)
-                } else {
-                    Progress::Queued
-                })
-            };
-            let (Ok(outcome) | Err(outcome)) = pass();
-            progress[place] = outcome;
+        for (place, entry) in due {
+            progress[place] = round.try_to_evict(tick, entry).unwrap_or_else(|stopped| stopped);
         }
 
-        for ruled in outbox.flush(tick).into_iter().filter(|_| is_real) {
-            held.hold(&ruled.pod, ruled.claims().cloned().collect(), &ruled.budgets, tick.now);
+        let is_real = round.is_real();
+        for ruled in round.outbox.flush(tick).into_iter().filter(|_| is_real) {
+            claims.hold(&ruled.pod, ruled.claims().cloned().collect(), &ruled.budgets, tick.now);
         }
-        for Entry { ruled, .. } in entries {
-            held.hold_if_releasing(tick, &ruled.pod, ruled.keys());
-        }
+        entries.iter().for_each(|entry| claims.hold_if_releasing(tick, &entry.ruled.pod, entry.ruled.keys()));
         self.dead_ends = (entries.iter().zip(&progress))
             .filter(|(_, progress)| progress.is_dead_end())
             .map(|(entry, _)| entry.ruled.pod.meta.uid.clone())
@@ -134,7 +100,7 @@ impl Evictor {
         self.preparations.undo(tick, None, &|scope, pod| match need(scope, pod) {
             Need::Foreign => Need::Foreign,
             // An eviction that is under way counts on its preparation.
-            _ if self.held.holds(pod) => Need::Needed,
+            _ if self.claims.holds(pod) => Need::Needed,
             _ if self.dead_ends.contains(pod) => Need::Spare,
             need => need,
         });
@@ -144,5 +110,53 @@ impl Evictor {
     pub fn undo_all(&mut self, tick: &mut Tick<'_>, ended: Timestamp, owns: impl Fn(&str) -> bool) -> bool {
         self.mode.dry_run != DryRun::None
             || self.preparations.undo(tick, Some(ended), &|scope, _| Need::of(owns(scope), false))
+    }
+}
+
+/// The evictions of one tick.
+struct Round<'a, 'held> {
+    mode: &'a Mode,
+    claims: &'held Evictions,
+    preparations: &'a mut Preparations,
+    recounts: &'a mut Recounts,
+    room: Room<'held>,
+    outbox: Outbox<'a>,
+}
+
+impl<'a: 'held, 'held> Round<'a, 'held> {
+    fn is_real(&self) -> bool {
+        self.mode.dry_run == DryRun::None
+    }
+
+    /// The error is where the pod stands if it stops short of the route.
+    fn try_to_evict(&mut self, tick: &mut Tick<'_>, entry: &Entry<'a>) -> Result<Progress, Progress> {
+        let (ruled, gate) = (entry.ruled, Gate { mode: self.mode, claims: self.claims, ruled: entry.ruled });
+        self.recounts.strike_off(tick, self.mode, ruled);
+        let permit = gate.permit(tick)?;
+
+        let is_handed_over = permit.release.is_some() || ruled.pod.is_released();
+        if is_handed_over {
+            gate.check_keys(&self.room)?;
+        }
+        let prepared = self.preparations.prepare(tick, self.mode, ruled, entry.scope, permit);
+        if self.is_real() && is_handed_over && !prepared.as_ref().is_err_and(Progress::is_dead_end) {
+            // The room that a released pod makes in its budgets is for that pod alone.
+            let is_taken = |claim: &&Usage| ruled.pod.is_released() || claim.budget().is_none();
+            self.room.take(&ruled.pod.meta, ruled.claims().filter(is_taken));
+        }
+        prepared?;
+        self.recounts.verify(tick, self.mode, ruled)?;
+
+        let Passage { may_send, is_offer, hindrance } = gate.passage(tick, &self.room)?;
+        let is_sent = may_send && !self.outbox.is_contended(tick, self.claims, ruled);
+        // A pod that only waits for its turn on the wire keeps its place ahead of those ranked below it.
+        if self.is_real() && (is_sent || !is_offer) {
+            self.room.take(&ruled.pod.meta, ruled.claims());
+        }
+        if is_sent {
+            self.outbox.send(tick, ruled, permit.terms.clone());
+        }
+        let is_tried = is_sent || is_offer || tick.attempts(&ruled.ticket()).answer.is_some();
+        Ok(if is_tried { Progress::Trying(hindrance) } else { Progress::Queued })
     }
 }

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Mode, Progress, RuledPod};
 use crate::engine::Tick;
+use crate::engine::progress::{Mode, Progress};
+use crate::engine::ruled::RuledPod;
 use crate::engine::write::{Outcome, Purpose, Write};
 use crate::guard::budgets;
 use crate::view::{Budget, Kind, Pod, Query};

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Mode, RuledPod};
 use crate::engine::Tick;
 use crate::engine::claims::Evictions;
+use crate::engine::progress::Mode;
+use crate::engine::ruled::RuledPod;
 use crate::engine::write::{Disruption, Purpose, Removal, Reservation, Write};
 use crate::guard::budgets::{self, Charge};
 use crate::guard::grace::Terms;
@@ -26,7 +27,7 @@ impl<'a> Outbox<'a> {
 
     /// Whether another write to one of the pod's budgets is under way. Sent together they would conflict,
     /// and the server sleeps half a second after each conflict.
-    pub fn is_contended(&self, tick: &Tick<'_>, held: &Evictions, ruled: &RuledPod) -> bool {
+    pub fn is_contended(&self, tick: &Tick<'_>, claims: &Evictions, ruled: &RuledPod) -> bool {
         let uids = |pod: &RuledPod| pod.budgets.iter().map(|it| it.meta.uid.clone()).collect::<Vec<_>>();
         let spends = |pod: &RuledPod| pod.claims().any(|claim| claim.budget().is_some());
         let is_free = ruled.ruling().bypass.is_some() || (self.mode.route == Route::Api && !spends(ruled));
@@ -34,7 +35,7 @@ impl<'a> Outbox<'a> {
             return false;
         }
         ruled.budgets.iter().any(|budget| {
-            let mut pending = held.pending_on(&budget.meta).filter(|uid| *uid != ruled.pod.meta.uid);
+            let mut pending = claims.pending_on(&budget.meta).filter(|uid| *uid != ruled.pod.meta.uid);
             let mut rivals = self.sent.iter().filter(|other| uids(other).contains(&budget.meta.uid));
             match self.mode.route {
                 // A conditional write needs the version that the last one made.

@@ -16,7 +16,7 @@ enum Cordons {
     /// Every node is checked, then every node is cordoned, and only then is any emptied. Otherwise a replacement
     /// could land on a node that is about to be drained. An error ends them all.
     Together,
-    /// A node is left alone until it has a place. An error, a policy's fault too, ends only that node.
+    /// A node is left alone until it has a place. An error in its step, a policy's fault too, ends only it.
     InTurn,
 }
 
@@ -41,13 +41,13 @@ impl Fleet {
         nodes: Nodes<'_, '_>,
         owns: impl Fn(&str) -> bool,
     ) -> Result<(), Error> {
-        tick.board.warn_all(self.spec.policies.warnings.drain(..));
         let ended = |nodes: Nodes<'_, '_>| nodes.iter().filter(|node| node.conclusion().is_some()).count();
         loop {
             let ended_before = ended(nodes);
-            if self.start(tick, nodes)? {
-                self.evict(tick, nodes)?;
+            if !self.start(tick, nodes)? {
+                return Ok(());
             }
+            self.evict(tick, nodes)?;
             let is_waiting =
                 |node: &&mut NodeDrain| matches!(node.life, Life::Queued | Life::Cordoned { .. });
             // A node that has just ended has left a place.

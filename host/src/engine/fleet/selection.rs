@@ -7,7 +7,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Cordons, Fleet};
-use crate::engine::cordon::{Command, CordonWriter, Goal, Signature};
+use crate::engine::command::Command;
+use crate::engine::cordon::{CordonWriter, Goal, Signature};
 use crate::engine::node::{DrainSpec, Life, NodeDrain};
 use crate::engine::nodes::{node_names, selected_nodes};
 use crate::engine::write::Purpose;
@@ -72,6 +73,7 @@ impl Selection {
 
 impl Work for Selection {
     fn tick(&mut self, tick: &mut Tick<'_>) -> Result<Option<Conclusion>, Error> {
+        tick.board.warn_all(self.fleet.spec.policies.warnings.drain(..));
         let spec = &self.fleet.spec;
         if self.nodes.is_none() {
             let add = |(place, name)| {
@@ -92,7 +94,7 @@ impl Work for Selection {
     }
 
     fn observe(&mut self, update: &Update) {
-        self.fleet.evictor.held.observe(update);
+        self.fleet.evictor.claims.observe(update);
     }
 
     fn give_up(&mut self, tick: &mut Tick<'_>) {

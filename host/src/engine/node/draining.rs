@@ -9,7 +9,8 @@ use super::survey::{Survey, Surveyed, Surveyor};
 use super::tally::{Tally, blocked_by, pods, report_pods};
 use super::{DrainSpec, Stop};
 use crate::engine::Tick;
-use crate::engine::eviction::{Entry, Mode, Progress};
+use crate::engine::eviction::Entry;
+use crate::engine::progress::{Mode, Progress};
 use crate::engine::write::Purpose;
 use crate::event::{Conclusion, NodeState, Reason};
 use crate::view::{Kind, Query};
@@ -127,7 +128,8 @@ impl Draining {
                 return Err(Stop::because(Conclusion::Blocked, "blocked", blocked_by(blocked)));
             }
             _ if mode.dry_run != DryRun::None => {
-                if tick.require_since(&followed.pods_query, self.began)?.is_some() {
+                // Any consistent read will do.
+                if tick.require_since(&followed.pods_query, Timestamp::UNIX_EPOCH)?.is_some() {
                     let reason = Reason::new("would-wait", format!("{} cannot go yet", pods(waiting)));
                     let reason = reason.remedy("bailiff plan says whether the wait ends");
                     return Err(Stop::Ended(Conclusion::Done, (waiting > 0).then_some(reason)));

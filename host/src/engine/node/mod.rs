@@ -14,8 +14,10 @@ use followed::Followed;
 use jiff::Timestamp;
 use survey::Surveyor;
 
-use super::cordon::{Command, CordonWriter, Signature};
-use super::eviction::{Entry, Mode, Progress};
+use super::command::Command;
+use super::cordon::{CordonWriter, Signature};
+use super::eviction::Entry;
+use super::progress::{Mode, Progress};
 use super::write::{Note, Severity};
 use super::{Tick, after};
 use crate::event::{Conclusion, NodeState, Reason};
@@ -96,7 +98,7 @@ impl NodeDrain {
         let result =
             self.next_life(tick, spec, mode).map(|next| next.into_iter().for_each(|it| self.life = it));
         self.keep_time(tick, spec);
-        self.heed(tick, result)
+        self.end_if_stopped(tick, result)
     }
 
     fn next_life(
@@ -143,10 +145,10 @@ impl NodeDrain {
     ) -> Result<(), Error> {
         let Life::Draining(draining) = &mut self.life else { return Ok(()) };
         let result = draining.conclude(tick, mode, &self.followed, progress);
-        self.heed(tick, result)
+        self.end_if_stopped(tick, result)
     }
 
-    fn heed(&mut self, tick: &mut Tick<'_>, result: Result<(), Stop>) -> Result<(), Error> {
+    fn end_if_stopped(&mut self, tick: &mut Tick<'_>, result: Result<(), Stop>) -> Result<(), Error> {
         match result {
             Ok(()) => {}
             Err(Stop::Ended(conclusion, reason)) => self.end(tick, conclusion, reason),
@@ -226,9 +228,15 @@ impl NodeDrain {
         if let Life::Draining(draining) = &self.life { Some(draining) } else { None }
     }
 
-    /// Whether the pod may be among the next to leave the node.
+    /// Whether the pod may be among the next to leave. A preparation for one that waits for a place could hold up
+    /// the node that has it.
     pub fn awaits(&self, pod: &str) -> bool {
-        self.conclusion().is_none() && self.draining().is_none_or(|draining| draining.awaits(pod))
+        match &self.life {
+            Life::Queued | Life::Ended(_) => false,
+            Life::Checking(_) | Life::Cordoning { .. } => true,
+            Life::Cordoned { .. } => self.is_first,
+            Life::Draining(draining) => draining.awaits(pod),
+        }
     }
 }
 

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::engine::Tick;
-use crate::engine::eviction::{Departures, Mode};
+use crate::engine::eviction::Departures;
+use crate::engine::progress::Mode;
 use crate::engine::write::Purpose;
 use crate::view::{Items, Pod, Selector};
 

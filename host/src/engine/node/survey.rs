@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::roster::Roster;
 use crate::engine::Tick;
-use crate::engine::eviction::ruled::{self, Permission, RuledPod, RulingCache};
 use crate::engine::memo::{Memo, wake_time};
+use crate::engine::ruled::{self, Permission, RuledPod, RulingCache};
 use crate::event::Reason;
 use crate::policy::{DrainRuling, JobPolicies, NodePlan, Nodes, Sources};
 use crate::view::{Items, Node, Pod, Query};

@@ -3,7 +3,7 @@
 use super::survey::Survey;
 use crate::DryRun;
 use crate::engine::Tick;
-use crate::engine::eviction::{Mode, Progress};
+use crate::engine::progress::{Mode, Progress};
 use crate::event::{Reason, State, Subject};
 use crate::wit::drain::Decision;
 

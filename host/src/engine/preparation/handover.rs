@@ -7,15 +7,21 @@ use std::time::Duration;
 
 use super::replicas::{Found, Replicas, owner};
 use super::surplus::name_surplus;
-use super::{Need, Needs, Preparation};
-use crate::DryRun;
-use crate::engine::eviction::{Mode, Progress, RuledPod};
+use super::{Need, NeedOf, Preparation};
+use crate::engine::progress::{Mode, Progress};
+use crate::engine::ruled::RuledPod;
 use crate::engine::write::{Purpose, Write};
 use crate::engine::{Tick, after};
 use crate::event::{Reason, State, Subject};
 use crate::kubernetes::TEMPLATE_HASH;
 use crate::view::marks::{self, Mark, Owner, Released};
 use crate::view::{Item, Kind, Pod};
+use crate::{DryRun, wit};
+
+const CHECK_RIGHTS: &str = "ask for the rights of the role bailiff-handover";
+
+/// How far the server's clock may be behind this machine's.
+const CLOCK_SKEW: Duration = Duration::from_secs(30);
 
 /// A release that this run has sent or found.
 struct Handover {
@@ -48,7 +54,7 @@ fn required<T>(found: Found<'_, T>) -> Result<Option<T>, Progress> {
     found.ok_or(Progress::Queued)?.map_err(|why| {
         let message =
             format!("its Deployment and that one's pods must be read for a handover: {}", why.message);
-        let reason = Reason::new("handover-unreadable", message).remedy("check your right to read them");
+        let reason = Reason::new("handover-unreadable", message).remedy(CHECK_RIGHTS);
         if why.is_provisional { Progress::Waiting(reason) } else { Progress::Failed(reason) }
     })
 }
@@ -174,12 +180,12 @@ impl Handovers {
     }
 
     /// Lets a Deployment be tried again once the drain in which it failed is over.
-    pub fn forget_failures(&mut self, need: Needs<'_>) {
+    pub fn forget_failures(&mut self, need: NeedOf<'_>) {
         self.failures.retain(|_, failure| need(&failure.scope, &failure.pod) == Need::Needed);
     }
 
     /// Gives back the pods that are spare, and those of a failed handover. Returns whether that is done.
-    pub fn undo(&mut self, tick: &mut Tick<'_>, need: Needs<'_>) -> bool {
+    pub fn undo(&mut self, tick: &mut Tick<'_>, need: NeedOf<'_>) -> bool {
         let is_due = |uid: &String, handover: &mut Handover| match need(&handover.mark.scope, uid) {
             _ if matches!(handover.state, Preparation::Undoing(_) | Preparation::Undone) => true,
             Need::Foreign => false,
@@ -204,9 +210,13 @@ impl Handovers {
 fn give_back(tick: &mut Tick<'_>, due: &mut Vec<Handover>) {
     let (namespace, mark) = (due[0].pod.meta.namespace.clone(), due[0].mark.clone());
     let set = owner(tick, Kind::REPLICA_SET, &namespace, &mark.replica_set);
-    let (Some(Ok(replicas)), Some(Ok(set))) = (Replicas::read(tick, &namespace, &mark.deployment), set)
-    else {
-        return;
+    let (replicas, set) = match Replicas::read(tick, &namespace, &mark.deployment).zip(set) {
+        Some((Ok(replicas), Ok(set))) => (replicas, set),
+        Some((Err(why), _) | (_, Err(why))) => {
+            let message = format!("pod {} cannot be given back: {}", due[0].pod.meta, why.message);
+            return tick.board.warn(&Reason::new("handover-unreadable", message).remedy(CHECK_RIGHTS));
+        }
+        None => return,
     };
     // The garbage collector takes the pods of a Deployment that is gone.
     let Some(replicas) = replicas else { return due.clear() };
@@ -229,8 +239,19 @@ fn give_back(tick: &mut Tick<'_>, due: &mut Vec<Handover>) {
         .pods
         .pods()
         .filter(|pod| pod.is_active() && pod.meta.label(TEMPLATE_HASH) == Some(&mark.hash));
-    let kept = (size as usize).saturating_sub(returning.len());
-    if returning.is_empty() || !name_surplus(tick, &replicas.home, own.map(Arc::as_ref).collect(), kept) {
+    // A ReplicaSet that has shrunk meanwhile may have no replacement left to lose.
+    let released = returning.iter().map(|it| it.mark.at).min().unwrap_or(tick.now) - CLOCK_SKEW;
+    let rank = |pod: &Pod| {
+        if pod.is_released() {
+            1
+        } else if wit::time(pod.meta.created) >= released {
+            0
+        } else {
+            2
+        }
+    };
+    let all = own.chain(returning.iter().map(|handover| &handover.pod)).map(Arc::as_ref).collect();
+    if returning.is_empty() || !name_surplus(tick, &replicas.home, all, size as usize, rank) {
         return;
     }
     for Handover { pod, mark, state } in returning.into_iter().filter(|it| it.state != Preparation::Undone) {

@@ -11,8 +11,9 @@ use jiff::Timestamp;
 use surge::Surges;
 
 use super::Tick;
-use super::cordon::Command;
-use super::eviction::{Mode, Progress, RuledPod};
+use super::command::Command;
+use super::progress::{Mode, Progress};
+use super::ruled::RuledPod;
 use crate::guard::Permit;
 use crate::view::{Item, Kind, Query};
 use crate::wit::Request;
@@ -57,7 +58,7 @@ impl Need {
 }
 
 /// Is given a preparation's scope, and the UID of its pod.
-type Needs<'a> = &'a dyn Fn(&str, &str) -> Need;
+type NeedOf<'a> = &'a dyn Fn(&str, &str) -> Need;
 
 #[derive(Default)]
 pub struct Preparations {
@@ -94,7 +95,7 @@ impl Preparations {
     }
 
     /// Undoes what is spare. Once the job has `ended`, it returns whether none of its own is left.
-    pub fn undo(&mut self, tick: &mut Tick<'_>, ended: Option<Timestamp>, need: Needs<'_>) -> bool {
+    pub fn undo(&mut self, tick: &mut Tick<'_>, ended: Option<Timestamp>, need: NeedOf<'_>) -> bool {
         self.handovers.undo(tick, need)
             & self.surges.as_mut().is_none_or(|surges| surges.undo(tick, ended, need))
     }

@@ -9,9 +9,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::surplus::{is_replica_of, name_surplus, pods_of};
-use super::{Need, Needs, Preparation, is_abandoned};
+use super::{Need, NeedOf, Preparation, is_abandoned};
 use crate::engine::Tick;
-use crate::engine::eviction::{Progress, RuledPod};
+use crate::engine::progress::Progress;
+use crate::engine::ruled::RuledPod;
 use crate::engine::write::{Purpose, Scaling, ScalingPurpose, Write};
 use crate::event::{Reason, State, Subject};
 use crate::guard::steps::SCALABLE;
@@ -205,14 +206,16 @@ impl Surges {
             Scaling { target: workload.target(), from, to, purpose: ScalingPurpose::Surge(mark.clone()) };
         if is_unseen || generation < surge.generation {
             tick.has_reread(&ticket, &named(&surge.workload));
-        } else if tick.try_send(Write::Scale(scaling), &generation.to_string(), &query) {
+        } else if !tick.attempts(&Purpose::Restore.of(uid)).in_flight
+            && tick.try_send(Write::Scale(scaling), &generation.to_string(), &query)
+        {
             surge.enter(Preparation::Asked, workload);
             surge.mark = mark;
         }
         Err(Progress::Waiting(Reason::new("preparing", format!("{name} gets more replicas first"))))
     }
 
-    pub fn undo(&mut self, tick: &mut Tick<'_>, ended: Option<Timestamp>, need: Needs<'_>) -> bool {
+    pub fn undo(&mut self, tick: &mut Tick<'_>, ended: Option<Timestamp>, need: NeedOf<'_>) -> bool {
         self.0.values_mut().for_each(|surge| surge.report_if_undone(tick));
         // At the end, a scale-up that was answered late must not be missed.
         let answers = self.0.keys().filter_map(|uid| tick.attempts(&Purpose::Scale.of(uid)).answered());
@@ -242,7 +245,7 @@ impl Surges {
     }
 
     /// Scales one workload back if that is due. Returns whether it has nothing of this job's on it.
-    fn follow(&mut self, tick: &mut Tick<'_>, query: &Query, workload: &Item, need: Needs<'_>) -> bool {
+    fn follow(&mut self, tick: &mut Tick<'_>, query: &Query, workload: &Item, need: NeedOf<'_>) -> bool {
         self.notice(tick, workload);
         let Some(mark) = self.mark_of(workload) else { return true };
         let need = need(&mark.scope, &mark.pod);
@@ -271,7 +274,7 @@ fn name_extra_replicas(tick: &mut Tick<'_>, workload: &Item, size: u32) -> bool 
     let home = pods_of(workload);
     let Some(reading) = tick.view.read(&home) else { return false };
     let pods = reading.into_iter().flat_map(Items::pods).filter(|pod| is_replica_of(pod, workload));
-    name_surplus(tick, &home, pods.map(AsRef::as_ref).collect(), size as usize)
+    name_surplus(tick, &home, pods.map(AsRef::as_ref).collect(), size as usize, |_| 0)
 }
 
 fn undone(workload: &Item) -> Reason {

@@ -24,16 +24,18 @@ fn goes_first(pod: &Pod) -> bool {
     pod.meta.annotation(DELETION_COST).and_then(|cost| cost.parse().ok()) == Some(i32::MIN)
 }
 
-/// Gives the lowest deletion cost to all but `kept` of the pods: the least far along, then the newest. Returns
-/// whether that is done, or cannot be.
-pub fn name_surplus(tick: &mut Tick<'_>, home: &Query, mut pods: Vec<&Pod>, kept: usize) -> bool {
+/// Gives the lowest deletion cost to all but `kept` of the pods: those of the lowest rank, then the least far along,
+/// then the newest. Returns whether that is done, or cannot be.
+pub fn name_surplus(
+    tick: &mut Tick<'_>,
+    home: &Query,
+    mut pods: Vec<&Pod>,
+    kept: usize,
+    rank: impl Fn(&Pod) -> u8,
+) -> bool {
     pods.sort_by_key(|pod| {
-        (
-            !goes_first(pod),
-            pod.node_name.is_some(),
-            pod.is_ready(),
-            Reverse((pod.meta.created, pod.ready_since)),
-        )
+        let age = Reverse((pod.meta.created, pod.ready_since));
+        (rank(pod), !goes_first(pod), pod.node_name.is_some(), pod.is_ready(), age)
     });
     pods.truncate(pods.len().saturating_sub(kept));
     pods.retain(|pod| {

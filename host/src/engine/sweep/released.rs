@@ -9,6 +9,9 @@ use crate::view::marks::{Mark, Released};
 use crate::view::{Item, Items, Pod};
 use crate::{DryRun, Reason};
 
+/// A drain that is at work gets this long to give its own pod back.
+const MARGIN: Duration = Duration::from_secs(60);
+
 /// The pods to give back: those whose wait has run out, or whose drain has lost its cordon. It warns of the others.
 pub fn forgotten<'a>(
     tick: &mut Tick<'_>,
@@ -21,7 +24,7 @@ pub fn forgotten<'a>(
         pods.pods().filter(|pod| pod.is_active()).filter_map(|it| Some((it, Released::on(&it.meta)?)))
     {
         let node = drained_node(&mark.scope).and_then(|name| nodes.named("", name)).and_then(Item::node);
-        let until = after(mark.at, Duration::from_secs(mark.wait_seconds.into()));
+        let until = after(mark.at, Duration::from_secs(mark.wait_seconds.into()) + MARGIN);
         let fate = match tick.now >= until || node.is_some_and(|node| !node.unschedulable) {
             true if dry_run == DryRun::None => {
                 forgotten.push(pod);

@@ -108,3 +108,22 @@ fn a_preparation_only_grows_a_deployment_or_stateful_set_above_the_pod() {
         assert_eq!(scaled, expected.map(|()| (uid, replicas)), "{case}");
     }
 }
+
+#[test]
+fn only_a_deployments_replica_is_released() {
+    let replica = |top: Kind, grants: &[Grant], label: &str| {
+        let mut batch = owned_by(&top, None, grants);
+        batch.pods[0].pod.meta.labels = vec![(label.to_owned(), "abc".to_owned())];
+        batch
+    };
+    let (granted, hash) = (&[Grant::Release][..], "pod-template-hash");
+    for (case, batch, expected) in [
+        ("a replica", replica(Kind::DEPLOYMENT, granted, hash), Ok(60)),
+        ("no grant", replica(Kind::DEPLOYMENT, &GRANTS, hash), Err(Needs(Grant::Release))),
+        ("no hash", replica(Kind::DEPLOYMENT, granted, "app"), Err(Nonsense)),
+        ("another owner", replica(Kind::new("shop.example/v1", "Deployment"), granted, hash), Err(Nonsense)),
+    ] {
+        let checked = crate::guard::steps::check_release(&batch, &batch.pods[0], &attributed(60));
+        assert_eq!(outcome(checked), expected, "{case}");
+    }
+}

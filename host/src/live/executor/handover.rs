@@ -27,13 +27,15 @@ impl Executor {
         self.patch(pod, "", STRATEGIC_MERGE, &json!({"metadata": metadata})).await.map(|_| 0)
     }
 
-    /// The ReplicaSet makes itself the controller again, which takes a right that the user may lack.
+    /// The pod is never without a controller, or a drain could take it for a bare pod. `blockOwnerDeletion` is left
+    /// out, as it takes a right that the user may lack.
     pub(super) async fn give_back(&self, pod: &Target, mark: &Released) -> Written {
         let mut metadata = pinned(pod);
         metadata["labels"] = json!({TEMPLATE_HASH: mark.hash, Released::KEY: null});
         metadata["annotations"] = json!({Released::KEY: null});
-        metadata["ownerReferences"] =
-            json!([without(&mark.deployment), reference(&Kind::REPLICA_SET, &mark.replica_set)]);
+        let mut controller = reference(&Kind::REPLICA_SET, &mark.replica_set);
+        controller["controller"] = true.into();
+        metadata["ownerReferences"] = json!([without(&mark.deployment), controller]);
         self.patch(pod, "", STRATEGIC_MERGE, &json!({"metadata": metadata})).await.map(|_| 0)
     }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::Model;
 use super::site::Site;
-use crate::snapshot::demands::{Affinity, Demands, Spread};
 use crate::snapshot::reach::Reach;
+use crate::view::demands::{Affinity, Demands, Spread};
 use crate::view::{Item, Kind, Pod};
 use crate::wit::{self, Meta};
 

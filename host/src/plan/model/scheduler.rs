@@ -8,9 +8,9 @@ use std::time::Duration;
 use super::filters::{Filters, Misfit};
 use super::site::Site;
 use super::{Doubt, Model};
+use crate::kubernetes::quantity::Resources;
 use crate::plan::Action;
-use crate::snapshot::demands::{Affinity, Demands, Topology};
-use crate::snapshot::quantity::Resources;
+use crate::view::demands::{Affinity, Demands, Topology};
 use crate::view::{Item, Kind, Node, Pod};
 use crate::{Snapshot, Subject};
 

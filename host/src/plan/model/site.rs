@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::snapshot::demands::{Demands, Port};
-use crate::snapshot::quantity::Resources;
+use crate::kubernetes::quantity::Resources;
 use crate::view::Node;
+use crate::view::demands::{Demands, Port};
 
 /// A node, and what is taken of it.
 pub struct Site {

@@ -1,4 +1,5 @@
-//! Judges a history by the promises of `docs/safety.md`. It takes nothing from the engine, the guard or the model.
+//! Judges a history by the promises of `docs/safety.md`. It does its own counting, and shares only
+//! the types of the history, selectors and the plainest pod predicates with the product.
 //!
 //! Each check lets Bailiff off for what it could not have known: what others did while its view was behind, and
 //! what an earlier process had claimed. So whatever a check finds is a mistake.

@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::snapshot::demands::{self, Demands, entries};
 use crate::view::Deployment;
+use crate::view::demands::{self, Demands, entries};
 
 const DEFAULT_MAX_SURGE: &str = "25%";
 const DEFAULT_PROGRESS_DEADLINE_SECONDS: u32 = 600;

@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{deployment, part};
-use crate::snapshot::demands::entries;
-use crate::snapshot::quantity::Resources;
+use crate::kubernetes::quantity::Resources;
+use crate::view::demands::entries;
 use crate::view::{Detail, Hook, Kind, Selector};
 use crate::wit;
 

@@ -57,7 +57,7 @@ fn answer(mode: &Mode, ruled: &RuledPod, sent: Sent, read: u64, now: u64) -> Str
         Sent::InFlight => bench.remove("a", &ruled.basis(), None),
         Sent::Answered(outcome) => bench.remove("a", &ruled.basis(), Some(outcome)),
     }
-    let (tick, gate) = (bench.at(now), Gate { mode, held: &held, ruled });
+    let (tick, gate) = (bench.at(now), Gate { mode, claims: &held, ruled });
     match gate.permit(&tick).and_then(|_| gate.passage(&tick, &held.room())) {
         Ok(Passage { may_send: true, is_offer, .. }) => if is_offer { "offer" } else { "send" }.to_owned(),
         Ok(_) => "rest".to_owned(),

@@ -76,7 +76,7 @@ impl ConditionWriter {
         let is_news = is_new_phase || (before != Some(status) && status.phase != Phase::Draining);
         let pause = if before == Some(status) { RESEND_INTERVAL } else { UPDATE_INTERVAL };
         let is_due = is_new_phase || self.told.as_ref().is_none_or(|(_, at)| tick.reached(*at + pause));
-        if is_due && tick.has_room() {
+        if is_due && tick.may_write() {
             if is_news {
                 announce(tick, node, status);
             }
@@ -100,7 +100,7 @@ impl ConditionWriter {
         self.wait.take_if(|(earlier, ..)| Some(earlier.as_str()) != holds);
         let Some(holds) = holds else { return };
         let (_, since, is_told) = self.wait.get_or_insert_with(|| (holds.to_owned(), tick.now, false));
-        if !*is_told && tick.reached(*since + LONG_WAIT) && tick.has_room() {
+        if !*is_told && tick.reached(*since + LONG_WAIT) && tick.may_write() {
             *is_told = true;
             note(tick, node, Severity::Normal, "DrainWaiting", holds);
         }

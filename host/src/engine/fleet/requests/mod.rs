@@ -6,6 +6,7 @@ mod pool;
 mod requested;
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -15,13 +16,14 @@ use pool::{Pool, server_mark};
 use requested::Requested;
 
 use super::{Cordons, Fleet};
-use crate::engine::cordon::{Command, CordonWriter, Goal, Signature};
+use crate::engine::command::Command;
+use crate::engine::cordon::{CordonWriter, Goal, Signature};
 use crate::engine::node::{DrainSpec, NodeDrain};
 use crate::engine::{Engine, Tick, Work};
 use crate::event::{Conclusion, NodeState, Reason};
 use crate::policy::JobPolicies;
 use crate::view::marks::{DRAIN_REQUEST, DrainStatus, Mark, Phase, Released};
-use crate::view::{Item, Items, Kind, Node, Query, Update};
+use crate::view::{Item, Items, Kind, Node, Pod, Query, Update};
 use crate::{Drain, DryRun, Error, Grant, Job, Policies};
 
 /// How long the answer to a write is kept once no drain needs it. It is shorter than a request rests, so that a
@@ -151,21 +153,22 @@ impl Requests {
 
 impl Work for Requests {
     fn tick(&mut self, tick: &mut Tick<'_>) -> Result<Option<Conclusion>, Error> {
+        tick.board.warn_all(self.fleet.spec.policies.warnings.drain(..));
         let Some(nodes) = tick.require(&Query::all(Kind::NODE))? else { return Ok(None) };
         self.take_stock(tick, nodes);
         // An earlier leader may have released pods of a node whose request has been called off since.
         if self.fleet.spec.policies.request.allows(&Grant::Release) {
             let released = tick.view.read(&Query::all(Kind::POD).labelled(Some(Released::KEY.to_owned())));
-            self.fleet
-                .evictor
-                .preparations
-                .handovers
-                .adopt(released.into_iter().flatten().flat_map(Items::pods));
+            let is_own = |pod: &&Arc<Pod>| {
+                Released::on(&pod.meta).is_some_and(|it| self.pool.owns_scope(nodes, &it.scope))
+            };
+            let own = released.into_iter().flatten().flat_map(Items::pods).filter(is_own);
+            self.fleet.evictor.preparations.handovers.adopt(own);
         }
         let mut queue: Vec<_> = self.requests.values_mut().collect();
         queue.sort_by(|a, b| (a.since, &a.node.meta.name).cmp(&(b.since, &b.node.meta.name)));
         let mut drains: Vec<_> =
-            queue.into_iter().filter_map(|it| it.enlist(tick, &self.fleet.spec)).collect();
+            queue.into_iter().filter_map(|it| it.drain_if_due(tick, &self.fleet.spec)).collect();
         self.fleet.advance(tick, &mut drains, |scope| self.pool.owns_scope(nodes, scope))?;
         self.requests.values_mut().for_each(|request| request.report(tick));
 
@@ -174,7 +177,7 @@ impl Work for Requests {
             let needs = |drain: &&NodeDrain| {
                 drain.uid() == Some(uid) || drain.draining().is_some_and(|it| it.has_pod(uid))
             };
-            self.fleet.evictor.held.holds(uid) || drains.iter().any(needs)
+            self.fleet.evictor.claims.holds(uid) || drains.iter().any(needs)
         };
         let long_ago = tick.now - MEMORY;
         tick.log.forget(|ticket, answered| answered < long_ago && !is_needed(&ticket.uid));
@@ -183,7 +186,7 @@ impl Work for Requests {
     }
 
     fn observe(&mut self, update: &Update) {
-        self.fleet.evictor.held.observe(update);
+        self.fleet.evictor.claims.observe(update);
     }
 
     fn swap(&mut self, policies: &Policies) -> Result<(), Error> {

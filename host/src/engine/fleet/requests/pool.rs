@@ -1,6 +1,6 @@
 //! The nodes that one server may drain, and so which marks are its own. Others may be serving other pools.
 
-use crate::engine::cordon::Command;
+use crate::engine::command::Command;
 use crate::view::marks::{Cordoned, DRAIN_REQUEST, Mark};
 use crate::view::{Item, Items, Kind, Node, Query, Selector};
 use crate::{Error, Pick};

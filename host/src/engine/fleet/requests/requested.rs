@@ -85,7 +85,7 @@ impl Requested {
     }
 
     /// Its drain, unless it is resting or needs none.
-    pub fn enlist(&mut self, tick: &Tick<'_>, spec: &DrainSpec) -> Option<&mut NodeDrain> {
+    pub fn drain_if_due(&mut self, tick: &Tick<'_>, spec: &DrainSpec) -> Option<&mut NodeDrain> {
         let is_over = matches!(self.phase(), Some(Phase::Drained | Phase::Uncordoned));
         if self.drain.is_none() && !is_over && tick.reached(self.not_before) {
             // Nodes that stay blocked must not keep watches open.

@@ -7,6 +7,7 @@ async fn a_released_pod_is_given_back_or_goes_with_its_app() {
     let lab = Lab::start().await;
     when_the_replacement_has_no_room(&lab).await;
     on_ctrl_c(&lab).await;
+    on_a_timeout_but_not_in_a_dry_run(&lab).await;
     by_uncordon(&lab).await;
     by_a_sweep_once_nothing_drains_its_node(&lab).await;
     deleting_the_deployment_takes_it_along(&lab).await;
@@ -21,8 +22,9 @@ async fn a_plain_drain_finishes_a_killed_handover() {
     killed_half_way_through_giving_back(&lab).await;
 }
 
+/// With no budget, so that nothing but Bailiff keeps the pod.
 async fn when_the_replacement_has_no_room(lab: &Lab) {
-    let only = deploy_single(lab, "cramped").await;
+    let only = lab.deploy_in_pool("cramped", deployment("cramped", 1)).await.remove(0);
 
     let output = hand_over_with(lab, "cramped", json!({"waitSeconds": 2})).await;
 
@@ -34,6 +36,24 @@ async fn when_the_replacement_has_no_room(lab: &Lab) {
 async fn on_ctrl_c(lab: &Lab) {
     let (run, only) = release_single(lab, "stopped").await;
     interrupt(run).await.assert_stdout("given-back");
+    assert_given_back(lab, &only).await;
+}
+
+async fn on_a_timeout_but_not_in_a_dry_run(lab: &Lab) {
+    let only = deploy_single(lab, "timed").await;
+    hand_over(lab, "timed").arg("--dry-run=server").await.assert_success();
+    lab.bailiff("evict -l app=timed --handover --wait=false")
+        .await
+        .assert_code(3)
+        .assert_says("--wait=false");
+    assert!(lab.writes(User::Bailiff).await.iter().all(|write| write.name != only.name()));
+
+    hand_over(lab, "timed")
+        .args(["--timeout", "4s", "--via", "direct"])
+        .await
+        .assert_code(4)
+        .assert_stdout("given-back");
+
     assert_given_back(lab, &only).await;
 }
 

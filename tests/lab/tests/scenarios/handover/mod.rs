@@ -90,5 +90,7 @@ async fn assert_given_back(lab: &Lab, pod: &Object) {
     assert!(lab.is_untouched(pod).await, "{pod:?} has gone");
     let now = lab.get(Kind::POD, &pod.key()).await;
     assert_eq!((now.label(HASH), now.label(MARK), now.annotation(MARK)), (pod.label(HASH), None, None));
-    assert_eq!(now["metadata"]["ownerReferences"], pod["metadata"]["ownerReferences"]);
+    let mut owners = pod["metadata"]["ownerReferences"].clone();
+    owners[0].as_object_mut().unwrap().remove("blockOwnerDeletion");
+    assert_eq!(now["metadata"]["ownerReferences"], owners);
 }

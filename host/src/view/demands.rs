@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::quantity::Resources;
+use crate::kubernetes::quantity::Resources;
 use crate::kubernetes::{Requirement, Selector};
 use crate::view::part;
 use crate::wit::Meta;

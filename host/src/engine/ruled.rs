@@ -123,7 +123,7 @@ pub fn rule(
 }
 
 impl Permission {
-    /// What the guard makes of the rulings for the pod at this place of the dossier.
+    /// What the guard makes of the rulings for the pod at this place of the batch.
     pub fn of(
         gathered: &PodBatch,
         place: usize,
