@@ -14,8 +14,9 @@ use super::twin::Twin;
 
 /// When a drain is taken to be stuck. kubectl asks again for a refused eviction only every 5 s.
 const STUCK_AFTER: Duration = secs(40);
-/// The same for Bailiff where kubectl has finished, so that a busy machine cannot break the promise.
-const SURELY_STUCK_AFTER: Duration = secs(120);
+/// The same for Bailiff where kubectl has finished, so that a busy machine cannot break the promise. A disruption
+/// controller that misses a StatefulSet pod's end counts its namesake as disrupted for two minutes.
+const SURELY_STUCK_AFTER: Duration = secs(180);
 const TIME_TO_STOP: Duration = secs(60);
 const LOOK_INTERVAL: Duration = millis(50);
 
