@@ -55,7 +55,7 @@ pub fn check(history: &History, lags: Lags) -> Result<(), Failure> {
                 judge("unfinished", endings::is_expected(past, *run, ending))?;
             }
             Event::Over => {
-                judge("leftover", endings::leaves_nothing(past).and(handovers::leaves_none_released(past)))?
+                judge("leftover", endings::leaves_nothing(past).and(handovers::leaves_none_released(past)))?;
             }
             _ => {}
         }
