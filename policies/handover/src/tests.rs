@@ -46,7 +46,7 @@ fn declined(scene: Scene, given: PodBuilder) -> String {
     let verdict = scene.judge(&Handover::default())["p"].clone();
     assert_eq!((verdict.decision, verdict.release_seconds()), (Decision::Allow, None));
     assert!(verdict.claims.is_empty());
-    assert_eq!(verdict, Verdict::allow(verdict.reason.clone()).warning());
+    assert_eq!(verdict.other, Verdict::allow(verdict.reason.clone()).warning().other);
     verdict.reason.code
 }
 

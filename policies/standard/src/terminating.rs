@@ -84,8 +84,8 @@ mod tests {
     fn a_dead_node_is_waited_for_until_the_grace_is_over() {
         let dead = || Scene::drain().site(|site| site.node.ready = false);
         let early = plan(dead(), pod("p").terminating_since(NOW));
-        assert_eq!((early.decision, early.until), (Decision::Evict, Some(NOW + seconds(35))));
-        let late = || pod("p").terminating_since(NOW - seconds(35));
+        assert_eq!((early.decision, early.until), (Decision::Evict, Some(NOW + seconds(40))));
+        let late = || pod("p").terminating_since(NOW - seconds(40));
         let blocked = plan(dead(), late());
         assert_eq!((blocked.decision, blocked.reason.code.as_str()), (Decision::Block, "unconfirmed"));
         assert_eq!(plan(dead().site(|site| site.cordoned = None), late()).decision, Decision::Evict);

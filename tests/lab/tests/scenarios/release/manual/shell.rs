@@ -165,6 +165,10 @@ async fn create_what_the_manual_names(lab: &Lab) {
     lab.deploy(deployment("web", 1).in_pool("new")).await;
     lab.deploy(pod("search").namespace("shop").on("node-2")).await;
     lab.deploy(pod("old").on("node-2")).await;
+    // A handover needs somewhere to go.
+    lab.add_to_pool("roomy", "node-3").await;
+    lab.deploy(deployment("cart", 1).in_pool("roomy")).await;
+    lab.add_to_pool("roomy", "node-4").await;
 
     let metadata = json!({"namespace": "default", "name": "settings"});
     let settings = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
