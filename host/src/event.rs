@@ -41,6 +41,92 @@ pub enum Change {
     },
     /// The job has ended. Always the last event, unless the job ends in an error.
     Finished(Report),
+    /// A node's action or health check has printed a line.
+    Output(Output),
+    /// A roll has started or finished a node.
+    Progress(RollProgress),
+    /// A drain on request has a new state.
+    Request(RequestStatus),
+}
+
+/// A line that a node's action or health check printed. Escape it for display.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Output {
+    /// The node's name.
+    pub node: String,
+    /// The line, without its end.
+    pub line: String,
+}
+
+/// How far a roll has come, in nodes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RollProgress {
+    /// The roll's name, which is made up if it was given none.
+    pub name: String,
+    /// Those that have finished it, in an earlier run too.
+    pub done: usize,
+    /// Those that are being worked on.
+    pub active: usize,
+    /// Those whose turn has not come.
+    pub waiting: usize,
+    /// Those that have failed.
+    pub failed: usize,
+    /// An estimate from the nodes of this run. None until one has finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds_left: Option<u64>,
+}
+
+/// Where a node's requested drain stands. Each is told once more when a process takes over.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RequestStatus {
+    /// The node's name.
+    pub node: String,
+    /// Its state.
+    pub state: RequestState,
+    /// Since when it has had that state.
+    #[serde(serialize_with = "rfc3339")]
+    pub since: SystemTime,
+    /// Why the drain was asked for, and by which policy.
+    pub reason: Reason,
+}
+
+/// The states of a requested drain. It displays as it is serialised.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum RequestState {
+    /// A policy has cause to ask for it and holds back, as when too many nodes are sick.
+    Withheld,
+    /// A policy asks for it, and that is only reported.
+    Reported,
+    /// The node waits for its turn, and is still in service.
+    Queued,
+    /// Its pods are being moved.
+    Draining,
+    /// A policy or the cluster refused. It will be tried again.
+    Blocked,
+    /// It failed or ran out of time. It will be tried again.
+    Failed,
+    /// The node is empty, and stays out of service.
+    Drained,
+    /// Its action is not proven yet.
+    Acting,
+    /// It, or a pod that it displaced, is not well yet.
+    Recovering,
+    /// Someone uncordoned it.
+    Uncordoned,
+    /// There is no request any more.
+    Ended,
+}
+
+impl fmt::Display for RequestState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// Where a node stands.
@@ -75,7 +161,7 @@ pub enum NodeState {
     Draining,
     /// Its pods are gone, but a policy says that it is not done.
     Waiting,
-    /// It is done, confirmed by a consistent read.
+    /// It is empty, confirmed by a consistent read.
     Drained,
     /// A policy or the cluster refused.
     Blocked,
@@ -85,6 +171,22 @@ pub enum NodeState {
     Failed,
     /// The job was stopped first.
     Interrupted,
+    /// It waits for its turn in a roll, and is still in service.
+    Queued,
+    /// Its action has begun, and is not proven yet.
+    Acting,
+    /// Its action is proven, and it is not healthy yet, or has not been for long enough.
+    Recovering,
+    /// It is back in service, and some pods that it displaced are not Ready yet.
+    Settling,
+    /// It has finished the roll.
+    Rolled,
+    /// It had finished the roll before.
+    AlreadyRolled,
+    /// A new node has taken its place in the roll.
+    Replaced,
+    /// It was deleted or left the selection, and the roll goes on without it.
+    Gone,
 }
 
 /// Where an object stands.

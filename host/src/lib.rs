@@ -53,11 +53,11 @@ mod wit;
 pub use engine::review::Admission;
 pub use error::Error;
 pub use event::{
-    Change, Conclusion, Event, Grace, NodeState, NodeStatus, Reason, Report, State, Status, Subject,
+    Change, Conclusion, Event, Grace, NodeState, NodeStatus, Output, Reason, Report, RequestState, RequestStatus, RollProgress, State, Status, Subject,
 };
 pub use grant::{Grant, UnknownGrant};
 pub use job::{
-    Cascade, Cordon, Delete, Drain, DryRun, Evict, Job, Objects, Pick, Review, Sweep, Uncordon, Via,
+    AbortRoll, BadNodeCount, Cascade, Cordon, Delete, Drain, DryRun, Evict, Job, Maintenance, NodeCount, Objects, OnRequest, Pick, Proof, Review, Roll, Sweep, Uncordon, Via,
 };
 /// The version of kube whose types the API takes.
 #[cfg(feature = "live")]

@@ -10,6 +10,7 @@ mod decisions {
                 export bailiff:policy/deletion@0.1.0;
                 export bailiff:policy/drain@0.1.0;
                 export bailiff:policy/sweep@0.1.0;
+                export bailiff:policy/selection@0.1.0;
             }
         ",
         path: "wit",
@@ -38,7 +39,7 @@ pub use decisions::bailiff::policy::types::{
     Batch, Candidate, Cascade, Facts, History, Listing, Lookup, Operation, Options, Peer, Reason, Refusal,
     Request, Route, Workload,
 };
-pub use decisions::exports::bailiff::policy::{deletion, drain, eviction, sweep};
+pub use decisions::exports::bailiff::policy::{deletion, drain, eviction, selection, sweep};
 pub use identity::bailiff::policy::log;
 pub use identity::exports::bailiff::policy::metadata;
 

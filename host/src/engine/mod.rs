@@ -13,6 +13,7 @@ pub mod delete;
 mod evict;
 mod eviction;
 mod fleet;
+mod marking;
 mod memo;
 mod node;
 mod nodes;
@@ -21,6 +22,7 @@ mod progress;
 pub mod review;
 mod ruled;
 pub mod sweep;
+pub mod tasks;
 #[cfg(test)]
 mod testing;
 mod tick;
@@ -34,6 +36,7 @@ use attempts::WriteLog;
 use board::Board;
 use jiff::Timestamp;
 pub use ruled::Permission;
+use tasks::{Order, TaskId, TaskResult, Tasks};
 use tick::Tick;
 use write::{Outcome, Ticket, Write};
 
@@ -79,6 +82,7 @@ pub trait Work: Send {
 /// What a driver is to do.
 pub struct Effects {
     pub writes: Vec<Write>,
+    pub orders: Vec<Order>,
     pub changes: Vec<Change>,
     /// What the view is to be fed with from now on.
     pub wants: Wants,
@@ -101,6 +105,7 @@ pub struct Engine {
     view: View,
     log: WriteLog,
     board: Board,
+    tasks: Tasks,
     /// Why the driver has asked for the job to stop.
     halt: Option<Result<Conclusion, Error>>,
     is_giving_up: bool,
@@ -115,6 +120,7 @@ impl Engine {
             view: View::default(),
             log: WriteLog::default(),
             board: Board::default(),
+            tasks: Tasks::default(),
             halt: None,
             is_giving_up: false,
             ending: None,
@@ -133,6 +139,10 @@ impl Engine {
 
     pub fn record(&mut self, ticket: Ticket, outcome: Outcome, at: Timestamp) {
         self.log.record(ticket, outcome, at);
+    }
+
+    pub fn record_task(&mut self, id: TaskId, result: TaskResult) {
+        self.tasks.record(id, result);
     }
 
     pub fn warn(&mut self, reason: &Reason) {
@@ -155,7 +165,7 @@ impl Engine {
     }
 
     pub fn tick(&mut self, now: Timestamp) -> Effects {
-        let mut tick = Tick::new(now, &self.view, &mut self.board, &mut self.log);
+        let mut tick = Tick::new(now, &self.view, &mut self.board, &mut self.log, &mut self.tasks);
         if std::mem::take(&mut self.is_giving_up) {
             self.job.give_up(&mut tick);
         }
@@ -174,7 +184,8 @@ impl Engine {
         });
         let (mut changes, more_at) = self.board.take(now);
         changes.extend(end.iter().flatten().cloned().map(Change::Finished));
-        Effects { writes, changes, wants, wake: wake.into_iter().chain(more_at).min(), retry, end }
+        let orders = std::mem::take(&mut self.tasks.orders);
+        Effects { writes, orders, changes, wants, wake: wake.into_iter().chain(more_at).min(), retry, end }
     }
 }
 
@@ -195,6 +206,7 @@ fn advance(
     for ticket in std::mem::take(&mut tick.writes).iter().flat_map(Write::tickets) {
         tick.log.record(ticket, Outcome::unsent(), tick.now);
     }
+    tick.tasks.orders.retain(|order| matches!(order, Order::Stop(_)));
     tick.board.flush();
     job.stop(tick, *result.as_ref().unwrap_or(&Conclusion::Failed));
     Some(result)

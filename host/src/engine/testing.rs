@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::Tick;
 use super::attempts::WriteLog;
 use super::board::Board;
+use super::tasks::Tasks;
 use super::write::{Outcome, Purpose};
 use crate::policy::{Attributed, Author};
 use crate::view::{Budget, Item, Kind, Pod, Query, Update, View};
@@ -74,6 +75,7 @@ pub struct Bench {
     view: View,
     board: Board,
     log: WriteLog,
+    tasks: Tasks,
 }
 
 impl Bench {
@@ -90,6 +92,6 @@ impl Bench {
     }
 
     pub fn at(&mut self, seconds: u64) -> Tick<'_> {
-        Tick::new(second(seconds), &self.view, &mut self.board, &mut self.log)
+        Tick::new(second(seconds), &self.view, &mut self.board, &mut self.log, &mut self.tasks)
     }
 }

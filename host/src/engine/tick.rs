@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::attempts::{Attempts, WriteLog};
 use super::board::Board;
+use super::tasks::Tasks;
 use super::write::{Note, Outcome, Ticket, Write};
 use crate::Error;
 use crate::event::{NodeState, NodeStatus, Reason, State, Status, Subject};
@@ -16,6 +17,7 @@ pub struct Tick<'a> {
     pub view: Reader<'a>,
     pub board: &'a mut Board,
     pub log: &'a mut WriteLog,
+    pub tasks: &'a mut Tasks,
     pub(super) writes: Vec<Write>,
     pub(super) wake: Cell<Option<Timestamp>>,
     /// For asking the server again for what it has refused.
@@ -23,9 +25,9 @@ pub struct Tick<'a> {
 }
 
 impl<'a> Tick<'a> {
-    pub fn new(now: Timestamp, view: &'a View, board: &'a mut Board, log: &'a mut WriteLog) -> Self {
+    pub fn new(now: Timestamp, view: &'a View, board: &'a mut Board, log: &'a mut WriteLog, tasks: &'a mut Tasks) -> Self {
         let (wake, retry) = Default::default();
-        Self { now, view: view.reader(now), board, log, writes: Vec::new(), wake, retry }
+        Self { now, view: view.reader(now), board, log, tasks, writes: Vec::new(), wake, retry }
     }
 
     /// Whether the time has come. If not, the engine is woken when it has.

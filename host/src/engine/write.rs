@@ -20,6 +20,10 @@ pub enum Write {
     Delete(Removal),
     /// Only if the node is still at its target's version.
     Cordon(Cordoning),
+    /// Likewise.
+    Mark(Marking),
+    /// Create the pod of a node's action.
+    RunPod(NewPod),
     Scale(Scaling),
     /// Take the pod from its ReplicaSet and mark it, if it is still at its target's version.
     Release(Target, Released),
@@ -93,6 +97,33 @@ pub struct Cordoning {
     pub exclude_from_load_balancers: Option<bool>,
 }
 
+/// Changes to a node's metadata and taints. A value of None takes the key off.
+#[derive(Debug)]
+pub struct Marking {
+    pub target: Target,
+    pub annotations: Vec<(&'static str, Option<String>)>,
+    pub labels: Vec<(&'static str, Option<String>)>,
+    /// The whole new list. None leaves it alone.
+    pub taints: Option<Vec<Taint>>,
+}
+
+#[derive(Debug, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Taint {
+    pub key: String,
+    pub value: String,
+    pub effect: String,
+    pub time_added: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct NewPod {
+    /// The node that it is for.
+    pub node: Target,
+    /// The whole manifest, with its namespace and name.
+    pub manifest: serde_json::Value,
+}
+
 /// A node's drain conditions.
 #[derive(Debug)]
 pub struct Conditions {
@@ -151,6 +182,8 @@ pub enum Purpose {
     Remove,
     Cordon,
     Uncordon,
+    Mark,
+    RunPod,
     Scale,
     Restore,
     Release,
@@ -172,11 +205,10 @@ impl Write {
     /// Whether it takes the job further, as opposed to undoing or reporting something.
     pub fn is_disruptive(&self) -> bool {
         self.tickets().iter().any(|ticket| match ticket.purpose {
-            Purpose::Remove | Purpose::Cordon | Purpose::Scale | Purpose::Release | Purpose::Finalizers => {
-                true
-            }
+            Purpose::Remove | Purpose::Cordon | Purpose::Scale | Purpose::Release => true,
+            Purpose::Finalizers | Purpose::RunPod => true,
             Purpose::Uncordon | Purpose::Restore | Purpose::GiveBack | Purpose::DeleteFirst => false,
-            Purpose::Recount | Purpose::Conditions | Purpose::Note(_) => false,
+            Purpose::Mark | Purpose::Recount | Purpose::Conditions | Purpose::Note(_) => false,
         })
     }
 
@@ -189,6 +221,8 @@ impl Write {
             Self::Evict(removal) | Self::Delete(removal) => (Purpose::Remove, &removal.target),
             Self::Cordon(node) if node.mark.is_some() => (Purpose::Cordon, &node.target),
             Self::Cordon(node) => (Purpose::Uncordon, &node.target),
+            Self::Mark(marking) => (Purpose::Mark, &marking.target),
+            Self::RunPod(pod) => (Purpose::RunPod, &pod.node),
             Self::Scale(Scaling { target, purpose: ScalingPurpose::Restore(_), .. }) => {
                 (Purpose::Restore, target)
             }

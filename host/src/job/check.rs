@@ -2,7 +2,9 @@
 //!
 //! Kubernetes reads a blank selector or namespace as "all". Here it is more likely an unset variable.
 
-use super::{Job, Objects, Pick};
+use serde_json::Value;
+
+use super::{Drain, DryRun, Job, Maintenance, Objects, Pick, Proof};
 use crate::Error;
 use crate::kubernetes::Selector;
 
@@ -21,6 +23,39 @@ fn check_selector(selector: &str) -> Result<(), Error> {
             "{term:?} cannot be part of a label selector; write it as in \"app=web,tier in (a,b)\""
         ))
     })
+}
+
+/// It becomes part of a pod's environment, and of commands that users are told to type.
+fn check_roll_name(name: &str) -> Result<(), Error> {
+    let is_plain = |each: char| each.is_ascii_alphanumeric() || "-_.+".contains(each);
+    refuse_if(
+        !(1..=63).contains(&name.len()) || name.starts_with('-') || !name.chars().all(is_plain),
+        "a roll's name has 1 to 63 letters, digits, dots, dashes, pluses and underscores, and no dash first",
+    )
+}
+
+impl Maintenance {
+    fn check(&self) -> Result<(), Error> {
+        refuse_if(self.return_timeout.is_zero(), "a node must get some time to return")?;
+        let Some(pod) = &self.pod else { return Ok(()) };
+        let is_pod = pod["kind"] == "Pod" && pod["spec"]["containers"].as_array().is_some_and(|it| !it.is_empty());
+        refuse_if(!is_pod, "the pod to run must be of kind Pod, and have containers")?;
+        let has_environment = |container: &Value| {
+            container.is_object() && (container["env"].is_null() || container["env"].is_array())
+        };
+        let is_map = |part: &Value| part.is_null() || part.is_object();
+        let containers = ["containers", "initContainers"].into_iter().filter_map(|list| pod["spec"][list].as_array());
+        refuse_if(
+            !containers.flatten().all(has_environment)
+                || ![&pod["metadata"], &pod["metadata"]["labels"]].into_iter().all(is_map),
+            "the pod to run has metadata, labels, a container or an env of the wrong shape",
+        )?;
+        let restarts = &pod["spec"]["restartPolicy"];
+        refuse_if(
+            !restarts.is_null() && restarts != "Never",
+            "the pod to run must have restartPolicy Never, or it would run again after a reboot",
+        )
+    }
 }
 
 impl Pick {
@@ -80,6 +115,24 @@ impl Job<'_> {
                 )
             }
             Self::Review(_) => Ok(()),
+            Self::Roll(job) => {
+                Self::Drain(&job.drain).check()?;
+                job.name.as_deref().map_or(Ok(()), check_roll_name)?;
+                refuse_if(job.drain.dry_run != DryRun::None, "a roll has no dry run but its plan")?;
+                job.maintenance.check()
+            }
+            Self::OnRequest(job) => {
+                let Drain { deadline, uncordon_on_failure, dry_run, .. } = job.drain;
+                Self::Drain(&job.drain).check()?;
+                refuse_if(
+                    deadline.is_some() || uncordon_on_failure || dry_run != DryRun::None,
+                    "drains on request have no deadline or dry run, and keep their cordons",
+                )?;
+                let Some(maintenance) = &job.maintenance else { return Ok(()) };
+                refuse_if(maintenance.pod.is_none(), "the only action of drains on request is a pod")?;
+                refuse_if(maintenance.until == Proof::Replaced, "only a roll can wait for a replacement")?;
+                maintenance.check()
+            }
         }
     }
 }
@@ -87,7 +140,7 @@ impl Job<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Delete, Drain, Evict, Sweep};
+    use crate::{Delete, Evict, Sweep};
 
     #[test]
     fn no_blank_value_selects_everything() {

@@ -2,11 +2,13 @@
 
 mod check;
 mod request;
+mod roll;
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
 pub(crate) use request::after;
+pub use roll::{AbortRoll, BadNodeCount, Maintenance, NodeCount, OnRequest, Proof, Roll};
 
 /// Any job that policies decide.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +24,10 @@ pub enum Job<'a> {
     Sweep(&'a Sweep),
     /// An admission review.
     Review(&'a Review),
+    /// A roll.
+    Roll(&'a Roll),
+    /// Drains on request.
+    OnRequest(&'a OnRequest),
 }
 
 /// Which objects a job is about.

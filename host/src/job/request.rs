@@ -39,6 +39,8 @@ impl Job<'_> {
             Self::Delete(job) => job.request(),
             Self::Sweep(job) => job.request(),
             Self::Review(job) => job.request(),
+            Self::Roll(job) => job.drain.request_within("roll", start),
+            Self::OnRequest(job) => job.drain.request_within("on-request", start),
         }
     }
 }
@@ -49,6 +51,12 @@ fn seconds(duration: Duration) -> u32 {
 }
 
 impl Drain {
+    fn request_within(&self, job: &str, start: Timestamp) -> Request {
+        let mut request = self.request(start);
+        request.options.other.push((job.to_owned(), String::new()));
+        request
+    }
+
     fn request(&self, start: Timestamp) -> Request {
         let options = Options {
             force: self.force,

@@ -30,6 +30,10 @@ impl Pod {
         self.is_ready() && !self.is_terminating()
     }
 
+    pub fn is_daemon(&self) -> bool {
+        self.meta.controller.as_ref().is_some_and(|controller| controller.kind == "DaemonSet")
+    }
+
     /// Whether it only shows a static pod, which keeps running when this one is deleted.
     pub fn is_mirror(&self) -> bool {
         self.meta.annotation("kubernetes.io/config.mirror").is_some()

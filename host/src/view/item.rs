@@ -1,7 +1,10 @@
 //! Objects as the view keeps them.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
+
+use jiff::Timestamp;
 
 use super::marks::{Condition, DrainStatus, Mark, Owner, Released, Scaled};
 use super::{Kind, Selector};
@@ -38,6 +41,18 @@ pub struct Node {
     pub drain_status: Option<DrainStatus>,
     /// Those of the conditions that another controller keeps, and that are not ours to write.
     pub foreign_conditions: Vec<Condition>,
+    /// When its drain conditions were last written.
+    pub drain_status_at: Option<Timestamp>,
+    /// All but Bailiff's own, by type.
+    pub conditions: Vec<wit::selection::Condition>,
+    /// When each taint was added that says so, by key and effect. A write must give the whole list back.
+    pub taints_added: BTreeMap<(String, String), String>,
+    /// Empty if the kubelet does not say.
+    pub boot_id: String,
+    pub kubelet_version: String,
+    /// Each with its type, such as `InternalIP`.
+    pub addresses: Vec<(String, String)>,
+    pub provider_id: String,
 }
 
 #[derive(Clone, Debug)]

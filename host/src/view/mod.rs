@@ -79,6 +79,19 @@ impl Items {
         self.iter().filter_map(Item::pod)
     }
 
+    pub fn nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.iter().filter_map(Item::node)
+    }
+
+    pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
+        self.named("", name)?.node()
+    }
+
+    pub fn in_namespace<'a>(&'a self, namespace: &str) -> impl Iterator<Item = &'a Item> {
+        let from_first = self.0.range((namespace.to_owned(), String::new())..);
+        from_first.take_while(move |((found, _), _)| found == namespace).map(|(_, item)| item)
+    }
+
     /// The answer to a query by name.
     pub fn first(&self) -> Option<&Item> {
         self.iter().next()

@@ -24,8 +24,6 @@ impl Item {
         let metadata = Metadata::deserialize(&json["metadata"])?;
         let version = metadata.resource_version.clone();
         let mut meta = metadata.into_record();
-        let (cordon_managers, placers) =
-            (managers(json, "/f:spec/f:unschedulable"), managers(json, "/f:spec/f:nodeName"));
         if kind.is_secret() {
             meta.labels.clear();
             meta.annotations.clear();
@@ -34,18 +32,10 @@ impl Item {
             let record = pod::slim(meta, json)?;
             let is_marked = condition(json, "DisruptionTarget")?.is_some_and(|mark| mark.status == "True");
             // The scheduler's binding has no field manager, so a node name that has one came from the template.
-            let ignores_cordon = !placers.is_empty() || record.tolerates_cordon();
+            let ignores_cordon = !managers(json, "/f:spec/f:nodeName").is_empty() || record.tolerates_cordon();
             Self::Pod(Arc::new(super::Pod { record, version, is_marked, ignores_cordon }))
         } else if *kind == Kind::NODE {
-            let (record, (drain_status, foreign_conditions)) =
-                (node::slim(meta, json)?, node::drain_status(json)?);
-            Self::Node(Arc::new(super::Node {
-                record,
-                version,
-                cordon_managers,
-                drain_status,
-                foreign_conditions,
-            }))
+            Self::Node(Arc::new(node::slim(meta, version, json)?))
         } else if *kind == Kind::BUDGET {
             let (record, selector) = budget::slim(meta, json)?;
             Self::Budget(Arc::new(super::Budget { record, version, selector }))
@@ -154,6 +144,7 @@ struct Condition {
     reason: String,
     message: String,
     last_transition_time: Option<Timestamp>,
+    last_heartbeat_time: Option<Timestamp>,
 }
 
 fn condition(json: &Value, r#type: &str) -> serde_json::Result<Option<Condition>> {

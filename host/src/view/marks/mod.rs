@@ -1,6 +1,14 @@
 //! What Bailiff writes on objects so that a later run knows what to undo. These are stored formats:
 //! fields may be added, never changed.
 
+mod request;
+mod roll;
+
+pub use request::{Condition, DRAIN_DEADLINE, DRAIN_PRIORITY, DRAIN_REQUEST, DrainStatus, Phase, Triggered};
+pub use roll::{
+    ACTION_LABEL, ActionPod, Cause, Displaced, FinishedRoll, RollStep, Rolled, Rolling, SHIELD_ANNOTATIONS,
+    SHIELD_LABEL, WAITING_TAINT,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -11,9 +19,6 @@ pub const MANAGER: &str = "bailiff";
 
 /// Keeps a node out of load balancers. The value is ours only if it is [`MANAGER`].
 pub const EXCLUDE_FROM_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
-
-/// The annotation by which anyone asks for a node to be drained. Its value is their reason.
-pub const DRAIN_REQUEST: &str = "bailiff/drain";
 
 /// The label of Bailiff's own pods.
 pub const OWN_LABEL: (&str, &str) = ("app.kubernetes.io/name", "bailiff");
@@ -53,7 +58,7 @@ pub struct Cordoned {
     /// Who ran the command, by their own account.
     pub by: String,
     pub at: jiff::Timestamp,
-    /// `drain`, `cordon` or `serve`.
+    /// `drain`, `cordon`, `roll` or `serve`.
     pub command: String,
     /// Whether the node was cordoned already, so that the cordon is not this command's to undo.
     pub was_cordoned: bool,
@@ -129,38 +134,4 @@ impl Owner {
 impl Mark for Released {
     const KEY: &str = "bailiff/released";
     const HAS_LABEL: bool = true;
-}
-
-/// Where a requested drain stands. On the node, it is the reason and message of two conditions.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct DrainStatus {
-    pub phase: Phase,
-    pub message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Phase {
-    Queued,
-    Draining,
-    Blocked,
-    Failed,
-    TimedOut,
-    Drained,
-    Uncordoned,
-    CalledOff,
-}
-
-impl DrainStatus {
-    pub const CONDITIONS: [Condition; 2] = [
-        Condition { r#type: "DrainInProgress", true_in: Phase::Draining },
-        Condition { r#type: "Drained", true_in: Phase::Drained },
-    ];
-}
-
-/// One of the conditions that show a [`DrainStatus`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Condition {
-    pub r#type: &'static str,
-    /// The one phase in which it is true.
-    pub true_in: Phase,
 }
