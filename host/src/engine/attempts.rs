@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::write::{Outcome, Refusal, Ticket};
+use super::write::{Outcome, Purpose, Refusal, Ticket};
 use crate::Reason;
 
 /// Each write in flight needs a connection of its own.
@@ -77,6 +77,11 @@ impl Attempts {
             && matches!(self.outcome(), Some(Outcome::Stale(_) | Outcome::Refused(Refusal::Budget, _)))
     }
 
+    /// Whether a write that was pinned to one version was stored, and the view has gone on to another.
+    pub fn shows_in(&self, version: &str) -> bool {
+        self.is_accepted() && version != self.basis
+    }
+
     /// When it may next be tried. None for never.
     pub fn retry_at(&self) -> Option<Timestamp> {
         let answer = self.answer.as_ref()?;
@@ -133,6 +138,12 @@ impl WriteLog {
         self.in_flight == 0
     }
 
+    /// Whether no write to a node is under way. An eviction can hang in a webhook for long.
+    pub fn is_idle_but_for_pods(&self) -> bool {
+        let is_for_node = |purpose| matches!(purpose, Purpose::Mark | Purpose::Cordon | Purpose::Uncordon);
+        !self.writes.iter().any(|(ticket, attempts)| attempts.in_flight && is_for_node(ticket.purpose))
+    }
+
     pub fn is_full(&self) -> bool {
         self.in_flight >= MAX_IN_FLIGHT
     }
@@ -142,6 +153,13 @@ impl WriteLog {
         self.writes.retain(|ticket, attempts| {
             attempts.in_flight || attempts.answer.as_ref().is_some_and(|answer| !is_spent(ticket, answer.at))
         });
+    }
+
+    /// Has the next write with this ticket start afresh, unless one is under way.
+    pub fn reset(&mut self, ticket: &Ticket) {
+        if !self.get(ticket).in_flight {
+            self.writes.remove(ticket);
+        }
     }
 
     pub fn begin(&mut self, ticket: Ticket, basis: String, at: Timestamp) {

@@ -5,6 +5,7 @@
 pub enum Command {
     Cordon,
     Drain,
+    Roll,
     Serve,
 }
 
@@ -13,6 +14,7 @@ impl Command {
         match self {
             Self::Cordon => "cordon",
             Self::Drain => "drain",
+            Self::Roll => "roll",
             Self::Serve => "serve",
         }
     }

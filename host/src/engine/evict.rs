@@ -121,7 +121,7 @@ impl Work for EvictJob {
         Ok(if conclusion.is_some() && self.confirmation.is_complete(tick)? { conclusion } else { None })
     }
 
-    fn observe(&mut self, update: &Update) {
+    fn observe(&mut self, _query: &Query, update: &Update) {
         self.evictor.claims.observe(update);
     }
 

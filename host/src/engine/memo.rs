@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::Tick;
 use crate::policy::PolicyError;
+use crate::wit::selection::Fleet;
 use crate::wit::{self, Batch};
 
 /// The contract promises policies that a verdict is not used for longer.
@@ -21,44 +22,64 @@ pub fn wake_time(now: Timestamp, until: impl IntoIterator<Item = Option<i64>>) -
     Some(if earliest.as_millisecond() > now.as_millisecond() { earliest } else { now + LEAST_SLEEP })
 }
 
-/// The answer `A` to a batch and whatever else `X` the question holds.
-pub struct Memo<X, A>(Option<Entry<X, A>>);
+/// What policies are shown.
+pub trait Input: Clone {
+    /// Whether it differs only in its time.
+    fn is_like(&self, other: &Self) -> bool;
+}
 
-struct Entry<X, A> {
-    batch: Batch,
+impl Input for Batch {
+    fn is_like(&self, other: &Self) -> bool {
+        (&self.pods, &self.facts, self.request.deadline)
+            == (&other.pods, &other.facts, other.request.deadline)
+    }
+}
+
+impl Input for Fleet {
+    fn is_like(&self, other: &Self) -> bool {
+        (&self.nodes, &self.budgets, self.size, self.extent)
+            == (&other.nodes, &other.budgets, other.size, other.extent)
+    }
+}
+
+/// The answer `A` to an input `I` and whatever else `X` the question holds.
+pub struct Memo<I, X, A>(Option<Entry<I, X, A>>);
+
+struct Entry<I, X, A> {
+    input: I,
     extra: X,
     made: Timestamp,
     until: Option<Timestamp>,
     answer: Arc<A>,
 }
 
-impl<X, A> Default for Memo<X, A> {
+impl<I, X, A> Default for Memo<I, X, A> {
     fn default() -> Self {
         Self(None)
     }
 }
 
-impl<X: PartialEq, A> Memo<X, A> {
+impl<I: Input, X: PartialEq, A> Memo<I, X, A> {
     /// `ask` gives the answer, and when it should be asked again.
     pub fn get(
         &mut self,
         tick: &Tick<'_>,
-        batch: &Batch,
+        input: &I,
         extra: X,
-        ask: impl FnOnce(&Batch, &X) -> Result<(A, Option<Timestamp>), PolicyError>,
+        ask: impl FnOnce(&I, &X) -> Result<(A, Option<Timestamp>), PolicyError>,
     ) -> Result<Arc<A>, PolicyError> {
         let now = tick.now;
-        let stands = |entry: &Entry<X, A>| {
+        let stands = |entry: &Entry<I, X, A>| {
             now < entry.made + MAX_AGE
                 && entry.until.is_none_or(|until| now < until)
-                && (&entry.batch.pods, &entry.batch.facts, &entry.extra)
-                    == (&batch.pods, &batch.facts, &extra)
+                && entry.input.is_like(input)
+                && entry.extra == extra
         };
         let entry = match self.0.take().filter(stands) {
             Some(entry) => entry,
             None => {
-                let (answer, until) = ask(batch, &extra)?;
-                Entry { batch: batch.clone(), extra, made: now, until, answer: Arc::new(answer) }
+                let (answer, until) = ask(input, &extra)?;
+                Entry { input: input.clone(), extra, made: now, until, answer: Arc::new(answer) }
             }
         };
         if let Some(until) = entry.until {

@@ -60,7 +60,7 @@ pub trait Work: Send {
     fn tick(&mut self, tick: &mut Tick<'_>) -> Result<Option<Conclusion>, Error>;
 
     /// Sees each update before the view takes it in, for what a later update would hide.
-    fn observe(&mut self, _update: &Update) {}
+    fn observe(&mut self, _query: &Query, _update: &Update) {}
 
     /// Leaves what it is waiting for, and goes on to what would come after.
     fn give_up(&mut self, _tick: &mut Tick<'_>) {}
@@ -76,6 +76,11 @@ pub trait Work: Send {
     /// Undoes what was temporary, after the end and without the policies. Returns whether that is done.
     fn tidy(&mut self, _tick: &mut Tick<'_>, _ended: Timestamp) -> bool {
         true
+    }
+
+    /// How long that may take.
+    fn tidy_time(&self) -> Duration {
+        TIDY_TIME
     }
 }
 
@@ -128,7 +133,7 @@ impl Engine {
     }
 
     pub fn observe(&mut self, query: &Query, update: Update) {
-        self.job.observe(&update);
+        self.job.observe(query, &update);
         self.view.apply(query, update);
     }
 
@@ -219,7 +224,7 @@ fn wind_down(job: &mut dyn Work, tick: &mut Tick<'_>, ending: &mut Ending) -> bo
         return tick.log.is_idle()
             || tick.reached(ending.at + if is_in_haste { LAST_REPLIES_IN_HASTE } else { LAST_REPLIES });
     }
-    if !tick.reached(ending.at + TIDY_TIME) {
+    if !tick.reached(ending.at + job.tidy_time()) {
         return false;
     }
     tick.board.warn(

@@ -13,7 +13,7 @@ use crate::wit::eviction::{Decision, Usage};
 use crate::{Reason, guard, wit};
 
 /// The rulings for one batch.
-pub type RulingCache = Memo<(), Vec<Arc<(EvictionRuling, DeletionRuling)>>>;
+pub type RulingCache = Memo<wit::Batch, (), Vec<Arc<(EvictionRuling, DeletionRuling)>>>;
 
 /// One pod, with the policies' rulings and what the guard makes of them.
 pub struct RuledPod {

@@ -1,6 +1,7 @@
 //! What a job can see and do in one tick. Only through `&mut` can it write or report.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -25,7 +26,13 @@ pub struct Tick<'a> {
 }
 
 impl<'a> Tick<'a> {
-    pub fn new(now: Timestamp, view: &'a View, board: &'a mut Board, log: &'a mut WriteLog, tasks: &'a mut Tasks) -> Self {
+    pub fn new(
+        now: Timestamp,
+        view: &'a View,
+        board: &'a mut Board,
+        log: &'a mut WriteLog,
+        tasks: &'a mut Tasks,
+    ) -> Self {
         let (wake, retry) = Default::default();
         Self { now, view: view.reader(now), board, log, tasks, writes: Vec::new(), wake, retry }
     }
@@ -37,6 +44,11 @@ impl<'a> Tick<'a> {
 
     pub fn wake_at(&self, time: Timestamp) {
         self.reached(time);
+    }
+
+    /// Has the engine tick again at once, for work that this tick has made possible.
+    pub fn again(&self) {
+        self.wake_at(self.now + Duration::from_millis(1));
     }
 
     /// The same as [`Self::reached`], for asking the server again for what it has refused.

@@ -10,10 +10,10 @@ use std::sync::Arc;
 
 use grace::Terms;
 
-use crate::Grant;
 use crate::policy::{Author, DeletionRuling, EvictionRuling, Fault, NodeRuling, PolicyError};
 use crate::view::{Budget, Item};
-use crate::wit::{Batch, Meta, Request, Workload};
+use crate::wit::{Batch, Meta, Node, Request, Workload};
+use crate::{Grant, Reason};
 
 /// What the guard makes of an eviction that the policies allow.
 pub struct Permit {
@@ -70,6 +70,13 @@ pub fn check_start(request: &Request, node: &Meta, ruling: &NodeRuling) -> Resul
         return Err(start.by.fail(Fault::Nonsense(format!("it {} with no deadline to meet", action()))));
     }
     require(request, Grant::BypassBudget, &start.by, action)
+}
+
+/// Why the node's machine must not go down beside those that are out: etcd could lose its quorum.
+pub fn second_control_plane<'a>(node: &Node, mut out: impl Iterator<Item = &'a Node>) -> Option<Reason> {
+    let first = out.find(|other| node.is_control_plane() && other.is_control_plane())?;
+    let message = format!("control-plane nodes go one at a time, and {} is out of service", first.meta);
+    Some(Reason::new("control-plane", message))
 }
 
 fn require(

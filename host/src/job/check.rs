@@ -38,13 +38,15 @@ impl Maintenance {
     fn check(&self) -> Result<(), Error> {
         refuse_if(self.return_timeout.is_zero(), "a node must get some time to return")?;
         let Some(pod) = &self.pod else { return Ok(()) };
-        let is_pod = pod["kind"] == "Pod" && pod["spec"]["containers"].as_array().is_some_and(|it| !it.is_empty());
+        let is_pod =
+            pod["kind"] == "Pod" && pod["spec"]["containers"].as_array().is_some_and(|it| !it.is_empty());
         refuse_if(!is_pod, "the pod to run must be of kind Pod, and have containers")?;
         let has_environment = |container: &Value| {
             container.is_object() && (container["env"].is_null() || container["env"].is_array())
         };
         let is_map = |part: &Value| part.is_null() || part.is_object();
-        let containers = ["containers", "initContainers"].into_iter().filter_map(|list| pod["spec"][list].as_array());
+        let containers =
+            ["containers", "initContainers"].into_iter().filter_map(|list| pod["spec"][list].as_array());
         refuse_if(
             !containers.flatten().all(has_environment)
                 || ![&pod["metadata"], &pod["metadata"]["labels"]].into_iter().all(is_map),

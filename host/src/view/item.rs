@@ -267,6 +267,27 @@ impl Pod {
     }
 }
 
+impl Node {
+    /// What a roll's action and health check are told of it, as environment variables.
+    pub fn variables(&self, roll: &str) -> Vec<(&'static str, String)> {
+        let address = |wanted: &str| {
+            let found = self.addresses.iter().find(|(r#type, _)| r#type == wanted);
+            found.map(|(_, address)| address.clone()).unwrap_or_default()
+        };
+        let addresses: Vec<_> = self.addresses.iter().map(|(_, address)| address.as_str()).collect();
+        vec![
+            ("BAILIFF_NODE", self.meta.name.clone()),
+            ("BAILIFF_ROLL", roll.to_owned()),
+            ("BAILIFF_BOOT_ID", self.boot_id.clone()),
+            ("BAILIFF_INTERNAL_IP", address("InternalIP")),
+            ("BAILIFF_EXTERNAL_IP", address("ExternalIP")),
+            ("BAILIFF_HOSTNAME", address("Hostname")),
+            ("BAILIFF_PROVIDER_ID", self.provider_id.clone()),
+            ("BAILIFF_ADDRESSES", addresses.join(" ")),
+        ]
+    }
+}
+
 impl Budget {
     pub fn covers(&self, pod: &wit::Meta) -> bool {
         self.meta.namespace == pod.namespace

@@ -93,9 +93,9 @@ fn uncordon(node: &Node, only: Option<Command>) -> (Option<Cordoning>, NodeState
     };
     let stays = state == NodeState::LeftCordoned;
     let is_excluded = node.meta.label(EXCLUDE_FROM_LOAD_BALANCERS) == Some(MANAGER);
-    // The mark of a request that is called off goes, even if the cordon is not its own.
-    let loses_mark =
-        Cordoned::on(&node.meta).is_some_and(|mark| !stays || (only == Some(Command::Serve) && is_by(&mark)));
+    // A request or a roll that is over takes its mark along, even if the cordon is not its own.
+    let is_over = matches!(only, Some(Command::Serve | Command::Roll));
+    let loses_mark = Cordoned::on(&node.meta).is_some_and(|mark| !stays || (is_over && is_by(&mark)));
     let needed = (state == NodeState::Uncordoned || is_excluded || loses_mark).then(|| Cordoning {
         target: node.target(),
         unschedulable: stays,

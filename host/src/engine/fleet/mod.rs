@@ -1,8 +1,14 @@
-//! The fleet: which nodes get a place, and when each may go on to the next state of its life. A source says which
-//! nodes are in play and tells the world how they stand: `selection` for `drain` and `plan`, `requests` for `serve`.
+//! The fleet: when each node may go on to the next state of its life. A source says which nodes are in play and tells
+//! the world how they stand: `selection` for `drain` and `plan`, `roll` for `roll`, `requests` for `serve`. The last
+//! two have the `queue` say which node is next.
 
+mod changes;
+mod queue;
 mod requests;
+mod roll;
 mod selection;
+
+use std::collections::HashMap;
 
 use super::Tick;
 use super::eviction::Evictor;
@@ -16,7 +22,8 @@ enum Cordons {
     /// Every node is checked, then every node is cordoned, and only then is any emptied. Otherwise a replacement
     /// could land on a node that is about to be drained. An error ends them all.
     Together,
-    /// A node is left alone until it has a place. An error in its step, a policy's fault too, ends only it.
+    /// The source brings a node into play only once it has a place. An error in its step, a policy's fault too,
+    /// ends only it.
     InTurn,
 }
 
@@ -42,18 +49,17 @@ impl Fleet {
         owns: impl Fn(&str) -> bool,
     ) -> Result<(), Error> {
         let ended = |nodes: Nodes<'_, '_>| nodes.iter().filter(|node| node.conclusion().is_some()).count();
-        loop {
-            let ended_before = ended(nodes);
-            if !self.start(tick, nodes)? {
-                return Ok(());
-            }
-            self.evict(tick, nodes)?;
-            let is_waiting =
-                |node: &&mut NodeDrain| matches!(node.life, Life::Queued | Life::Cordoned { .. });
-            // A node that has just ended has left a place.
-            if ended(nodes) == ended_before || !nodes.iter().any(is_waiting) {
-                break;
-            }
+        let ended_before = ended(nodes);
+        nodes.iter_mut().for_each(|node| node.keep_time(tick, &self.spec));
+        match self.cordons {
+            Cordons::Together if !self.start_together(tick, nodes)? => return Ok(()),
+            Cordons::Together => {}
+            Cordons::InTurn => self.step_each(tick, nodes),
+        }
+        self.evict(tick, nodes)?;
+        // A node that has just ended has left a place.
+        if ended(nodes) != ended_before {
+            tick.again();
         }
         self.evictor.undo_spare(tick, |scope, pod| {
             Need::of(owns(scope), nodes.iter().any(|node| node.scope == scope && node.awaits(pod)))
@@ -63,35 +69,25 @@ impl Fleet {
 
     /// Brings nodes as far as Draining, and has each that is draining look at its pods. Returns false while some
     /// hold the others up.
-    fn start(&self, tick: &mut Tick<'_>, nodes: Nodes<'_, '_>) -> Result<bool, Error> {
-        let together = self.cordons == Cordons::Together;
+    fn start_together(&self, tick: &mut Tick<'_>, nodes: Nodes<'_, '_>) -> Result<bool, Error> {
         let is_checking = |node: &NodeDrain| matches!(node.life, Life::Checking(_));
         let is_cordoning = |node: &NodeDrain| matches!(node.life, Life::Cordoning { .. });
-        let has_place = |node: &NodeDrain| match node.life {
-            Life::Queued | Life::Ended(_) => false,
-            Life::Checking(_) | Life::Cordoning { .. } | Life::Cordoned { .. } => !together,
-            Life::Draining(_) => true,
-        };
-        nodes.iter_mut().for_each(|node| node.keep_time(tick, &self.spec));
-        let mut places =
-            self.spec.job.max_nodes.get().saturating_sub(nodes.iter().filter(|it| has_place(it)).count());
-        let mut take_place = || places.checked_sub(1).inspect(|left| places = *left).is_some();
-
-        self.step(tick, nodes, |_, node| matches!(node.life, Life::Queued) && (together || take_place()))?;
+        self.step(tick, nodes, |_, node| matches!(node.life, Life::Queued))?;
         self.step(tick, nodes, |_, node| is_checking(node))?;
-        let may_cordon = !together || !nodes.iter().any(|node| is_checking(node));
+        let may_cordon = !nodes.iter().any(|node| is_checking(node));
         self.step(tick, nodes, |_, node| may_cordon && is_cordoning(node))?;
-        if together && nodes.iter().any(|node| is_checking(node) || is_cordoning(node)) {
+        if nodes.iter().any(|node| is_checking(node) || is_cordoning(node)) {
             nodes.iter().for_each(|node| node.stand_by(tick));
             return Ok(false);
         }
+        let draining = nodes.iter().filter(|node| node.draining().is_some()).count();
+        let mut places = self.spec.job.max_nodes.get().saturating_sub(draining);
+        let mut take_place = || places.checked_sub(1).inspect(|left| places = *left).is_some();
         self.step(tick, nodes, |tick, node| match node.life {
-            Life::Cordoned { start_by, .. } => {
-                !together || take_place() || start_by.is_some_and(|it| tick.reached(it))
-            }
+            Life::Cordoned { start_by, .. } => take_place() || start_by.is_some_and(|it| tick.reached(it)),
             _ => false,
         })?;
-        self.step(tick, nodes, |_, node| matches!(node.life, Life::Draining(_)))?;
+        self.step(tick, nodes, |_, node| node.draining().is_some())?;
         Ok(true)
     }
 
@@ -102,17 +98,25 @@ impl Fleet {
         mut may_go_on: impl FnMut(&Tick<'_>, &NodeDrain) -> bool,
     ) -> Result<(), Error> {
         for node in nodes {
-            if !may_go_on(tick, node) {
-                continue;
-            }
-            match node.step(tick, &self.spec, &self.evictor.mode) {
-                Err(error) if self.cordons == Cordons::InTurn => {
-                    node.end(tick, Conclusion::Failed, Some(Reason::new("error", error.to_string())));
-                }
-                result => result?,
+            if may_go_on(tick, node) {
+                node.step(tick, &self.spec, &self.evictor.mode)?;
             }
         }
         Ok(())
+    }
+
+    /// Takes each node as far as it can go by itself.
+    fn step_each(&self, tick: &mut Tick<'_>, nodes: Nodes<'_, '_>) {
+        for node in nodes.iter_mut() {
+            let mut result = Ok(true);
+            while let Ok(true) = result {
+                result = node.step(tick, &self.spec, &self.evictor.mode);
+            }
+            if let Err(error) = result {
+                node.end(tick, Conclusion::Failed, Some(Reason::new("error", error.to_string())));
+            }
+        }
+        share_counts(nodes);
     }
 
     /// Evicts from all nodes under one view of the budgets, unless one has just started and may have a better claim.
@@ -128,5 +132,23 @@ impl Fleet {
             node.conclude(tick, &self.evictor.mode, progress.by_ref().take(count).collect())?;
         }
         Ok(())
+    }
+}
+
+/// A node that counted a workload's Ready pods while another had displaced some must wait for those too, or the
+/// workload could be lost pod by pod.
+fn share_counts(nodes: Nodes<'_, '_>) {
+    let mut most = HashMap::<String, u32>::new();
+    for workload in
+        nodes.iter().filter_map(|node| node.visit.as_ref()).flat_map(|visit| &visit.mark.displaced)
+    {
+        let ready = most.entry(workload.uid.clone()).or_default();
+        *ready = workload.ready.max(*ready);
+    }
+    let draining = nodes.iter_mut().filter(|node| node.draining().is_some());
+    for workload in
+        draining.filter_map(|node| node.visit.as_mut()).flat_map(|visit| &mut visit.mark.displaced)
+    {
+        workload.ready = most[&workload.uid];
     }
 }

@@ -93,14 +93,12 @@ impl Work for Selection {
         Ok(worst.filter(|&worst| worst != Conclusion::Done || self.name_newcomers(tick)))
     }
 
-    fn observe(&mut self, update: &Update) {
+    fn observe(&mut self, _query: &Query, update: &Update) {
         self.fleet.evictor.claims.observe(update);
     }
 
     fn give_up(&mut self, tick: &mut Tick<'_>) {
-        for node in self.nodes.iter_mut().flatten().filter(|node| matches!(node.life, Life::Draining(_))) {
-            node.end(tick, Conclusion::Blocked, Some(Reason::new("stuck", "it would wait for ever")));
-        }
+        self.nodes.iter_mut().flatten().for_each(|node| node.give_up(tick));
     }
 
     fn stop(&mut self, tick: &mut Tick<'_>, why: Conclusion) {

@@ -1,16 +1,26 @@
 //! Whether anything blocks a node, asked before it is touched.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::followed::Followed;
 use super::survey::Surveyor;
 use super::tally::blocked_by;
-use super::{DrainSpec, Life, Stop};
+use super::{DrainSpec, Stop};
 use crate::engine::Tick;
-use crate::engine::cordon::{CordonWriter, Goal};
+use crate::engine::command::Command;
 use crate::event::{Conclusion, Reason, State, Subject};
-use crate::view::Item;
+use crate::view::{Item, Pod};
 use crate::{Error, Pick, wit};
+
+/// What the check of a node that nothing blocks has found.
+pub struct Cleared {
+    /// When the node must have a place at the latest, as the policies say.
+    pub start_by: Option<Timestamp>,
+    /// The pods that are to be evicted.
+    pub leaving: Vec<Arc<Pod>>,
+}
 
 /// None while something is being read. A node is only ended on a consistent read since `started`, as the first
 /// list may have come from a cache that is behind.
@@ -20,11 +30,11 @@ pub(super) fn check(
     followed: &mut Followed,
     surveyor: &mut Surveyor,
     started: Timestamp,
-) -> Result<Option<Life>, Stop> {
+) -> Result<Option<Cleared>, Stop> {
     let pods = tick.require(&followed.pods_query);
     let (Some(found), Some(pods)) = (tick.require(&followed.node_query)?, pods?) else { return Ok(None) };
     let Some(node) = found.first().and_then(Item::node) else {
-        if matches!(spec.job.nodes, Pick::Names(_)) {
+        if matches!(spec.job.nodes, Pick::Names(_)) && spec.signature.command == Command::Drain {
             return Err(Error::NotFound(followed.node_query.to_string()).into());
         }
         let pods = tick.require_since(&followed.pods_query, started)?;
@@ -39,10 +49,9 @@ pub(super) fn check(
         // Warnings come before the cordon, while there is most to gain from them.
         tick.board.warn_all(survey.pods().flat_map(|each| each.warnings()));
         tick.board.warn_all(survey.pods().filter_map(|each| each.closed_budget()));
-        let leave_load_balancers = spec.job.load_balancer_hold.is_some();
-        let goal = Goal::Drain { signature: spec.signature.clone(), leave_load_balancers };
         let start_by = survey.plan.node.start_by.as_ref().map(|time| wit::time(**time));
-        return Ok(Some(Life::Cordoning { writer: CordonWriter::new(goal, spec.job.dry_run), start_by }));
+        let leaving = survey.pods().filter_map(|each| Some(each.ruled?.pod.clone())).collect();
+        return Ok(Some(Cleared { start_by, leaving }));
     }
     if tick.require_since(&followed.pods_query, started)?.is_none() {
         return Ok(None);

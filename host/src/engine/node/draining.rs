@@ -99,14 +99,15 @@ impl Draining {
         survey.pods().filter_map(entry).collect()
     }
 
+    /// Returns whether the node is drained.
     pub(super) fn conclude(
         &mut self,
         tick: &mut Tick<'_>,
         mode: &Mode,
         followed: &Followed,
         progress: Vec<Progress>,
-    ) -> Result<(), Stop> {
-        let Some(survey) = self.survey.as_ref().filter(|_| self.is_current) else { return Ok(()) };
+    ) -> Result<bool, Stop> {
+        let Some(survey) = self.survey.as_ref().filter(|_| self.is_current) else { return Ok(false) };
         let Tally { moving, waiting, blocked, failed } = report_pods(tick, mode, survey, progress);
         let ruling = &survey.plan.node.ruling;
         let (decision, reason) = (*ruling.decision, Some(ruling.reason.clone()));
@@ -137,12 +138,9 @@ impl Draining {
             }
             NodeDecision::Block => return Err(Stop::Ended(Conclusion::Blocked, reason)),
             NodeDecision::Wait => tick.report_node(&followed.name, NodeState::Waiting, reason),
-            NodeDecision::Done if self.is_confirmed(tick, followed)? => {
-                return Err(Stop::Ended(Conclusion::Done, None));
-            }
-            NodeDecision::Done => {}
+            NodeDecision::Done => return Ok(self.is_confirmed(tick, followed)?),
         }
-        Ok(())
+        Ok(false)
     }
 
     /// Whether consistent reads show what the watches did, at a time when no late pod can still land.

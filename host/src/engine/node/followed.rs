@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use super::{DrainSpec, Stop};
 use crate::engine::Tick;
+use crate::engine::command::Command;
+use crate::engine::write::{Note, Severity};
 use crate::view::{Item, Kind, Node, Query};
 use crate::{Conclusion, DryRun, Reason};
 
@@ -14,13 +16,16 @@ pub struct Followed {
     pub is_deleted: bool,
     pub node_query: Query,
     pub pods_query: Query,
+    /// Whether it records Events. A drain on request has its own, which span its retries.
+    takes_notes: bool,
 }
 
 impl Followed {
     pub fn new(name: String, spec: &DrainSpec, is_watched: bool) -> Self {
         let (node_query, pods_query) =
             (Query::all(Kind::NODE).named(&name), Query::all(Kind::POD).on_node(&name));
-        let mut followed = Self { name, node: None, is_deleted: false, node_query, pods_query };
+        let takes_notes = spec.signature.command != Command::Serve && spec.job.dry_run == DryRun::None;
+        let mut followed = Self { name, node: None, is_deleted: false, node_query, pods_query, takes_notes };
         followed.read_for(spec, is_watched);
         followed
     }
@@ -47,6 +52,27 @@ impl Followed {
             }
         }
         Ok(self.node.clone())
+    }
+
+    /// Whatever node has the name now, if any. None while that is being read.
+    pub(super) fn namesake(&mut self, tick: &Tick<'_>) -> Result<Option<Option<Arc<Node>>>, Stop> {
+        let Some(found) = tick.require(&self.node_query)? else { return Ok(None) };
+        let node = found.first().and_then(Item::node).cloned();
+        if node.as_ref().is_some_and(|node| self.is(node)) {
+            self.node.clone_from(&node);
+        }
+        Ok(Some(node))
+    }
+
+    /// Whether it is the very node that is followed.
+    pub(super) fn is(&self, node: &Node) -> bool {
+        self.node.as_ref().is_some_and(|known| known.meta.uid == node.meta.uid)
+    }
+
+    pub(super) fn note(&self, tick: &mut Tick<'_>, severity: Severity, reason: &'static str, message: &str) {
+        if let Some(node) = self.node.as_ref().filter(|_| self.takes_notes) {
+            tick.note(Note { target: node.target(), severity, reason, message: message.to_owned() });
+        }
     }
 
     pub fn notice_deletion(&mut self, tick: &mut Tick<'_>) {

@@ -1,27 +1,34 @@
-//! One node's life in a drain. The fleet says when a node may take its next step, and [`NodeDrain::step`] takes it.
+//! One node's life in a drain or a roll. The fleet says when a node may take its next step, and [`NodeDrain::step`] takes it.
 
 mod check;
 mod draining;
 mod followed;
+mod maintenance;
 mod roster;
 mod survey;
 mod tally;
 
+use std::sync::Arc;
 use std::task::Poll;
 
 use draining::Draining;
 use followed::Followed;
 use jiff::Timestamp;
+use maintenance::{Acting, Marking, Recovering, Settling};
+pub use maintenance::{PodFate, Visit, ailment, remove_pod};
 use survey::Surveyor;
 
 use super::command::Command;
-use super::cordon::{CordonWriter, Signature};
+use super::cordon::{CordonWriter, Goal, Signature};
 use super::eviction::Entry;
 use super::progress::{Mode, Progress};
-use super::write::{Note, Severity};
+use super::write::Severity;
 use super::{Tick, after};
 use crate::event::{Conclusion, NodeState, Reason};
 use crate::policy::JobPolicies;
+use crate::view::Node;
+use crate::view::marks::RollStep;
+use crate::wit::selection::Stage;
 use crate::{Drain, DryRun, Error};
 
 /// How every node of a job is drained.
@@ -36,6 +43,8 @@ pub enum Life {
     Queued,
     /// The policies are asked whether anything blocks it, before it is touched.
     Checking(Box<Surveyor>),
+    /// With a visit: what it will displace is counted, and marked on it.
+    Marking(Box<Marking>),
     Cordoning {
         writer: CordonWriter,
         start_by: Option<Timestamp>,
@@ -46,7 +55,21 @@ pub enum Life {
         start_by: Option<Timestamp>,
     },
     Draining(Box<Draining>),
+    /// With a visit: it is drained, and its action is not proven yet.
+    Acting(Box<Acting>),
+    /// It is not back in service yet.
+    Recovering(Box<Recovering>),
+    /// The pods that it displaced are not all Ready yet.
+    Settling(Box<Settling>),
     Ended(Conclusion),
+}
+
+impl Life {
+    fn cordoning(spec: &DrainSpec, start_by: Option<Timestamp>) -> Self {
+        let leave_load_balancers = spec.job.load_balancer_hold.is_some();
+        let goal = Goal::Drain { signature: spec.signature.clone(), leave_load_balancers };
+        Self::Cordoning { writer: CordonWriter::new(goal, spec.job.dry_run), start_by }
+    }
 }
 
 /// What cuts a step short.
@@ -71,34 +94,57 @@ pub struct NodeDrain {
     pub life: Life,
     /// What the marks of its preparations say.
     pub scope: String,
+    /// What follows its drain, if anything does.
+    pub visit: Option<Box<Visit>>,
+    /// That of its own request.
+    pub deadline: Option<i64>,
     followed: Followed,
     /// Whether it is watched from the outset, and its time runs on while it waits.
     is_first: bool,
     /// When its time began to run. None while it does not.
     started: Option<Timestamp>,
-    /// Whether it records Events. A drain on request has its own, which span its retries.
-    takes_notes: bool,
 }
 
 impl NodeDrain {
     pub fn new(name: String, spec: &DrainSpec, started: Option<Timestamp>, is_first: bool) -> Self {
-        let command = spec.signature.command;
         Self {
             life: Life::Queued,
-            scope: command.scope(&name),
+            scope: spec.signature.command.scope(&name),
+            visit: None,
+            deadline: None,
             followed: Followed::new(name, spec, is_first),
             is_first,
             started,
-            takes_notes: command == Command::Drain && spec.job.dry_run == DryRun::None,
         }
     }
 
-    /// Does the work of its state, and goes on to the next if that is done.
-    pub fn step(&mut self, tick: &mut Tick<'_>, spec: &DrainSpec, mode: &Mode) -> Result<(), Error> {
-        let result =
-            self.next_life(tick, spec, mode).map(|next| next.into_iter().for_each(|it| self.life = it));
+    /// A node that goes on from the step in its visit's mark. `node` is None for one that has been deleted.
+    pub fn visiting(
+        name: String,
+        node: Option<Arc<Node>>,
+        spec: &DrainSpec,
+        visit: Visit,
+        now: Timestamp,
+    ) -> Self {
+        let mut drain = Self::new(name, spec, None, true);
+        drain.followed.is_deleted = node.is_none();
+        drain.followed.node = node;
+        drain.life = match visit.mark.step {
+            RollStep::Waiting | RollStep::Draining => Life::Queued,
+            RollStep::Acting => Life::Acting(Acting::resumed(now).into()),
+            RollStep::Recovering => Life::Recovering(Recovering::resumed(&visit, now).into()),
+            RollStep::Settling => Life::Settling(Settling::new(&visit, now).into()),
+        };
+        Self { visit: Some(visit.into()), ..drain }
+    }
+
+    /// Does the work of its state. Returns whether it has gone on to another.
+    pub fn step(&mut self, tick: &mut Tick<'_>, spec: &DrainSpec, mode: &Mode) -> Result<bool, Error> {
+        let next = self.next_life(tick, spec, mode);
+        let has_gone_on = matches!(next, Ok(Some(_)));
+        let result = next.map(|next| next.into_iter().for_each(|it| self.life = it));
         self.keep_time(tick, spec);
-        self.end_if_stopped(tick, result)
+        self.end_if_stopped(tick, result).map(|()| has_gone_on)
     }
 
     fn next_life(
@@ -107,27 +153,40 @@ impl NodeDrain {
         spec: &DrainSpec,
         mode: &Mode,
     ) -> Result<Option<Life>, Stop> {
-        let followed = &mut self.followed;
-        Ok(match &mut self.life {
-            Life::Queued => Some(Life::Checking(Surveyor::new(&spec.job).into())),
-            Life::Checking(surveyor) => {
-                check::check(tick, spec, followed, surveyor, *self.started.get_or_insert(tick.now))?
+        let (followed, visit) = (&mut self.followed, self.visit.as_deref_mut());
+        Ok(match (&mut self.life, visit) {
+            (Life::Queued, _) => Some(Life::Checking(Surveyor::new(&spec.job).into())),
+            (Life::Checking(surveyor), visit) => {
+                surveyor.deadline = self.deadline;
+                let cleared =
+                    check::check(tick, spec, followed, surveyor, *self.started.get_or_insert(tick.now))?;
+                cleared.map(|cleared| match visit {
+                    Some(_) => Life::Marking(Marking::new(cleared.leaving, tick.now).into()),
+                    None => Life::cordoning(spec, cleared.start_by),
+                })
             }
-            Life::Cordoning { writer, start_by } => {
+            (Life::Marking(marking), Some(visit)) => marking.poll(tick, spec, visit, followed)?,
+            (Life::Cordoning { writer, start_by }, _) => {
                 let is_cordoned = cordon(tick, followed, writer)?;
                 self.started.take_if(|_| is_cordoned && !self.is_first);
                 is_cordoned.then_some(Life::Cordoned { at: tick.now, start_by: *start_by })
             }
-            Life::Cordoned { at, .. } => {
+            (Life::Cordoned { at, .. }, _) => {
                 let draining = Draining::new(&spec.job, *at, tick.now);
                 followed.read_for(spec, true);
                 self.started.get_or_insert(tick.now);
-                tick.report_node(self.name(), NodeState::Draining, None);
-                self.note(tick, Severity::Normal, "DrainStarted", "Bailiff is draining the node".to_owned());
+                tick.report_node(&followed.name, NodeState::Draining, None);
+                followed.note(tick, Severity::Normal, "DrainStarted", "Bailiff is draining the node");
                 Some(Life::Draining(draining.into()))
             }
-            Life::Draining(draining) => draining.look(tick, spec, mode, followed).map(|()| None)?,
-            Life::Ended(_) => None,
+            (Life::Draining(draining), _) => {
+                draining.surveyor.deadline = self.deadline;
+                draining.look(tick, spec, mode, followed).map(|()| None)?
+            }
+            (Life::Acting(acting), Some(visit)) => acting.poll(tick, visit, followed)?,
+            (Life::Recovering(recovering), Some(visit)) => recovering.poll(tick, spec, visit, followed)?,
+            (Life::Settling(settling), Some(visit)) => settling.poll(tick, visit, followed)?,
+            (Life::Ended(_), _) | (_, None) => None,
         })
     }
 
@@ -145,7 +204,21 @@ impl NodeDrain {
     ) -> Result<(), Error> {
         let Life::Draining(draining) = &mut self.life else { return Ok(()) };
         let result = draining.conclude(tick, mode, &self.followed, progress);
+        let result =
+            result.and_then(|is_drained| if is_drained { self.go_on_from_drain(tick) } else { Ok(()) });
         self.end_if_stopped(tick, result)
+    }
+
+    fn go_on_from_drain(&mut self, tick: &mut Tick<'_>) -> Result<(), Stop> {
+        self.followed.note(tick, Severity::Normal, "Drained", "Bailiff has drained the node");
+        if self.visit.is_none() {
+            return Err(Stop::Ended(Conclusion::Done, None));
+        }
+        tick.board.forget_objects(|status| status.object.node.as_deref() == Some(self.name()));
+        tick.report_node(self.name(), NodeState::Drained, None);
+        tick.again();
+        self.life = Life::Acting(Acting::due(tick.now).into());
+        Ok(())
     }
 
     fn end_if_stopped(&mut self, tick: &mut Tick<'_>, result: Result<(), Stop>) -> Result<(), Error> {
@@ -157,10 +230,11 @@ impl NodeDrain {
         Ok(())
     }
 
-    /// Ends the node if its time is up.
+    /// Ends the node if the time for its drain is up.
     pub fn keep_time(&mut self, tick: &mut Tick<'_>, spec: &DrainSpec) {
         if let (Some(started), Some(timeout)) = (self.started, spec.job.timeout)
             && self.conclusion().is_none()
+            && self.stage() == Stage::Draining
             && tick.reached(after(started, timeout))
         {
             let reason = Reason::new("timeout", format!("its timeout of {timeout:?} ran out"));
@@ -171,26 +245,72 @@ impl NodeDrain {
     pub fn end(&mut self, tick: &mut Tick<'_>, conclusion: Conclusion, reason: Option<Reason>) {
         match (&self.life, &reason) {
             (Life::Ended(_), _) => return,
-            (Life::Draining(_), None) => {
-                self.note(tick, Severity::Normal, "Drained", "Bailiff has drained the node".to_owned());
-            }
             (Life::Draining(_), Some(Reason { message, .. })) => {
                 let message = format!("Bailiff did not drain the node: {message}");
-                self.note(tick, Severity::Warning, "DrainFailed", message);
+                self.followed.note(tick, Severity::Warning, "DrainFailed", &message);
+            }
+            (Life::Acting(_) | Life::Recovering(_) | Life::Settling(_), Some(Reason { message, .. })) => {
+                let message = format!("The node did not finish its roll: {message}");
+                self.followed.note(tick, Severity::Warning, "RollFailed", &message);
             }
             _ => {}
         }
         if reason.is_some() {
             tick.board.flush();
         }
-        tick.report_node(self.name(), conclusion.of_node(), reason);
+        let state = match (&mut self.visit, conclusion) {
+            (Some(_), Conclusion::Done) if self.followed.is_deleted => NodeState::Gone,
+            (Some(_), Conclusion::Done) => NodeState::Rolled,
+            _ => conclusion.of_node(),
+        };
+        self.visit.iter_mut().for_each(|visit| visit.stop_tasks(tick));
+        tick.report_node(self.name(), state, reason);
         self.life = Life::Ended(conclusion);
     }
 
-    fn note(&self, tick: &mut Tick<'_>, severity: Severity, reason: &'static str, message: String) {
-        if let Some(node) = self.followed.node.as_ref().filter(|_| self.takes_notes) {
-            tick.note(Note { target: node.target(), severity, reason, message });
+    /// Ends a drain that a rehearsal has found never to end.
+    pub fn give_up(&mut self, tick: &mut Tick<'_>) {
+        if self.draining().is_some() {
+            self.end(tick, Conclusion::Blocked, Some(Reason::new("stuck", "it would wait for ever")));
         }
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.followed.is_deleted
+    }
+
+    /// Whether its action has had its proof.
+    pub fn is_proven(&self) -> bool {
+        self.visit.as_ref().is_some_and(|visit| visit.is_proven)
+    }
+
+    /// Whether it has been deleted, and waits for a new node to take its place.
+    pub fn is_vacant(&self) -> bool {
+        matches!(self.life, Life::Acting(_)) && self.followed.is_deleted
+    }
+
+    /// Goes on with the node that has taken its place.
+    pub fn replace(&mut self, tick: &mut Tick<'_>, spec: &DrainSpec, node: &Arc<Node>) {
+        let (Life::Acting(acting), Some(visit)) = (&self.life, &mut self.visit) else { return };
+        let reason = Reason::new("replaced", format!("node {} has taken its place", node.meta));
+        tick.report_node(&self.followed.name, NodeState::Replaced, Some(reason));
+        self.followed = Followed::new(node.meta.name.clone(), spec, true);
+        visit.adopt(&mut self.followed, node);
+        self.life = acting.proven(tick, visit);
+    }
+
+    /// What policies are told of it, until it has ended.
+    pub fn stage(&self) -> Stage {
+        match self.life {
+            Life::Acting(_) => Stage::Acting,
+            Life::Recovering(_) | Life::Settling(_) => Stage::Recovering,
+            _ => Stage::Draining,
+        }
+    }
+
+    /// As last seen.
+    pub fn node(&self) -> Option<&Arc<Node>> {
+        self.followed.node.as_ref()
     }
 
     /// Keeps the feeds of a node that is about to be drained from being dropped while it waits for others.
@@ -233,7 +353,8 @@ impl NodeDrain {
     pub fn awaits(&self, pod: &str) -> bool {
         match &self.life {
             Life::Queued | Life::Ended(_) => false,
-            Life::Checking(_) | Life::Cordoning { .. } => true,
+            Life::Acting(_) | Life::Recovering(_) | Life::Settling(_) => false,
+            Life::Checking(_) | Life::Marking(_) | Life::Cordoning { .. } => true,
             Life::Cordoned { .. } => self.is_first,
             Life::Draining(draining) => draining.awaits(pod),
         }

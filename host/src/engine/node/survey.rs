@@ -11,8 +11,8 @@ use crate::engine::ruled::{self, Permission, RuledPod, RulingCache};
 use crate::event::Reason;
 use crate::policy::{DrainRuling, JobPolicies, NodePlan, Nodes, Sources};
 use crate::view::{Items, Node, Pod, Query};
-use crate::wit::History;
 use crate::wit::drain::{Decision, Site};
+use crate::wit::{Batch, History};
 use crate::{Drain, Error, guard};
 
 pub struct Survey {
@@ -94,7 +94,9 @@ pub struct Surveyor {
     pub cordoned: Option<Timestamp>,
     /// When the node's turn came.
     pub began: Option<Timestamp>,
-    plan: Memo<Site, NodePlan>,
+    /// That of the node's own request.
+    pub deadline: Option<i64>,
+    plan: Memo<Batch, Site, NodePlan>,
     cache: RulingCache,
 }
 
@@ -133,6 +135,8 @@ impl Surveyor {
                 .other
                 .extend(facts.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
         }
+
+        gathered.batch.request.deadline = gathered.batch.request.deadline.or(self.deadline);
 
         let site = Site {
             node: node.record.clone(),

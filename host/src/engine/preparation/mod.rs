@@ -9,6 +9,7 @@ mod surplus;
 pub use handover::Handovers;
 use jiff::Timestamp;
 use surge::Surges;
+pub use surplus::is_replica_of;
 
 use super::Tick;
 use super::command::Command;

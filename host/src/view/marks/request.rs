@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Mark;
+use crate::RequestState;
 
 /// The annotation by which anyone asks for a node to be drained. Its value is their reason.
 pub const DRAIN_REQUEST: &str = "bailiff/drain";
@@ -70,4 +71,25 @@ pub struct Condition {
     pub r#type: &'static str,
     /// The one phase in which it is true.
     pub true_in: Phase,
+}
+
+impl Phase {
+    /// Whether the request is no more.
+    pub fn is_over(self) -> bool {
+        self.state().is_none()
+    }
+
+    pub fn state(self) -> Option<RequestState> {
+        Some(match self {
+            Self::Queued => RequestState::Queued,
+            Self::Draining => RequestState::Draining,
+            Self::Blocked => RequestState::Blocked,
+            Self::Failed | Self::TimedOut => RequestState::Failed,
+            Self::Drained => RequestState::Drained,
+            Self::Acting => RequestState::Acting,
+            Self::Recovering => RequestState::Recovering,
+            Self::Uncordoned => RequestState::Uncordoned,
+            Self::CalledOff | Self::Completed => return None,
+        })
+    }
 }

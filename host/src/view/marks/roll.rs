@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Mark;
+use super::{Mark, VERSION, to_the_second};
 use crate::Proof;
+use crate::wit::Meta;
 
 /// The key of the `PreferNoSchedule` taint of a node that waits for its turn. Its value is the command's name.
 pub const WAITING_TAINT: &str = "bailiff/waiting";
@@ -72,6 +73,40 @@ impl Rolling {
 
     /// How the name begins that a roll without one is given.
     pub const UNNAMED: &str = "unnamed-";
+
+    /// The mark of a node that waits for its turn in a roll that begins now.
+    pub fn waiting(name: &str, by: &str, runner: &str, until: Proof, now: Timestamp) -> Self {
+        Self {
+            version: VERSION,
+            name: name.to_owned(),
+            by: by.to_owned(),
+            began: to_the_second(now),
+            size: 0,
+            until,
+            runner: Some(runner.to_owned()),
+            challenger: None,
+            step: RollStep::Waiting,
+            at: to_the_second(now),
+            boot_id: String::new(),
+            daemon_pods: 0,
+            pod: None,
+            displaced: Vec::new(),
+            shields: Vec::new(),
+            failure: None,
+        }
+    }
+
+    /// Goes on to this step, unless it is there already.
+    pub fn reach(&mut self, step: RollStep, now: Timestamp) {
+        if self.step != step {
+            (self.step, self.at) = (step, to_the_second(now));
+        }
+    }
+
+    /// Whether the node has another boot ID than before its action.
+    pub fn has_rebooted(&self, boot_id: &str) -> bool {
+        self.step >= RollStep::Acting && !boot_id.is_empty() && boot_id != self.boot_id
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -129,4 +164,23 @@ pub struct FinishedRoll {
     /// As in [`Rolling`].
     pub began: Timestamp,
     pub at: Timestamp,
+}
+
+impl Rolled {
+    /// An annotation must not grow for ever.
+    const KEPT: usize = 20;
+
+    /// The node's record of the roll with this name.
+    pub fn find(node: &Meta, name: &str) -> Option<FinishedRoll> {
+        Self::on(node)?.rolls.into_iter().find(|roll| roll.name == name)
+    }
+
+    /// The node's mark once it has finished one more.
+    pub fn after(node: &Meta, finished: FinishedRoll) -> Self {
+        let mut rolls = Self::on(node).map(|mark| mark.rolls).unwrap_or_default();
+        rolls.retain(|roll| roll.name != finished.name);
+        rolls.push(finished);
+        rolls.drain(..rolls.len().saturating_sub(Self::KEPT));
+        Self { version: VERSION, rolls }
+    }
 }

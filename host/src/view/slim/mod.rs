@@ -32,7 +32,8 @@ impl Item {
             let record = pod::slim(meta, json)?;
             let is_marked = condition(json, "DisruptionTarget")?.is_some_and(|mark| mark.status == "True");
             // The scheduler's binding has no field manager, so a node name that has one came from the template.
-            let ignores_cordon = !managers(json, "/f:spec/f:nodeName").is_empty() || record.tolerates_cordon();
+            let ignores_cordon =
+                !managers(json, "/f:spec/f:nodeName").is_empty() || record.tolerates_cordon();
             Self::Pod(Arc::new(super::Pod { record, version, is_marked, ignores_cordon }))
         } else if *kind == Kind::NODE {
             Self::Node(Arc::new(node::slim(meta, version, json)?))

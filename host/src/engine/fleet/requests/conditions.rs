@@ -17,7 +17,7 @@ const UPDATE_INTERVAL: Duration = Duration::from_secs(1);
 const RESEND_INTERVAL: Duration = Duration::from_secs(5);
 
 /// A wait that has lasted this long is worth an Event.
-const LONG_WAIT: Duration = Duration::from_secs(3);
+pub const LONG_WAIT: Duration = Duration::from_secs(3);
 
 /// How many pods a message names.
 const PODS_NAMED: usize = 3;
@@ -73,7 +73,8 @@ impl ConditionWriter {
         let is_hopeless = failure.is_some() || types.is_empty();
         let before = self.told.as_ref().map(|(told, _)| told).or(node.drain_status.as_ref());
         let is_new_phase = before.is_none_or(|before| before.phase != status.phase);
-        let is_news = is_new_phase || (before != Some(status) && status.phase != Phase::Draining);
+        let is_under_way = matches!(status.phase, Phase::Draining | Phase::Acting | Phase::Recovering);
+        let is_news = is_new_phase || (before != Some(status) && !is_under_way);
         let pause = if before == Some(status) { RESEND_INTERVAL } else { UPDATE_INTERVAL };
         let is_due = is_new_phase || self.told.as_ref().is_none_or(|(_, at)| tick.reached(*at + pause));
         if is_due && tick.may_write() {
@@ -112,6 +113,9 @@ fn announce(tick: &mut Tick<'_>, node: &Node, status: &DrainStatus) {
         Phase::Queued => (Severity::Normal, "DrainQueued"),
         Phase::Draining => (Severity::Normal, "DrainStarted"),
         Phase::Drained => (Severity::Normal, "Drained"),
+        Phase::Acting => (Severity::Normal, "ActionStarted"),
+        Phase::Recovering => (Severity::Normal, "ActionProven"),
+        Phase::Completed => (Severity::Normal, "MaintenanceCompleted"),
         Phase::CalledOff => (Severity::Normal, "DrainCalledOff"),
         Phase::Blocked => (Severity::Warning, "DrainBlocked"),
         Phase::Failed | Phase::TimedOut | Phase::Uncordoned => (Severity::Warning, "DrainFailed"),

@@ -1,7 +1,8 @@
 //! The nodes that one server may drain, and so which marks are its own. Others may be serving other pools.
 
+use super::request::request_of;
 use crate::engine::command::Command;
-use crate::view::marks::{Cordoned, DRAIN_REQUEST, Mark};
+use crate::view::marks::{Cordoned, Mark, Triggered};
 use crate::view::{Item, Items, Kind, Node, Query, Selector};
 use crate::{Error, Pick};
 
@@ -43,11 +44,16 @@ impl Pool {
         Some(self.contains(node) || mark.selector == self.selector)
     }
 
+    /// Whether this server has marked the node for a policy that asked.
+    pub fn has_triggered(&self, node: &Node) -> bool {
+        Triggered::on(&node.meta).is_some_and(|mark| mark.selector == self.selector)
+    }
+
     /// Whether a preparation with this scope was made by a server, and no other one has a use for it.
     pub fn owns_scope(&self, nodes: &Items, scope: &str) -> bool {
         // A node that was cordoned before its request keeps the mark of that cordon.
         let is_ours = |node: &Item| {
-            let is_requested = node.meta().annotation(DRAIN_REQUEST).is_some();
+            let is_requested = node.node().is_some_and(|node| request_of(node).is_some());
             self.owns_cordon(node).unwrap_or(!is_requested || self.contains(node))
         };
         Command::Serve.node_of(scope).is_some_and(|name| nodes.named("", name).is_none_or(is_ours))

@@ -1,0 +1,124 @@
+//! Which requests get a place.
+
+use std::collections::BTreeMap;
+
+use super::Requests;
+use super::requested::Requested;
+use crate::Reason;
+use crate::engine::Tick;
+use crate::engine::fleet::queue::{Lineup, Next, Waiter, urgency};
+use crate::view::Items;
+
+impl Requests {
+    /// Starts as many as may start, and has the others know why they wait.
+    pub(super) fn give_places(&mut self, tick: &mut Tick<'_>, nodes: &Items, size: usize) {
+        let mut due: Vec<_> =
+            self.requests.values().filter(|it| it.is_due(tick, self.routine.is_some())).collect();
+        due.sort_by_key(|it| (urgency(Some(&it.request)), it.since, &it.node.meta.name));
+        let mut due: Vec<_> = due.into_iter().map(|it| it.node.meta.uid.clone()).collect();
+        // What has been begun is seen through first, whatever the policies would say of it now.
+        for uid in
+            due.extract_if(.., |uid| self.requests[uid].is_begun(self.routine.is_some())).collect::<Vec<_>>()
+        {
+            match self.hindrance(tick, &self.requests[&uid], size) {
+                None => self.start(tick, &uid),
+                Some(reason) => self.hold(&uid, reason),
+            }
+        }
+        self.queue.reorder();
+        loop {
+            let mut waiting = BTreeMap::new();
+            for uid in &due {
+                let each = &self.requests[uid];
+                match self.hindrance(tick, each, size) {
+                    Some(reason) => self.hold(uid, reason),
+                    // Its cause may have cleared while no server was looking.
+                    None if each.request.policy.is_some() && !self.triggers.asks_for(uid) => {}
+                    None => {
+                        let waiter = Waiter { request: Some(each.request.clone()), since: each.since };
+                        waiting.insert(each.node.meta.name.clone(), waiter);
+                    }
+                }
+            }
+            let Some(uid) = self.pick(tick, nodes, &waiting, size) else { return };
+            due.retain(|other| *other != uid);
+            self.start(tick, &uid);
+        }
+    }
+
+    /// The UID of the node that the policies have start now.
+    fn pick(
+        &mut self,
+        tick: &mut Tick<'_>,
+        nodes: &Items,
+        waiting: &BTreeMap<String, Waiter>,
+        size: usize,
+    ) -> Option<String> {
+        if waiting.is_empty() {
+            return None;
+        }
+        let uid_of = |name: &str| Some(nodes.node(name)?.meta.uid.clone());
+        let out =
+            self.requests.values().filter(|it| it.is_out() && !waiting.contains_key(&it.node.meta.name));
+        let (out, aside) = (out.map(|it| it.shown(true)).collect(), &self.changes.aside);
+        let (policies, acts) = (&self.fleet.spec.policies, self.routine.is_some());
+        let reasons =
+            match self.queue.next(tick, &Lineup { policies, nodes, waiting, out, aside, acts, size }) {
+                Ok(Next::Node(name)) => return uid_of(&name),
+                Ok(Next::Reading) => return None,
+                Ok(Next::Nobody { reasons, .. }) => reasons,
+                Err(error) => {
+                    let reason = Reason::new("policy-failed", error.to_string());
+                    tick.board.warn(&reason);
+                    waiting.keys().map(|name| (name.clone(), reason.clone())).collect()
+                }
+            };
+        for (name, reason) in reasons {
+            self.hold(&uid_of(&name)?, reason);
+        }
+        None
+    }
+
+    /// Why the request cannot have a place, whatever the policies say.
+    fn hindrance(&self, tick: &Tick<'_>, each: &Requested, size: usize) -> Option<Reason> {
+        if let Some(roll) = each.other_roll() {
+            return Some(Reason::new("other-roll", format!("roll {roll} has the node")));
+        }
+        if each.is_past_drain() || each.request.urgent_from().is_some_and(|from| tick.reached(from)) {
+            return None;
+        }
+        let others = || self.requests.values().filter(|other| other.node.meta.uid != each.node.meta.uid);
+        if others().filter(|other| other.has_place()).count() >= self.fleet.spec.job.max_nodes.get() {
+            return Some(Reason::new("no-place", "other nodes are being drained"));
+        }
+        if each.is_begun(self.routine.is_some()) {
+            return None;
+        }
+        if let Some(routine) = &self.routine
+            && others().filter(|other| other.has_failed_visit()).count() > routine.maintenance.max_failures
+        {
+            let message = format!(
+                "more nodes have failed their maintenance than the {} that may",
+                routine.maintenance.max_failures
+            );
+            return Some(Reason::new("too-many-failures", message));
+        }
+        let most = self.max_out_of_service.map(|limit| limit.of(size)).filter(|_| !each.is_out())?;
+        let returning = self.withdrawals.values().filter(|withdrawal| withdrawal.was_cordoned).count();
+        (others().filter(|other| other.is_out()).count() + returning >= most).then(|| {
+            Reason::new("too-many-out", format!("the most nodes that may be out of service, {most}, are so"))
+        })
+    }
+
+    fn start(&mut self, tick: &mut Tick<'_>, uid: &str) {
+        if let Some(each) = self.requests.get_mut(uid) {
+            each.start(tick, &self.fleet.spec, self.routine.as_ref());
+        }
+    }
+
+    fn hold(&mut self, uid: &str, reason: Reason) {
+        if let Some(each) = self.requests.get_mut(uid) {
+            each.hindrance = Some(reason);
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Takes back what a server has done to a node whose request has ended.
+
+use std::task::Poll;
+
+use super::conditions::ConditionWriter;
+use super::pool::server_mark;
+use super::request::{request_of, server_visit};
+use crate::DryRun;
+use crate::engine::Tick;
+use crate::engine::command::Command;
+use crate::engine::cordon::{CordonWriter, Goal};
+use crate::engine::marking::NodeEdit;
+use crate::engine::node::{PodFate, remove_pod};
+use crate::view::marks::{DrainStatus, Phase, Triggered};
+use crate::view::{Kind, Node, Query};
+
+pub struct Withdrawal {
+    pub name: String,
+    conditions: ConditionWriter,
+    /// Whether the node was cordoned when that began.
+    pub was_cordoned: bool,
+    status: DrainStatus,
+}
+
+impl Withdrawal {
+    /// `policy` is the one that had asked, if that is known.
+    pub fn new(node: &Node, is_completed: bool, policy: Option<&str>) -> Self {
+        let was_recovering = node
+            .drain_status
+            .as_ref()
+            .is_some_and(|shown| matches!(shown.phase, Phase::Recovering | Phase::Completed));
+        let (phase, message) = match (request_of(node), policy) {
+            (Some(_), _) => {
+                (Phase::CalledOff, "the node is no longer among those that may be drained".to_owned())
+            }
+            _ if server_visit(node).is_none() && (is_completed || was_recovering) => {
+                (Phase::Completed, "the node has had its action, and is back in service".to_owned())
+            }
+            (None, Some(policy)) => (Phase::CalledOff, format!("policy {policy} no longer asks for it")),
+            (None, None) => (Phase::CalledOff, "the annotation was taken off".to_owned()),
+        };
+        let (name, status) = (node.meta.name.clone(), DrainStatus { phase, message });
+        Self { name, conditions: ConditionWriter::default(), was_cordoned: node.unschedulable, status }
+    }
+
+    /// Whether its conditions have been sent, and its taint is off.
+    pub fn is_said(&self, node: &Node) -> bool {
+        self.conditions.has_spoken() && NodeEdit::of(node).waiting(Command::Serve, false).is_empty()
+    }
+
+    /// The conditions go first. Otherwise a new request could take our own uncordon for someone else's.
+    pub fn poll(&mut self, tick: &mut Tick<'_>, node: &Node) {
+        let home = Query::all(Kind::NODE).named(&node.meta.name).following(false);
+        if !self.conditions.show(tick, node, &self.status)
+            || !unmark(tick, &home, node, true)
+            || server_mark(node).is_none()
+        {
+            return;
+        }
+        let mut release = CordonWriter::new(Goal::Uncordon { only: Some(Command::Serve) }, DryRun::None);
+        if let Poll::Ready(Err(reason)) = release.poll(tick, &home, node) {
+            tick.board.warn(&reason);
+        }
+    }
+}
+
+/// Takes off the taint and what a maintenance has left, and if the request `is_over`, a policy's mark too. Returns
+/// whether that is done.
+pub fn unmark(tick: &mut Tick<'_>, home: &Query, node: &Node, is_over: bool) -> bool {
+    let mut edit = NodeEdit::of(node).waiting(Command::Serve, false);
+    if let Some(mark) = server_visit(node) {
+        if let Ok(PodFate::Staying(_)) = remove_pod(tick, &mark) {
+            return false;
+        }
+        edit = edit.rolling(None);
+    }
+    if is_over { edit.mark::<Triggered>(None) } else { edit }.try_to_store(tick, home)
+}

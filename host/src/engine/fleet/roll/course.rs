@@ -1,0 +1,264 @@
+//! A roll whose nodes are all this process's: which are waiting, active, done and failed, and when another may start.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::members::{Members, Scope};
+use super::tenure::Tenure;
+use super::{Routine, progress};
+use crate::engine::Tick;
+use crate::engine::fleet::queue::Waiter;
+use crate::engine::node::{DrainSpec, NodeDrain};
+use crate::policy::Shown;
+use crate::view::marks::{Cause, Mark, RollStep, Rolled, Rolling};
+use crate::view::{Items, Node};
+use crate::wit::selection::Stage;
+use crate::{Conclusion, NodeState, Proof, Reason, Roll};
+
+/// A node that has a place.
+pub struct Active {
+    pub drain: NodeDrain,
+    /// None if an earlier run began it.
+    pub since: Option<Timestamp>,
+    /// Whether it had failed in an earlier run, and so counts as failed until it has finished.
+    is_retried: bool,
+}
+
+pub struct Failed {
+    pub conclusion: Conclusion,
+    /// None if the job was only cut short.
+    pub cause: Option<Cause>,
+    /// As last seen, if it may be out of service.
+    out: Option<Arc<Node>>,
+    /// Whether it keeps its place.
+    is_begun: bool,
+}
+
+#[derive(Default)]
+pub struct Course {
+    pub waiting: BTreeMap<String, Waiter>,
+    pub active: Vec<Active>,
+    pub failed: BTreeMap<String, Failed>,
+    pub done: usize,
+    /// How long the nodes took that this run has seen through, and how many they are.
+    pub taken: (Duration, u32),
+    /// The UIDs of the nodes that are part of the roll, or that it has been told of.
+    known: HashSet<String>,
+    /// Those that have joined, and could stand in for one that is deleted.
+    newcomers: Vec<String>,
+}
+
+impl Course {
+    pub fn new(
+        tick: &mut Tick<'_>,
+        members: &Members,
+        nodes: &Items,
+        tenure: &Tenure,
+        routine: &Routine,
+        spec: &DrainSpec,
+    ) -> Self {
+        let mut course = Self::default();
+        let mut vacancies = members.vacancies;
+        for first_seen in &members.nodes {
+            let (name, node) =
+                (&first_seen.meta.name, nodes.current(&first_seen.meta).and_then(|it| it.node()));
+            match node.map(|node| (node, tenure.own_mark(node))) {
+                Some((node, _)) if Rolled::find(&node.meta, &tenure.blank.name).is_some() => {
+                    course.done += 1;
+                    tick.report_node(name, NodeState::AlreadyRolled, None);
+                }
+                Some((node, Some(mark))) if mark.step > RollStep::Waiting => {
+                    let is_retried = mark.failure.is_some();
+                    let drain = NodeDrain::visiting(
+                        name.clone(),
+                        Some(node.clone()),
+                        spec,
+                        routine.visit(mark),
+                        tick.now,
+                    );
+                    course.active.push(Active { drain, since: None, is_retried });
+                }
+                Some(_) => {
+                    course.waiting.insert(name.clone(), Waiter::default());
+                    tick.report_node(name, NodeState::Queued, None);
+                }
+                None if tenure.blank.until == Proof::Replaced
+                    && Rolling::on(&first_seen.meta).is_some_and(|mark| mark.step > RollStep::Waiting) =>
+                {
+                    vacancies += 1;
+                }
+                None => report_gone(tick, name, "was deleted"),
+            }
+        }
+        for number in 1..=vacancies {
+            let visit = routine.visit(Rolling { step: RollStep::Acting, ..tenure.blank.clone() });
+            let drain = NodeDrain::visiting(format!("(deleted node {number})"), None, spec, visit, tick.now);
+            course.active.push(Active { drain, since: None, is_retried: false });
+        }
+        course.known = members.nodes.iter().map(|node| node.meta.uid.clone()).collect();
+        course.newcomers = members.newcomers.iter().map(|node| node.meta.name.clone()).collect();
+        course.known.extend(members.newcomers.iter().map(|node| node.meta.uid.clone()));
+        course
+    }
+
+    /// Takes in a node that has come, changed or gone. Returns whether it has left the roll before its turn.
+    pub fn notice(
+        &mut self,
+        tick: &mut Tick<'_>,
+        name: &str,
+        node: Option<&Arc<Node>>,
+        scope: &Scope,
+        blank: &Rolling,
+    ) -> bool {
+        let is_member = node.is_some_and(|node| self.known.contains(&node.meta.uid) && scope.contains(node));
+        let has_left = !is_member && self.waiting.remove(name).is_some();
+        if has_left {
+            report_gone(tick, name, if node.is_some() { "has left the selection" } else { "was deleted" });
+        }
+        let Some(node) = node.filter(|node| !self.known.contains(&node.meta.uid)) else { return has_left };
+        if blank.until == Proof::Replaced {
+            if scope.admits(node)
+                && crate::wit::time(node.meta.created) >= blank.began - Duration::from_secs(1)
+            {
+                self.known.insert(node.meta.uid.clone());
+                self.newcomers.push(name.to_owned());
+            }
+        } else if scope.contains(node) && !self.active.iter().any(|each| each.drain.name() == name) {
+            self.known.insert(node.meta.uid.clone());
+            // Or an autoscaler that answers each drain with a new node would never let the roll end.
+            if !self.failed.contains_key(name)
+                && Rolling::on(&node.meta).is_none()
+                && Rolled::find(&node.meta, &blank.name).is_none()
+            {
+                let reason = Reason::new(
+                    "node-joined",
+                    format!("node {name} joined during the roll, and is not part of it"),
+                );
+                tick.board.warn(&reason.remedy("if it needs the roll, run the same command again"));
+            }
+        }
+        has_left
+    }
+
+    /// Pairs each deleted node with a new one that is Ready.
+    pub fn fill_vacancies(&mut self, tick: &mut Tick<'_>, nodes: &Items, spec: &DrainSpec) {
+        for drain in self.active.iter_mut().map(|each| &mut each.drain).filter(|drain| drain.is_vacant()) {
+            let is_free = |node: &&Arc<Node>| node.ready && Rolling::on(&node.meta).is_none();
+            let free = self
+                .newcomers
+                .iter()
+                .enumerate()
+                .filter_map(|(place, name)| Some((place, nodes.node(name).filter(is_free)?)));
+            // The latest is the likeliest, unless one has the same name.
+            let Some((place, node)) = free.max_by_key(|(_, node)| node.meta.name == drain.name()) else {
+                return;
+            };
+            self.newcomers.remove(place);
+            drain.replace(tick, spec, node);
+        }
+    }
+
+    pub fn start(
+        &mut self,
+        name: String,
+        node: Arc<Node>,
+        mark: Rolling,
+        routine: &Routine,
+        spec: &DrainSpec,
+        now: Timestamp,
+    ) {
+        self.waiting.remove(&name);
+        let drain = NodeDrain::visiting(name, Some(node), spec, routine.visit(mark), now);
+        self.active.push(Active { drain, since: Some(now), is_retried: false });
+    }
+
+    /// Moves the nodes that have ended to the done and the failed. Returns the names of those that have failed.
+    pub fn collect(&mut self, tick: &mut Tick<'_>) -> Vec<String> {
+        let mut failed = Vec::new();
+        for Active { drain, since, .. } in
+            self.active.extract_if(.., |each| each.drain.conclusion().is_some())
+        {
+            let (name, step) = (drain.name().to_owned(), drain.visit.as_ref().map(|visit| visit.mark.step));
+            match drain.conclusion().unwrap_or(Conclusion::Done) {
+                // A node that has vanished proves nothing of the action.
+                Conclusion::Done if drain.is_deleted() && !drain.is_proven() => {}
+                Conclusion::Done => {
+                    self.done += 1;
+                    if let Some(since) = since {
+                        self.taken =
+                            (self.taken.0 + tick.now.duration_since(since).unsigned_abs(), self.taken.1 + 1);
+                    }
+                }
+                conclusion => {
+                    let reason = tick.board.reason_of(&name).filter(|reason| !progress::is_cut_short(reason));
+                    let cause = reason
+                        .map(|it| Cause { code: it.code.clone(), message: format!("{:.500}", it.message) });
+                    let is_begun = step > Some(RollStep::Waiting);
+                    let out = drain.node().filter(|_| is_begun).cloned();
+                    self.failed.insert(name.clone(), Failed { conclusion, cause, out, is_begun });
+                    failed.push(name);
+                }
+            }
+        }
+        failed
+    }
+
+    /// Why no node may start, whatever the policies say.
+    pub fn hindrance(&self, job: &Roll, size: usize) -> Option<Reason> {
+        let failures = self.failed.len() + self.active.iter().filter(|each| each.is_retried).count();
+        let most = job.maintenance.max_failures;
+        if failures > most {
+            return Some(Reason::new(
+                "too-many-failures",
+                format!("more nodes have failed than the {most} that may"),
+            ));
+        }
+        // The first node goes alone. So does one of which all that is known is that it was deleted.
+        let is_alone = self.done == 0 || self.active.iter().any(|each| each.drain.node().is_none());
+        let kept = self.failed.values().filter(|failed| failed.is_begun).count();
+        let is_full = match job.max_nodes {
+            Some(limit) => self.active.len() + kept >= limit.of(size),
+            None => !self.active.is_empty(),
+        };
+        (is_full || (is_alone && !self.active.is_empty())).then(|| {
+            Reason::new("no-place", "nodes that have failed hold every place").remedy("raise --max-nodes")
+        })
+    }
+
+    /// Whether the node is waiting or active.
+    pub fn is_ahead_of(&self, name: &str) -> bool {
+        self.waiting.contains_key(name) || self.active.iter().any(|each| each.drain.name() == name)
+    }
+
+    /// Whether any node has been taken out of service.
+    pub fn has_begun(&self) -> bool {
+        self.done > 0 || self.failed.values().any(|failed| failed.is_begun)
+    }
+
+    /// How many nodes go at once.
+    pub fn width(job: &Roll, size: usize) -> usize {
+        job.max_nodes.map_or(1, |limit| limit.of(size))
+    }
+
+    /// The nodes that are out of service, as policies are shown them.
+    pub fn out(&self, nodes: &Items) -> Vec<Shown> {
+        let active = self.active.iter().filter_map(|each| Some((each.drain.node()?, each.drain.stage())));
+        let failed = self.failed.values().filter_map(|failed| Some((failed.out.as_ref()?, Stage::Failed)));
+        let show = |(node, stage): (&Arc<Node>, Stage)| Shown {
+            node: nodes.current(&node.meta).and_then(|it| it.node()).unwrap_or(node).clone(),
+            reads_budgets: stage == Stage::Draining,
+            request: None,
+            stage,
+        };
+        active.chain(failed).map(show).collect()
+    }
+}
+
+fn report_gone(tick: &mut Tick<'_>, name: &str, what: &str) {
+    let reason = Reason::new("node-gone", format!("node {name} {what} before its turn"));
+    tick.board.warn(&reason);
+    tick.report_node(name, NodeState::Gone, Some(reason));
+}

@@ -1,0 +1,131 @@
+//! The workloads that a drain takes Ready pods from, and whether they have them back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::Error;
+use crate::engine::Tick;
+use crate::engine::preparation::is_replica_of;
+use crate::view::marks::Displaced;
+use crate::view::{Item, Items, Kind, Pod, Query};
+use crate::wit::Controller;
+
+/// How long a controller with no number of replicas gets to make a pod, before it is taken not to want one.
+const REPLACEMENT_TIME: Duration = Duration::from_secs(30);
+
+/// A workload as far as it can be read. Its pods can be told without it, from a list of their whole namespace.
+struct Workload<'a> {
+    known: &'a Displaced,
+    object: Option<&'a Item>,
+}
+
+impl<'a> Workload<'a> {
+    /// None while it is being read, and Some(None) if it is gone.
+    fn read(tick: &Tick<'a>, known: &'a Displaced, follow: bool) -> Option<Option<Self>> {
+        let query = Query::all(Kind::new(&known.api_version, &known.kind)).in_namespace(&known.namespace);
+        Some(match tick.view.read(&query.named(&known.name).following(follow))? {
+            Ok(found) => (found.first())
+                .filter(|object| object.meta().uid == known.uid && object.meta().termination.is_none())
+                .map(|object| Self { known, object: Some(object) }),
+            Err(_) => Some(Self { known, object: None }),
+        })
+    }
+
+    fn pods_query(&self, follow: bool) -> Query {
+        let selector = self.object.and_then(Item::pod_selector).map(ToString::to_string);
+        Query::all(Kind::POD).in_namespace(&self.known.namespace).labelled(selector).following(follow)
+    }
+
+    fn own<'p>(&self, pods: &'p Items) -> Vec<&'p Arc<Pod>> {
+        let is_own = |pod: &&Arc<Pod>| match self.object.filter(|object| object.deployment().is_some()) {
+            Some(deployment) => is_replica_of(pod, deployment),
+            None => pod.is_active() && pod.meta.controller_uid() == Some(&self.known.uid),
+        };
+        pods.pods().filter(is_own).collect()
+    }
+}
+
+fn named(Controller { api_version, kind, name, uid }: Controller, namespace: &str) -> Displaced {
+    Displaced { api_version, kind, namespace: namespace.to_owned(), name, uid, ready: 0 }
+}
+
+/// The workloads of those pods that are Ready, each with its Ready pods by a read since `since`. None while
+/// anything is being read.
+pub fn count(
+    tick: &Tick<'_>,
+    leaving: &[Arc<Pod>],
+    since: Timestamp,
+) -> Result<Option<Vec<Displaced>>, Error> {
+    let mut controllers = BTreeMap::new();
+    for pod in leaving.iter().filter(|pod| pod.is_healthy()) {
+        // A Job's pod is not meant to last.
+        let controller = pod.shown().meta.controller.filter(|it| it.kind != Kind::JOB.name);
+        controllers.extend(controller.map(|it| (it.uid.clone(), named(it, &pod.meta.namespace))));
+    }
+    let counts: Vec<_> =
+        controllers.values().map(|each| count_one(tick, each, since)).collect::<Result<_, _>>()?;
+    Ok(counts.into_iter().collect::<Option<Vec<_>>>().map(|all| all.into_iter().flatten().collect()))
+}
+
+fn count_one(
+    tick: &Tick<'_>,
+    known: &Displaced,
+    since: Timestamp,
+) -> Result<Option<Option<Displaced>>, Error> {
+    let Some(found) = Workload::read(tick, known, false) else { return Ok(None) };
+    let Some(workload) = found else { return Ok(Some(None)) };
+    // A rollout may bring the replacement up under another ReplicaSet.
+    let above = workload.object.and_then(|object| object.meta().controller.clone());
+    if let Some(above) =
+        above.filter(|it| it.kind == Kind::DEPLOYMENT.name && known.kind == Kind::REPLICA_SET.name)
+    {
+        let deployment = named(above, &known.namespace);
+        match Workload::read(tick, &deployment, false) {
+            None => return Ok(None),
+            Some(Some(Workload { object: Some(_), .. })) => return count_one(tick, &deployment, since),
+            Some(_) => {}
+        }
+    }
+    let pods = tick.require_since(&workload.pods_query(false), since)?;
+    let ready = pods.map(|pods| workload.own(pods).iter().filter(|pod| pod.is_ready()).count() as u32);
+    Ok(ready.map(|ready| Some(Displaced { ready, ..known.clone() })))
+}
+
+/// Of two counts of a workload, the higher stands.
+pub fn add(all: &mut Vec<Displaced>, found: Vec<Displaced>) {
+    for each in found {
+        match all.iter_mut().find(|known| known.uid == each.uid) {
+            Some(known) => known.ready = known.ready.max(each.ready),
+            None => all.push(each),
+        }
+    }
+}
+
+/// What the workload still lacks, by a read since `since`. None while that is being read.
+pub fn shortfall(
+    tick: &Tick<'_>,
+    known: &Displaced,
+    since: Timestamp,
+) -> Result<Option<Option<String>>, Error> {
+    let Some(found) = Workload::read(tick, known, true) else { return Ok(None) };
+    let Some(workload) = found else { return Ok(Some(None)) };
+    let Some(pods) = tick.require_since(&workload.pods_query(true), since)? else { return Ok(None) };
+    let (pods, replicas) = (workload.own(pods), workload.object.and_then(Item::replicas));
+    let (ready, wanted) =
+        (pods.iter().filter(|pod| pod.is_ready()).count(), known.ready.min(replicas.unwrap_or(u32::MAX)));
+    let starting = pods.iter().filter(|pod| !pod.is_ready()).max_by_key(|pod| pod.meta.created);
+    let wants_no_more = || replicas.is_none() && starting.is_none() && tick.reached(since + REPLACEMENT_TIME);
+    if ready >= wanted as usize || wants_no_more() {
+        return Ok(Some(None));
+    }
+    let detail = match starting.map(|pod| (&pod.meta.name, &pod.node_name)) {
+        None => "no replacement has been created".to_owned(),
+        Some((pod, None)) => format!("pod {pod} has no node"),
+        Some((pod, Some(node))) => format!("pod {pod} is not Ready on {node}"),
+    };
+    let Displaced { kind, namespace, name, .. } = known;
+    Ok(Some(Some(format!("{kind} {namespace}/{name} has {ready} of its {wanted} Ready pods back: {detail}"))))
+}

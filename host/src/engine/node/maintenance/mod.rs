@@ -1,0 +1,116 @@
+//! What a roll, or a request with a pod to run, adds to a node's life: a mark before its cordon, and after its drain
+//! the action, its proof, the node's return and that of the pods that it displaced.
+
+mod acting;
+mod displaced;
+mod health;
+mod marking;
+mod pod;
+mod recovering;
+mod settling;
+
+use std::sync::Arc;
+use std::task::Poll;
+
+pub(super) use acting::Acting;
+pub use health::ailment;
+use jiff::Timestamp;
+pub(super) use marking::Marking;
+pub use pod::{PodFate, remove_pod};
+pub(super) use recovering::Recovering;
+pub(super) use settling::Settling;
+
+use super::Stop;
+use super::followed::Followed;
+use crate::engine::command::Command;
+use crate::engine::marking::NodeEdit;
+use crate::engine::tasks::{Abilities, TaskId};
+use crate::engine::{Tick, after};
+use crate::view::Node;
+use crate::view::marks::{Mark, RollStep, Rolling};
+use crate::{Conclusion, Maintenance, Reason};
+
+/// One node's way through its maintenance.
+pub struct Visit {
+    /// What its mark is to say.
+    pub mark: Rolling,
+    /// Why the policies do not take it to be well.
+    pub objection: Option<Reason>,
+    pub is_proven: bool,
+    maintenance: Arc<Maintenance>,
+    abilities: Abilities,
+    /// Whether it may be marked though it has no mark yet. Otherwise a missing mark means that the roll was aborted.
+    is_unclaimed: bool,
+    action: Option<TaskId>,
+    check: Option<TaskId>,
+}
+
+impl Visit {
+    pub fn new(mark: Rolling, maintenance: &Arc<Maintenance>, abilities: Abilities) -> Self {
+        let (objection, is_unclaimed, action, check) = Default::default();
+        let is_proven = mark.step >= RollStep::Recovering;
+        Self {
+            mark,
+            objection,
+            is_proven,
+            maintenance: maintenance.clone(),
+            abilities,
+            is_unclaimed,
+            action,
+            check,
+        }
+    }
+
+    pub fn stop_tasks(&mut self, tick: &mut Tick<'_>) {
+        self.action.take().into_iter().chain(self.check.take()).for_each(|task| tick.tasks.stop(task));
+    }
+
+    /// Goes on with a new Node object, which has none of the old one's marks.
+    pub(super) fn adopt(&mut self, followed: &mut Followed, node: &Arc<Node>) {
+        (followed.node, followed.is_deleted) = (Some(node.clone()), false);
+        self.mark.shields.clear();
+        self.is_unclaimed = true;
+    }
+
+    fn is_on_request(&self) -> bool {
+        self.mark.name == Rolling::ON_REQUEST
+    }
+
+    fn deadline(&self, since: Timestamp) -> Timestamp {
+        after(since, self.maintenance.return_timeout)
+    }
+
+    /// Whether the node is still this process's to mark. If not, its source ends the visit.
+    fn holds(&self, node: &Node) -> bool {
+        match Rolling::on(&node.meta).and_then(|stored| stored.runner) {
+            None => self.is_unclaimed || self.is_on_request(),
+            runner => runner == self.mark.runner,
+        }
+    }
+
+    /// Returns whether the node shows the mark. Since the write is pinned to the node's version, no other process
+    /// can have taken the same step.
+    fn store(&mut self, tick: &mut Tick<'_>, followed: &Followed, node: &Node) -> Result<bool, Stop> {
+        if !self.holds(node) {
+            return Ok(false);
+        }
+        let is_waiting = self.mark.step <= RollStep::Draining && !self.is_on_request();
+        let edit = NodeEdit::of(node).rolling(Some(&self.mark)).waiting(Command::Roll, is_waiting);
+        let is_stored = stored(edit.poll(tick, &followed.node_query))?;
+        self.is_unclaimed &= !is_stored;
+        Ok(is_stored)
+    }
+
+    /// Ends a node that has not done in time what `missing` says.
+    fn overdue(&self, code: &str, missing: &str) -> Stop {
+        let message = format!("after {:?}, {missing}", self.maintenance.return_timeout);
+        Stop::because(Conclusion::TimedOut, code, message)
+    }
+}
+
+fn stored(written: Poll<Result<(), Reason>>) -> Result<bool, Stop> {
+    match written {
+        Poll::Ready(Err(reason)) => Err(Stop::Ended(Conclusion::Failed, Some(reason))),
+        written => Ok(written.is_ready()),
+    }
+}
