@@ -1,13 +1,13 @@
 //! The host's tables and indexes, as references that a policy can follow.
 
-use std::any::{Any, TypeId};
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Deref;
 use std::rc::Rc;
 
 use crate::bindings::types as wire;
+use crate::memo::Memos;
 use crate::objects::{Budget, Meta, Node, Object, Pod, Timestamp, VolumeClaim, value};
 use crate::{History, Options, Request};
 
@@ -45,21 +45,19 @@ impl<'a, T> Lookup<'a, T> {
     }
 }
 
-type Memos = BTreeMap<(TypeId, String), Rc<dyn Any>>;
-
 /// Everything that one call decides about. In a drain, the pods of one node.
 #[derive(Debug)]
 pub struct Batch {
     wire: wire::Batch,
     /// Counted once, so that a rule about a pod's siblings keeps the call linear.
     tally: OnceCell<BTreeMap<String, u32>>,
-    memos: RefCell<Memos>,
+    memos: Memos,
 }
 
 impl Batch {
     #[doc(hidden)]
     pub fn new(wire: wire::Batch) -> Self {
-        Self { wire, tally: OnceCell::new(), memos: RefCell::default() }
+        Self { wire, tally: OnceCell::new(), memos: Memos::default() }
     }
 
     /// The job.
@@ -96,14 +94,7 @@ impl Batch {
     /// Computes a value once for each key and type, so that work which many pods share keeps the call
     /// linear.
     pub fn once<T: 'static>(&self, key: &str, compute: impl FnOnce() -> T) -> Rc<T> {
-        let key = (TypeId::of::<T>(), key.to_owned());
-        let known = self.memos.borrow().get(&key).cloned();
-        if let Some(value) = known.and_then(|value| value.downcast::<T>().ok()) {
-            return value;
-        }
-        let value = Rc::new(compute());
-        self.memos.borrow_mut().insert(key, value.clone());
-        value
+        self.memos.once(key, compute)
     }
 
     /// The objects of a kind named in [`Needs::kind`](crate::Needs::kind), or why they could not be read.

@@ -37,3 +37,4 @@ generate!(eviction, "eviction-policy", "export_eviction", "bailiff_guest::bindin
 generate!(deletion, "deletion-policy", "export_deletion", "bailiff_guest::bindings::deletion");
 generate!(drain, "drain-policy", "export_drain", "bailiff_guest::bindings::drain");
 generate!(sweep, "sweep-policy", "export_sweep", "bailiff_guest::bindings::sweep");
+generate!(selection, "selection-policy", "export_selection", "bailiff_guest::bindings::selection");

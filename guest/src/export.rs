@@ -1,6 +1,7 @@
 //! The glue between the traits and the component's exports.
 
 use crate::Policy;
+use crate::bindings::selection::exports::bailiff::policy::selection;
 
 /// Exports a policy and the interfaces that it implements: `export!(Mine: Eviction, Drain);`.
 ///
@@ -12,6 +13,7 @@ macro_rules! export {
         #[allow(unsafe_code, dead_code)]
         const _: () = {
             use $crate::bindings::policy::exports::bailiff::policy::metadata;
+            #[allow(unused_imports, reason = "`Selection` alone takes no batch")]
             use $crate::bindings::types;
 
             pub struct Component;
@@ -99,6 +101,20 @@ macro_rules! export {
         #[cfg(target_arch = "wasm32")]
         $crate::bindings::sweep::export_sweep!(Component with_types_in $crate::bindings::sweep);
     };
+    (@Selection $policy:ty) => {
+        impl $crate::bindings::selection::exports::bailiff::policy::selection::Guest for Component {
+            fn pick(
+                settings: String,
+                fleet: $crate::bindings::selection::exports::bailiff::policy::selection::Fleet,
+                base: Vec<$crate::selection::Verdict>,
+            ) -> Vec<$crate::selection::Verdict> {
+                let policy = $crate::export::start::<$policy>(&settings);
+                $crate::selection::pick_fleet(&policy, $crate::export::keep_fleet(fleet), &base)
+            }
+        }
+        #[cfg(target_arch = "wasm32")]
+        $crate::bindings::selection::export_selection!(Component with_types_in $crate::bindings::selection);
+    };
 }
 
 /// A panic is otherwise a bare trap, with its message lost.
@@ -116,4 +132,9 @@ pub fn start<P: Policy>(settings: &str) -> P {
 /// The instance ends with the call, so freeing the batch string by string would be wasted work.
 pub fn keep(batch: crate::bindings::types::Batch) -> &'static crate::Batch {
     Box::leak(Box::new(crate::Batch::new(batch)))
+}
+
+/// As [`keep`], for `selection`.
+pub fn keep_fleet(fleet: selection::Fleet) -> &'static crate::selection::Fleet {
+    Box::leak(Box::new(crate::selection::Fleet::new(fleet)))
 }

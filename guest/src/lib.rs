@@ -1,7 +1,7 @@
 //! Write a policy for Bailiff, and unit-test it with no wasm and no cluster.
 //!
 //! A policy is a struct of its settings. It implements [`Policy`] and any of [`Eviction`], [`Deletion`],
-//! [`Drain`] and [`Sweep`], and names them once in [`export!`].
+//! [`Drain`], [`Sweep`] and [`Selection`], and names them once in [`export!`].
 //!
 //! ```
 //! use bailiff_guest::eviction::{Decision, Verdict};
@@ -42,10 +42,12 @@ pub mod drain;
 pub mod eviction;
 #[doc(hidden)]
 pub mod export;
+mod memo;
 pub mod objects;
 mod policy;
 mod request;
 mod scope;
+pub mod selection;
 pub mod sweep;
 pub mod testing;
 mod verdict;
@@ -59,4 +61,5 @@ pub use drain::Drain;
 pub use eviction::Eviction;
 pub use policy::{Policy, log};
 pub use scope::{Scope, Selector};
+pub use selection::Selection;
 pub use sweep::Sweep;

@@ -130,6 +130,17 @@ impl Node {
     pub fn is_out_of_service(&self) -> bool {
         !self.ready && self.taints.iter().any(|taint| taint.key == "node.kubernetes.io/out-of-service")
     }
+
+    /// Whether it is being deleted, or cluster-autoscaler, Karpenter or medik8s has begun to empty it.
+    pub fn has_other_drainer(&self) -> bool {
+        const TAINTS: [&str; 4] = [
+            "ToBeDeletedByClusterAutoscaler",
+            "karpenter.sh/disrupted",
+            "karpenter.sh/disruption",
+            "medik8s.io/drain",
+        ];
+        self.meta.is_terminating() || self.taints.iter().any(|taint| TAINTS.contains(&taint.key.as_str()))
+    }
 }
 
 impl VolumeClaim {

@@ -5,6 +5,8 @@ use serde_path_to_error::Segment;
 
 use crate::{Kind, Lookups, Needs, Request, Scope, SettingsError};
 
+pub(crate) const IDLE_NODES: &str = "idle-nodes";
+
 /// A policy. The implementing type is its settings, read from the configuration on each call.
 ///
 /// A key that the type does not know is an error. A policy without settings is `struct Mine {}`.
@@ -95,6 +97,14 @@ impl Needs {
             let message = "a match has an empty list of namespaces, so it covers every namespace";
             return self.warning("empty-match", message);
         }
+        self
+    }
+
+    /// Has `serve` show [`Selection`](crate::Selection) all its nodes, and read what the policy asks for. Only a job
+    /// that [is on request](Request::is_on_request) has any use for it.
+    #[must_use]
+    pub fn idle_nodes(mut self) -> Self {
+        self.other.push(IDLE_NODES.to_owned());
         self
     }
 

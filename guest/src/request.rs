@@ -1,11 +1,26 @@
 //! Conveniences on the request and on reasons.
 
+use crate::objects::value;
 use crate::{Options, Reason, Request};
+
+/// The keys of the options' `other`.
+pub(crate) const ROLL: &str = "roll";
+pub(crate) const ON_REQUEST: &str = "on-request";
 
 impl Request {
     /// Whether the user has given this grant, such as `scale`.
     pub fn allows(&self, grant: &str) -> bool {
         self.grants.iter().any(|given| given.eq_ignore_ascii_case(grant))
+    }
+
+    /// Whether the drain is a step of `bailiff roll`.
+    pub fn is_roll(&self) -> bool {
+        value(&self.options.other, ROLL).is_some()
+    }
+
+    /// Whether `serve` was asked for the drain. Its `deadline` is then that of the node's request.
+    pub fn is_on_request(&self) -> bool {
+        value(&self.options.other, ON_REQUEST).is_some()
     }
 }
 

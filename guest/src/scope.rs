@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::objects::Meta;
+use crate::objects::{Meta, Node};
 use crate::{Candidate, Lookup, Lookups, Reason};
 
 /// A setting that chooses pods. A pod must meet every part that is given, so the default covers all.
@@ -35,6 +35,14 @@ impl Scope {
         let namespaces = self.namespaces.as_deref().unwrap_or_default();
         let is_listed = namespaces.is_empty() || namespaces.contains(&pod.meta.namespace);
         Ok(is_listed && self.pod_selector.matches(&pod.meta) && self.node(pod)? && self.namespace(pod)?)
+    }
+
+    /// Whether it covers every pod that could be on the node: it chooses by the node's labels, or not at all.
+    pub fn covers_node(&self, node: &Node) -> bool {
+        self.namespaces.as_deref().unwrap_or_default().is_empty()
+            && self.namespace_selector.is_empty()
+            && self.pod_selector.is_empty()
+            && self.node_selector.matches(&node.meta)
     }
 
     pub(crate) fn lists_no_namespace(&self) -> bool {

@@ -241,6 +241,17 @@ impl NodeBuilder {
         self.with(|node| set(&mut node.meta.labels, key, value))
     }
 
+    /// Sets an annotation.
+    pub fn annotation(self, key: &str, value: &str) -> Self {
+        self.with(|node| set(&mut node.meta.annotations, key, value))
+    }
+
+    /// Adds a taint.
+    pub fn taint(self, key: &str, value: &str, effect: &str) -> Self {
+        let taint = Taint { key: key.to_owned(), value: value.to_owned(), effect: effect.to_owned() };
+        self.with(|node| node.taints.push(taint))
+    }
+
     /// Makes it not Ready.
     pub fn unready(self) -> Self {
         self.with(|node| node.ready = false)
@@ -248,9 +259,7 @@ impl NodeBuilder {
 
     /// Makes it not Ready, and declares it off.
     pub fn out_of_service(self) -> Self {
-        let key = "node.kubernetes.io/out-of-service".to_owned();
-        let taint = Taint { key, value: "nodeshutdown".to_owned(), effect: "NoExecute".to_owned() };
-        self.unready().with(|node| node.taints.push(taint))
+        self.unready().taint("node.kubernetes.io/out-of-service", "nodeshutdown", "NoExecute")
     }
 }
 

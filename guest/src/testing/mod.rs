@@ -12,14 +12,18 @@
 //!     .pod(pod("web-1").owned_by(web.clone()).under(budget("web").healthy(2, 1)))
 //!     .pod(pod("web-2").owned_by(web).unready());
 //! ```
+//!
+//! A [`FleetScene`] is the same for [`selection`](crate::selection): a job and some nodes.
 
 mod builders;
+mod fleet;
 mod scene;
 mod tables;
 
 pub use builders::{
     BudgetBuilder, NodeBuilder, PodBuilder, WorkloadBuilder, budget, node, object, pod, workload,
 };
+pub use fleet::{FleetScene, NodeCandidateBuilder};
 pub use scene::{Scene, Verdicts};
 
 use crate::objects::Timestamp;

@@ -7,7 +7,8 @@ use super::tables::Tables;
 use super::{NOW, PodBuilder, node};
 use crate::bindings::types as wire;
 use crate::drain::{NodeVerdict, Plan, Site};
-use crate::objects::{Object, Timestamp};
+use crate::objects::{Meta, Object, Timestamp};
+use crate::request::{ON_REQUEST, ROLL};
 use crate::verdict::About;
 use crate::{
     Batch, Deletion, Drain, Eviction, Lookups, Operation, Options, Policy, Request, Route, Sweep, deletion,
@@ -18,7 +19,7 @@ use crate::{
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Scene {
-    request: Request,
+    pub(super) request: Request,
     now: Timestamp,
     pods: Vec<PodBuilder>,
     peers: Vec<PodBuilder>,
@@ -65,6 +66,16 @@ impl Scene {
             unreadable: Lookups::empty(),
             budgets_unreadable: false,
         }
+    }
+
+    /// Makes it a step of `bailiff roll`.
+    pub fn in_roll(self) -> Self {
+        self.options(|options| options.other.push((ROLL.to_owned(), String::new())))
+    }
+
+    /// Makes it a drain that `serve` was asked for.
+    pub fn on_request(self) -> Self {
+        self.options(|options| options.other.push((ON_REQUEST.to_owned(), String::new())))
     }
 
     /// Changes the request, such as its route or deadline.
@@ -198,7 +209,7 @@ impl Scene {
         Batch::new(wire::Batch { request: self.request.clone(), now: self.now, pods, facts })
     }
 
-    fn subjects(&self) -> impl Iterator<Item = &crate::objects::Meta> {
+    fn subjects(&self) -> impl Iterator<Item = &Meta> {
         self.pods.iter().map(|given| &given.pod.meta).chain(self.objects.iter().map(|object| &object.meta))
     }
 
@@ -207,19 +218,27 @@ impl Scene {
     }
 
     fn name<V: About>(&self, verdicts: Vec<V>) -> Verdicts<V> {
-        let named = verdicts.into_iter().map(|verdict| {
-            let subject = self.subjects().find(|meta| meta.uid == verdict.uid());
-            (subject.expect("the policy gave a verdict for something it was not shown").name.clone(), verdict)
-        });
-        Verdicts(named.collect())
+        Verdicts::new(self.subjects(), verdicts)
     }
 }
 
-/// A policy's verdicts, by the name of the pod or object. Indexing panics where the policy abstained.
+/// A policy's verdicts, by the name of the pod, object or node. Indexing panics where the policy abstained.
 #[derive(Clone, Debug)]
 pub struct Verdicts<V>(BTreeMap<String, V>);
 
 impl<V> Verdicts<V> {
+    pub(super) fn new<'a>(subjects: impl Iterator<Item = &'a Meta>, verdicts: Vec<V>) -> Self
+    where
+        V: About,
+    {
+        let subjects: Vec<_> = subjects.collect();
+        let named = verdicts.into_iter().map(|verdict| {
+            let subject = subjects.iter().find(|meta| meta.uid == verdict.uid());
+            (subject.expect("the policy gave a verdict for something it was not shown").name.clone(), verdict)
+        });
+        Self(named.collect())
+    }
+
     /// The verdict, or `None` if the policy abstained.
     pub fn get(&self, name: &str) -> Option<&V> {
         self.0.get(name)

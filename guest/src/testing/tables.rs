@@ -14,7 +14,7 @@ pub(super) struct Tables<'a> {
     pub(super) facts: Facts,
 }
 
-fn intern<T: PartialEq>(table: &mut Vec<T>, entry: T) -> u32 {
+pub(super) fn intern<T: PartialEq>(table: &mut Vec<T>, entry: T) -> u32 {
     let index = table.iter().position(|known| *known == entry).unwrap_or_else(|| {
         table.push(entry);
         table.len() - 1
