@@ -99,9 +99,10 @@ impl TryFrom<Value> for MaxNodes {
 
     fn try_from(value: Value) -> Result<Self, String> {
         let amount: Option<u32> = match value.as_str() {
-            Some(text) => {
-                text.strip_suffix('%').and_then(|share| share.parse().ok()).filter(|&share| share <= 100)
-            }
+            Some(text) => text
+                .strip_suffix('%')
+                .and_then(|share| share.parse::<u32>().ok())
+                .filter(|&share| share <= 100),
             None => value.as_u64().and_then(|number| number.try_into().ok()),
         };
         let amount =

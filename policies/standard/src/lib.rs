@@ -7,6 +7,7 @@ mod drain;
 mod eviction;
 mod filters;
 mod handover;
+mod selection;
 mod sweep;
 mod terminating;
 mod volumes;
@@ -45,4 +46,4 @@ quarantineSeconds: how long a node must have been missing before its pods are sw
     }
 }
 
-bailiff_guest::export!(Standard: Eviction, Deletion, Drain, Sweep);
+bailiff_guest::export!(Standard: Eviction, Deletion, Drain, Sweep, Selection);
