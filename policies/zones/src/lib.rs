@@ -1,5 +1,6 @@
-//! Of a group of pods, any number may be down at once, as long as they are all in one zone.
+//! Of a group of pods, any number may be down at once, as long as they are all in one zone. Nodes likewise.
 
+mod nodes;
 mod stateful_sets;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ struct Zones {
     group_label: String,
     zone_label: String,
     read_stateful_sets: bool,
+    nodes_only: bool,
 }
 
 impl Default for Zones {
@@ -23,6 +25,7 @@ impl Default for Zones {
             group_label: String::new(),
             zone_label: "topology.kubernetes.io/zone".to_owned(),
             read_stateful_sets: true,
+            nodes_only: false,
         }
     }
 }
@@ -30,19 +33,25 @@ impl Default for Zones {
 impl Policy for Zones {
     const NAME: &str = "zones";
     const SETTINGS_HELP: &str = "\
-groupLabel: pods of a namespace with the same value of this label are a group (required)
+groupLabel: pods of a namespace with the same value of this label are a group (required, unless nodesOnly)
 zoneLabel: the node label that names a zone (topology.kubernetes.io/zone)
-readStatefulSets: notice a pod that has not been recreated yet; needs --allow read=StatefulSet (true)";
+readStatefulSets: notice a pod that has not been recreated yet; needs --allow read=StatefulSet (true)
+nodesOnly: only take nodes zone by zone, in a roll and under serve; needs no grant (false)";
 
     fn validate(&self) -> Result<(), SettingsError> {
-        let labels = [("groupLabel", &self.group_label), ("zoneLabel", &self.zone_label)];
-        match labels.into_iter().find(|(_, label)| label.is_empty()) {
-            Some((key, _)) => Err(SettingsError::at([key], "it must name a label")),
-            None => Ok(()),
-        }
+        let (key, message) = match (self.nodes_only, self.group_label.is_empty()) {
+            (false, true) => ("groupLabel", "it must name a label, unless nodesOnly is true"),
+            (true, false) => ("groupLabel", "it groups pods, which nodesOnly leaves alone"),
+            _ if self.zone_label.is_empty() => ("zoneLabel", "it must name a label"),
+            _ => return Ok(()),
+        };
+        Err(SettingsError::at([key], message))
     }
 
     fn needs(&self, _request: &Request) -> Needs {
+        if self.nodes_only {
+            return Needs::default();
+        }
         let needs = Needs::default().peers_by_label(&self.group_label);
         if self.read_stateful_sets { needs.kind("apps/v1", "StatefulSet") } else { needs }
     }
@@ -53,7 +62,7 @@ type Disruptions = BTreeMap<Option<String>, String>;
 
 impl Eviction for Zones {
     fn judge(&self, pod: Candidate<'_>, _base: Option<&Verdict>) -> Option<Verdict> {
-        let value = pod.meta.label(&self.group_label).filter(|_| !pod.is_finished())?;
+        let value = pod.meta.label(&self.group_label).filter(|_| !self.nodes_only && !pod.is_finished())?;
         let group = format!("{}={value} in namespace {}", self.group_label, pod.meta.namespace);
         let zone = pod.node().present().and_then(|node| node.meta.label(&self.zone_label));
         if pod.meta.is_terminating() {
@@ -147,7 +156,7 @@ fn take_turn(group: &str, zone: &str) -> Verdict {
         .claiming(turn)
 }
 
-bailiff_guest::export!(Zones: Eviction);
+bailiff_guest::export!(Zones: Eviction, Selection);
 
 #[cfg(test)]
 mod tests;

@@ -93,6 +93,10 @@ fn what_is_not_known_holds() {
 }
 
 #[test]
-fn the_group_label_is_required() {
-    assert_eq!(Zones::from_settings("{}").err().unwrap().path, ["groupLabel"]);
+fn the_group_label_is_required_unless_only_nodes_are_ordered() {
+    for settings in ["{}", r#"{"nodesOnly": true, "groupLabel": "group"}"#] {
+        assert_eq!(Zones::from_settings(settings).err().unwrap().path, ["groupLabel"]);
+    }
+    let nodes_only = Zones::from_settings(r#"{"nodesOnly": true}"#).unwrap();
+    assert_eq!(Scene::drain().pod(member("a-0", "a")).judge(&nodes_only).get("a-0"), None);
 }
