@@ -1,14 +1,18 @@
-//! Pods may go only inside their maintenance windows, and never during a freeze.
+//! Pods and nodes may go only inside their maintenance windows, and never during a freeze.
 
 mod calendar;
+mod gate;
 mod schedule;
 
+use std::convert::Infallible;
+
 use bailiff_guest::eviction::Verdict;
-use bailiff_guest::wording::time;
-use bailiff_guest::{Candidate, Eviction, Needs, Policy, Reason, Request, SettingsError};
-use jiff::Timestamp;
+use bailiff_guest::objects::Timestamp;
+use bailiff_guest::selection::{self, NodeCandidate};
+use bailiff_guest::{Candidate, Eviction, Needs, Policy, Request, Scope, Selection, SettingsError};
 
 use crate::calendar::{Freeze, Window, Zone};
+use crate::gate::Gate;
 use crate::schedule::Schedule;
 
 #[derive(Default, serde::Deserialize)]
@@ -31,7 +35,8 @@ freezes: no pod that one of these matches may go during it
   start, end: such as 2026-12-20T18:00; a date alone is the start of that day
 Each window and freeze may also have:
   timeZone: in place of the one above
-  match: namespaces, namespaceSelector, podSelector, nodeSelector (every pod)";
+  match: namespaces, namespaceSelector, podSelector, nodeSelector (every pod)
+In a roll and under serve, one with no match, or only a nodeSelector, also keeps a node from starting";
 
     fn validate(&self) -> Result<(), SettingsError> {
         let mistake = |list: &str, index: usize, key: &str, message: &str| {
@@ -60,22 +65,33 @@ impl Eviction for Windows {
         if !pod.is_active() {
             return None;
         }
-        let schedule = match self.schedule_for(pod) {
+        let schedule = match self.schedule(pod.now(), |scope| scope.covers(pod)) {
             Ok(schedule) => schedule,
             Err(reason) => return Some(Verdict::hold(reason)),
         };
-        let now = Timestamp::from_millisecond(pod.now()).expect("the time is within 9999 years of the epoch");
-        let opens = schedule.next_opening(now).as_millisecond();
-        if opens == pod.now() {
-            let closes = schedule.earliest_closing(now)?.as_millisecond();
-            return Some(Verdict::allow(Reason::new("window-open", "its schedule lets it go")).until(closes));
+        // The deadline of `drain` only ends the run. That of a request is when the node goes down.
+        let deadline = pod.request().deadline.filter(|_| pod.request().is_on_request());
+        let Gate { is_open, reason, until } = Gate::at(&schedule, pod.now(), deadline, pod)?;
+        let verdict = if is_open { Verdict::allow(reason) } else { Verdict::hold(reason) };
+        Some(verdict.until(until))
+    }
+}
+
+impl Selection for Windows {
+    fn pick(
+        &self,
+        node: NodeCandidate<'_>,
+        _base: Option<&selection::Verdict>,
+    ) -> Option<selection::Verdict> {
+        if !node.is_waiting() {
+            return None;
         }
-        let (code, cause) = match schedule.freeze_at(now) {
-            Some((name, _)) => ("frozen", format!("under freeze {name}")),
-            None => ("outside-window", "outside its maintenance windows".to_owned()),
-        };
-        let message = format!("{pod} is {cause}, and may go at {}", time(opens));
-        Some(Verdict::hold(Reason::new(code, message)).until(opens))
+        // Its pods are not shown, so only what would bind any pod on it can bind the node.
+        let Ok(schedule) = self.schedule(node.now(), |scope| Ok::<_, Infallible>(scope.covers_node(&node)));
+        let Gate { is_open, reason, until } = Gate::at(&schedule, node.now(), node.deadline(), node)?;
+        let verdict =
+            if is_open { selection::Verdict::start(reason) } else { selection::Verdict::wait(reason) };
+        Some(verdict.until(until))
     }
 }
 
@@ -88,14 +104,18 @@ impl Windows {
         self.freezes.iter().flatten()
     }
 
-    fn schedule_for(&self, pod: Candidate<'_>) -> Result<Schedule<'_>, Reason> {
+    fn schedule<E>(
+        &self,
+        now: Timestamp,
+        binds: impl Fn(&Scope) -> Result<bool, E>,
+    ) -> Result<Schedule<'_>, E> {
         let mut schedule = Schedule { zone: &self.time_zone, windows: Vec::new(), freezes: Vec::new() };
         for window in self.windows() {
-            schedule.windows.extend(window.scope.covers(pod)?.then_some(window));
+            schedule.windows.extend(binds(&window.scope)?.then_some(window));
         }
         for freeze in self.freezes() {
             let period = freeze.period(&self.time_zone);
-            if period.end.as_millisecond() > pod.now() && freeze.scope.covers(pod)? {
+            if period.end.as_millisecond() > now && binds(&freeze.scope)? {
                 schedule.freezes.push((freeze.name.as_str(), period));
             }
         }
@@ -103,7 +123,7 @@ impl Windows {
     }
 }
 
-bailiff_guest::export!(Windows: Eviction);
+bailiff_guest::export!(Windows: Eviction, Selection);
 
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,4 @@
-//! The windows and freezes of one pod, taken together.
+//! The windows and freezes of one pod or node, taken together.
 
 use jiff::Timestamp;
 
@@ -6,7 +6,7 @@ use crate::calendar::{Period, Window, Zone};
 
 pub struct Schedule<'a> {
     pub zone: &'a Zone,
-    /// With none, only freezes keep the pod.
+    /// With none, only freezes keep it.
     pub windows: Vec<&'a Window>,
     /// Those that are not over, by name.
     pub freezes: Vec<(&'a str, Period)>,

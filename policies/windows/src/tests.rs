@@ -1,6 +1,9 @@
 use bailiff_guest::Lookups;
 use bailiff_guest::eviction::Decision::{self, Allow, Hold};
-use bailiff_guest::testing::{NOW, PodBuilder, Scene, pod};
+use bailiff_guest::objects::seconds;
+use bailiff_guest::selection::Decision::{Start, Wait};
+use bailiff_guest::selection::Stage;
+use bailiff_guest::testing::{FleetScene, NOW, NodeCandidateBuilder, PodBuilder, Scene, node, pod};
 
 use super::*;
 
@@ -13,7 +16,7 @@ fn judge(scene: Scene, settings: &str, given: PodBuilder) -> Option<Verdict> {
 /// Checks the decision at a time, and until when it stands. Both times are in UTC.
 #[track_caller]
 fn check(settings: &str, now: &str, decision: Decision, until: &str) {
-    let moment = |text: &str| format!("{text}:00Z").parse::<Timestamp>().unwrap().as_millisecond();
+    let moment = |text: &str| format!("{text}:00Z").parse::<jiff::Timestamp>().unwrap().as_millisecond();
     let verdict = judge(Scene::drain().at(moment(now)), settings, pod("p")).unwrap();
     assert_eq!((verdict.decision, verdict.until), (decision, Some(moment(until))));
 }
@@ -84,6 +87,46 @@ fn a_window_binds_only_the_pods_that_it_matches() {
         "outside-window"
     );
     assert_eq!(code(Scene::drain().unreadable(Lookups::NAMESPACE), pod("p")).unwrap(), "match-unreadable");
+}
+
+fn pick(scene: FleetScene, settings: &str, given: NodeCandidateBuilder) -> Option<selection::Verdict> {
+    scene.node(given).pick(&Windows::from_settings(settings).unwrap()).get("n").cloned()
+}
+
+#[test]
+fn a_node_starts_only_in_its_window() {
+    let settings = r#"{"windows": [{"start": "13:00", "end": "14:00"}]}"#;
+    let hours = |hours: u32| NOW + seconds(3600 * hours);
+    for (now, decision, until) in [(NOW, Wait, hours(1)), (hours(1), Start, hours(2))] {
+        let verdict = pick(FleetScene::roll().at(now), settings, node("n").at_stage(Stage::Waiting)).unwrap();
+        assert_eq!((verdict.decision, verdict.until), (decision, Some(until)));
+    }
+    assert_eq!(pick(FleetScene::roll(), settings, node("n").at_stage(Stage::Draining)), None);
+}
+
+#[test]
+fn only_a_window_for_all_its_pods_binds_a_node() {
+    let is_held = |scope: &str| {
+        let settings = format!(r#"{{"windows": [{{"match": {scope}, "start": "01:00", "end": "02:00"}}]}}"#);
+        pick(FleetScene::roll(), &settings, node("n").label("pool", "a").at_stage(Stage::Waiting)).is_some()
+    };
+    assert!(is_held(r#"{"nodeSelector": {"matchLabels": {"pool": "a"}}}"#));
+    assert!(!is_held(r#"{"nodeSelector": {"matchLabels": {"pool": "b"}}}"#));
+    assert!(!is_held(r#"{"namespaces": ["db"]}"#));
+    assert!(!is_held(r#"{"podSelector": {"matchLabels": {"pool": "a"}}}"#));
+}
+
+#[test]
+fn a_request_that_cannot_wait_is_not_held_but_a_drain_with_a_deadline_is() {
+    let in_time = NOW + seconds(18 * 3600 + 15 * 60);
+    for (deadline, for_node, for_pod) in [(in_time - 1, Start, Allow), (in_time, Wait, Hold)] {
+        let requested = node("n").at_stage(Stage::Waiting).annotated(0, Some(deadline));
+        assert_eq!(pick(FleetScene::on_request(), FREEZE, requested).unwrap().decision, for_node);
+
+        let drain = Scene::drain().request(|request| request.deadline = Some(deadline));
+        assert_eq!(judge(drain.clone().on_request(), FREEZE, pod("p")).unwrap().decision, for_pod);
+        assert_eq!(judge(drain, FREEZE, pod("p")).unwrap().decision, Hold);
+    }
 }
 
 #[test]
