@@ -6,8 +6,18 @@ macro_rules! shipped {
     };
 }
 
-static COMPONENTS: &[(&str, &[u8])] =
-    shipped!["standard", "annotations", "order", "pace", "handover", "surge", "windows", "zones", "cel"];
+static COMPONENTS: &[(&str, &[u8])] = shipped![
+    "standard",
+    "annotations",
+    "order",
+    "pace",
+    "handover",
+    "surge",
+    "windows",
+    "zones",
+    "cel",
+    "triggers"
+];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     COMPONENTS.iter().map(|(name, _)| *name)

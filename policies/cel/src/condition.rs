@@ -1,6 +1,8 @@
-//! A compiled expression that is true or false of a pod.
+//! A compiled expression that is true or false of a pod or a node.
 
-use bailiff_guest::Candidate;
+use std::fmt::Display;
+
+use bailiff_guest::Reason;
 use cel::{Context, ExecutionError, IdedExpr, Value};
 
 use crate::names::Names;
@@ -17,10 +19,24 @@ struct Compiled {
     names: Names,
 }
 
-/// Why a condition is neither true nor false of a pod.
+/// Why a condition is neither true nor false.
 pub struct Failure {
-    pub why: String,
-    pub remedy: String,
+    why: String,
+    remedy: String,
+}
+
+impl Failure {
+    pub fn unreadable(kind: &str, why: &str) -> Self {
+        Self {
+            why: format!("the {kind} cannot be read: {why}"),
+            remedy: format!("check your right to read {kind}s"),
+        }
+    }
+
+    pub fn reason(self, rule: &str, subject: impl Display) -> Reason {
+        Reason::new("rule-failed", format!("rule {rule} cannot be evaluated for {subject}: {}", self.why))
+            .remedy(self.remedy)
+    }
 }
 
 impl From<String> for Failure {
@@ -51,9 +67,8 @@ impl Condition {
         self.0.iter().flat_map(|compiled| compiled.names.variables.iter().copied())
     }
 
-    pub fn evaluate(&self, pod: Candidate<'_>, context: &Context<'_, '_>) -> Result<bool, Failure> {
+    pub fn evaluate(&self, context: &Context<'_, '_>) -> Result<bool, Failure> {
         let compiled = self.compiled()?;
-        self.variables().try_for_each(|variable| variable.check_readable(pod))?;
         match context.resolve(&compiled.expression) {
             Ok(value) => Ok(as_bool(value)?),
             Err(ExecutionError::NoSuchKey(key)) => Err(compiled.missing(&key)),

@@ -5,23 +5,24 @@ use std::sync::{Arc, LazyLock};
 use cel::common::ast::{CallExpr, Expr, LiteralValue};
 use cel::{Context, Env, ExecutionError, IdedExpr, extensions};
 
-use crate::quantity;
 use crate::spelling::nearest;
+use crate::{quantity, version};
 
 pub static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
     env.add_extension(extensions::strings).expect("it is made to extend the standard library");
     env.add_extension(quantity::extension).expect("its names are its own");
+    env.add_extension(version::extension).expect("its overloads are its own");
     Arc::new(env)
 });
 
 // An environment can be asked for a name but not for its names. So these only advise, and it decides.
-const FUNCTIONS: &str = "bool bytes double duration dyn int isQuantity matches quantity size string timestamp \
-    type uint";
+const FUNCTIONS: &str = "bool bytes double duration dyn int isQuantity isSemver matches quantity semver \
+    size string timestamp type uint";
 const METHODS: &str = "add asApproximateFloat asInteger charAt compareTo contains endsWith format getDate \
     getDayOfMonth getDayOfWeek getDayOfYear getFullYear getHours getMilliseconds getMinutes getMonth getSeconds \
-    hasValue indexOf isGreaterThan isInteger isLessThan join lastIndexOf lowerAscii matches or orValue replace \
-    reverse sign size split startsWith sub substring trim upperAscii value";
+    hasValue indexOf isGreaterThan isInteger isLessThan join lastIndexOf lowerAscii major matches minor or \
+    orValue patch replace reverse sign size split startsWith sub substring trim upperAscii value";
 
 /// The parser expands these where they are written rightly, so one that is left over is not.
 const MACROS: [(&str, &str); 6] = [

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use bailiff_guest::objects::{Meta, Timestamp};
+use bailiff_guest::selection::NodeCandidate;
 use bailiff_guest::{Candidate, Lookup, Lookups, Operation};
 use cel::{Context, Value};
 use serde_json::{Value as Json, json};
@@ -80,10 +81,7 @@ impl Variable {
             (Self::Namespace, _, Lookup::Absent) => ("namespace", "it was not found"),
             _ => return Ok(()),
         };
-        Err(Failure {
-            why: format!("the {kind} cannot be read: {why}"),
-            remedy: format!("check your right to read {kind}s"),
-        })
+        Err(Failure::unreadable(kind, why))
     }
 }
 
@@ -102,6 +100,11 @@ pub fn of_pod<'a>(shared: &'a Context<'static, 'static>, pod: Candidate<'_>) -> 
         context.add_variable_from_value(Variable::Namespace.name(), namespace(meta));
     }
     context
+}
+
+/// All that a rule about nodes can see.
+pub fn of_candidate(node: NodeCandidate<'_>) -> Context<'static, 'static> {
+    root(object(&node.meta), node.now(), &node.fleet().request().operation)
 }
 
 /// Every variable, with nothing in the objects.
