@@ -9,8 +9,10 @@ use bailiff_guest::deletion::{Propagation, Step};
 use bailiff_guest::drain::{NodeVerdict, Site};
 use bailiff_guest::eviction::{Claim, Verdict};
 use bailiff_guest::objects::Object;
+use bailiff_guest::selection::{self, Ask, NodeCandidate};
 use bailiff_guest::{
-    Batch, Candidate, Deletion, Drain, Lookups, Needs, Policy, Reason, Request, deletion, drain, export, log,
+    Batch, Candidate, Deletion, Drain, Lookups, Needs, Policy, Reason, Request, Selection, deletion, drain,
+    export, log,
 };
 
 const MIB: usize = 1 << 20;
@@ -54,6 +56,12 @@ enum Fault {
     Talk,
     /// Blocks a node, and refuses a delete, with a count of what it is shown of two kinds.
     Count,
+    /// These four are faults of `selection` alone.
+    PickPanics,
+    PickAbstains,
+    PickUnknownWish,
+    /// Asks for drains without needing `idle-nodes`.
+    PickAsksUnasked,
 }
 
 impl Policy for Misbehaving {
@@ -176,7 +184,26 @@ impl Drain for Misbehaving {
     }
 }
 
-export!(Misbehaving: Deletion, Drain);
+impl Selection for Misbehaving {
+    fn pick(
+        &self,
+        _node: NodeCandidate<'_>,
+        _base: Option<&selection::Verdict>,
+    ) -> Option<selection::Verdict> {
+        let start = selection::Verdict::start(whim());
+        match self.fault {
+            Fault::PickPanics => panic!("{}", self.text),
+            Fault::PickAbstains => None,
+            Fault::PickUnknownWish => {
+                Some(selection::Verdict { other: vec![("pony".to_owned(), String::new())], ..start })
+            }
+            Fault::PickAsksUnasked => Some(start.asking(Ask::new(whim()))),
+            _ => Some(start),
+        }
+    }
+}
+
+export!(Misbehaving: Deletion, Drain, Selection);
 
 /// Exports `eviction` past the SDK, which would give each verdict its pod's UID and allow only one.
 pub struct Unchecked;
