@@ -69,7 +69,9 @@ fn a_rule_about_the_time_is_asked_again_whatever_it_says() {
 
 #[test]
 fn a_rule_asks_for_no_more_nodes_than_its_cap_with_those_that_it_has() {
-    let given = json!([{"name": "old", "when": OUTDATED, "action": "drain", "maxNodes": 2, "priority": 3, "deadlineSeconds": 60}]);
+    let given = json!([{
+        "name": "old", "when": OUTDATED, "action": "drain", "maxNodes": 2, "priority": 3, "deadlineSeconds": 60,
+    }]);
     let drained = outdated("z", Stage::Drained).asked_by("cel", earlier());
     let nodes =
         [outdated("a", Stage::Aside), outdated("b", Stage::Idle), outdated("c", Stage::Idle), drained];
