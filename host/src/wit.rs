@@ -66,6 +66,8 @@ pub enum Interface {
     Deletion,
     /// Is this pod left over?
     Sweep,
+    /// Which node goes next, and which nodes need a drain?
+    Selection,
 }
 
 impl fmt::Display for Interface {

@@ -1,6 +1,6 @@
 //! What the verdicts of all interfaces have in common.
 
-use crate::wit::{Reason, deletion, drain, eviction, sweep};
+use crate::wit::{Reason, deletion, drain, eviction, selection, sweep};
 
 /// The wish for a pod's release. Its value is how many seconds the replacement gets.
 pub const RELEASE: &str = "release";
@@ -12,7 +12,7 @@ pub trait AnyVerdict {
     /// The names that it may have in `other`.
     const WISHES: &[&str] = &[];
 
-    /// Empty in the verdict for a node.
+    /// Empty in a drain's verdict for its node.
     fn uid(&self) -> &str {
         ""
     }
@@ -79,4 +79,13 @@ impl AnyVerdict for drain::NodeVerdict {
 
 impl AnyVerdict for sweep::Verdict {
     shared_fields!(with uid);
+}
+
+impl AnyVerdict for selection::Verdict {
+    shared_fields!(with uid);
+
+    fn further_reasons(&self) -> Vec<&Reason> {
+        let asked = self.ask.iter().map(|ask| &ask.reason);
+        self.claims.iter().map(|claim| &claim.when_full).chain(asked).collect()
+    }
 }

@@ -1,11 +1,12 @@
 //! Makes one ruling of the verdicts that the policies gave for one subject.
 
+use std::cmp::Reverse;
 use std::ops::Deref;
 
 use super::any_verdict::{AnyVerdict, RELEASE, WARN};
 use super::{Author, Fault, PolicyError};
 use crate::Reason;
-use crate::wit::{self, deletion, drain, eviction, sweep};
+use crate::wit::{self, deletion, drain, eviction, selection, sweep};
 
 /// A value, and the policy that answers for it.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -263,6 +264,33 @@ impl Opinions<sweep::Verdict> {
             ruling: ruling!(self),
             mark_failed: self.all().any(|opinion| opinion.mark_failed),
             mark_disrupted: self.all().any(|opinion| opinion.mark_disrupted),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct SelectionRuling {
+    pub ruling: Ruling<selection::Decision>,
+    /// The added policies' rank, then the base's.
+    pub rank: (i32, i32),
+    pub claims: Vec<Attributed<selection::Claim>>,
+    /// The most urgent. One that is withheld counts only where there is no other.
+    pub ask: Option<Attributed<selection::Ask>>,
+}
+
+impl Opinions<selection::Verdict> {
+    pub fn combine(&self) -> SelectionRuling {
+        let added_rank = self.added.iter().filter_map(|opinion| opinion.rank).max();
+        let claims = self
+            .all()
+            .flat_map(|opinion| opinion.claims.iter().map(|claim| opinion.attribute(claim.clone())));
+        let asks = self.all().filter_map(|opinion| Some(opinion.attribute(opinion.ask.clone()?)));
+        SelectionRuling {
+            ruling: ruling!(self),
+            rank: (added_rank.unwrap_or(0), self.base.rank.unwrap_or(0)),
+            claims: claims.collect(),
+            ask: asks
+                .min_by_key(|ask| (ask.withheld, ask.deadline.unwrap_or(i64::MAX), Reverse(ask.priority))),
         }
     }
 }

@@ -10,4 +10,7 @@ pub struct Evaluation {
     pub verdicts: Vec<Verdict>,
     /// What each call used.
     pub costs: Vec<Cost>,
+    /// The waiting nodes that may start, in the order in which they are offered a place. Only
+    /// [`Policies::evaluate`](crate::Policies::evaluate) gives it, for a roll or for drains on request.
+    pub order: Vec<String>,
 }

@@ -12,6 +12,7 @@ pub struct Exports {
     pub deletion: Option<wit::deletion::GuestIndices>,
     pub drain: Option<wit::drain::GuestIndices>,
     pub sweep: Option<wit::sweep::GuestIndices>,
+    pub selection: Option<wit::selection::GuestIndices>,
 }
 
 impl Exports {
@@ -29,6 +30,9 @@ impl Exports {
                 .transpose()?,
             drain: has(Interface::Drain).then(|| wit::drain::GuestIndices::new(component)).transpose()?,
             sweep: has(Interface::Sweep).then(|| wit::sweep::GuestIndices::new(component)).transpose()?,
+            selection: has(Interface::Selection)
+                .then(|| wit::selection::GuestIndices::new(component))
+                .transpose()?,
         })
     }
 
@@ -37,6 +41,7 @@ impl Exports {
         self.eviction.iter().try_for_each(|export| export.load(&mut *store, instance).map(drop))?;
         self.deletion.iter().try_for_each(|export| export.load(&mut *store, instance).map(drop))?;
         self.drain.iter().try_for_each(|export| export.load(&mut *store, instance).map(drop))?;
-        self.sweep.iter().try_for_each(|export| export.load(&mut *store, instance).map(drop))
+        self.sweep.iter().try_for_each(|export| export.load(&mut *store, instance).map(drop))?;
+        self.selection.iter().try_for_each(|export| export.load(&mut *store, instance).map(drop))
     }
 }

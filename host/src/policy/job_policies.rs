@@ -30,6 +30,11 @@ impl JobPolicies {
         self.needs.lookups.intersects(lookups)
     }
 
+    /// Whether some policy may ask for drains, and so must be shown the nodes that nothing has asked for.
+    pub fn sees_idle_nodes(&self) -> bool {
+        self.needs.has_idle_nodes()
+    }
+
     /// A query for objects that the policies will be asked about.
     pub fn subjects(&self, kind: Kind) -> Query {
         Query::all(kind).with_json(self.asks_for(Lookups::OBJECT_JSON))

@@ -15,6 +15,9 @@ use super::{Author, Cost, Fault, Interface, PolicyError};
 use crate::Job;
 use crate::wit::{self, metadata};
 
+/// The need of a policy that asks for drains.
+pub const IDLE_NODES: &str = "idle-nodes";
+
 /// A policy that is compiled and linked, with its settings. Cloning it is cheap.
 #[derive(Clone)]
 pub struct Policy {
@@ -84,10 +87,15 @@ impl Policy {
 
     /// What it decides.
     pub fn interfaces(&self) -> Vec<Interface> {
-        let Exports { eviction, deletion, drain, sweep } = &self.loaded.exports;
-        let all = [Interface::Eviction, Interface::Deletion, Interface::Drain, Interface::Sweep];
-        let has = [eviction.is_some(), deletion.is_some(), drain.is_some(), sweep.is_some()];
-        all.into_iter().zip(has).filter_map(|(interface, has)| has.then_some(interface)).collect()
+        let Exports { eviction, deletion, drain, sweep, selection } = &self.loaded.exports;
+        let all = [
+            (Interface::Eviction, eviction.is_some()),
+            (Interface::Deletion, deletion.is_some()),
+            (Interface::Drain, drain.is_some()),
+            (Interface::Sweep, sweep.is_some()),
+            (Interface::Selection, selection.is_some()),
+        ];
+        all.into_iter().filter_map(|(interface, has)| has.then_some(interface)).collect()
     }
 
     /// The full names of the component's exports, such as `bailiff:policy/eviction@0.1.0`.
@@ -103,7 +111,7 @@ impl Policy {
     }
 
     /// What it asks to see for this job beyond pods, nodes and budgets, such as `owner-chain`,
-    /// `peers=LABEL` or `read=KIND`.
+    /// `idle-nodes`, `peers=LABEL` or `read=KIND`.
     pub fn needs(&self, job: Job<'_>) -> Result<Vec<String>, PolicyError> {
         Ok(self.needs_for(&job.request(jiff::Timestamp::UNIX_EPOCH))?.names())
     }
@@ -178,6 +186,10 @@ impl Policy {
 }
 
 impl metadata::Needs {
+    pub fn has_idle_nodes(&self) -> bool {
+        self.other.iter().any(|need| need == IDLE_NODES)
+    }
+
     pub fn names(&self) -> Vec<String> {
         use metadata::Lookups;
         let lookups = [
@@ -198,7 +210,8 @@ impl metadata::Needs {
         let peers = self.peer_labels.iter().map(|key| format!("peers={key}"));
         let facts = self.other.iter().filter_map(|need| need.strip_prefix("fact:")).map(str::to_owned);
         let kinds = self.kinds.iter().map(|asked| format!("read={}", asked.kind));
-        lookups.chain(peers).chain(facts).chain(kinds).collect()
+        let idle = self.has_idle_nodes().then(|| IDLE_NODES.to_owned());
+        lookups.chain(peers).chain(facts).chain(idle).chain(kinds).collect()
     }
 }
 

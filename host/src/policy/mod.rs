@@ -6,6 +6,7 @@ mod combine;
 mod evaluation;
 mod exports;
 mod facts;
+mod fleet;
 mod gather;
 mod instance;
 mod job_policies;
@@ -22,21 +23,24 @@ mod verdict;
 
 #[cfg(test)]
 pub(crate) use combine::Ruling;
-pub(crate) use combine::{Attributed, DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, SweepRuling};
+pub(crate) use combine::{
+    Attributed, DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, SelectionRuling, SweepRuling,
+};
 pub use evaluation::Evaluation;
 pub(crate) use facts::Fact;
+pub(crate) use fleet::{Frame, Shown};
 pub(crate) use gather::{Nodes, Sources};
 pub(crate) use job_policies::JobPolicies;
 pub use limits::Cost;
 pub use loaded::Policy;
 pub(crate) use pod_batch::PodBatch;
-pub(crate) use question::{Judge, PlanNode, Prescribe, Select};
+pub(crate) use question::{Judge, PickNodes, PlanNode, Prescribe, Select};
 pub use recording::{RecordedPolicy, Recorder};
 pub use replay::{Difference, Recording, RecordingError, Replay};
 pub(crate) use rule::{NodePlan, Rule};
 pub use sandbox::Sandbox;
 pub use set::Policies;
-pub use verdict::{Decision, Verdict};
+pub use verdict::{Ask, Decision, Verdict};
 
 pub(crate) use crate::error::Author;
 pub use crate::error::{Fault, Limit, PolicyError};

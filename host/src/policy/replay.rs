@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::recording::{FORMAT, Header, RecordedPolicy, VERSION};
-use super::{Interface, Judge, PlanNode, Policies, Prescribe, Rule, Select, Verdict};
-use crate::wit::{self, drain};
+use super::{Interface, Judge, PickNodes, PlanNode, Policies, Prescribe, Rule, Select, Verdict};
+use crate::wit::{self, drain, selection};
 
 /// Room for one call about 100,000 pods.
 const MAX_LINE_BYTES: u64 = 512 << 20;
@@ -67,10 +67,17 @@ struct Call {
 
 #[derive(Deserialize)]
 struct Input {
-    batch: wit::Batch,
+    batch: Option<wit::Batch>,
     #[serde(default)]
     others: Vec<wit::Object>,
     site: Option<drain::Site>,
+    fleet: Option<selection::Fleet>,
+}
+
+impl Input {
+    fn request(&self) -> Option<&wit::Request> {
+        self.batch.as_ref().map(|batch| &batch.request).or(self.fleet.as_ref().map(|fleet| &fleet.request))
+    }
 }
 
 /// A recording, read line by line.
@@ -139,25 +146,31 @@ impl<R: BufRead> Recording<R> {
     pub fn replay(mut self, policies: &Policies) -> Result<Replay, RecordingError> {
         let mut replay = Replay::default();
         while let Some(Call { interface, input, answers }) = self.lines.next()? {
-            let Input { batch, others, site } = &input;
-            if replay.calls == 0 {
+            if let Some(request) = input.request().filter(|_| replay.calls == 0) {
                 for policy in policies.iter() {
-                    let needs = policy.needs_for(&batch.request).map_err(crate::Error::from)?.names();
+                    let needs = policy.needs_for(request).map_err(crate::Error::from)?.names();
                     replay
                         .unrecorded_needs
                         .extend(needs.into_iter().filter(|need| !self.header.needs.contains(need)));
                 }
             }
-            match interface {
-                Interface::Eviction => self.compare(&Judge { batch }, answers, policies, &mut replay),
-                Interface::Deletion => {
+            match (interface, &input) {
+                (Interface::Eviction, Input { batch: Some(batch), .. }) => {
+                    self.compare(&Judge { batch }, answers, policies, &mut replay)
+                }
+                (Interface::Deletion, Input { batch: Some(batch), others, .. }) => {
                     self.compare(&Prescribe { batch, others }, answers, policies, &mut replay)
                 }
-                Interface::Drain => {
-                    let site = site.as_ref().ok_or_else(|| self.lines.damaged("it lacks its node"))?;
+                (Interface::Drain, Input { batch: Some(batch), site: Some(site), .. }) => {
                     self.compare(&PlanNode { batch, site }, answers, policies, &mut replay)
                 }
-                Interface::Sweep => self.compare(&Select { batch }, answers, policies, &mut replay),
+                (Interface::Sweep, Input { batch: Some(batch), .. }) => {
+                    self.compare(&Select { batch }, answers, policies, &mut replay)
+                }
+                (Interface::Selection, Input { fleet: Some(fleet), .. }) => {
+                    self.compare(&PickNodes { fleet }, answers, policies, &mut replay)
+                }
+                _ => Err(self.lines.damaged(format!("it lacks the input of a call of `{interface}`"))),
             }?;
         }
         Ok(Replay { is_cut_short: self.lines.is_cut_short, ..replay })

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use super::any_verdict::AnyVerdict;
 use super::combine::{
-    Attributed, DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, Opinions, SweepRuling,
+    Attributed, DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, Opinions, SelectionRuling,
+    SweepRuling,
 };
-use super::question::{Judge, PlanNode, Prescribe, Question, Select};
+use super::question::{Judge, PickNodes, PlanNode, Prescribe, Question, Select};
 use super::{Author, Fault, PolicyError, Verdict};
 use crate::Subject;
 use crate::wit::{self, drain};
@@ -108,6 +109,23 @@ impl Rule for Select<'_> {
     }
 }
 
+impl Rule for PickNodes<'_> {
+    type Rulings = Vec<SelectionRuling>;
+
+    fn rule(&self, mut answers: Opinions<Self::Answer>) -> Result<Self::Rulings, PolicyError> {
+        Ok(sort(self, &mut answers)?.iter().map(|opinions| opinions.combine()).collect())
+    }
+
+    fn publish(&self, rulings: &Self::Rulings) -> Vec<Verdict> {
+        self.fleet
+            .nodes
+            .iter()
+            .zip(rulings)
+            .map(|(node, ruling)| Verdict::of_selection(node, ruling))
+            .collect()
+    }
+}
+
 /// Sorts the policies' verdicts by subject, and refuses any that break the contract.
 fn sort<Q: Question>(
     question: &Q,
@@ -163,3 +181,6 @@ fn silent_on(base: &Author, subject: &wit::Meta) -> PolicyError {
         "no verdict for {subject}, though the base policy must always give one"
     )))
 }
+
+#[cfg(test)]
+mod tests;

@@ -3,13 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::combine::{Attributed, DeletionRuling, EvictionRuling, Opinions, SweepRuling};
-use super::question::{Judge, PlanNode, Prescribe, Question, Select};
+use super::combine::{Attributed, DeletionRuling, EvictionRuling, Opinions, SelectionRuling, SweepRuling};
+use super::loaded::IDLE_NODES;
+use super::question::{Judge, PickNodes, PlanNode, Prescribe, Question, Select};
 use super::rule::{NodePlan, Rule};
 use super::{Cost, Evaluation, Fact, Fault, Interface, Policy, PolicyError, Recorder, Sandbox};
 use crate::view::Kind;
 use crate::wit::metadata::{Lookups, Needs};
-use crate::wit::{self, Operation, drain};
+use crate::wit::{self, Operation, drain, selection};
 use crate::{Error, Grant, Reason};
 
 /// The policies that decide a job, and what the user has granted them. Cloning it is cheap.
@@ -94,6 +95,10 @@ impl Policies {
         for policy in self.iter() {
             let needs = policy.needs_for(request)?;
             for other in &needs.other {
+                if other == IDLE_NODES {
+                    all.other.push(other.clone());
+                    continue;
+                }
                 if Fact::asked_by(other).is_some() {
                     all.lookups |= Lookups::OWNER_PEERS;
                     all.other.push(other.clone());
@@ -170,11 +175,16 @@ impl Policies {
         self.decide(&Select { batch })
     }
 
+    /// A ruling for each node of the fleet, in its order.
+    pub(crate) fn pick(&self, fleet: &selection::Fleet) -> Result<Vec<SelectionRuling>, PolicyError> {
+        self.decide(&PickNodes { fleet })
+    }
+
     fn decide<Q: Rule>(&self, question: &Q) -> Result<Q::Rulings, PolicyError> {
         let mut costs = Vec::new();
         let rulings = question.rule(self.ask(question, &mut costs)?)?;
         if let Some(Observer(observe)) = &self.observer {
-            observe(&Evaluation { verdicts: question.publish(&rulings), costs });
+            observe(&Evaluation { verdicts: question.publish(&rulings), costs, order: Vec::new() });
         }
         Ok(rulings)
     }
@@ -185,20 +195,33 @@ impl Policies {
         question: &Q,
         costs: &mut Vec<Cost>,
     ) -> Result<Opinions<Q::Answer>, PolicyError> {
-        let mut ask = |policy: &Policy, base: &Q::Answer| {
-            let (value, cost) = policy.ask(question, base)?;
-            costs.push(cost);
-            Ok(Attributed { by: policy.author().clone(), value })
-        };
-        let answers = ask(&self.base, &Q::no_answer()).and_then(|base| {
-            let added =
-                self.added.iter().filter(|policy| policy.answers::<Q>()).map(|policy| ask(policy, &base));
-            Ok(Opinions { added: added.collect::<Result<_, PolicyError>>()?, base })
-        });
+        let answers = self.ask_each(question, costs);
         if let Some(recorder) = &self.recorder {
             recorder.call(question, &answers);
         }
         answers
+    }
+
+    fn ask_each<Q: Question>(
+        &self,
+        question: &Q,
+        costs: &mut Vec<Cost>,
+    ) -> Result<Opinions<Q::Answer>, PolicyError> {
+        let mut ask = |policy: &Policy, base: &Q::Answer| -> Result<_, PolicyError> {
+            let (mut value, cost) = policy.ask(question, base)?;
+            costs.push(cost);
+            question.discard_unread(policy, &mut value)?;
+            Ok(Attributed { by: policy.author().clone(), value })
+        };
+        let (nothing, base_answers) = (Q::no_answer(), self.base.answers::<Q>());
+        let default = if base_answers { None } else { question.default_answer() };
+        let base = match default {
+            Some(value) => Attributed { by: self.base.author().clone(), value },
+            None => ask(&self.base, &nothing)?,
+        };
+        let shown = if base_answers { &base.value } else { &nothing };
+        let added = self.added.iter().filter(|policy| policy.answers::<Q>()).map(|policy| ask(policy, shown));
+        Ok(Opinions { added: added.collect::<Result<_, _>>()?, base })
     }
 }
 

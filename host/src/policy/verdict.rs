@@ -5,8 +5,8 @@ use std::time::SystemTime;
 
 use serde::{Serialize, Serializer};
 
-use super::combine::{DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, SweepRuling};
-use crate::wit::{self, Interface, deletion, drain, eviction, sweep};
+use super::combine::{DeletionRuling, DrainRuling, EvictionRuling, NodeRuling, SelectionRuling, SweepRuling};
+use crate::wit::{self, Interface, deletion, drain, eviction, selection, sweep};
 use crate::{Reason, Subject};
 
 /// The decisions of all interfaces. Each displays as it does in JSON.
@@ -28,7 +28,7 @@ pub enum Decision {
     Evict,
     /// Drain: it may stay.
     Leave,
-    /// Drain or sweep: not yet.
+    /// Drain, sweep or selection: not yet.
     Wait,
     /// Drain: the node cannot be drained.
     Block,
@@ -38,6 +38,8 @@ pub enum Decision {
     Remove,
     /// Sweep: it stays.
     Keep,
+    /// Selection: the node starts once it has a place and its claims fit.
+    Start,
 }
 
 impl fmt::Display for Decision {
@@ -72,10 +74,13 @@ pub struct Verdict {
     /// Drain and eviction: the codes of the warnings.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-    /// Eviction: the pod's rank.
+    /// Eviction: the pod's rank. Selection: the rank that the added policies give the node.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank: Option<i32>,
-    /// Eviction: each claim, as `budget NAME: CAPACITY`, `units KEY: CAPACITY` or `exclusive KEY: VALUE`.
+    /// Selection: the rank that the base gives the node, which breaks ties.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_rank: Option<i32>,
+    /// Eviction and selection: each claim, as `budget NAME: CAPACITY`, `units KEY: CAPACITY` or `exclusive KEY: VALUE`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<String>,
     /// Deletion: the grace. None means the object's own.
@@ -85,6 +90,29 @@ pub struct Verdict {
     /// `await-pods`, `delete PROPAGATION`, `remove-finalizers NAMES`, `mark-failed` or `mark-disrupted`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<String>,
+    /// Selection: what the job is doing with the node, by its name in the contract. The decision and the ranks
+    /// count only while that is `waiting`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
+    /// Selection: the drain that a policy asks for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ask: Option<Ask>,
+}
+
+/// A policy's own request that a node be drained.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Ask {
+    /// Why, and which policy asks.
+    #[serde(flatten)]
+    pub reason: Reason,
+    /// Higher goes first.
+    pub priority: i32,
+    /// When the node must be empty.
+    #[serde(serialize_with = "rfc3339", skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<SystemTime>,
+    /// Whether the policy holds back, so that its cause is only reported.
+    pub withheld: bool,
 }
 
 fn rfc3339<S: Serializer>(time: &Option<SystemTime>, to: S) -> Result<S::Ok, S::Error> {
@@ -109,9 +137,12 @@ impl Verdict {
             wave: None,
             warnings: Vec::new(),
             rank: None,
+            base_rank: None,
             claims: Vec::new(),
             grace_seconds: None,
             steps: Vec::new(),
+            stage: None,
+            ask: None,
         }
     }
 
@@ -200,5 +231,47 @@ impl Verdict {
             steps: marks.into_iter().filter(|(is_set, _)| *is_set).map(|(_, step)| step.to_owned()).collect(),
             ..Self::new(pod, Interface::Sweep, decision, &each.ruling.reason, each.ruling.until)
         }
+    }
+
+    pub(super) fn of_selection(candidate: &selection::Candidate, each: &SelectionRuling) -> Self {
+        let decision = match *each.ruling.decision {
+            selection::Decision::Start => Decision::Start,
+            selection::Decision::Wait => Decision::Wait,
+        };
+        let claims = each.claims.iter().map(|claim| match &claim.usage {
+            selection::Usage::Units(share) => format!("units {}: {}", share.key, share.capacity),
+            selection::Usage::Exclusive(only) => format!("exclusive {}: {}", only.key, only.value),
+        });
+        let ask = each.ask.as_ref().map(|ask| Ask {
+            reason: ask.explain(&ask.reason),
+            priority: ask.priority,
+            deadline: ask.deadline.map(|deadline| wit::time(deadline).into()),
+            withheld: ask.withheld,
+        });
+        let node = Subject::new("v1", "Node", &candidate.node.meta);
+        Self {
+            rank: Some(each.rank.0),
+            base_rank: Some(each.rank.1),
+            claims: claims.collect(),
+            stage: Some(name_of(&candidate.stage).to_owned()),
+            ask,
+            ..Self::new(node, Interface::Selection, decision, &each.ruling.reason, each.ruling.until)
+        }
+    }
+}
+
+fn name_of(stage: &selection::Stage) -> &str {
+    use selection::Stage;
+    match stage {
+        Stage::Aside => "aside",
+        Stage::Idle => "idle",
+        Stage::Waiting => "waiting",
+        Stage::Draining => "draining",
+        Stage::Drained => "drained",
+        Stage::Acting => "acting",
+        Stage::Recovering => "recovering",
+        Stage::Failed => "failed",
+        Stage::Uncordoned => "uncordoned",
+        Stage::Other(name) => name,
     }
 }

@@ -1,7 +1,7 @@
 //! Recordings of a job's policy calls.
 //!
 //! A recording is JSON lines: a header, then one line for each question. Inputs and answers are the
-//! contract's own types, which never change.
+//! contract's own types, which never change. A new interface adds a kind of line within the same version.
 
 mod recorder;
 
