@@ -48,6 +48,12 @@ pub fn shared_cache() -> PathBuf {
     bailiff_path().with_file_name("bailiff-cache")
 }
 
+/// `standard` as release 0.1 built it, which has no `selection`.
+pub fn released_base() -> Vec<u8> {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../released/0.1/policies/standard.wasm");
+    fs::read(&file).unwrap_or_else(|error| panic!("cannot read {}: {error}", file.display()))
+}
+
 /// Runs a command to its end.
 pub async fn run(command: &mut Command) -> Ran {
     let words = std::iter::once(command.as_std().get_program()).chain(command.as_std().get_args());

@@ -18,15 +18,16 @@ async fn digest_of(desk: &Desk, file: &Path) -> String {
 #[tokio::test]
 async fn list_shows_each_shipped_policy_with_its_interfaces_settings_and_digest() {
     let expected = [
-        ("standard", "deletion drain eviction sweep", "quarantineSeconds"),
+        ("standard", "deletion drain eviction selection sweep", "quarantineSeconds"),
         ("annotations", "drain eviction", "karpenter"),
         ("order", "deletion drain", "rules"),
         ("pace", "eviction", "minReadySeconds"),
         ("handover", "eviction", "waitSeconds"),
         ("surge", "eviction", "match"),
-        ("windows", "eviction", "timeZone"),
-        ("zones", "eviction", "groupLabel"),
-        ("cel", "drain eviction", "when"),
+        ("windows", "eviction selection", "timeZone"),
+        ("zones", "eviction selection", "groupLabel"),
+        ("cel", "drain eviction selection", "when"),
+        ("triggers", "selection", "maxNodes"),
     ];
     let desk = Desk::new();
     let listed = desk.bailiff("policy list -o json").await.assert_code(0).json_lines();
@@ -34,8 +35,9 @@ async fn list_shows_each_shipped_policy_with_its_interfaces_settings_and_digest(
     assert_eq!(listed.len(), expected.len());
 
     let shipped = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../host/policies");
-    for (policy, (name, interfaces, setting)) in listed.iter().zip(expected) {
-        assert_eq!(policy["name"], name);
+    for (name, interfaces, setting) in expected {
+        let policy = listed.iter().find(|policy| policy["name"] == name);
+        let policy = policy.unwrap_or_else(|| panic!("{name} is not listed"));
         let mut exported: Vec<String> = serde_json::from_value(policy["interfaces"].clone()).unwrap();
         exported.sort();
         assert_eq!(exported.join(" "), interfaces, "{policy}");
@@ -59,6 +61,13 @@ async fn inspect_shows_what_a_policy_needs_with_its_settings() {
     desk.write("zones.yaml", "version: 1\npolicies: [{policy: zones, settings: {groupLabel: team}}]\n");
     let zones = inspect(&desk, "zones --config zones.yaml").await;
     assert!(needs(&zones, "read=StatefulSet") && needs(&zones, "peers=team"), "{zones}");
+
+    desk.write(
+        "triggers.yaml",
+        "version: 1\npolicies: [{policy: triggers, settings: {taints: [{key: spot}]}}]\n",
+    );
+    assert!(needs(&inspect(&desk, "triggers --config triggers.yaml").await, "idle-nodes"));
+    assert!(!needs(&inspect(&desk, "standard").await, "idle-nodes"));
 
     let file = desk.write("renamed.wasm", fs::read(guest("hold")).unwrap());
     let hold = inspect(&desk, "renamed.wasm").await;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::desk::{Desk, Ran};
+use super::desk::{Desk, Ran, released_base};
 use super::*;
 
 const SECRET: &str = "made-up-secret";
@@ -22,6 +22,32 @@ async fn a_recorded_drain_replays_without_its_cluster() {
     what_was_not_recorded_gets_a_warning(&desk).await;
     damage_is_reported_by_its_line(&desk, &recording).await;
     a_cut_off_last_line_is_left_out(&desk, &recording).await;
+}
+
+#[tokio::test]
+async fn a_roll_under_a_released_base_is_recorded_and_replays_its_selection() {
+    let lab = Lab::bare().await;
+    lab.add_nodes(["a", "b"]).await;
+    lab.write_file("old.wasm", released_base());
+    let roll = "roll a b --name first --run true --until exit --base old.wasm --record roll.jsonl";
+    lab.bailiff(roll).timeout(PATIENCE).await.assert_success();
+    for node in lab.list(Kind::NODE, "").await {
+        assert!(
+            node.annotation("bailiff/rolled").is_some() && !node.is_cordoned(),
+            "{node:?} was not rolled"
+        );
+    }
+
+    let desk = Desk::new();
+    desk.write("old.wasm", released_base());
+    desk.write("roll.jsonl", fs::read(lab.folder().join("roll.jsonl")).unwrap());
+    replay(&desk, "roll.jsonl --exit-code").await.assert_code(0);
+
+    let freeze = json!({"name": "always", "start": "2000-01-01", "end": "2999-01-01"});
+    let windows = json!({"policy": "windows", "settings": {"freezes": [freeze]}});
+    desk.write("frozen.yaml", json!({"version": 1, "policies": [windows]}).to_string());
+    let frozen = desk.bailiff("policy replay roll.jsonl --base old.wasm --config frozen.yaml").await;
+    frozen.assert_code(0).assert_says("node/b selection: start -> wait").assert_says("[windows]");
 }
 
 async fn record_a_drain() -> String {

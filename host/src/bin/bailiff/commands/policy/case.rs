@@ -9,10 +9,11 @@ use bailiff_host::{Evaluation, Job, Snapshot, Verdict};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::standing::{Owner, Standing};
 use super::tested::{Role, Tested};
 use super::{fields, key, plain};
 use crate::commands::Command;
-use crate::manifests;
+use crate::manifests::{self, Manifest};
 use crate::policies::{Loader, PolicyFlags};
 use crate::yaml::Text;
 
@@ -22,7 +23,7 @@ const MAX_MEBIBYTES: usize = 16;
 /// The same as in the SDK's test scenes, so that no case depends on when it is run.
 const DEFAULT_TIME: &str = "2026-01-14T12:00:00Z";
 
-const FIELDS: [&str; 13] = [
+const FIELDS: [&str; 16] = [
     "decision",
     "policy",
     "code",
@@ -36,6 +37,9 @@ const FIELDS: [&str; 13] = [
     "claims",
     "graceSeconds",
     "steps",
+    "stage",
+    "baseRank",
+    "ask",
 ];
 
 #[derive(Deserialize)]
@@ -50,8 +54,14 @@ struct Header {
     settings: Option<Map<String, Value>>,
     #[serde(default)]
     base: bool,
+    /// By name, the nodes with which a roll or a server has already begun.
+    #[serde(default)]
+    nodes: BTreeMap<String, Standing>,
     /// By object, then by interface.
+    #[serde(default)]
     expect: BTreeMap<String, BTreeMap<String, Map<String, Value>>>,
+    /// The nodes that may start, in their order.
+    order: Option<Vec<String>>,
 }
 
 pub struct Outcome {
@@ -74,25 +84,22 @@ pub async fn run(file: &Path, tested: &Tested, loader: &Loader) -> Result<Outcom
     );
     let header: Header = serde_path_to_error::deserialize(header)?;
     ensure!(
-        header.expect.values().flat_map(BTreeMap::values).any(|wanted| !wanted.is_empty()),
+        header.order.is_some()
+            || header.expect.values().flat_map(BTreeMap::values).any(|wanted| !wanted.is_empty()),
         "it expects nothing"
     );
-    let mut snapshot = Snapshot::default();
-    for document in documents {
-        manifests::flatten(document, &mut |manifest| Ok(snapshot.add(manifest.0)?))
-            .context("an object is incomplete")?;
-    }
 
     let words = shell_words::split(&header.command).context("its command cannot be read")?;
     let cli = crate::parse(["bailiff".to_owned()].into_iter().chain(words));
     let cli = cli.map_err(|error| {
         anyhow!("its command cannot be read: {}", error.to_string().lines().next().unwrap_or_default())
     })?;
+    let now = header.now.map_or_else(|| DEFAULT_TIME.parse(), Ok)?;
+    let snapshot = snapshot(&header, documents, &cli.command, now)?;
     let evaluate = async |job: Job<'_>, flags: PolicyFlags| {
         let flags = flags.within(file.parent().unwrap_or(file));
         let role = Role { settings: header.settings.clone().map(Value::Object), is_base: header.base };
         let policies = tested.policies(loader, flags, role).await?;
-        let now = header.now.map_or_else(|| DEFAULT_TIME.parse(), Ok)?;
         anyhow::Ok(policies.evaluate(job, &snapshot, now.into())?)
     };
     let namespace = cli.connection.namespace.as_deref();
@@ -106,9 +113,63 @@ pub async fn run(file: &Path, tested: &Tested, loader: &Loader) -> Result<Outcom
                 .await
         }
         Command::Sweep(sweep) => evaluate(Job::Sweep(&sweep.job(namespace)), sweep.policies).await,
-        _ => bail!("its command must be drain, evict, delete or sweep"),
+        Command::Roll(roll) => evaluate(Job::Roll(&roll.job()?), roll.policies.expanded()).await,
+        Command::Serve(serve) => {
+            evaluate(Job::OnRequest(&serve.drains.job(false)?), serve.policies.expanded()).await
+        }
+        _ => bail!("its command must be drain, roll, serve, evict, delete or sweep"),
     }?;
-    Ok(Outcome { differences: compare(&header, &evaluation.verdicts)?, evaluation })
+    let mut differences = compare(&header, &evaluation.verdicts)?;
+    if let Some(wanted) = header.order.as_ref().filter(|wanted| **wanted != evaluation.order) {
+        differences.push(format!(
+            "order: expected [{}], got [{}]",
+            wanted.join(", "),
+            evaluation.order.join(", ")
+        ));
+    }
+    Ok(Outcome { evaluation, differences })
+}
+
+/// The case's objects, with the marks that its `nodes` stand for.
+fn snapshot(
+    header: &Header,
+    documents: Vec<Value>,
+    command: &Command,
+    now: jiff::Timestamp,
+) -> Result<Snapshot> {
+    let mut snapshot = Snapshot::default();
+    let mut nodes = Vec::new();
+    for document in documents {
+        let mut take = |Manifest(object): Manifest| -> Result<()> {
+            nodes.extend((object["kind"] == "Node").then(|| object.clone()));
+            Ok(snapshot.add(object)?)
+        };
+        manifests::flatten(document, &mut take).context("an object is incomplete")?;
+    }
+    let owner = match command {
+        Command::Roll(_) => Owner::Roll,
+        Command::Serve(_) => Owner::Serve,
+        _ if header.nodes.is_empty() && header.order.is_none() => return Ok(snapshot),
+        _ => bail!("its nodes and order are only for the commands roll and serve"),
+    };
+    for (name, standing) in &header.nodes {
+        let node = nodes.iter().rfind(|node| node["metadata"]["name"] == name.as_str());
+        let node = node.with_context(|| format!("nodes.{name}: the case has no Node of that name"))?;
+        snapshot.add(standing.mark(node.clone(), owner, now).with_context(|| format!("nodes.{name}"))?)?;
+    }
+    Ok(snapshot)
+}
+
+/// Whether a field is as wanted. Of one with fields of its own, only those that are wanted are compared.
+fn fits(got: Option<&Value>, wanted: &Value) -> bool {
+    match (got, wanted) {
+        (Some(Value::Object(got)), Value::Object(wanted)) => {
+            wanted.iter().all(|(field, wanted)| fits(got.get(field), wanted))
+        }
+        (Some(got), _) => got == wanted,
+        // An empty list is left out of a verdict.
+        (None, _) => wanted.is_null() || *wanted == json!([]),
+    }
 }
 
 fn compare(header: &Header, verdicts: &[Verdict]) -> Result<Vec<String>> {
@@ -139,11 +200,8 @@ fn compare(header: &Header, verdicts: &[Verdict]) -> Result<Vec<String>> {
                 differences.push(format!("{object} has no {interface} verdict: {instead}"));
                 continue;
             };
-            // An empty list is left out of a verdict.
-            let differs = |field: &str, wanted: &Value| {
-                got.get(field).map_or(!wanted.is_null() && *wanted != json!([]), |got| got != wanted)
-            };
-            let wrong: Vec<_> = wanted.iter().filter(|(field, wanted)| differs(field, wanted)).collect();
+            let wrong: Vec<_> =
+                wanted.iter().filter(|(field, wanted)| !fits(got.get(field.as_str()), wanted)).collect();
             if !wrong.is_empty() {
                 differences.push(format!(
                     "{object} {interface}: {} [{}]",

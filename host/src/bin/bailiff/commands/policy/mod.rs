@@ -6,6 +6,7 @@ mod new;
 mod replay;
 mod share;
 mod show;
+mod standing;
 mod test;
 mod tested;
 

@@ -104,7 +104,9 @@ fn describe(Difference { recorded, replayed, .. }: &Difference) -> Vec<String> {
         (before, after) => format!("{before} -> {after}"),
     };
     let mut lines = vec![format!("{} {interface}: {decision}: {}", key(&replayed.object), replayed.reason)];
-    for field in ["until", "startBy", "wave", "warnings", "rank", "claims", "graceSeconds", "steps"] {
+    for field in
+        ["until", "startBy", "wave", "warnings", "rank", "baseRank", "claims", "graceSeconds", "steps", "ask"]
+    {
         if before.get(field) != after.get(field) {
             lines.push(format!("  {field}: {} -> {}", value(&before, field), value(&after, field)));
         }

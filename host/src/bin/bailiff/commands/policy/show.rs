@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bailiff_host::{Delete, Drain, Evict, Job, Pick, Policy, Sandbox, Sweep};
+use bailiff_host::{Delete, Drain, Evict, Job, OnRequest, Pick, Policy, Proof, Roll, Sandbox, Sweep};
 use serde_json::json;
 
 use crate::config::Config;
@@ -54,8 +54,17 @@ fn needs(policy: &Policy) -> Option<BTreeSet<String>> {
     let evict = Evict::new("", nothing());
     let delete = Delete::new([]);
     let sweep = Sweep::default();
-    let each = [Job::Drain(&drain), Job::Evict(&evict), Job::Delete(&delete), Job::Sweep(&sweep)]
-        .map(|job| policy.needs(job).ok());
+    let roll = Roll::new(nothing(), Proof::Rebooted);
+    let requests = OnRequest::new(drain.clone());
+    let jobs = [
+        Job::Drain(&drain),
+        Job::Evict(&evict),
+        Job::Delete(&delete),
+        Job::Sweep(&sweep),
+        Job::Roll(&roll),
+        Job::OnRequest(&requests),
+    ];
+    let each = jobs.map(|job| policy.needs(job).ok());
     each.into_iter().collect::<Option<Vec<_>>>().map(|all| all.into_iter().flatten().collect())
 }
 

@@ -1,15 +1,23 @@
 //! Verdicts with no cluster.
 
+mod stages;
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::time::SystemTime;
 
 use jiff::Timestamp;
+use stages::{Stages, has_pods_to_move};
 
 use crate::engine::Permission;
 use crate::engine::sweep::{is_sweepable, swept_pods};
-use crate::policy::{JobPolicies, Judge, PlanNode, PodBatch, Prescribe, Rule, Select, Sources};
+use crate::policy::{
+    Frame, JobPolicies, Judge, PickNodes, PlanNode, PodBatch, Prescribe, Rule, Select, SelectionRuling,
+    Sources,
+};
 use crate::view::{Item, Kind, Query, Reader, View};
-use crate::wit::{self, drain, sweep};
-use crate::{Error, Evaluation, Job, Policies, Snapshot, guard};
+use crate::wit::{self, drain, selection, sweep};
+use crate::{Drain, Error, Evaluation, Job, Policies, Snapshot, guard};
 
 impl Policies {
     /// Checks all that can be checked before a job starts: that it is sound, that the base has the interfaces
@@ -20,6 +28,9 @@ impl Policies {
 
     /// Puts a job to the policies once, as it would be at its start at the time `now`, and checks the
     /// verdicts as the job would. It blocks while they run.
+    ///
+    /// For a roll or drains on request, each node's marks say where it stands. `selection` is asked about all the
+    /// nodes at once, and then the drain of each that is waiting or draining is put to the policies too.
     pub fn evaluate(&self, job: Job<'_>, snapshot: &Snapshot, now: SystemTime) -> Result<Evaluation, Error> {
         let now = Timestamp::try_from(now).map_err(|error| Error::Invalid(error.to_string()))?;
         let policies = JobPolicies::new(self, job, now)?;
@@ -35,12 +46,15 @@ impl Policies {
                 for node in
                     evaluator.pick(&policies.nodes().picking(&job.nodes))?.iter().filter_map(Item::node)
                 {
-                    let pods = policies
-                        .subjects(Kind::POD)
-                        .on_node(&node.meta.name)
-                        .labelled(job.pod_selector.clone());
-                    evaluator.drain(node.record.clone(), &evaluator.pick(&[pods])?)?;
+                    evaluator.drain(job, node.record.clone(), policies.request.deadline)?;
                 }
+            }
+            Job::Roll(roll) => {
+                evaluator.select(Stages { job, shows_idle_nodes: false }, &roll.drain, true)?
+            }
+            Job::OnRequest(requests) => {
+                let stages = Stages { job, shows_idle_nodes: policies.sees_idle_nodes() };
+                evaluator.select(stages, &requests.drain, requests.maintenance.is_some())?;
             }
             Job::Evict(job) => {
                 let pods = evaluator
@@ -114,8 +128,34 @@ impl Evaluator<'_> {
         Ok(rulings)
     }
 
-    fn drain(&mut self, node: wit::Node, pods: &[Item]) -> Result<(), Error> {
-        let (policies, gathered) = (self.policies, self.gather(pods));
+    fn select(&mut self, stages: Stages<'_>, job: &Drain, acts: bool) -> Result<(), Error> {
+        let policies = self.policies;
+        let (all, selected) =
+            (self.pick(&[policies.nodes()])?, self.pick(&policies.nodes().picking(&job.nodes))?);
+        let selected: HashSet<_> = selected.iter().map(|node| &node.meta().uid).collect();
+        let extent =
+            if stages.shows_idle_nodes { selection::Extent::All } else { selection::Extent::Waiting };
+        let fleet = self.read(|view| {
+            let nodes = all.iter().filter_map(Item::node);
+            let shown = nodes.filter_map(|node| stages.show(node, selected.contains(&node.meta.uid)));
+            policies.fleet(view, shown.collect(), Frame { acts, size: selected.len(), extent })
+        });
+        let rulings = self.ask(&PickNodes { fleet: &fleet })?;
+        self.evaluation.order = order(&fleet, &rulings);
+        for candidate in fleet.nodes.into_iter().filter(|candidate| has_pods_to_move(&candidate.stage)) {
+            let deadline = candidate.drain_request.and_then(|request| request.deadline);
+            self.drain(job, candidate.node, deadline.or(policies.request.deadline))?;
+        }
+        Ok(())
+    }
+
+    fn drain(&mut self, job: &Drain, node: wit::Node, deadline: Option<i64>) -> Result<(), Error> {
+        let policies = self.policies;
+        let on_node =
+            policies.subjects(Kind::POD).on_node(&node.meta.name).labelled(job.pod_selector.clone());
+        let pods = self.pick(&[on_node])?;
+        let mut gathered = self.gather(&pods);
+        gathered.batch.request.deadline = deadline;
         let attachments = self.read(|view| policies.attachments(view, &node.meta.name));
         let site = drain::Site {
             node,
@@ -164,4 +204,18 @@ impl Evaluator<'_> {
         }
         Ok(())
     }
+}
+
+/// The nodes that may start: by their requests' priority and deadline, then by rank, then by name.
+fn order(fleet: &selection::Fleet, rulings: &[SelectionRuling]) -> Vec<String> {
+    let mut line: Vec<_> = fleet.nodes.iter().zip(rulings).collect();
+    line.retain(|(candidate, each)| {
+        candidate.stage == selection::Stage::Waiting && *each.ruling.decision == selection::Decision::Start
+    });
+    line.sort_by_key(|(candidate, each)| {
+        let request = candidate.drain_request.as_ref();
+        let deadline = request.and_then(|request| request.deadline).unwrap_or(i64::MAX);
+        (Reverse(request.map_or(0, |request| request.priority)), deadline, each.rank)
+    });
+    line.into_iter().map(|(candidate, _)| candidate.node.meta.name.clone()).collect()
 }
