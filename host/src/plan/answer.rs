@@ -145,6 +145,14 @@ pub enum Action {
     Release,
     /// A released pod goes back to its ReplicaSet.
     GiveBack,
+    /// In a roll, a node's action begins.
+    Act,
+    /// It is proven, as by a new boot ID.
+    Proven,
+    /// A node is uncordoned.
+    Uncordon,
+    /// A node has finished the roll.
+    Rolled,
 }
 
 /// What pods wait for longest.

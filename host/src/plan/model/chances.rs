@@ -60,7 +60,7 @@ impl Model<'_> {
                     Some(current) => self.terminate(&current, None),
                     None => {}
                 },
-                Chance::Finishes(pod) => self.finish(&pod),
+                Chance::Finishes(pod) => self.end_pod(&pod, true),
             }
         }
         is_lucky

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::machines::is_action;
 use super::{Doubt, Happening, Model, Newcomer, named, set};
 use crate::kubernetes::DELETION_COST;
 use crate::view::{Detail, Item, Kind, Pod};
@@ -44,7 +45,7 @@ impl Model<'_> {
     }
 
     pub(super) fn on_terminating(&mut self, pod: &Arc<Pod>) {
-        if pod.is_finished() {
+        if pod.is_finished() || is_action(pod) {
             return;
         }
         self.journal_data_loss(pod);
@@ -113,9 +114,13 @@ impl Model<'_> {
         if !self.trusts(&controller) {
             return;
         }
-        let siblings = self.store.pods_of(uid);
+        // A DaemonSet has no use for them, and has as many as there are nodes.
+        let is_daemon = controller.kind() == Kind::DAEMON_SET;
+        let siblings = if is_daemon { Vec::new() } else { self.store.pods_of(uid) };
         let active = siblings.iter().filter(|pod| pod.is_active()).count();
-        if controller.replicas().is_some_and(|replicas| active >= replicas as usize) {
+        if controller.replicas().is_some_and(|replicas| active >= replicas as usize)
+            || (is_daemon && self.scheduler.site_of(&vacancy.pattern).is_none())
+        {
             return;
         }
         if let Some(own) = vacancy.name.as_deref().and_then(ordinal).filter(|_| !details.is_parallel) {
@@ -128,8 +133,7 @@ impl Model<'_> {
                 return self.vacancies.push(vacancy);
             }
         }
-        let daemons_node =
-            vacancy.pattern.node_name.clone().filter(|_| controller.kind() == Kind::DAEMON_SET);
+        let daemons_node = vacancy.pattern.node_name.clone().filter(|_| is_daemon);
         let made_up = || format!("{}-new{}", controller.meta().name, self.newcomers.len() + 1);
         let name = vacancy.name.unwrap_or_else(made_up);
         let pod = self.make(&vacancy.pattern, name, vacancy.is_replacement);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::machines::is_action;
 use super::{Doubt, Happening, Model};
 use crate::plan::Action;
 use crate::view::{Item, Kind, Pod};
@@ -25,6 +26,15 @@ const PROMPT_FINALIZERS: [&str; 3] = ["batch.kubernetes.io/job-tracking", "foreg
 
 const TIMING: &str = "the drain has a time limit, and pods may start slower or stop sooner than estimated";
 
+/// What a controller's pods in the snapshot show of how a new one will fare.
+#[derive(Clone, Copy)]
+pub struct Precedent {
+    /// The median.
+    start_time: Duration,
+    has_ready: bool,
+    has_failing: bool,
+}
+
 impl Model<'_> {
     /// How long before the snapshot was taken a time is.
     fn age(&self, time: i64) -> Duration {
@@ -38,8 +48,8 @@ impl Model<'_> {
     }
 
     pub(super) fn is_on_ready_node(&self, pod: &Pod) -> bool {
-        let node = pod.node_name.as_ref().and_then(|name| self.store.get(&Kind::NODE, "", name));
-        node.and_then(Item::node).is_none_or(|node| node.ready || node.is_out_of_service())
+        let node = pod.node_name.as_ref().and_then(|name| self.stored_node(name));
+        node.is_none_or(|node| node.ready || node.is_out_of_service())
     }
 
     /// Takes up what a pod of the snapshot was in the middle of.
@@ -78,16 +88,25 @@ impl Model<'_> {
         !pod.is_finished() && (details.cannot_start || is_looping)
     }
 
-    /// The pods of the snapshot that share its controller.
-    fn forerunners(&self, pod: &Pod) -> Vec<&Arc<Pod>> {
-        pod.meta.controller_uid().map(|uid| self.snapshot.store.pods_of(uid)).unwrap_or_default()
+    fn precedent(&mut self, pod: &Pod) -> Precedent {
+        let controller = pod.meta.controller_uid().unwrap_or_default();
+        if let Some(known) = self.precedents.get(controller) {
+            return *known;
+        }
+        let pods = self.snapshot.store.pods_of(controller);
+        let mut times: Vec<_> = pods.iter().filter_map(|pod| self.details(pod).start_time).collect();
+        times.sort();
+        let precedent = Precedent {
+            start_time: times.get(times.len().saturating_sub(1) / 2).copied().unwrap_or(USUAL_START),
+            has_ready: pods.iter().any(|pod| pod.is_ready()),
+            has_failing: pods.iter().any(|pod| self.is_failing(pod)),
+        };
+        self.precedents.insert(controller.to_owned(), precedent);
+        precedent
     }
 
     fn start_time(&mut self, pod: &Pod) -> Duration {
-        let mut times: Vec<_> =
-            self.forerunners(pod).iter().filter_map(|pod| self.details(pod).start_time).collect();
-        times.sort();
-        let median = times.get(times.len().saturating_sub(1) / 2).copied().unwrap_or(USUAL_START);
+        let median = self.precedent(pod).start_time;
         let is_slow = self.has_time_limit() && !self.doubts.likely(Doubt::Timing, TIMING, None);
         if is_slow { median * 3 / 2 + Duration::from_secs(1) } else { median }
     }
@@ -97,10 +116,10 @@ impl Model<'_> {
         if self.waits_for_volume(pod) {
             return;
         }
-        let forerunners = self.forerunners(pod);
-        let will_start = if forerunners.iter().any(|pod| pod.ready_since.is_some()) {
+        let precedent = self.precedent(pod);
+        let will_start = if precedent.has_ready {
             true
-        } else if forerunners.iter().any(|pod| self.is_failing(pod)) {
+        } else if precedent.has_failing {
             false
         } else {
             self.likely(
@@ -115,9 +134,39 @@ impl Model<'_> {
         }
     }
 
+    /// Takes a pod up again whose node has just booted.
+    pub(super) fn restart(&mut self, pod: &Arc<Pod>) {
+        if !pod.is_active() {
+            if pod.is_terminating() {
+                self.stop(pod);
+            }
+            return;
+        }
+        let original = &self.snapshot.store;
+        let node = pod.node_name.as_ref().and_then(|name| original.get(&Kind::NODE, "", name));
+        let was_up = node.and_then(Item::node).is_some_and(|node| node.ready);
+        match original.current(&pod.meta) {
+            Some(was) if was.is_ready() => {
+                let time = self.start_time(pod);
+                self.after(time, Happening::Ready(pod.clone()));
+            }
+            // A reboot mends only what the node's being down explains.
+            Some(was) if self.is_failing(was) || (was_up && self.is_broken(was)) => {}
+            _ => self.start(pod, Duration::ZERO),
+        }
+    }
+
     pub(super) fn become_ready(&mut self, pod: &Pod) {
-        let Some(pod) = self.store.current(&pod.meta).filter(|pod| !pod.is_terminating()) else { return };
-        let mut pod = Pod::clone(pod);
+        let current = self.store.current(&pod.meta);
+        let Some(pod) = current.filter(|pod| pod.is_active() && self.is_on_ready_node(pod)) else { return };
+        let pod = Pod::clone(pod);
+        self.journal(Action::Ready, Subject::of_pod(&pod), String::new());
+        let pod = self.put_running(pod);
+        self.fill_vacancies_beside(&pod);
+    }
+
+    /// Stores the pod as one that has just become Ready.
+    pub(super) fn put_running(&mut self, mut pod: Pod) -> Arc<Pod> {
         let now = Some(self.now.as_millisecond());
         pod.record = wit::Pod {
             phase: "Running".into(),
@@ -126,9 +175,7 @@ impl Model<'_> {
             running_containers: 1,
             ..pod.record
         };
-        self.journal(Action::Ready, Subject::of_pod(&pod), String::new());
-        let pod = self.put_pod(pod);
-        self.fill_vacancies_beside(&pod);
+        self.put_pod(pod)
     }
 
     /// The grace that the server grants.
@@ -173,16 +220,23 @@ impl Model<'_> {
     }
 
     pub(super) fn remove(&mut self, pod: &Arc<Pod>) {
-        self.journal(Action::Gone, Subject::of_pod(pod), String::new());
+        if !is_action(pod) {
+            self.journal(Action::Gone, Subject::of_pod(pod), String::new());
+        }
         self.take_pod_out(pod);
         self.on_gone(pod);
-        self.vacate(pod);
+        // One that has finished gave its room up then.
+        if !pod.is_finished() {
+            self.vacate(pod);
+        }
     }
 
-    pub(super) fn finish(&mut self, pod: &Pod) {
-        let mut pod = pod.clone();
-        pod.record =
-            wit::Pod { phase: "Succeeded".into(), ready_since: None, running_containers: 0, ..pod.record };
+    /// Its containers exit, unless they have already.
+    pub fn end_pod(&mut self, pod: &Pod, succeeds: bool) {
+        let Some(pod) = self.store.current(&pod.meta).filter(|pod| !pod.is_finished()) else { return };
+        let mut pod = Pod::clone(pod);
+        let phase = if succeeds { "Succeeded" } else { "Failed" }.to_owned();
+        pod.record = wit::Pod { phase, ready_since: None, running_containers: 0, ..pod.record };
         let pod = self.put_pod(pod);
         self.vacate(&pod);
     }

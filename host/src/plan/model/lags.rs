@@ -40,8 +40,13 @@ impl Model<'_> {
     }
 
     pub(super) fn land(&mut self, pod: &Pod, node: &str) {
-        if let Some(pod) = self.store.current(&pod.meta).filter(|pod| !pod.is_terminating()).cloned() {
-            self.bind(&pod, node, Duration::ZERO);
+        let Some(pod) = self.store.current(&pod.meta).filter(|pod| !pod.is_terminating()).cloned() else {
+            return;
+        };
+        match self.scheduler.site(node) {
+            Some(_) => self.bind(&pod, node, Duration::ZERO),
+            // The node has been replaced meanwhile.
+            None => self.schedule(&pod),
         }
     }
 }

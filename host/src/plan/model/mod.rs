@@ -7,8 +7,10 @@ mod filters;
 mod gaps;
 mod handovers;
 mod journal;
+mod json;
 mod kubelets;
 mod lags;
+mod machines;
 #[cfg(test)]
 mod outsiders;
 mod removals;
@@ -19,20 +21,21 @@ mod surplus;
 mod volumes;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use budgets::Unseen;
 use controllers::Vacancy;
 use jiff::Timestamp;
 use journal::Journal;
+use kubelets::Precedent;
 pub use lags::Lags;
+use machines::Retired;
 use scheduler::Scheduler;
-use serde_json::{Value, json};
 
 use super::doubts::{Doubt, Doubts, Lean};
 use crate::snapshot::details::PodDetails;
-use crate::view::{Item, Kind, Pod, Query, Store, Target};
+use crate::view::{Item, Kind, Node, Pod, Query, Store, Target};
 use crate::{Drain, Snapshot, Subject, Via, wit};
 
 /// Something that comes about by itself, in its time.
@@ -44,6 +47,10 @@ enum Happening {
     Stop(Arc<Pod>),
     /// The disruption controller gets to this budget.
     Count(Target),
+    /// The node comes up.
+    Boot(Target),
+    /// A node joins in the place of this one.
+    Join(Box<Retired>),
 }
 
 /// A pod that the model has made.
@@ -82,6 +89,10 @@ pub struct Model<'a> {
     attaching: Vec<Arc<Pod>>,
     /// How many pods each Job has lost, by UID.
     job_failures: HashMap<String, u64>,
+    /// By the UID of a controller.
+    precedents: HashMap<String, Precedent>,
+    /// The names of the nodes that the model has made, each with that of the one that it replaces.
+    predecessors: HashMap<String, String>,
     scheduler: Scheduler<'a>,
     journal: Journal,
 }
@@ -106,6 +117,8 @@ impl<'a> Model<'a> {
             concerned: BTreeMap::new(),
             attaching: Vec::new(),
             job_failures: HashMap::new(),
+            precedents: HashMap::new(),
+            predecessors: HashMap::new(),
             scheduler: Scheduler::new(snapshot, seed),
             journal: Journal::new(start),
         };
@@ -128,12 +141,18 @@ impl<'a> Model<'a> {
         model
     }
 
+    pub fn selected_nodes(&self) -> Vec<Arc<Node>> {
+        let queries = Query::all(Kind::NODE).picking(&self.job.nodes);
+        let found = queries.iter().flat_map(|query| self.store.answer(query).unwrap_or_default());
+        found.filter_map(|item| item.node().cloned()).collect()
+    }
+
     /// The pods that the drain is about, and those that share a controller or a budget with any. It starts
     /// to follow those budgets.
     fn concerned_pods(&mut self) -> Vec<Arc<Pod>> {
-        let nodes = Query::all(Kind::NODE).picking(&self.job.nodes);
-        let nodes = nodes.iter().flat_map(|query| self.store.answer(query).unwrap_or_default());
-        let own: Vec<_> = nodes.flat_map(|node| self.store.pods_on(&node.meta().name)).cloned().collect();
+        let nodes = self.selected_nodes();
+        let own: Vec<_> =
+            nodes.iter().flat_map(|node| self.store.pods_on(&node.meta.name)).cloned().collect();
 
         let mut concerned = BTreeMap::new();
         let mut controllers = HashSet::new();
@@ -165,6 +184,8 @@ impl<'a> Model<'a> {
                 Happening::Ready(pod) => self.become_ready(&pod),
                 Happening::Stop(pod) => self.stop(&pod),
                 Happening::Count(budget) => self.count_again(budget),
+                Happening::Boot(node) => self.boot(&node),
+                Happening::Join(retired) => self.join(*retired),
             }
         }
         self.now = self.now.max(time);
@@ -182,8 +203,14 @@ impl<'a> Model<'a> {
         self.store.get(kind, namespace, name).map(Subject::of_item)
     }
 
+    /// It may have been replaced since.
     pub fn node(&self, name: &str) -> Option<Subject> {
-        self.subject(&Kind::NODE, "", name)
+        let as_it_was = || self.snapshot.store.get(&Kind::NODE, "", name).map(Subject::of_item);
+        self.subject(&Kind::NODE, "", name).or_else(as_it_was)
+    }
+
+    fn stored_node(&self, name: &str) -> Option<&Arc<Node>> {
+        self.store.get(&Kind::NODE, "", name)?.node()
     }
 
     fn pod(&self, subject: &Subject) -> Option<&Arc<Pod>> {
@@ -192,8 +219,10 @@ impl<'a> Model<'a> {
     }
 
     fn details(&self, pod: &Pod) -> &'a PodDetails {
+        /// The pod of an action takes after none, and is given its node without the scheduler.
+        static OF_AN_ACTION: LazyLock<PodDetails> = LazyLock::new(PodDetails::default);
         let pattern = self.newcomers.get(&pod.meta.uid).map_or(pod, |newcomer| &newcomer.pattern);
-        &self.snapshot.details.pods[&pattern.meta.uid]
+        self.snapshot.details.pods.get(&pattern.meta.uid).unwrap_or_else(|| LazyLock::force(&OF_AN_ACTION))
     }
 
     /// The controllers above the object, nearest first. References can form a cycle.
@@ -228,7 +257,7 @@ impl<'a> Model<'a> {
             Item::Budget(budget) => Arc::make_mut(budget).version = version,
             Item::Other(object) => Arc::make_mut(object).version = version,
         }
-        refresh_json(&mut item);
+        json::refresh(&mut item);
         self.last_change = self.now;
         let before = self.store.put(item.clone());
         self.changes.push((before, Some(item)));
@@ -286,35 +315,4 @@ fn set(pairs: &mut Vec<(String, String)>, key: &str, value: Option<String>) {
 /// `Deployment shop/web`.
 fn named(item: &Item) -> String {
     format!("{} {}", item.kind().name, item.meta())
-}
-
-/// Makes the JSON that a policy may see agree with what the model has changed.
-fn refresh_json(item: &mut Item) {
-    let Some(Ok(mut json)) = item.meta().json.as_deref().map(serde_json::from_str::<Value>) else { return };
-    let mut set = |section: &str, key: &str, value: Value| {
-        let mut fields = json[section].as_object().cloned().unwrap_or_default();
-        match value {
-            Value::Null => fields.remove(key),
-            value => fields.insert(key.to_owned(), value),
-        };
-        json[section] = fields.into();
-    };
-    match &*item {
-        Item::Node(node) => set("spec", "unschedulable", json!(node.unschedulable.then_some(true))),
-        Item::Pod(pod) => {
-            let deadline = pod.meta.termination.as_ref().map(|termination| wit::time(termination.deadline));
-            let ready = if pod.ready_since.is_some() { "True" } else { "False" };
-            set("metadata", "name", json!(pod.meta.name));
-            set("metadata", "uid", json!(pod.meta.uid));
-            let labels: BTreeMap<_, _> = pod.meta.labels.iter().cloned().collect();
-            set("metadata", "labels", json!((!labels.is_empty()).then_some(labels)));
-            set("metadata", "creationTimestamp", json!(wit::time(pod.meta.created)));
-            set("metadata", "deletionTimestamp", json!(deadline));
-            set("spec", "nodeName", json!(pod.node_name));
-            set("status", "phase", json!(pod.phase));
-            set("status", "conditions", json!([{"type": "Ready", "status": ready}]));
-        }
-        _ => {}
-    }
-    item.meta_mut().json = Some(json.to_string());
 }

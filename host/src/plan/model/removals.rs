@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::machines::is_action;
 use super::server::{Reply, Served, Step, accepted, changed};
 use super::{Doubt, Happening, Model};
 use crate::Reason;
@@ -182,14 +183,20 @@ impl Model<'_> {
         }
         // No budget counts by what has changed.
         self.put(Item::Pod(Arc::new(pod)));
+        if removal.mark_failed && !stored.is_finished() {
+            self.vacate(&stored);
+        }
         self.stored_pod(&removal.target, None)
     }
 
     fn delete(&mut self, removal: &Removal, version: &str, route: &Route) -> Served {
         let pod = self.stored_pod(&removal.target, pin(removal, version))?;
-        self.admit(&pod, route)?;
-        let action = if *route == Route::Direct { Action::Evict } else { Action::Delete };
-        self.journal_removal(action, &pod, removal.grace);
+        // The pod of an action is the roll's own, and no one's loss.
+        if !is_action(&pod) {
+            self.admit(&pod, route)?;
+            let action = if *route == Route::Direct { Action::Evict } else { Action::Delete };
+            self.journal_removal(action, &pod, removal.grace);
+        }
         self.terminate(&pod, removal.grace);
         accepted(Self::grace(&pod, removal.grace))
     }

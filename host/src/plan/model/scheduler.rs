@@ -8,9 +8,9 @@ use std::time::Duration;
 use super::filters::{Filters, Misfit};
 use super::site::Site;
 use super::{Doubt, Model};
-use crate::kubernetes::quantity::Resources;
 use crate::plan::Action;
 use crate::view::demands::{Affinity, Demands, Topology};
+use crate::view::marks::{EXCLUDE_FROM_LOAD_BALANCERS, SHIELD_LABEL};
 use crate::view::{Item, Kind, Node, Pod};
 use crate::{Snapshot, Subject};
 
@@ -28,9 +28,20 @@ const RACE_MILLISECONDS: u64 = 15;
 
 type Loners<'a> = HashMap<&'a Affinity, Vec<Arc<Pod>>>;
 
+/// How many fitting nodes the real scheduler finds before it chooses (`numFeasibleNodesToFind`).
+fn sample_size(nodes: usize) -> usize {
+    let percent = 50_usize.saturating_sub(nodes / 125).max(5);
+    (nodes * percent / 100).max(ENOUGH_NODES)
+}
+
+/// All but those that come and go with each node's turn, which no pod is placed by.
+fn telling_labels(node: &Node) -> impl Iterator<Item = &(String, String)> {
+    node.meta.labels.iter().filter(|(key, _)| key != SHIELD_LABEL && key != EXCLUDE_FROM_LOAD_BALANCERS)
+}
+
 pub struct Scheduler<'a> {
     sites: Vec<Site>,
-    places: HashMap<&'a str, usize>,
+    places: HashMap<String, usize>,
     namespaces: BTreeSet<&'a str>,
     /// The placed pods that have each term of anti-affinity, filed under a label that the term requires.
     loners: HashMap<Option<(&'a str, &'a str)>, Loners<'a>>,
@@ -52,18 +63,14 @@ pub struct Scheduler<'a> {
 impl<'a> Scheduler<'a> {
     pub fn new(snapshot: &'a Snapshot, seed: u64) -> Self {
         let nodes = || snapshot.store.all(&Kind::NODE).filter_map(Item::node);
-        let site = |node: &Arc<Node>| Site {
-            node: node.clone(),
-            ports: Vec::new(),
-            allocatable: snapshot.details.allocatable.get(&node.meta.name).cloned(),
-            requested: Resources::default(),
-            claims: 0,
-            lowest_priority: i32::MAX,
-            may_get_room: false,
+        let site = |node: &Arc<Node>| {
+            let (details, name) = (&snapshot.details, &node.meta.name);
+            let volume_limit = details.volume_limits.get(name).copied();
+            Site::new(node.clone(), details.allocatable.get(name).cloned(), volume_limit)
         };
         let mut scheduler = Self {
             sites: nodes().map(site).collect(),
-            places: nodes().enumerate().map(|(place, node)| (node.meta.name.as_str(), place)).collect(),
+            places: nodes().enumerate().map(|(place, node)| (node.meta.name.clone(), place)).collect(),
             namespaces: BTreeSet::new(),
             loners: HashMap::new(),
             domain_counts: RefCell::default(),
@@ -95,8 +102,12 @@ impl<'a> Scheduler<'a> {
         &self.sites
     }
 
+    pub fn site(&self, node: &str) -> Option<&Site> {
+        Some(&self.sites[*self.places.get(node)?])
+    }
+
     pub fn site_of(&self, pod: &Pod) -> Option<&Site> {
-        Some(&self.sites[self.place_of(pod)?])
+        self.site(pod.node_name.as_deref()?)
     }
 
     fn place_of(&self, pod: &Pod) -> Option<usize> {
@@ -123,8 +134,35 @@ impl<'a> Scheduler<'a> {
         self.loners.entry(label).or_default().entry(term).or_default()
     }
 
-    pub fn update_node(&mut self, node: &Arc<Node>) {
-        self.sites[self.places[node.meta.name.as_str()]].node = node.clone();
+    /// Returns whether the node may take a pod that it would not before.
+    pub fn update_node(&mut self, node: &Arc<Node>) -> bool {
+        let Some(&place) = self.places.get(&node.meta.name) else {
+            self.add_node(Site::new(node.clone(), None, None));
+            return node.ready;
+        };
+        let before = std::mem::replace(&mut self.sites[place].node, node.clone());
+        let is_relabelled = !telling_labels(&before).eq(telling_labels(node));
+        if is_relabelled {
+            self.domain_counts.get_mut().clear();
+        }
+        let mut binding = before.taints.iter().filter(|taint| taint.effect != "PreferNoSchedule");
+        let is_untainted = binding.any(|taint| !node.taints.contains(taint));
+        let is_uncordoned = before.unschedulable && !node.unschedulable;
+        node.ready && (!before.ready || is_uncordoned || is_untainted || is_relabelled)
+    }
+
+    pub fn add_node(&mut self, site: Site) {
+        self.domain_counts.get_mut().clear();
+        self.places.insert(site.node.meta.name.clone(), self.sites.len());
+        self.sites.push(site);
+    }
+
+    pub fn remove_node(&mut self, name: &str) -> Option<Site> {
+        self.domain_counts.get_mut().clear();
+        let place = self.places.remove(name)?;
+        let site = self.sites.swap_remove(place);
+        self.places.extend(self.sites.get(place).map(|moved| (moved.node.meta.name.clone(), place)));
+        Some(site)
     }
 
     /// How much later than others a replacement reaches the scheduler.
@@ -143,13 +181,13 @@ impl<'a> Scheduler<'a> {
     }
 
     fn release(&mut self, pod: &Pod, demands: &'a Demands) {
+        for term in &demands.anti_affinity {
+            self.loners_with(term).retain(|loner| loner.meta.uid != pod.meta.uid);
+        }
         let Some(site) = self.place_of(pod).map(|place| &mut self.sites[place]) else { return };
         site.requested.merge(&demands.requests, i64::saturating_sub);
         site.ports.retain(|port| !demands.ports.contains(port));
         site.claims = site.claims.saturating_sub(pod.claims().count());
-        for term in &demands.anti_affinity {
-            self.loners_with(term).retain(|loner| loner.meta.uid != pod.meta.uid);
-        }
     }
 }
 
@@ -183,12 +221,19 @@ impl Model<'_> {
     pub(super) fn search<'m>(&'m self, pod: &'m Pod) -> Search<'m> {
         let (filters, sites) = (Filters::new(self, pod), &self.scheduler.sites);
         let mut search = Search { fitting: Vec::new(), misfits: BTreeMap::new() };
+        // A larger sample makes a difference only while every node in it deters the pod.
+        let mut wanted = sample_size(sites.len());
         for place in (0..sites.len()).map(|step| (self.scheduler.cursor + step) % sites.len()) {
             match filters.check(&sites[place]) {
-                Ok(()) => search.fitting.push(place),
+                Ok(()) => {
+                    search.fitting.push(place);
+                    if sites[place].deterrents(pod) == 0 {
+                        wanted = ENOUGH_NODES;
+                    }
+                }
                 Err(misfit) => *search.misfits.entry(misfit).or_default() += 1,
             }
-            if search.fitting.len() == ENOUGH_NODES {
+            if search.fitting.len() >= wanted {
                 break;
             }
         }
@@ -229,9 +274,12 @@ impl Model<'_> {
             |place: &usize| siblings.get(place).unwrap_or(&0.0) * (fitting.len() as f64 + 2.0).ln() + 6.0;
         let worst = fitting.iter().map(crowding).fold(0.0, f64::max);
         let Scheduler { sites, noise, .. } = &mut self.scheduler;
+        // Taints have three times the weight.
+        let most_deterrents = fitting.iter().map(|place| sites[*place].deterrents(pod)).fold(1, usize::max);
         let scores = fitting.iter().map(|place| {
+            let aversion = 300.0 * sites[*place].deterrents(pod) as f64 / most_deterrents as f64;
             let noise = noise.as_mut().map_or(0.0, |noise| noise.f64() * SCORE_NOISE);
-            (*place, sites[*place].score(demands) - 200.0 * crowding(place) / worst + noise)
+            (*place, sites[*place].score(demands) - 200.0 * crowding(place) / worst - aversion + noise)
         });
         scores.max_by(|(_, a), (_, b)| a.total_cmp(b)).map(|(place, _)| place)
     }
@@ -240,8 +288,8 @@ impl Model<'_> {
     fn goes_as_modelled(&mut self, pod: &Pod, place: usize) -> bool {
         let (details, site) = (self.details(pod), &self.scheduler.sites[place]);
         let mut unmodelled: Vec<_> = details.demands.unmodelled.iter().cloned().collect();
-        let limit = self.snapshot.details.volume_limits.get(&site.node.meta.name);
-        let is_over_limit = |own: usize| own > 0 && limit.is_some_and(|limit| site.claims + own > *limit);
+        let is_over_limit =
+            |own: usize| own > 0 && site.volume_limit.is_some_and(|limit| site.claims + own > limit);
         let is_suspect = pod.meta.controller_uid().is_some_and(|uid| self.scheduler.suspects.contains(uid));
         for (applies, what) in [
             (site.allocatable.is_none(), "nodes that do not say what they have room for"),
@@ -299,10 +347,21 @@ impl Model<'_> {
 
     /// Tries again for the pending pods with demands that `may_fit_now`.
     pub(super) fn retry_pending(&mut self, may_fit_now: impl Fn(&Demands) -> bool) {
+        self.retry_those(|model, pod| may_fit_now(&model.details(pod).demands));
+    }
+
+    /// Tries again for those that this node has room for, so that the rest cost no search of the whole cluster.
+    pub(super) fn retry_pending_on(&mut self, node: &str) {
+        self.retry_those(|model, pod| {
+            model.scheduler.site(node).is_some_and(|site| Filters::new(model, pod).check(site).is_ok())
+        });
+    }
+
+    fn retry_those(&mut self, may_fit_now: impl Fn(&Self, &Pod) -> bool) {
         let pending = std::mem::take(&mut self.scheduler.pending).into_iter();
         let waiting =
             pending.filter(|pod| self.store.current(&pod.meta).is_some_and(|pod| !pod.is_terminating()));
-        let (mut due, rest): (Vec<_>, _) = waiting.partition(|pod| may_fit_now(&self.details(pod).demands));
+        let (mut due, rest): (Vec<_>, _) = waiting.partition(|pod| may_fit_now(self, pod));
         self.scheduler.pending = rest;
         due.sort_by_key(|pod| std::cmp::Reverse(pod.priority));
         // One that lands may let in another that was tried before it, which is back among the pending.

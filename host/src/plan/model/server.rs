@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::{Model, set};
 use crate::Subject;
-use crate::engine::write::{Conditions, Cordoning, Outcome, Scaling, ScalingPurpose, Ticket, Write};
+use crate::engine::write::{
+    Conditions, Cordoning, Marking, Outcome, Scaling, ScalingPurpose, Taint, Ticket, Write,
+};
 use crate::plan::Action;
 use crate::view::marks::{self, Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, Mark, Scaled};
 use crate::view::{Item, Node, Pod, Target};
@@ -71,6 +73,8 @@ impl Model<'_> {
             Write::EvictDirectly(pods) => self.evict_directly(pods, step),
             Write::Delete(removal) => self.mark_and_delete(removal, step),
             Write::Cordon(cordoning) => self.cordon(cordoning),
+            Write::Mark(marking) => self.mark_node(marking),
+            Write::RunPod(pod) => self.run_pod(pod),
             Write::Scale(scaling) => self.scale(scaling, step),
             Write::Release(pod, mark) => self.release(pod, mark),
             Write::GiveBack(pod, mark) => self.give_back(pod, mark),
@@ -103,13 +107,37 @@ impl Model<'_> {
     }
 
     /// Stores a node, and lets the scheduler know.
-    pub(super) fn put_node(&mut self, node: Node) {
+    pub(super) fn put_node(&mut self, mut node: Node) {
+        tell_readiness(&mut node, self.now.as_millisecond());
         let node = Arc::new(node);
-        self.scheduler.update_node(&node);
+        let has_opened = self.scheduler.update_node(&node);
         self.put(Item::Node(node.clone()));
-        if !node.unschedulable {
-            self.retry_pending(|_| true);
+        if has_opened {
+            self.retry_pending_on(&node.meta.name);
         }
+    }
+
+    fn mark_node(&mut self, Marking { target, annotations, labels, taints }: &Marking) -> Served {
+        let Item::Node(node) = self.stored_at(target, &target.version)? else { return Err(changed(target)) };
+        let mut node = Arc::unwrap_or_clone(node);
+        for (key, value) in annotations {
+            set(&mut node.record.meta.annotations, key, value.clone());
+        }
+        for (key, value) in labels {
+            set(&mut node.record.meta.labels, key, value.clone());
+        }
+        if let Some(taints) = taints {
+            node.record.taints.clear();
+            node.taints_added.clear();
+            for Taint { key, value, effect, time_added } in taints {
+                let (key, value, effect) = (key.clone(), value.clone(), effect.clone());
+                node.taints_added
+                    .extend(time_added.clone().map(|time| ((key.clone(), effect.clone()), time)));
+                node.record.taints.push(wit::Taint { key, value, effect });
+            }
+        }
+        self.put_node(node);
+        accepted(0)
     }
 
     fn cordon(&mut self, cordoning: &Cordoning) -> Served {
@@ -124,7 +152,8 @@ impl Model<'_> {
         if node.unschedulable != *unschedulable {
             node.record.unschedulable = *unschedulable;
             node.cordon_managers = Vec::from_iter(unschedulable.then(|| marks::MANAGER.to_owned()));
-            self.journal(Action::Cordon, Subject::of(node.target()), String::new());
+            let action = if *unschedulable { Action::Cordon } else { Action::Uncordon };
+            self.journal(action, Subject::of(node.target()), String::new());
         }
         self.put_node(node);
         accepted(0)
@@ -185,6 +214,25 @@ impl Model<'_> {
         self.recount_in_time(&budget);
         accepted(0)
     }
+}
+
+/// Makes the node's condition `Ready` say what `ready` does.
+fn tell_readiness(node: &mut Node, now: i64) {
+    let says_ready = node.conditions.iter().any(|each| each.type_ == "Ready" && each.status == "True");
+    if says_ready == node.ready {
+        return;
+    }
+    let (status, reason) =
+        if node.ready { ("True", "KubeletReady") } else { ("Unknown", "NodeStatusUnknown") };
+    node.record.ready_changed = Some(now);
+    node.conditions.retain(|each| each.type_ != "Ready");
+    node.conditions.push(wit::selection::Condition {
+        type_: "Ready".to_owned(),
+        status: status.to_owned(),
+        reason: reason.to_owned(),
+        changed: Some(now),
+    });
+    node.conditions.sort_by(|a, b| a.type_.cmp(&b.type_));
 }
 
 pub(super) fn changed(target: &Target) -> Outcome {

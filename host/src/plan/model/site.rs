@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::kubernetes::quantity::Resources;
-use crate::view::Node;
 use crate::view::demands::{Demands, Port};
+use crate::view::{Node, Pod};
 
 /// A node, and what is taken of it.
 pub struct Site {
@@ -12,6 +12,8 @@ pub struct Site {
     pub ports: Vec<Port>,
     /// None if the node does not say.
     pub allocatable: Option<Resources>,
+    /// The lowest of any storage driver.
+    pub volume_limit: Option<usize>,
     /// Of the pods that it had at the start: the lowest priority, and whether any may finish.
     pub lowest_priority: i32,
     pub may_get_room: bool,
@@ -20,6 +22,26 @@ pub struct Site {
 }
 
 impl Site {
+    /// An empty one.
+    pub fn new(node: Arc<Node>, allocatable: Option<Resources>, volume_limit: Option<usize>) -> Self {
+        Self {
+            node,
+            ports: Vec::new(),
+            allocatable,
+            volume_limit,
+            lowest_priority: i32::MAX,
+            may_get_room: false,
+            requested: Resources::default(),
+            claims: 0,
+        }
+    }
+
+    /// How many `PreferNoSchedule` taints it has that the pod does not tolerate.
+    pub fn deterrents(&self, pod: &Pod) -> usize {
+        let soft = self.node.taints.iter().filter(|taint| taint.effect == "PreferNoSchedule");
+        soft.filter(|taint| !pod.tolerates(&taint.key, &taint.value, &taint.effect)).count()
+    }
+
     pub fn free(&self, resource: &str) -> Option<i64> {
         Some(self.allocatable.as_ref()?.of(resource).saturating_sub(self.requested.of(resource)))
     }
