@@ -1,25 +1,29 @@
 //! What a plan says. Serialised, it is the output of `bailiff plan -o json`.
 
+use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
 use serde::{Serialize, Serializer};
 
-use crate::{NodeState, Reason, Subject};
+use crate::{NodeState, Proof, Reason, Subject};
 
-/// How a drain will end. Its times count from `start`, and are estimates.
+/// How a drain or a roll will end. Its times count from `start`, and are estimates.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Plan {
     /// The short answer.
     #[serde(rename = "verdict")]
     pub outlook: Outlook,
+    /// For a roll: the proof that each node is taken to give. None for a drain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Proof>,
     /// When the model's clock began.
     #[serde(serialize_with = "crate::event::rfc3339")]
     pub start: SystemTime,
     /// How long the drain takes, or when it first sticks.
     #[serde(rename = "seconds", serialize_with = "seconds")]
     pub duration: Duration,
-    /// Each node, in the order that they end.
+    /// Each node, in the order that they end. Those whose turn in a roll never comes are last.
     pub nodes: Vec<NodeForecast>,
     /// What stops the drain.
     pub blockers: Vec<Blocker>,
@@ -27,6 +31,8 @@ pub struct Plan {
     pub losses: Vec<Loss>,
     /// What happens until the drain ends or first sticks, in order.
     pub timeline: Vec<Moment>,
+    /// How often pods are moved in that time.
+    pub moves: Moves,
     /// What holds the drain up longest, if anything does.
     pub pace: Option<Pace>,
     /// What the model could not know.
@@ -46,7 +52,7 @@ fn seconds<S: Serializer>(duration: &Duration, to: S) -> Result<S::Ok, S::Error>
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Outlook {
-    /// Every node is drained.
+    /// Every node is drained or, in a roll, back in service.
     Finishes,
     /// A node is refused, waits for ever or runs out of time.
     Sticks,
@@ -54,7 +60,7 @@ pub enum Outlook {
     CannotTell,
 }
 
-/// How one node's drain ends.
+/// How one node's drain, or its turn in a roll, ends.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct NodeForecast {
@@ -62,7 +68,7 @@ pub struct NodeForecast {
     pub node: String,
     /// How it ends.
     pub state: NodeState,
-    /// Why, if it is not drained.
+    /// Why, if it does not get through.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Reason>,
     /// When its turn comes.
@@ -153,6 +159,33 @@ pub enum Action {
     Uncordon,
     /// A node has finished the roll.
     Rolled,
+}
+
+/// How often pods are moved. A replacement that lands on a node which is still to come is moved again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Moves {
+    /// The evictions and deletes.
+    pub evictions: usize,
+    /// The pods that they move. A pod and its replacements count as one.
+    pub pods: usize,
+}
+
+impl Moves {
+    pub(super) fn of(timeline: &[Moment]) -> Self {
+        let removals =
+            || timeline.iter().filter(|moment| matches!(moment.action, Action::Evict | Action::Delete));
+        let removed: HashSet<_> = removals().map(|moment| &moment.object.uid).collect();
+        let firsts =
+            removals().filter(|moment| moment.replaces.as_ref().is_none_or(|uid| !removed.contains(uid)));
+        let firsts: HashSet<_> = firsts.map(|moment| &moment.object.uid).collect();
+        Self { evictions: removed.len(), pods: firsts.len() }
+    }
+
+    /// The moves of each pod on average: 1 at best, or 0 if no pod is moved.
+    pub fn per_pod(self) -> f64 {
+        self.evictions as f64 / self.pods.max(1) as f64
+    }
 }
 
 /// What pods wait for longest.

@@ -1,9 +1,23 @@
-//! Names `--handover` where a plan finds downtime that it would prevent.
+//! Names `--handover` and `roll` where they would prevent what a plan finds.
 
-use super::Loss;
+use super::model::ROLL_INSTEAD;
+use super::{Loss, Plan};
 use crate::view::{Deployment, Item, Kind};
 use crate::{Drain, Grant, Policies, Snapshot, Via};
 
+/// For a drain, which cordons all its nodes first.
+pub fn suggest_roll(plan: &mut Plan) {
+    if plan.nodes.len() < 2 {
+        return;
+    }
+    let causes = plan.blockers.iter_mut().flat_map(|blocker| &mut blocker.causes);
+    let reasons = plan.losses.iter_mut().map(|loss| &mut loss.reason).chain(causes);
+    for reason in reasons.filter(|reason| reason.code == "stays-pending") {
+        reason.remedy = reason.remedy.take().map(|remedy| format!("{remedy}; or {ROLL_INSTEAD}"));
+    }
+}
+
+/// Where there is downtime.
 pub fn suggest_handover(losses: &mut [Loss], job: &Drain, policies: &Policies, snapshot: &Snapshot) {
     if job.via == Via::Delete || policies.grants().contains(&Grant::Release) {
         return;

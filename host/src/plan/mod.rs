@@ -1,8 +1,9 @@
-//! Forecasts: how a drain will end, before it starts. See [`Policies::plan`].
+//! Forecasts: how a drain or a roll will end, before it starts. See [`Policies::plan`] and [`Policies::plan_roll`].
 
-// The drain is rehearsed by the real engine against a model, with each unknown taken the likely way. It is
+// The job is rehearsed by the real engine against a model, with each unknown taken the likely way. It is
 // then rehearsed with the unknowns taken the other way, and the verdict stands only if that ends alike.
 
+mod actor;
 mod answer;
 pub(crate) mod doubts;
 pub(crate) mod feeds;
@@ -13,13 +14,12 @@ mod tracker;
 
 use std::time::SystemTime;
 
-pub use answer::{Action, Blocker, Loss, Moment, NodeForecast, Outlook, Pace, Plan, Unknown};
+pub use answer::{Action, Blocker, Loss, Moment, Moves, NodeForecast, Outlook, Pace, Plan, Unknown};
 use doubts::{Doubt, Lean};
-use jiff::Timestamp;
 use rehearsal::{Rehearsal, Setup};
 
 use crate::view::Kind;
-use crate::{Drain, DryRun, Error, Pick, Policies, Reason, Snapshot};
+use crate::{Drain, DryRun, Error, Pick, Policies, Reason, Roll, Snapshot};
 
 /// Where the scheduler's choices matter, a drain is rehearsed with other choices up to this many times, and
 /// less often the more pods it moves.
@@ -31,32 +31,46 @@ impl Policies {
     /// while the policies run.
     pub fn plan(&self, job: &Drain, snapshot: &Snapshot, start: SystemTime) -> Result<Plan, Error> {
         let job = &Drain { dry_run: DryRun::None, uncordon_on_failure: false, ..job.clone() };
-        let start = Timestamp::try_from(start).ok().filter(|start| rehearsal::has_room_after(*start));
-        let start = start.ok_or_else(|| Error::Invalid("the start is out of range".to_owned()))?;
-        let setup = Setup { job, policies: self, snapshot, start };
-        let mut likely = setup.rehearse()?;
-        if likely.tracker.is_empty() {
-            return Err(match &job.nodes {
-                Pick::Selector(selector) => Error::NotFound(format!("a node that matches {selector}")),
-                Pick::Names(_) => Error::Invalid("no node is named".to_owned()),
-            });
-        }
-        let mut decisive = decisive_doubts(&setup, &mut likely)?;
-        for (doubt, message) in likely.model.blind_spots() {
-            likely.model.doubts.likely(doubt, message, None);
-            decisive.extend(likely.finishes.then_some(doubt));
-        }
-        let outlook = match (decisive.is_empty(), likely.finishes) {
-            (false, _) => Outlook::CannotTell,
-            (true, true) => Outlook::Finishes,
-            (true, false) => Outlook::Sticks,
-        };
-        let Rehearsal { mut model, tracker, .. } = likely;
-        let unknowns = std::mem::take(&mut model.doubts).into_unknowns(&decisive);
-        let mut plan = tracker.into_plan(model, outlook);
-        hints::suggest_handover(&mut plan.losses, job, self, snapshot);
-        Ok(Plan { unknowns, assumptions: assumptions(snapshot), ..plan })
+        let mut plan = forecast(&Setup::new(job, None, self, snapshot, start)?)?;
+        hints::suggest_roll(&mut plan);
+        Ok(plan)
     }
+
+    /// As [`Self::plan`], for a roll. No action is run: each is taken to succeed in a time that
+    /// [`Plan::assumptions`] gives. A roll that the snapshot shows under way is taken over, and goes on.
+    pub fn plan_roll(&self, job: &Roll, snapshot: &Snapshot, start: SystemTime) -> Result<Plan, Error> {
+        let drain = Drain { dry_run: DryRun::None, uncordon_on_failure: false, ..job.drain.clone() };
+        let job = &Roll { drain, ..job.clone() };
+        let mut plan = forecast(&Setup::new(&job.drain, Some(job), self, snapshot, start)?)?;
+        plan.assumptions.insert(0, actor::assumption(&job.maintenance));
+        Ok(plan)
+    }
+}
+
+fn forecast(setup: &Setup<'_>) -> Result<Plan, Error> {
+    let Setup { job, policies, snapshot, .. } = *setup;
+    let mut likely = setup.rehearse()?;
+    if likely.tracker.is_empty() {
+        return Err(match &job.nodes {
+            Pick::Selector(selector) => Error::NotFound(format!("a node that matches {selector}")),
+            Pick::Names(_) => Error::Invalid("no node is named".to_owned()),
+        });
+    }
+    let mut decisive = decisive_doubts(setup, &mut likely)?;
+    for (doubt, message) in likely.model.blind_spots() {
+        likely.model.doubts.likely(doubt, message, None);
+        decisive.extend(likely.finishes.then_some(doubt));
+    }
+    let outlook = match (decisive.is_empty(), likely.finishes) {
+        (false, _) => Outlook::CannotTell,
+        (true, true) => Outlook::Finishes,
+        (true, false) => Outlook::Sticks,
+    };
+    let Rehearsal { mut model, tracker, .. } = likely;
+    let unknowns = std::mem::take(&mut model.doubts).into_unknowns(&decisive);
+    let mut plan = tracker.into_plan(model, outlook);
+    hints::suggest_handover(&mut plan.losses, job, policies, snapshot);
+    Ok(Plan { unknowns, assumptions: assumptions(snapshot), ..plan })
 }
 
 /// The doubts that could make the drain end otherwise than it likely will.

@@ -1,15 +1,18 @@
 //! The forecast's driver: runs the engine against the model, on a virtual clock.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 
+use super::actor::Actor;
 use super::doubts::Lean;
 use super::feeds::Feeds;
 use super::model::Model;
 use super::tracker::Tracker;
+use crate::engine::tasks::{Abilities, Order};
+use crate::engine::write::{Outcome, Write};
 use crate::engine::{Effects, Engine};
-use crate::{Conclusion, Drain, Error, Policies, Snapshot};
+use crate::{Conclusion, Drain, Error, Policies, Roll, Snapshot};
 
 /// What a request, or the news of a change, takes.
 const LATENCY: Duration = Duration::from_millis(20);
@@ -23,16 +26,16 @@ const MAX_IDLE_WAKINGS: u32 = 50;
 /// What lies further off than this counts as never.
 const HORIZON: Duration = Duration::from_secs(5 * 365 * 24 * 3600);
 
-/// The model's clock runs to its horizon, and a grace may be over a century beyond that.
-pub fn has_room_after(start: Timestamp) -> bool {
-    start >= Timestamp::UNIX_EPOCH && start.checked_add(HORIZON * 40).is_ok()
-}
+/// Who runs the job, and which process, as its marks have it.
+const RUNNER: &str = "plan";
 
 pub struct Setup<'a> {
+    /// For a roll, its drain.
     pub job: &'a Drain,
+    roll: Option<&'a Roll>,
     pub policies: &'a Policies,
     pub snapshot: &'a Snapshot,
-    pub start: Timestamp,
+    start: Timestamp,
 }
 
 pub struct Rehearsal<'a> {
@@ -40,6 +43,8 @@ pub struct Rehearsal<'a> {
     pub model: Model<'a>,
     pub tracker: Tracker,
     engine: Engine,
+    /// None for a drain.
+    actor: Option<Actor<'a>>,
     feeds: Feeds,
     horizon: Timestamp,
     /// Since the model last changed.
@@ -47,6 +52,21 @@ pub struct Rehearsal<'a> {
 }
 
 impl<'a> Setup<'a> {
+    pub fn new(
+        job: &'a Drain,
+        roll: Option<&'a Roll>,
+        policies: &'a Policies,
+        snapshot: &'a Snapshot,
+        start: SystemTime,
+    ) -> Result<Self, Error> {
+        // The model's clock runs to its horizon, and a grace may be over a century beyond that.
+        let has_room =
+            |start: &Timestamp| *start >= Timestamp::UNIX_EPOCH && start.checked_add(HORIZON * 40).is_ok();
+        let start = Timestamp::try_from(start).ok().filter(has_room);
+        let start = start.ok_or_else(|| Error::Invalid("the start is out of range".to_owned()))?;
+        Ok(Self { job, roll, policies, snapshot, start })
+    }
+
     /// The whole likely course, in which a node that sticks is left for the next.
     pub fn rehearse(&self) -> Result<Rehearsal<'a>, Error> {
         let mut rehearsal = self.set(Lean::Likely, 0)?;
@@ -56,29 +76,43 @@ impl<'a> Setup<'a> {
         Ok(rehearsal)
     }
 
-    /// Whether the drain finishes in another course. A `seed` other than 0 varies the scheduler's choices.
+    /// Whether the job finishes in another course. A `seed` other than 0 varies the scheduler's choices.
     pub fn finishes(&self, lean: Lean, seed: u64) -> Result<bool, Error> {
         let mut rehearsal = self.set(lean, seed)?;
         Ok(rehearsal.run()? && rehearsal.finishes)
     }
 
     fn set(&self, lean: Lean, seed: u64) -> Result<Rehearsal<'a>, Error> {
+        let Self { job, roll, policies, snapshot, start } = *self;
+        let engine = match roll {
+            Some(roll) => {
+                let abilities = Abilities { has_action: roll.maintenance.pod.is_none(), has_check: false };
+                Engine::roll(roll.clone(), policies, abilities, RUNNER.to_owned(), RUNNER.to_owned(), start)?
+            }
+            None => Engine::drain(job.clone(), policies, RUNNER.to_owned(), start)?,
+        };
+        let model = Model::new(snapshot, job, start, lean, seed);
         Ok(Rehearsal {
             finishes: false,
-            engine: Engine::drain(self.job.clone(), self.policies, "plan".to_owned(), self.start)?,
-            model: Model::new(self.snapshot, self.job, self.start, lean, seed),
-            tracker: Tracker::new(self.start),
+            engine,
+            actor: roll.map(|roll| Actor::new(roll, &model)),
+            model,
+            tracker: Tracker::new(start, roll.map(|roll| roll.maintenance.until)),
             feeds: Feeds::default(),
-            horizon: self.start + HORIZON,
+            horizon: start + HORIZON,
             idle_wakings: 0,
         })
     }
 }
 
 impl Rehearsal<'_> {
-    /// Returns true once the drain has ended, and false if it would wait for ever.
+    /// Returns true once the job has ended, and false if it would wait for ever.
     fn run(&mut self) -> Result<bool, Error> {
         loop {
+            if self.actor.as_mut().is_some_and(|actor| actor.play(&mut self.engine, &mut self.model)) {
+                self.feeds.deliver(&mut self.engine, &mut self.model);
+                self.idle_wakings = 0;
+            }
             let mut effects = self.engine.tick(self.model.now);
             for change in effects.changes.drain(..) {
                 self.tracker.note(change, &mut self.model);
@@ -96,15 +130,28 @@ impl Rehearsal<'_> {
 
     /// Runs the model until the engine has something to see. Returns false if it never will.
     fn carry_out(&mut self, effects: Effects) -> bool {
-        let Self { engine, model, feeds, .. } = self;
+        let Self { engine, actor, model, feeds, .. } = self;
         let unread = feeds.want(engine, effects.wants, model.now);
+        for order in effects.orders {
+            // No action is stopped, since each ends in time.
+            if let (Order::Start(task), Some(actor)) = (order, actor.as_mut()) {
+                actor.begin(&task.node.meta.name, Some(task.id), model.now);
+            }
+        }
         if effects.writes.is_empty() && unread.is_empty() {
             // The model would refuse again what it has refused, so `effects.retry` is no reason to wake.
-            return self.wait(effects.wake.filter(|wake| *wake <= self.horizon));
+            let wake = effects.wake.into_iter().chain(actor.as_ref().and_then(Actor::next_end)).min();
+            return self.wait(wake.filter(|wake| *wake <= self.horizon));
         }
         model.advance_to(model.now + LATENCY);
         for write in effects.writes {
+            let acted_on = if let Write::RunPod(pod) = &write { Some(pod.node.name.clone()) } else { None };
             for (ticket, outcome) in model.execute(write) {
+                if let (Some(node), Some(actor), Outcome::Accepted { .. }) =
+                    (&acted_on, actor.as_mut(), &outcome)
+                {
+                    actor.begin(node, None, model.now);
+                }
                 engine.record(ticket, outcome, model.now);
             }
         }

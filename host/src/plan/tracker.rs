@@ -6,9 +6,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::model::Model;
-use super::{Action, Blocker, NodeForecast, Outlook, Pace, Plan};
+use super::{Action, Blocker, Moves, NodeForecast, Outlook, Pace, Plan};
 use crate::view::Kind;
-use crate::{Change, NodeState, NodeStatus, Reason, State, Status, Subject};
+use crate::{Change, Conclusion, NodeState, NodeStatus, Proof, Reason, Report, State, Status, Subject};
+
+/// The codes of the warnings with which a roll refuses as a whole.
+const REFUSALS: [&str; 4] = ["other-roll", "roll-running", "taken-over", "aborted"];
 
 /// What a pod waits for.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,32 +37,40 @@ struct Unfinished {
     budget_reason: Option<(Reason, Timestamp)>,
 }
 
+/// A node that is being worked on.
+struct Turn {
+    began: Timestamp,
+    state: NodeState,
+}
+
 #[derive(Default)]
 pub struct Tracker {
     start: Timestamp,
-    /// When each node's turn came, while it lasts.
-    draining: HashMap<String, Timestamp>,
+    /// None for a drain.
+    until: Option<Proof>,
+    /// By node.
+    turns: HashMap<String, Turn>,
     nodes: Vec<NodeForecast>,
     /// By namespace, name and UID.
     unfinished: BTreeMap<(Option<String>, String, String), Unfinished>,
     holds: BTreeMap<Holder, Hold>,
     blockers: Vec<Blocker>,
     warnings: Vec<Reason>,
-    /// When a node first ended without being drained.
+    /// When the job first stuck.
     stuck: Option<Duration>,
 }
 
 impl Tracker {
-    pub fn new(start: Timestamp) -> Self {
-        Self { start, ..Self::default() }
+    pub fn new(start: Timestamp, until: Option<Proof>) -> Self {
+        Self { start, until, ..Self::default() }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.nodes.is_empty()
+        self.nodes.is_empty() && self.blockers.is_empty()
     }
 
     pub fn is_draining(&self) -> bool {
-        !self.draining.is_empty()
+        self.turns.values().any(|turn| matches!(turn.state, NodeState::Draining | NodeState::Waiting))
     }
 
     /// The pods that the drain has not finished with, on nodes that it is still at.
@@ -72,6 +83,7 @@ impl Tracker {
             Change::Node(status) => self.note_node(status, model),
             Change::Object(status) if status.object.kind == Kind::POD.name => self.note_pod(status, model),
             Change::Warning { reason } => self.warnings.push(reason),
+            Change::Finished(report) if self.until.is_some() => self.note_end_of_roll(report, model),
             _ => {}
         }
     }
@@ -110,28 +122,80 @@ impl Tracker {
     }
 
     fn note_node(&mut self, NodeStatus { node, state, reason }: NodeStatus, model: &mut Model<'_>) {
-        match state {
-            NodeState::Draining | NodeState::Waiting => {
-                self.draining.entry(node).or_insert(model.now);
-                return;
-            }
-            NodeState::Drained => model.journal_drained(&node),
-            NodeState::Blocked | NodeState::TimedOut | NodeState::Failed | NodeState::Interrupted => {}
-            _ => return,
+        // A node that the model has made goes on with the turn of the one that it replaces.
+        let name = model.predecessor(&node).unwrap_or(&node).to_owned();
+        let is_new = self.turns.get(&name).is_none_or(|turn| turn.state != state);
+        let step = match state {
+            NodeState::Drained => Some(Action::Drained),
+            NodeState::Acting => Some(Action::Act),
+            NodeState::Recovering => Some(Action::Proven),
+            NodeState::Rolled => Some(Action::Rolled),
+            _ => None,
+        };
+        if let Some(action) = step.filter(|_| is_new) {
+            model.journal_node(action, &node);
         }
-        let began = self.draining.remove(&node).unwrap_or(model.now);
+        let (ends, fails) = match state {
+            NodeState::Draining | NodeState::Waiting => (false, false),
+            NodeState::Acting | NodeState::Recovering | NodeState::Settling => (false, false),
+            NodeState::Drained => (self.until.is_none(), false),
+            NodeState::Rolled | NodeState::AlreadyRolled | NodeState::Gone => (true, false),
+            NodeState::Blocked | NodeState::TimedOut | NodeState::Failed | NodeState::Interrupted => {
+                (true, true)
+            }
+            _ => return,
+        };
+        let began = self.turns.remove(&name).map_or(model.now, |turn| turn.began);
+        if !ends {
+            self.turns.insert(name, Turn { began, state });
+            return;
+        }
         // The clock has run on while the engine made sure that nothing would move.
         let waits_for_ever = reason.as_ref().is_some_and(|reason| reason.code == "stuck");
         let end = if waits_for_ever { model.last_change.max(began) } else { model.now };
         let since_start = |time: Timestamp| time.duration_since(self.start).unsigned_abs();
         let (from, to) = (since_start(began), since_start(end));
-        if let Some(reason) = &reason {
+        if let Some(reason) = reason.as_ref().filter(|_| fails) {
             // A wait that never ends sets no pace.
             self.stuck = self.stuck.or(waits_for_ever.then_some(to));
             self.name_blockers(&node, reason, model, end);
             self.stuck.get_or_insert(to);
         }
-        self.nodes.push(NodeForecast { node, state, reason, from, to });
+        let state = if state == NodeState::Rolled && name != node { NodeState::Replaced } else { state };
+        self.nodes.push(NodeForecast { node: name, state, reason, from, to });
+    }
+
+    /// Adds the nodes that were never reached. If no node has stuck, it finds what else has stopped the roll.
+    fn note_end_of_roll(&mut self, report: Report, model: &Model<'_>) {
+        let end = self.nodes.iter().map(|node| node.to).max().unwrap_or_default();
+        let queued: Vec<_> =
+            report.nodes.into_iter().filter(|node| node.state == NodeState::Queued).collect();
+        if report.conclusion != Conclusion::Done && self.blockers.is_empty() {
+            self.stuck = Some(end);
+            let refusal = self.warnings.iter().position(|warning| REFUSALS.contains(&warning.code.as_str()));
+            let unexplained = match report.conclusion {
+                Conclusion::TimedOut => Reason::new("deadline", "the deadline came first"),
+                _ => Reason::new("stuck", "it would wait for ever"),
+            };
+            if refusal.is_some() || queued.is_empty() {
+                let reason = refusal.map_or(unexplained, |place| self.warnings.remove(place));
+                self.blockers.push(Blocker { reason, objects: Vec::new(), causes: Vec::new() });
+            } else {
+                for NodeStatus { node, reason, .. } in &queued {
+                    self.block(reason.as_ref().unwrap_or(&unexplained).clone(), Vec::new(), model.node(node));
+                }
+            }
+        }
+        let unreached =
+            |NodeStatus { node, state, reason }| NodeForecast { node, state, reason, from: end, to: end };
+        self.nodes.extend(queued.into_iter().map(unreached));
+    }
+
+    fn block(&mut self, reason: Reason, causes: Vec<Reason>, object: Option<Subject>) {
+        match self.blockers.iter_mut().find(|blocker| blocker.reason == reason) {
+            Some(blocker) => blocker.objects.extend(object),
+            None => self.blockers.push(Blocker { reason, objects: Vec::from_iter(object), causes }),
+        }
     }
 
     fn name_blockers(&mut self, node: &str, ending: &Reason, model: &mut Model<'_>, end: Timestamp) {
@@ -149,13 +213,16 @@ impl Tracker {
             );
         }
         if found.is_empty() || !matches!(ending.code.as_str(), "stuck" | "blocked" | "failed") {
-            found.extend(model.node(node).map(|node| (ending.clone(), Vec::new(), node)));
+            let causes = match ending.code.as_str() {
+                "unhealthy" => model.why_unhealthy(node),
+                "not-settled" => model.why_unsettled(node),
+                _ => Vec::new(),
+            };
+            let node = model.node(model.predecessor(node).unwrap_or(node));
+            found.extend(node.map(|node| (ending.clone(), causes, node)));
         }
         for (reason, causes, object) in found {
-            match self.blockers.iter_mut().find(|blocker| blocker.reason == reason) {
-                Some(blocker) => blocker.objects.push(object),
-                None => self.blockers.push(Blocker { reason, objects: vec![object], causes }),
-            }
+            self.block(reason, causes, Some(object));
         }
     }
 
@@ -170,7 +237,7 @@ impl Tracker {
         });
         let (mut timeline, losses) = model.into_records();
         timeline.retain(|moment| self.stuck.is_none_or(|stuck| moment.at <= stuck));
-        let drained = timeline.iter().rfind(|moment| moment.action == Action::Drained);
+        let last = timeline.iter().rfind(|moment| matches!(moment.action, Action::Drained | Action::Rolled));
         // The model follows these itself, and more closely.
         self.warnings.retain(|warning| {
             !matches!(
@@ -180,11 +247,13 @@ impl Tracker {
         });
         Plan {
             outlook,
+            until: self.until,
             start: self.start.into(),
-            duration: self.stuck.or(drained.map(|moment| moment.at)).unwrap_or_default(),
+            duration: self.stuck.or(last.map(|moment| moment.at)).unwrap_or_default(),
             nodes: self.nodes,
             blockers: self.blockers,
             losses,
+            moves: Moves::of(&timeline),
             timeline,
             pace,
             unknowns: Vec::new(),

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::reach::Reach;
 use crate::kubernetes::quantity::Resources;
 use crate::view::demands::{self, Demands, entries};
+use crate::view::marks::{Mark, Rolling};
 use crate::view::{Item, Kind, Pod, part};
 use crate::wit::Meta;
 
@@ -187,5 +188,9 @@ fn controller(json: &Value) -> ControllerDetails {
 fn autoscaler(item: &Item) -> Option<&'static str> {
     let Meta { name, labels, annotations, .. } = item.meta();
     let marks = labels.iter().chain(annotations).map(|(key, _)| key).filter(|_| item.node().is_some());
+    // A roll shields its nodes whether or not there is an autoscaler.
+    let shields =
+        item.node().and_then(|node| Rolling::on(&node.meta)).map(|mark| mark.shields).unwrap_or_default();
+    let marks = marks.filter(|key| !shields.contains(key));
     marks.chain([name]).find_map(|text| AUTOSCALERS.into_iter().find(|known| text.contains(known)))
 }

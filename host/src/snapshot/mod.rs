@@ -44,6 +44,11 @@ impl Snapshot {
         Ok(Self { with_json, ..Self::default() })
     }
 
+    /// An empty snapshot that no policy is to see.
+    pub(crate) fn without_json() -> Self {
+        Self { with_json: Some(Vec::new()), ..Self::default() }
+    }
+
     /// Takes an object as `kubectl get -o json` prints it, or as people write it: one without a UID gets
     /// one, as does an owner reference, and one without a namespace is in `default`. It replaces any earlier
     /// one of its name.

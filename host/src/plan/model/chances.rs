@@ -1,14 +1,13 @@
-//! What could still get a drain moving when nothing in the model will, and what lies behind its blockers.
+//! What could still get a drain moving when nothing in the model will.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::filters::Misfit;
 use super::scheduler::custom_scheduler;
 use super::{Doubt, Model};
 use crate::view::{Budget, Item, Kind, Pod};
 use crate::wit::Route;
-use crate::{Reason, State, Status, Subject, Via};
+use crate::{State, Status, Via};
 
 /// Where a pod lands that needs a node which the model does not have.
 const OTHER_NODE: &str = "another node";
@@ -163,61 +162,5 @@ impl Model<'_> {
     /// Whether a volume ties the pod to one machine, so that no new one would do.
     fn is_pinned(&self, pod: &Pod) -> bool {
         self.volume_reaches(pod).iter().any(|reach| reach.names_hosts())
-    }
-
-    /// Why the pod's budgets, or its workload, are short of healthy pods.
-    pub fn causes(&self, stuck: &Subject) -> Vec<Reason> {
-        let Some(pod) = self.pod(stuck) else { return Vec::new() };
-        let mut others: Vec<_> =
-            self.budgets_of(pod).iter().flat_map(|budget| self.pods_under(budget)).collect();
-        if others.is_empty() {
-            others = self
-                .workload_of(pod)
-                .map(|workload| self.pods_of_workload(workload, pod))
-                .unwrap_or_default();
-        }
-        others.retain(|other| !other.is_healthy() && other.is_active());
-        others.sort_by_key(|other| &other.meta.name);
-        others.dedup_by_key(|other| &other.meta.uid);
-        let explain = |other: &Arc<Pod>| match other.node_name {
-            None => self.why_pending(other),
-            Some(_) if self.attaching.iter().any(|waiting| waiting.meta.uid == other.meta.uid) => {
-                let message = format!(
-                    "{} waits for a ReadWriteOnce volume that another node has",
-                    self.describe(other)
-                );
-                Reason::new("volume-attached", message).remedy("move the pods that share it together")
-            }
-            Some(_) => {
-                Reason::new("not-ready", format!("{} is not Ready, and will not be", self.describe(other)))
-                    .remedy("see why with kubectl describe pod")
-            }
-        };
-        others.into_iter().map(explain).collect()
-    }
-
-    pub(super) fn why_pending(&self, pod: &Pod) -> Reason {
-        let misfits = self.search(pod).misfits;
-        let counts: Vec<_> = misfits.iter().map(|(misfit, nodes)| format!("{nodes} {misfit}")).collect();
-        let message =
-            format!("{} has nowhere to go; of the nodes: {}", self.describe(pod), counts.join(", "));
-        // The furthest that any node got is the least that there is to change.
-        let remedy = match misfits.keys().next_back() {
-            Some(Misfit::AwayFromVolume) => "add a node that can reach its volume, or move its data",
-            Some(Misfit::Lacks(_) | Misfit::PortTaken) => "add a node, or make room on one",
-            Some(Misfit::Affinity | Misfit::AntiAffinity | Misfit::Spread) => {
-                "add a node where it may go, or loosen the constraint"
-            }
-            _ => "add a node where it may go",
-        };
-        Reason::new("stays-pending", message).remedy(remedy)
-    }
-
-    fn describe(&self, pod: &Pod) -> String {
-        match self.newcomers.get(&pod.meta.uid) {
-            Some(new) if new.replaces.is_some() => format!("the replacement of pod {}", new.pattern.meta),
-            Some(new) => format!("the extra replica beside pod {}", new.pattern.meta),
-            None => format!("pod {}", pod.meta),
-        }
     }
 }

@@ -75,6 +75,16 @@ fn untolerated<'a>(pod: &Pod, node: &'a wit::Node) -> Option<Misfit<'a>> {
     Some(Misfit::Tainted(&taint.key))
 }
 
+/// The filters that depend on no other pod, and on no volume.
+pub fn check_node<'a>(pod: &Pod, demands: &Demands, node: &'a wit::Node) -> Result<(), Misfit<'a>> {
+    match untolerated(pod, node) {
+        Some(misfit) => Err(misfit),
+        None if !node.ready => Err(Misfit::NotReady),
+        None if !demands.selects(&node.meta) => Err(Misfit::Unselected),
+        None => Ok(()),
+    }
+}
+
 impl Demands {
     /// Whether the pod may count towards one of these spread constraints.
     pub fn spreads(&self, pod: &Pod) -> bool {
@@ -178,9 +188,7 @@ impl<'a> Filters<'a> {
         let (node, demands) = (&site.node, self.demands);
         let require = |holds: bool, misfit| if holds { Ok(()) } else { Err(misfit) };
         let domain = |key: &'a str| Some((key, node.meta.label(key)?));
-        untolerated(self.pod, node).map_or(Ok(()), Err)?;
-        require(node.ready, Misfit::NotReady)?;
-        require(demands.selects(&node.meta), Misfit::Unselected)?;
+        check_node(self.pod, demands, node)?;
         require(self.volumes.iter().all(|volume| volume.includes(&node.meta)), Misfit::AwayFromVolume)?;
         for (name, amount) in &demands.requests.0 {
             require(site.free(name).is_none_or(|free| *amount <= free), Misfit::Lacks(name))?;

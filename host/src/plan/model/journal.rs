@@ -40,9 +40,9 @@ impl Model<'_> {
         self.journal.timeline.push_mut(Moment { at, action, object, detail, grace_seconds: None, replaces })
     }
 
-    pub fn journal_drained(&mut self, node: &str) {
+    pub fn journal_node(&mut self, action: Action, node: &str) {
         if let Some(node) = self.node(node) {
-            self.journal(Action::Drained, node, String::new());
+            self.journal(action, node, String::new());
         }
     }
 

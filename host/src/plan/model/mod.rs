@@ -1,6 +1,7 @@
 //! A model of the cluster: its API server, controllers, scheduler and kubelets, each in a file of its own.
 
 mod budgets;
+mod causes;
 mod chances;
 mod controllers;
 mod filters;
@@ -14,6 +15,7 @@ mod machines;
 #[cfg(test)]
 mod outsiders;
 mod removals;
+mod room;
 mod scheduler;
 pub mod server;
 mod site;
@@ -31,6 +33,7 @@ use journal::Journal;
 use kubelets::Precedent;
 pub use lags::Lags;
 use machines::Retired;
+pub use room::{ROLL_INSTEAD, Unplaced};
 use scheduler::Scheduler;
 
 use super::doubts::{Doubt, Doubts, Lean};

@@ -29,6 +29,9 @@ pub fn show(format: Format, plan: &Plan) {
         std::io::stdout().is_terminal().then(|| usize::from(Term::stdout().size().1).clamp(30, WIDEST));
     let page = Page { width };
     page.verdict(plan);
+    if plan.until.is_some() {
+        page.order(plan);
+    }
 
     let (decisive, other): (Vec<_>, Vec<_>) = plan.unknowns.iter().partition(|unknown| unknown.is_decisive);
     page.section("It depends on", &decisive, |unknown| page.unknown(unknown));
@@ -48,7 +51,9 @@ pub fn show(format: Format, plan: &Plan) {
             page.entry(&reason.to_string());
         });
     }
-    page.timeline(plan);
+    if plan.until.is_none() {
+        page.timeline(plan);
+    }
     page.section("Warnings", &plan.warnings, |warning| page.entry(&warning.to_string()));
     page.section("Unknown, but the verdict is the same either way", &other, |unknown| page.unknown(unknown));
     page.section("Assumed", &plan.assumptions, |assumption| page.entry(&assumption.message));
@@ -62,6 +67,51 @@ fn some_of(objects: &[Subject]) -> String {
     let names: Vec<_> = objects.iter().take(NAMES).map(long_name).collect();
     let more = objects.len() - names.len();
     names.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+}
+
+/// Whether it likely finishes, and the rest of the sentence that says so.
+fn course_of_drain(plan: &Plan) -> (bool, String) {
+    let undrained: Vec<_> = plan.nodes.iter().filter(|node| node.state != NodeState::Drained).collect();
+    let removals =
+        plan.timeline.iter().filter(|moment| matches!(moment.action, Action::Evict | Action::Delete));
+    let (pods, time) = (count(removals.count(), "pod"), clock(plan.duration));
+    let course = match undrained[..] {
+        [] => format!("in about {time}, having removed {pods} from {}", count(plan.nodes.len(), "node")),
+        [only] => format!("at node {} after about {time}, having removed {pods}", only.node),
+        [first, ..] => format!(
+            "at node {} after about {time}, having removed {pods}; {} of {} would not drain",
+            first.node,
+            undrained.len(),
+            count(plan.nodes.len(), "node"),
+        ),
+    };
+    (undrained.is_empty(), course)
+}
+
+fn course_of_roll(plan: &Plan) -> (bool, String) {
+    let those = |states: &[NodeState]| plan.nodes.iter().filter(|node| states.contains(&node.state)).count();
+    let (rolled, earlier) =
+        (those(&[NodeState::Rolled, NodeState::Replaced]), those(&[NodeState::AlreadyRolled]));
+    let (time, nodes) = (clock(plan.duration), count(plan.nodes.len(), "node"));
+    if plan.blockers.is_empty() {
+        let course = match (rolled, earlier) {
+            (0, 1..) => "at once: every node has finished this roll already".to_owned(),
+            (_, 0) => format!("in about {time}, having rolled {}", count(rolled, "node")),
+            _ => {
+                format!("in about {time}, having rolled {rolled} of {nodes}; {earlier} had finished already")
+            }
+        };
+        return (true, course);
+    }
+    let failed = plan.nodes.iter().find(|node| timeline::has_failed(node)).map(|node| &node.node);
+    let held = plan.blockers.iter().flat_map(|blocker| &blocker.objects).next().map(|node| &node.name);
+    let course = match failed.or(held) {
+        Some(node) => {
+            format!("at node {node} after about {time}; {} of {nodes} would finish", rolled + earlier)
+        }
+        None => "before it starts a node".to_owned(),
+    };
+    (false, course)
 }
 
 struct Page {
@@ -101,21 +151,9 @@ impl Page {
     }
 
     fn verdict(&self, plan: &Plan) {
-        let undrained: Vec<_> = plan.nodes.iter().filter(|node| node.state != NodeState::Drained).collect();
-        let removals =
-            plan.timeline.iter().filter(|moment| matches!(moment.action, Action::Evict | Action::Delete));
-        let (pods, time) = (count(removals.count(), "pod"), clock(plan.duration));
-        let course = match undrained[..] {
-            [] => format!("in about {time}, having removed {pods} from {}", count(plan.nodes.len(), "node")),
-            [only] => format!("at node {} after about {time}, having removed {pods}", only.node),
-            [first, ..] => format!(
-                "at node {} after about {time}, having removed {pods}; {} of {} would not drain",
-                first.node,
-                undrained.len(),
-                count(plan.nodes.len(), "node"),
-            ),
-        };
-        let likely = if undrained.is_empty() { "finishes" } else { "sticks" };
+        let (finishes, course) =
+            if plan.until.is_some() { course_of_roll(plan) } else { course_of_drain(plan) };
+        let likely = if finishes { "finishes" } else { "sticks" };
         let (text, style) = match plan.outlook {
             Outlook::Finishes => (format!("Finishes {course}."), Style::new().green()),
             Outlook::Sticks => (format!("Sticks {course}."), Style::new().red()),
@@ -128,7 +166,9 @@ impl Page {
         let mut bare = reason.clone();
         bare.remedy = None;
         self.entry(&bare.to_string());
-        self.detail("holds", &some_of(objects));
+        if !objects.is_empty() {
+            self.detail("holds", &some_of(objects));
+        }
         for cause in causes.iter().take(NAMES) {
             self.detail("because", &cause.message);
         }
@@ -153,9 +193,30 @@ impl Page {
             return;
         }
         self.heading("Timeline");
-        for row in &timeline::draw(plan, self.width) {
+        for row in &timeline::of_drain(plan, self.width) {
             print(row);
         }
+        self.pace(plan);
+    }
+
+    fn order(&self, plan: &Plan) {
+        if !plan.nodes.iter().any(timeline::has_turn) {
+            return;
+        }
+        self.heading("Order");
+        for row in &timeline::of_roll(plan, self.width) {
+            print(row);
+        }
+        let moves = plan.moves;
+        if moves.pods > 0 {
+            let (pods, evictions) = (count(moves.pods, "pod"), count(moves.evictions, "eviction"));
+            let text = format!("It moves {pods} in {evictions}: {:.2} moves a pod.", moves.per_pod());
+            self.wrap(&text, ("  ", "  "), &Style::new());
+        }
+        self.pace(plan);
+    }
+
+    fn pace(&self, plan: &Plan) {
         if let Some(pace) = &plan.pace {
             let budget = pace.budget.as_ref().map(|budget| format!("budget {budget}"));
             let holder =

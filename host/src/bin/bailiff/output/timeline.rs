@@ -1,4 +1,4 @@
-//! Draws a plan's timeline: a row for each step or, where those are too many, for each node.
+//! Draws a plan's timeline: a row for each step or, for a roll and where those are too many, for each node.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -25,13 +25,32 @@ struct Row {
     note: String,
 }
 
-/// Rows are cut at `width`, if there is one.
-pub fn draw(plan: &Plan, width: Option<usize>) -> Vec<String> {
-    let mut rows = steps(plan);
-    let is_by_node = rows.len() > MOST_STEPS && plan.nodes.len() > 1;
-    if is_by_node {
-        rows = nodes(plan);
+pub fn of_drain(plan: &Plan, width: Option<usize>) -> Vec<String> {
+    let steps = steps(plan);
+    if steps.len() > MOST_STEPS && plan.nodes.len() > 1 {
+        return draw(nodes(plan), "", plan, width);
     }
+    draw(steps, &format!("; {STOPPING} stopping, {STARTING} being replaced"), plan, width)
+}
+
+pub fn of_roll(plan: &Plan, width: Option<usize>) -> Vec<String> {
+    draw(turns(plan), &format!("; {STOPPING} draining, {STARTING} action and recovery"), plan, width)
+}
+
+pub fn has_failed(node: &NodeForecast) -> bool {
+    matches!(
+        node.state,
+        NodeState::Blocked | NodeState::TimedOut | NodeState::Failed | NodeState::Interrupted
+    )
+}
+
+/// Whether a roll would work on the node.
+pub fn has_turn(node: &NodeForecast) -> bool {
+    has_failed(node) || matches!(node.state, NodeState::Rolled | NodeState::Replaced)
+}
+
+/// Rows are cut at `width`, if there is one. `key` explains their marks.
+fn draw(mut rows: Vec<Row>, key: &str, plan: &Plan, width: Option<usize>) -> Vec<String> {
     let omitted = rows.drain(MOST_STEPS.min(rows.len())..).count();
 
     let end = rows.iter().flat_map(|row| &row.marks).map(|(_, _, to)| *to).fold(plan.duration, Duration::max);
@@ -55,8 +74,6 @@ pub fn draw(plan: &Plan, width: Option<usize>) -> Vec<String> {
         lines.push(console::truncate_str(line.trim_end(), room, "…").into_owned());
     }
     lines.extend((omitted > 0).then(|| format!("  and {omitted} more steps; -o json has them all")));
-    let key =
-        if is_by_node { String::new() } else { format!("; {STOPPING} stopping, {STARTING} being replaced") };
     lines.push(style(format!("  0 to {}{key}", clock(end))).dim().to_string());
     lines
 }
@@ -100,12 +117,46 @@ fn steps(plan: &Plan) -> Vec<Row> {
 fn nodes(plan: &Plan) -> Vec<Row> {
     let reached: Vec<_> = plan.nodes.iter().filter(|node| node.from <= plan.duration).collect();
     let row = |group: &[&NodeForecast]| {
-        let at = group.iter().map(|node| node.from).min().unwrap_or_default();
-        let to = group.iter().map(|node| node.to).max().unwrap_or_default().min(plan.duration);
+        let (at, to) = span(group, plan);
         let stuck = group.iter().filter(|node| node.state != NodeState::Drained).count();
-        let more = if group.len() > 1 { format!(" +{}", group.len() - 1) } else { String::new() };
         let note = if stuck > 0 { format!("{stuck} not drained") } else { clock(to.saturating_sub(at)) };
-        Row { at, verb: "drain", name: inert(&group[0].node) + &more, marks: vec![(STOPPING, at, to)], note }
+        Row { at, verb: "drain", name: name_of(group), marks: vec![(STOPPING, at, to)], note }
     };
-    reached.chunks(reached.len().div_ceil(MOST_NODE_ROWS).max(1)).map(row).collect()
+    groups(&reached).map(row).collect()
+}
+
+/// A roll's nodes, in the order that they start.
+fn turns(plan: &Plan) -> Vec<Row> {
+    let drained = plan.timeline.iter().filter(|moment| moment.action == Action::Drained);
+    let drained: HashMap<_, _> = drained.map(|moment| (&moment.object.name, moment.at)).collect();
+    let mut reached: Vec<_> =
+        plan.nodes.iter().filter(|node| has_turn(node) && node.from <= plan.duration).collect();
+    reached.sort_by_key(|node| node.from);
+    let row = |group: &[&NodeForecast]| {
+        let (at, to) = span(group, plan);
+        let emptied = |node: &&NodeForecast| drained.get(&node.node).copied().unwrap_or(node.to).min(to);
+        let draining = group.iter().map(|node| (STOPPING, node.from, emptied(node)));
+        let marks = [(STARTING, at, to)].into_iter().chain(draining).collect();
+        let note = match group.iter().find(|node| has_failed(node)) {
+            Some(node) => format!("{} sticks", node.node),
+            None => clock(to.saturating_sub(at)),
+        };
+        Row { at, verb: "roll", name: name_of(group), marks, note }
+    };
+    groups(&reached).map(row).collect()
+}
+
+/// Nodes share rows where there are too many.
+fn groups<T>(nodes: &[T]) -> impl Iterator<Item = &[T]> {
+    nodes.chunks(nodes.len().div_ceil(MOST_NODE_ROWS).max(1))
+}
+
+fn span(group: &[&NodeForecast], plan: &Plan) -> (Duration, Duration) {
+    let from = group.iter().map(|node| node.from).min().unwrap_or_default();
+    (from, group.iter().map(|node| node.to).max().unwrap_or_default().min(plan.duration))
+}
+
+fn name_of(group: &[&NodeForecast]) -> String {
+    let more = if group.len() > 1 { format!(" +{}", group.len() - 1) } else { String::new() };
+    inert(&group[0].node) + &more
 }
