@@ -1,7 +1,7 @@
-//! `bailiff plan` and `bailiff snapshot`.
+//! `bailiff plan`, `bailiff snapshot` and the other forecasts.
 //!
-//! `random` holds plans against real drains, and `live` and `sources` read a real cluster. The rest need
-//! none: each plans from a [`Sketch`].
+//! `random` holds plans against real drains, and `live`, `rolls`, `room` and `sources` read a real cluster.
+//! The rest need none: each plans from a [`Sketch`].
 
 mod admission;
 mod answer;
@@ -10,6 +10,8 @@ mod live;
 mod losses;
 mod partial;
 mod random;
+mod rolls;
+mod room;
 mod scheduling;
 mod sketch;
 mod sources;
