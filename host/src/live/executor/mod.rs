@@ -3,6 +3,7 @@
 mod cancellation;
 mod direct;
 mod handover;
+mod nodes;
 mod outcome;
 mod removal;
 mod scale;
@@ -15,7 +16,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::api::{Api, Reply, Resource};
+use super::api::{Api, Failure, Reply, Resource};
 use crate::engine::MAX_IN_FLIGHT;
 use crate::engine::write::{Conditions, Cordoning, Note, Outcome, Ticket, Write};
 use crate::view::marks::{Condition, Cordoned, DrainStatus, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark};
@@ -78,6 +79,8 @@ impl Executor {
             Write::Evict(removal) => self.evict(&removal, cancellation).await,
             Write::Delete(removal) => self.delete(&removal, cancellation).await,
             Write::Cordon(cordoning) => self.cordon(&cordoning).await,
+            Write::Mark(marking) => self.mark_node(&marking).await,
+            Write::RunPod(pod) => self.run_pod(&pod).await,
             Write::Scale(scaling) => self.scale(&scaling).await,
             Write::Release(pod, mark) => self.release(&pod, &mark).await,
             Write::GiveBack(pod, mark) => self.give_back(&pod, &mark).await,
@@ -115,12 +118,19 @@ impl Executor {
         media_type: &str,
         body: &Value,
     ) -> Result<Reply, Outcome> {
+        Ok(self.send(method, path, media_type, body).await?)
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        media_type: &str,
+        body: &Value,
+    ) -> Result<Reply, Failure> {
         // Admission sees a dry run only if it is in the query.
         let dry_run = if self.is_dry_run { "&dryRun=All" } else { "" };
-        Ok(self
-            .api
-            .write(method, &format!("{path}?fieldManager={MANAGER}{dry_run}"), media_type, body)
-            .await?)
+        self.api.write(method, &format!("{path}?fieldManager={MANAGER}{dry_run}"), media_type, body).await
     }
 
     async fn patch(

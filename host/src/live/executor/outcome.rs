@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use http::StatusCode;
 use serde_json::Value;
 
 use crate::Reason;
@@ -15,12 +16,34 @@ const ADMISSION: [&str; 3] =
 /// This refusal has neither a reason nor a cause.
 const SEVERAL_BUDGETS: &str = "more than one PodDisruptionBudget";
 
+/// How RBAC, and no admission plugin, words its refusal.
+const NO_RIGHT_TO_CREATE: &str = "cannot create resource";
+
 impl From<Failure> for Outcome {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Lost(why) => Self::Unknown(why),
             Failure::Rejected(rejection) => classify(*rejection),
         }
+    }
+}
+
+/// What became of the creation of a pod. No later read will show a namespace that is missing.
+pub fn of_new_pod(failure: Failure) -> Outcome {
+    let (code, message) = (failure.code(), failure.to_string());
+    let no_namespace = |message: String| {
+        Outcome::Failed(Reason::new("no-namespace", message).remedy("give the pod a namespace that exists"))
+    };
+    match Outcome::from(failure) {
+        Outcome::Stale(_) if code == Some(StatusCode::NOT_FOUND) => no_namespace(message),
+        Outcome::Refused(Refusal::NamespaceTerminating, _) => no_namespace(message),
+        // Pod Security and quotas answer 403 too, and no right would help.
+        Outcome::Failed(_)
+            if code == Some(StatusCode::FORBIDDEN) && !message.contains(NO_RIGHT_TO_CREATE) =>
+        {
+            Outcome::Failed(Reason::new("rejected", message))
+        }
+        outcome => outcome,
     }
 }
 
@@ -59,5 +82,24 @@ fn classify(Rejection { code, message, details, retry_after }: Rejection) -> Out
         403 => Outcome::Failed(Reason::new("forbidden", message).remedy("ask for that right")),
         408 | 500.. => Outcome::Unknown(message),
         _ => Outcome::Failed(Reason::new("rejected", message)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_pod_that_exists_already_is_worth_another_look() {
+        let outcome = |code, message: &str| of_new_pod(Failure::refusal(code, message.to_owned()));
+        assert!(matches!(outcome(StatusCode::CONFLICT, "it already exists"), Outcome::Stale(_)));
+        for (code, message, expected) in [
+            (StatusCode::NOT_FOUND, r#"namespaces "ops" not found"#, "no-namespace"),
+            (StatusCode::FORBIDDEN, r#"User "alice" cannot create resource "pods""#, "forbidden"),
+            (StatusCode::FORBIDDEN, r#"violates PodSecurity "baseline:latest""#, "rejected"),
+        ] {
+            let outcome = outcome(code, message);
+            assert!(matches!(&outcome, Outcome::Failed(reason) if reason.code == expected), "{outcome:?}");
+        }
     }
 }
