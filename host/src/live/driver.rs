@@ -11,17 +11,20 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::actions::Actions;
 use super::api::{Api, Failure};
 use super::clock::Clock;
 use super::context::Context;
+use super::errands::Errands;
 use super::executor::{Cancellation, Executor};
 use super::feed::{Feed, REFUSAL_PAUSE};
 use super::input::{Input, News};
 use super::swaps::Swaps;
 use super::task::off_thread;
 use crate::engine::Engine;
+use crate::engine::tasks::Order;
 use crate::view::{LINGER, Query, Update, Wants};
-use crate::{Conclusion, Error, Event, Reason, Report};
+use crate::{Change, Conclusion, Error, Event, Reason, Report};
 
 /// After a tick the engine rests three times as long as the tick took, within these bounds.
 const LONGEST_REST: Duration = Duration::from_millis(30);
@@ -43,13 +46,15 @@ pub struct Driver {
     feeds: BTreeMap<Query, Running>,
     feeds_started: u64,
     writes: JoinSet<()>,
+    errands: Errands,
 }
 
 impl Driver {
-    pub fn new(api: Arc<Api>, clock: Clock, page_size: u32, is_dry_run: bool) -> Self {
+    pub fn new(api: Arc<Api>, clock: Clock, page_size: u32, is_dry_run: bool, actions: Actions) -> Self {
         let (context, inputs) = Context::new(api.clone(), clock, page_size);
         Self {
             executor: Arc::new(Executor::new(api, is_dry_run)),
+            errands: Errands::new(actions, context.inputs.clone()),
             context,
             inputs,
             feeds: BTreeMap::new(),
@@ -88,6 +93,7 @@ impl Driver {
                 let _ = events.send(Event { time: now.into(), change });
             }
             if let Some(end) = effects.end {
+                self.errands.stop_all().await;
                 return end;
             }
             self.supply(&mut engine, effects.wants, now);
@@ -98,10 +104,18 @@ impl Driver {
                 self.writes.spawn(async move { executor.execute(write, &cancellation, report).await });
             }
             while self.writes.try_join_next().is_some() {}
+            for order in effects.orders {
+                match order {
+                    // The job may have been cancelled during the tick that decided this.
+                    Order::Start(_) if cancel.is_cancelled() => {}
+                    Order::Start(task) => self.errands.start(task),
+                    Order::Stop(id) => self.errands.stop(id),
+                }
+            }
 
             let wake = effects.wake.into_iter().chain(effects.retry).fold(now + LINGER, Timestamp::min);
             tokio::select! {
-                Some(input) = self.inputs.recv() => self.take_in(&mut engine, input),
+                Some(input) = self.inputs.recv() => self.take_in(&mut engine, input, events),
                 Some(()) = OptionFuture::from(swaps.as_ref().map(Swaps::offered)) => {}
                 () = clock.sleep_until(wake) => {}
                 () = cancel.cancelled(), if !is_cancelled => {}
@@ -111,7 +125,7 @@ impl Driver {
                 clock.sleep_until(rested_at.min(wake)).await;
             }
             while let Ok(input) = self.inputs.try_recv() {
-                self.take_in(&mut engine, input);
+                self.take_in(&mut engine, input, events);
             }
         }
     }
@@ -159,10 +173,16 @@ impl Driver {
             .insert(query, Running { id, started, has_listed: false, last_wanted: now, launched: now, task });
     }
 
-    fn take_in(&mut self, engine: &mut Engine, input: Input) {
+    fn take_in(&mut self, engine: &mut Engine, input: Input, events: &mpsc::UnboundedSender<Event>) {
         let (query, news, running) = match input {
             Input::Outcome(ticket, outcome) => {
                 return engine.record(ticket, outcome, self.context.clock.now());
+            }
+            Input::TaskEnded(id, result) => return engine.record_task(id, result),
+            Input::Printed(output) => {
+                let _ = events
+                    .send(Event { time: self.context.clock.now().into(), change: Change::Output(output) });
+                return;
             }
             Input::Feed { query, id, news } => {
                 match self.feeds.get_mut(&*query).filter(|running| running.id == id) {

@@ -1,8 +1,10 @@
-//! What feeds and writes send back.
+//! What feeds, writes and tasks send back.
 
 use std::sync::Arc;
 
 use super::api::Failure;
+use crate::Output;
+use crate::engine::tasks::{TaskId, TaskResult};
 use crate::engine::write::{Outcome, Ticket};
 use crate::view::{Query, Update};
 
@@ -10,6 +12,8 @@ use crate::view::{Query, Update};
 pub enum Input {
     Feed { query: Arc<Query>, id: u64, news: News },
     Outcome(Ticket, Outcome),
+    Printed(Output),
+    TaskEnded(TaskId, TaskResult),
 }
 
 /// What a feed has to tell.

@@ -1,31 +1,38 @@
 //! The live driver: feeds the view from a real cluster, and executes what the engine asks for.
 
+mod actions;
 mod api;
 mod client;
 mod clock;
 mod context;
 mod discovery;
 mod driver;
+mod errands;
 mod executor;
 mod export;
 mod feed;
 mod input;
 mod lease;
+mod overview;
+mod planning;
 mod resolve;
 mod reviewer;
 mod run;
+mod serving;
 mod swaps;
 mod task;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+pub use actions::{Actions, DrainedNode, NodeAction};
 use api::{Api, DEFAULT_REQUEST_TIMEOUT};
 use client::Hooks;
 pub use client::{OidcTokens, RequestRecord, TokenStore, environment_proxy};
 use clock::Clock;
 use driver::Driver;
+use futures::FutureExt;
 use jiff::Timestamp;
 pub use lease::Lease;
 use resolve::resolve;
@@ -34,14 +41,12 @@ pub use run::Run;
 use serde_json::Value;
 use swaps::Swaps;
 use task::off_thread;
-use tokio::sync::watch;
 
 use crate::engine::Engine;
-use crate::plan::Plan;
-use crate::policy::{Fact, JobPolicies};
+use crate::policy::Fact;
 use crate::{
-    Change, Conclusion, Cordon, Delete, Drain, DryRun, Error, Event, Evict, Job, Policies, Reason, Report,
-    Snapshot, Sweep, Uncordon,
+    AbortRoll, Change, Conclusion, Cordon, Delete, Drain, DryRun, Error, Event, Evict, Policies, Reason,
+    Report, Roll, Sweep, Uncordon,
 };
 
 /// A cluster to run jobs on. Cloning it is cheap.
@@ -110,10 +115,34 @@ impl Cluster {
 
     /// Starts to drain nodes.
     pub fn drain(&self, job: Drain, policies: &Policies) -> Run {
-        let (policies, by) = (policies.clone(), self.user.clone());
-        self.start(job.dry_run, None, move |_, start| {
-            off_thread(move || Engine::drain(job, &policies, by, start))
+        let (policies, by, page_size) = (policies.clone(), self.user.clone(), self.page_size);
+        self.start(job.dry_run, None, async move |api: Arc<Api>, start| {
+            let asked = job.clone();
+            let (mut engine, warning) = tokio::try_join!(
+                off_thread(move || Engine::drain(job, &policies, by, start)),
+                planning::warn_of_no_room(&api, page_size, &asked).map(Ok::<_, Error>),
+            )?;
+            if let Some(warning) = warning {
+                engine.warn(&warning);
+            }
+            Ok(engine)
         })
+    }
+
+    /// Starts to take nodes through maintenance, or goes on with a roll that has stopped. A job that has a pod to
+    /// run cannot have an action too.
+    pub fn roll(&self, job: Roll, policies: &Policies, actions: Actions) -> Run {
+        let (policies, by, abilities) = (policies.clone(), self.user.clone(), actions.abilities());
+        // Processes on two machines can have the same ID, and one process can run two rolls.
+        let runner = format!("{}-{:016x}", std::process::id(), fastrand::u64(..));
+        self.start_with(actions, DryRun::None, None, move |_, start| {
+            off_thread(move || Engine::roll(job, &policies, abilities, by, runner, start))
+        })
+    }
+
+    /// Starts to take a roll's taints, marks and cordons away.
+    pub fn abort_roll(&self, job: AbortRoll) -> Run {
+        self.start(job.dry_run, None, async move |_, start| Engine::abort_roll(job, start))
     }
 
     /// Starts to cordon nodes.
@@ -152,21 +181,9 @@ impl Cluster {
         })
     }
 
-    /// Reads the cluster and says how a drain that began at `start` would end. It writes nothing.
-    pub async fn plan(&self, job: Drain, policies: &Policies, start: SystemTime) -> Result<Plan, Error> {
-        let (asked, policies) = (job.clone(), policies.clone());
-        let (kinds, mut snapshot, policies) = off_thread(move || {
-            let kinds =
-                JobPolicies::new(&policies, Job::Drain(&asked), Timestamp::now())?.extra_kinds().collect();
-            Ok::<_, Error>((kinds, Snapshot::only_for(Job::Drain(&asked), &policies)?, policies))
-        })
-        .await?;
-        export::export(&self.api(), self.page_size, kinds, |object| snapshot.add(object)).await?;
-        off_thread(move || policies.plan(&job, &snapshot, start)).await
-    }
-
-    /// Hands `take` each object that a plan needs, with no secrets, as [`Snapshot::add`] takes them. `kinds`
-    /// names more to read, as `APIVERSION/KIND`. It returns a warning for each kind that could not be read.
+    /// Hands `take` each object that a plan needs, with no secrets, as [`Snapshot::add`](crate::Snapshot::add)
+    /// takes them. `kinds` names more to read, as `APIVERSION/KIND`. It returns a warning for each kind that could
+    /// not be read.
     pub async fn export<E: From<Error>>(
         &self,
         kinds: &[String],
@@ -176,41 +193,6 @@ impl Cluster {
             kinds.iter().map(|kind| kind.parse()).collect::<Result<_, _>>().map_err(Error::Invalid)?;
         kinds.extend(Fact::ALL.into_iter().flat_map(Fact::kinds));
         export::export(&self.api(), self.page_size, kinds, take).await
-    }
-
-    /// Starts to drain each of the job's nodes that has the annotation `bailiff/drain`, until it is cancelled.
-    ///
-    /// Once new policies have been sent, no eviction or delete begins on the word of the old ones.
-    /// [`Policies::check`] them first, since ones that fail end the run. Only one such run should act on a
-    /// cluster at a time.
-    pub fn drain_on_request(&self, job: Drain, policies: watch::Receiver<Policies>) -> Run {
-        let (first, swaps) = Swaps::begin(policies);
-        let by = self.user.clone();
-        self.start(job.dry_run, Some(swaps), move |_, start| {
-            off_thread(move || Engine::drain_on_request(job, &first, by, start))
-        })
-    }
-
-    /// Starts to clear pods away as they become left over, until it is cancelled. It takes its policies as
-    /// [`Self::drain_on_request`] does.
-    pub fn keep_sweeping(&self, job: Sweep, policies: watch::Receiver<Policies>) -> Run {
-        let (first, swaps) = Swaps::begin(policies);
-        self.start(job.dry_run, Some(swaps), move |_, start| {
-            off_thread(move || Engine::keep_sweeping(&job, &first, start))
-        })
-    }
-
-    /// Starts to watch what reviews need. New policies judge every review that begins after they were sent,
-    /// unless they fail [`Policies::check`]. Bailiff's own pods in the namespace `home` are always allowed to go.
-    pub async fn reviewer(&self, policies: watch::Receiver<Policies>, home: &str) -> Result<Reviewer, Error> {
-        Reviewer::start(self.api(), self.page_size, policies, home.to_owned()).await
-    }
-
-    /// Names a Lease to compete for, as the replicas of `bailiff serve` do. It sends nothing yet. `holder` begins
-    /// this process's name in it, and `duration`, in whole seconds, is how long a holder that has died keeps it.
-    pub fn lease(&self, namespace: &str, name: &str, holder: &str, duration: Duration) -> Lease {
-        // One request that hangs must leave time for another.
-        Lease::new(self.clone().request_timeout(duration / 3).api(), namespace, name, holder, duration)
     }
 
     fn api(&self) -> Arc<Api> {
@@ -226,9 +208,22 @@ impl Cluster {
     where
         F: Future<Output = Result<Engine, Error>> + Send + 'static,
     {
+        self.start_with(Actions::default(), dry_run, swaps, prepare)
+    }
+
+    fn start_with<F>(
+        &self,
+        actions: Actions,
+        dry_run: DryRun,
+        swaps: Option<Swaps>,
+        prepare: impl FnOnce(Arc<Api>, Timestamp) -> F,
+    ) -> Run
+    where
+        F: Future<Output = Result<Engine, Error>> + Send + 'static,
+    {
         let (api, clock) = (self.api(), if swaps.is_some() { Clock::Wall } else { Clock::start() });
         let preparing = prepare(api.clone(), clock.now());
-        let driver = Driver::new(api, clock, self.page_size, dry_run != DryRun::None);
+        let driver = Driver::new(api, clock, self.page_size, dry_run != DryRun::None, actions);
         Run::spawn(async move |events, cancel| {
             let Some(engine) = cancel.run_until_cancelled(preparing).await else {
                 let report =
