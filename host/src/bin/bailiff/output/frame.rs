@@ -10,6 +10,7 @@ use super::lines::word;
 use super::{clock, inert};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+const NARROWEST_BAR: usize = 5;
 const WIDEST_BAR: usize = 30;
 const INDENT: &str = "    ";
 
@@ -70,26 +71,26 @@ impl Panel {
         groups.into_values().collect()
     }
 
+    /// `2/5 gone`.
+    pub fn tally(&self) -> String {
+        format!("{}/{} gone", self.gone, self.gone + self.open.len())
+    }
+
     fn heading(&self, name: &str, spinner: char, width: usize) -> String {
         let total = self.gone + self.open.len();
         let name = if name.is_empty() { String::new() } else { format!("{}  ", inert(name)) };
-        let counts = format!("{}/{total} gone  {}", self.gone, clock(self.started.elapsed()));
+        let counts = format!("{}  {}", self.tally(), clock(self.started.elapsed()));
         // On a narrow screen the bar gives way first, then the name.
         let name = console::truncate_str(&name, width.saturating_sub(counts.len() + 2), "… ");
-        let room =
-            width.saturating_sub(console::measure_text_width(&name) + counts.len() + 4).min(WIDEST_BAR);
-        let filled = (room * self.gone).checked_div(total).unwrap_or(room);
-        let bar =
-            format!("{}{}  ", style("━".repeat(filled)).green(), style("─".repeat(room - filled)).dim());
-        format!(
-            "{} {}{}{counts}",
-            style(spinner).cyan(),
-            style(name).bold(),
-            if room >= 5 { &bar } else { "" }
-        )
+        let bar = bar(
+            self.gone,
+            total,
+            width.saturating_sub(console::measure_text_width(&name) + counts.len() + 4),
+        );
+        format!("{} {}{bar}{counts}", style(spinner).cyan(), style(name).bold())
     }
 
-    fn details(&self, width: usize) -> Vec<String> {
+    pub fn details(&self, width: usize) -> Vec<String> {
         let mut rows = Vec::new();
         for Group { state, reason, names, since } in self.groups() {
             let colour = match state {
@@ -133,7 +134,7 @@ fn some_names(names: &[&str], width: usize) -> String {
 }
 
 /// Wrapped and never cut, since it is what the reader is looking for.
-fn explanation(reason: &Reason, width: usize) -> Vec<String> {
+pub fn explanation(reason: &Reason, width: usize) -> Vec<String> {
     let options = textwrap::Options::new(width).initial_indent(INDENT).subsequent_indent(INDENT);
     let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::wrap(&inert(&reason.to_string()), options)
@@ -142,29 +143,54 @@ fn explanation(reason: &Reason, width: usize) -> Vec<String> {
         .collect()
 }
 
-/// At most `height` rows of at most `width` columns. Each panel gets a fair share of the rows.
+pub fn spinner(elapsed: Duration) -> char {
+    SPINNER[(elapsed.as_millis() / 100) as usize % SPINNER.len()]
+}
+
+/// With a gap after it. It is empty if there is too little room for one.
+pub fn bar(done: usize, total: usize, room: usize) -> String {
+    let room = room.min(WIDEST_BAR);
+    if room < NARROWEST_BAR {
+        return String::new();
+    }
+    let filled = (room * done).checked_div(total).unwrap_or(room);
+    format!("{}{}  ", style("━".repeat(filled)).green(), style("─".repeat(room - filled)).dim())
+}
+
+/// Each heading, with as many of its details as fit into a fair share of `height` rows.
+pub fn share_out(blocks: impl ExactSizeIterator<Item = (String, Vec<String>)>, height: usize) -> Vec<String> {
+    let (count, mut rows) = (blocks.len(), Vec::new());
+    for (place, (heading, mut details)) in blocks.enumerate() {
+        let share = height.saturating_sub(rows.len()) / (count - place);
+        if !details.is_empty() && details.len() >= share {
+            details.truncate(share.saturating_sub(2));
+            details.extend((share > 1).then(|| "  …".to_owned()));
+        }
+        rows.push(heading);
+        rows.extend(details);
+    }
+    rows
+}
+
+pub fn crop(rows: &[String], (width, height): (usize, usize)) -> Vec<String> {
+    rows.iter().take(height).map(|row| console::truncate_str(row, width, "…").into_owned()).collect()
+}
+
+/// At most `height` rows of at most `width` columns.
 pub fn draw(
     panels: &BTreeMap<String, Panel>,
     queued: usize,
     elapsed: Duration,
     (width, height): (usize, usize),
 ) -> Vec<String> {
-    let spinner = SPINNER[(elapsed.as_millis() / 100) as usize % SPINNER.len()];
     let footer = (queued > 0 && !panels.is_empty())
         .then(|| style(format!("  nodes still to start: {queued}")).dim().to_string());
-    let mut rows = Vec::new();
-    for (place, (name, panel)) in panels.iter().enumerate() {
-        let share = height.saturating_sub(rows.len() + footer.iter().count()) / (panels.len() - place);
-        let mut details = panel.details(width);
-        if details.len() >= share {
-            details.truncate(share.saturating_sub(2));
-            details.extend((share > 1).then(|| "  …".to_owned()));
-        }
-        rows.push(panel.heading(name, spinner, width));
-        rows.extend(details);
-    }
+    let blocks = panels
+        .iter()
+        .map(|(name, panel)| (panel.heading(name, spinner(elapsed), width), panel.details(width)));
+    let mut rows = share_out(blocks, height.saturating_sub(footer.iter().count()));
     rows.extend(footer);
-    rows.iter().take(height).map(|row| console::truncate_str(row, width, "…").into_owned()).collect()
+    crop(&rows, (width, height))
 }
 
 #[cfg(test)]

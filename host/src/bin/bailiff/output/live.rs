@@ -1,37 +1,25 @@
-//! The live view: lasting lines scroll, and below them a frame shows what is waiting for what.
+//! The live view of a job that removes objects: a frame that shows what is waiting for what.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::time::Instant;
 
 use bailiff_host::{Change, DryRun, NodeState, NodeStatus, State, Status};
-use console::Term;
 
 use super::frame::{self, Panel};
-use super::lines::{self, Tone};
+use super::lines;
+use super::screen::Screen;
 
 pub struct Live {
-    terminal: Term,
-    started: Instant,
+    screen: Screen,
     /// By node. A job that is not a drain has one panel, with no name.
     panels: BTreeMap<String, Panel>,
     /// The nodes that are cordoned and wait for their turn.
     queued: Vec<String>,
-    /// The widths of the rows on the screen.
-    drawn: Vec<usize>,
     is_drain: bool,
 }
 
 impl Live {
     pub fn new() -> Self {
-        Self {
-            terminal: Term::buffered_stdout(),
-            started: Instant::now(),
-            panels: BTreeMap::new(),
-            queued: Vec::new(),
-            drawn: Vec::new(),
-            is_drain: false,
-        }
+        Self { screen: Screen::new(), panels: BTreeMap::new(), queued: Vec::new(), is_drain: false }
     }
 
     pub fn show(&mut self, change: &Change) {
@@ -41,15 +29,7 @@ impl Live {
             Change::Finished(_) => (self.panels, self.queued) = Default::default(),
             _ => {}
         }
-        let lasting: Vec<_> = lines::describe(change, DryRun::None)
-            .into_iter()
-            .filter(|line| line.tone != Tone::Passing)
-            .collect();
-        if !lasting.is_empty() {
-            self.erase();
-            let _ = self.terminal.flush();
-            lasting.iter().for_each(lines::Line::print);
-        }
+        self.screen.print(&lines::describe(change, DryRun::None));
     }
 
     fn track_node(&mut self, NodeStatus { node, state, reason, .. }: &NodeStatus) {
@@ -78,31 +58,6 @@ impl Live {
     }
 
     pub fn redraw(&mut self) {
-        let (height, width) = self.terminal.size();
-        // A row that filled the last column, or a frame that filled the last row, would scroll.
-        let size = (usize::from(width).saturating_sub(1), usize::from(height).saturating_sub(1));
-        let rows = frame::draw(&self.panels, self.queued.len(), self.started.elapsed(), size);
-        self.erase();
-        self.drawn = rows.iter().map(|row| console::measure_text_width(row)).collect();
-        let _ = rows
-            .iter()
-            .try_for_each(|row| writeln!(self.terminal, "{row}"))
-            .and_then(|()| self.terminal.flush());
-    }
-
-    fn erase(&mut self) {
-        // If the window has been narrowed since, the terminal has wrapped the rows.
-        let width = usize::from(self.terminal.size().1).max(1);
-        let rows = self.drawn.drain(..).map(|drawn| drawn.div_ceil(width).max(1)).sum();
-        if rows > 0 {
-            let _ = self.terminal.move_cursor_up(rows).and_then(|()| self.terminal.clear_to_end_of_screen());
-        }
-    }
-}
-
-impl Drop for Live {
-    fn drop(&mut self) {
-        self.erase();
-        let _ = self.terminal.flush();
+        self.screen.draw(|elapsed, size| frame::draw(&self.panels, self.queued.len(), elapsed, size));
     }
 }

@@ -5,6 +5,9 @@ mod frame;
 pub mod lines;
 mod live;
 pub mod plan;
+mod roll;
+mod screen;
+pub mod status;
 mod timeline;
 
 use std::io::{ErrorKind, IsTerminal, Write};
@@ -12,10 +15,11 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use bailiff_host::{DryRun, Event};
+use bailiff_host::{DryRun, Event, Proof};
 pub use errors::{error, explain};
 use lines::Tone;
 use live::Live;
+use roll::{Abort, Roll};
 use serde_json::json;
 
 /// The version of the JSON lines. Fields and values may be added within it.
@@ -48,16 +52,30 @@ pub enum Output {
     Json(DryRun),
     Plain(DryRun),
     Live(Box<Live>),
+    Roll(Box<Roll>),
+    Abort(Abort),
 }
 
 impl Output {
     pub fn new(format: Format, dry_run: DryRun) -> Self {
-        let is_terminal =
-            std::io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
         match format {
             Format::Json => Self::Json(dry_run),
-            Format::Text if is_terminal && dry_run == DryRun::None => Self::Live(Box::new(Live::new())),
+            Format::Text if is_terminal() && dry_run == DryRun::None => Self::Live(Box::new(Live::new())),
             Format::Text => Self::Plain(dry_run),
+        }
+    }
+
+    pub fn of_roll(format: Format, until: Proof) -> Self {
+        match format {
+            Format::Json => Self::Json(DryRun::None),
+            Format::Text => Self::Roll(Box::new(Roll::new(until, is_terminal()))),
+        }
+    }
+
+    pub fn of_abort(format: Format, dry_run: DryRun) -> Self {
+        match format {
+            Format::Json => Self::Json(dry_run),
+            Format::Text => Self::Abort(Abort(dry_run)),
         }
     }
 
@@ -76,14 +94,22 @@ impl Output {
                 }
             }
             Self::Live(live) => live.show(&event.change),
+            Self::Roll(roll) => roll.show(&event.change),
+            Self::Abort(abort) => abort.show(&event.change),
         }
     }
 
     pub fn redraw(&mut self) {
-        if let Self::Live(live) = self {
-            live.redraw();
+        match self {
+            Self::Live(live) => live.redraw(),
+            Self::Roll(roll) => roll.redraw(),
+            Self::Json(_) | Self::Plain(_) | Self::Abort(_) => {}
         }
     }
+}
+
+fn is_terminal() -> bool {
+    std::io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
 /// A reader that has gone, as after `| head`, is no reason to leave a node half drained.
