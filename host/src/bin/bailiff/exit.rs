@@ -2,9 +2,10 @@
 
 use std::process::ExitCode;
 
+use bailiff_host::plan::Outlook;
 use bailiff_host::{Conclusion, Error};
 
-pub const HELP: &str = "Exit status: 0 done, 1 error, 2 usage, 3 blocked or refused, 4 timed out, 5 cannot tell (plan), 130 interrupted.";
+pub const HELP: &str = "Exit status: 0 done, 1 error, 2 usage, 3 blocked or refused, 4 timed out, 5 cannot tell (a forecast), 130 interrupted.";
 
 /// A mistake in the command line that only shows once it is parsed.
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +35,16 @@ impl From<Conclusion> for Exit {
             Conclusion::TimedOut => Self::TimedOut,
             Conclusion::Interrupted => Self::Interrupted,
             _ => Self::Failed,
+        }
+    }
+}
+
+impl From<Outlook> for Exit {
+    fn from(outlook: Outlook) -> Self {
+        match outlook {
+            Outlook::Finishes => Self::Done,
+            Outlook::Sticks => Self::Blocked,
+            _ => Self::CannotTell,
         }
     }
 }

@@ -8,6 +8,7 @@ mod manifests;
 mod output;
 mod policies;
 mod registry;
+mod shell;
 mod signals;
 mod values;
 mod yaml;

@@ -1,31 +1,56 @@
 //! The signals that ask a program to stop.
 
-#[cfg(unix)]
-pub struct Signals([tokio::signal::unix::Signal; 2]);
+use std::io;
+
+pub struct Signals {
+    source: Source,
+    received: usize,
+}
+
+impl Signals {
+    pub fn listen() -> io::Result<Self> {
+        Ok(Self { source: Source::listen()?, received: 0 })
+    }
+
+    pub async fn next(&mut self) {
+        self.source.next().await;
+        self.received += 1;
+    }
+
+    /// Waits until there have been two, which may be so already.
+    pub async fn second(&mut self) {
+        while self.received < 2 {
+            self.next().await;
+        }
+    }
+}
 
 #[cfg(unix)]
-impl Signals {
-    pub fn listen() -> std::io::Result<Self> {
+struct Source([tokio::signal::unix::Signal; 2]);
+
+#[cfg(unix)]
+impl Source {
+    fn listen() -> io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
         Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
     }
 
-    pub async fn next(&mut self) {
+    async fn next(&mut self) {
         let [interrupt, terminate] = &mut self.0;
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
     }
 }
 
 #[cfg(windows)]
-pub struct Signals(tokio::signal::windows::CtrlC);
+struct Source(tokio::signal::windows::CtrlC);
 
 #[cfg(windows)]
-impl Signals {
-    pub fn listen() -> std::io::Result<Self> {
+impl Source {
+    fn listen() -> io::Result<Self> {
         tokio::signal::windows::ctrl_c().map(Self)
     }
 
-    pub async fn next(&mut self) {
+    async fn next(&mut self) {
         self.0.recv().await;
     }
 }

@@ -54,6 +54,15 @@ pub fn selector(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("a blank selector would select everything") } else { Ok(text.to_owned()) }
 }
 
+/// A shell command. An unset variable must not pass for one that always succeeds.
+pub fn command(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() {
+        Err("a blank command would do nothing, and succeed")
+    } else {
+        Ok(text.to_owned())
+    }
+}
+
 /// Refuses what the server would read as part of a path.
 pub fn object_name(name: &str) -> Result<String, String> {
     if matches!(name.trim(), "" | "." | "..") || name.contains(['/', '%']) {

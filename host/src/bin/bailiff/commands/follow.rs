@@ -12,12 +12,11 @@ use crate::signals::Signals;
 const FRAME: Duration = Duration::from_millis(100);
 
 /// Shows a run until it ends. The first signal stops it in good order, and a second at once.
-pub async fn follow(mut run: Run, output: Output) -> Result<Conclusion> {
-    let mut signals = Signals::listen()?;
+pub async fn follow(mut run: Run, output: Output, signals: &mut Signals) -> Result<Conclusion> {
     // Printing blocks while a pager waits or a terminal is paused, and Ctrl-C must work then too.
     let (events, to_show) = mpsc::channel();
     let shown = tokio::task::spawn_blocking(move || show(output, &to_show));
-    if !relay(&mut run, events, &mut signals).await {
+    if !relay(&mut run, events, signals).await {
         // It gets a moment to take its frame off the screen.
         let _ = tokio::time::timeout(FRAME, shown).await;
         return Ok(Conclusion::Interrupted);

@@ -3,11 +3,14 @@
 mod delete;
 mod flags;
 mod follow;
+mod maintenance;
 mod nodes;
 mod plan;
 mod pods;
 mod policy;
+mod roll;
 mod serve;
+mod status;
 
 use anyhow::{Context, Result};
 use bailiff_host::{Policies, Recorder};
@@ -18,11 +21,16 @@ use crate::connection::Connection;
 use crate::exit::Exit;
 use crate::output::{Format, Output};
 use crate::policies::PolicyFlags;
+use crate::signals::Signals;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Cordon nodes and evict their pods
     Drain(nodes::Drain),
+    /// Drain, act on and put back each node of a fleet, a few at a time
+    Roll(roll::Roll),
+    /// Show the rolls, drains and leftover marks in the cluster
+    Status(status::Status),
     /// Say how a drain would end, without changing anything
     Plan(plan::Plan),
     /// Save what a plan needs of the cluster
@@ -91,6 +99,8 @@ impl Command {
                 let (connected, policies) = prepare(&sweep.policies, &sweep.record).await?;
                 (connected.cluster.sweep(sweep.job(flagged_namespace), &policies), sweep.dry_run)
             }
+            Self::Roll(roll) => return roll.run(connection, format).await,
+            Self::Status(status) => return status.run(connection, format).await,
             Self::Plan(plan) => return plan.run(connection, format).await,
             Self::Snapshot(snapshot) => return snapshot.run(connection).await,
             Self::Serve(serve) => return serve.run(connection, format).await,
@@ -102,7 +112,7 @@ impl Command {
                 return Ok(Exit::Done);
             }
         };
-        let conclusion = follow(run, Output::new(format, dry_run.mode())).await?;
+        let conclusion = follow(run, Output::new(format, dry_run.mode()), &mut Signals::listen()?).await?;
         recorder
             .iter()
             .try_for_each(Recorder::check)

@@ -23,7 +23,7 @@ pub struct Nodes {
 }
 
 impl Nodes {
-    fn pick(&self) -> Pick {
+    pub fn pick(&self) -> Pick {
         flags::pick(&self.names, self.selector.as_ref())
     }
 }
@@ -35,13 +35,10 @@ pub struct Drain {
     pub nodes: Nodes,
     #[command(flatten)]
     pub manner: Manner,
-    /// End the whole run after this long. With --allow bypass-budget, pods that a budget holds are deleted
-    /// in time to get their grace
-    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
-    deadline: Option<Duration>,
-    /// Uncordon the nodes that were not drained, unless someone else had cordoned them
-    #[arg(long)]
-    uncordon_on_failure: bool,
+    #[command(flatten)]
+    max_nodes: MaxNodes,
+    #[command(flatten)]
+    ending: Ending,
     #[command(flatten)]
     pub policies: EvictionPolicyFlags,
     #[command(flatten)]
@@ -51,10 +48,36 @@ pub struct Drain {
 impl Drain {
     pub fn job(&self) -> Result<bailiff_host::Drain> {
         let mut job = self.manner.job(self.nodes.pick())?;
-        job.deadline = values::limit(self.deadline);
-        job.uncordon_on_failure = self.uncordon_on_failure;
+        self.ending.apply_to(&mut job);
+        job.max_nodes = self.max_nodes.max_nodes;
         job.dry_run = self.nodes.dry_run.mode();
         Ok(job)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct MaxNodes {
+    /// How many nodes to drain at once
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub max_nodes: NonZeroUsize,
+}
+
+// When a run is cut short, and what it leaves behind.
+#[derive(clap::Args)]
+pub struct Ending {
+    /// End the whole run after this long. With --allow bypass-budget, pods that a budget holds are deleted
+    /// in time to get their grace
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    deadline: Option<Duration>,
+    /// Uncordon the nodes that were not drained, unless someone else had cordoned them
+    #[arg(long)]
+    uncordon_on_failure: bool,
+}
+
+impl Ending {
+    pub fn apply_to(&self, job: &mut bailiff_host::Drain) {
+        job.deadline = values::limit(self.deadline);
+        job.uncordon_on_failure = self.uncordon_on_failure;
     }
 }
 
@@ -92,9 +115,6 @@ pub struct Manner {
     /// How to evict: api posts Evictions, direct keeps the budgets itself
     #[arg(long, value_enum, default_value_t, value_name = "ROUTE")]
     via: Via,
-    /// How many nodes to drain at once
-    #[arg(long, value_name = "N", default_value = "1")]
-    max_nodes: NonZeroUsize,
     /// Also wait until the pods' volumes are detached
     #[arg(long)]
     wait_for_detach: bool,
@@ -121,7 +141,6 @@ impl Manner {
         job.skip_wait_seconds =
             values::seconds(self.skip_wait_for_delete_timeout).filter(|&seconds| seconds > 0);
         job.timeout = values::limit(self.timeout);
-        job.max_nodes = self.max_nodes;
         job.wait_for_detach = self.wait_for_detach;
         job.load_balancer_hold = self.load_balancer_hold;
         Ok(job)

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
-use bailiff_host::plan::Outlook;
 use bailiff_host::{Error, Job, Policies, Reason, Recorder};
 
 use super::nodes::Drain;
@@ -55,11 +54,7 @@ impl Plan {
         };
         recorder.iter().try_for_each(Recorder::check).context("the recording is incomplete")?;
         output::plan::show(format, &plan);
-        Ok(match plan.outlook {
-            Outlook::Finishes => Exit::Done,
-            Outlook::Sticks => Exit::Blocked,
-            _ => Exit::CannotTell,
-        })
+        Ok(plan.outlook.into())
     }
 
     /// Returns the files in which something was passed over.

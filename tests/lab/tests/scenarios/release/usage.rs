@@ -9,7 +9,7 @@ use super::{BASH, ClosedPort};
 use crate::policies::desk::{Desk, Ran, run};
 
 /// Each reaches the cluster by a path of its own.
-const COMMANDS: [&str; 4] = ["drain a", "delete pod/web", "plan a", "snapshot"];
+const COMMANDS: [&str; 5] = ["drain a", "roll a --run true", "delete pod/web", "plan a", "snapshot"];
 
 const SERVE: &str = "serve --listen 127.0.0.1:0";
 
@@ -91,6 +91,42 @@ async fn help_leaves_out_the_flags_that_mean_nothing_to_a_command() {
     desk.bailiff("--context staging policy list").await.assert_code(0);
 }
 
+#[tokio::test]
+async fn a_mistake_in_a_roll_is_named_before_any_cluster_is_looked_for() {
+    let desk = Desk::new();
+    let pod = "apiVersion: v1\nkind: Pod\nspec: {containers: [{name: a, command: [reboot]}]}\n";
+    desk.write("pod.yaml", pod);
+    desk.write("two.yaml", format!("{pod}---\n{pod}"));
+    desk.write("job.json", json!({"apiVersion": "batch/v1", "kind": "Job"}).to_string());
+
+    for (flags, complaint) in [
+        ("", "needs --run or --run-pod"),
+        ("--run=", "a blank command"),
+        ("--run true --check=", "a blank command"),
+        ("--run true --run-pod pod.yaml", "cannot be used with"),
+        ("--run true --max-nodes 0%", "from 1% to 100%"),
+        ("--run true --dry-run=server", "--dry-run forecasts"),
+        ("--run-pod two.yaml", "two.yaml holds 2"),
+        ("--run-pod job.json", "this is a Job"),
+    ] {
+        desk.bailiff(&format!("roll a {flags}")).await.assert_code(2).assert_says(complaint);
+    }
+
+    // These are no mistakes, and get as far as the cluster.
+    for (flags, warns) in [
+        ("--dry-run", false),
+        ("--until rebooted", false),
+        ("--run-pod missing.yaml --abort", false),
+        ("--run-pod pod.yaml --until exit", false),
+        ("--run-pod pod.yaml", true),
+        ("--run ./ask-for-reboot", true),
+    ] {
+        let ran = desk.bailiff(&format!("roll a {flags}")).await;
+        ran.assert_code(1).assert_says("no kubeconfig");
+        assert_eq!(ran.stderr.contains("add --until rebooted"), warns, "{flags}: {}", ran.stderr);
+    }
+}
+
 #[track_caller]
 fn assert_explains(ran: &Ran, fragments: &[&str]) {
     ran.assert_code(1);
@@ -157,7 +193,7 @@ async fn an_unknown_node_stops_a_drain_before_any_write(lab: &Lab) {
 }
 
 async fn a_mistake_in_the_flags_stops_a_command_before_any_write(lab: &Lab) {
-    for command in ["drain", "cordon", "evict", "delete pods", "plan", SERVE] {
+    for command in ["drain", "roll --run true", "cordon", "evict", "delete pods", "plan", SERVE] {
         lab.bailiff(command).args(["-l", "a b c"]).await.assert_code(2).assert_stderr("label selector");
     }
     lab.bailiff("drain a --pod-selector").arg("a b c").await.assert_code(2).assert_stderr("label selector");
