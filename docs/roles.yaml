@@ -1,5 +1,5 @@
 # The least rights for `bailiff drain` with the standard policy, one ClusterRole for each mode, one to add for
-# `--handover` and for any command that meets a released pod, and one for `plan`.
+# `--handover` and for any command that meets a released pod, two for `roll`, and one for `plan`.
 #
 #     kubectl apply -f docs/roles.yaml
 #     kubectl create clusterrolebinding drainers --clusterrole=bailiff-drain-watch --group=drainers
@@ -136,7 +136,52 @@ rules:
     resources: [networkpolicies]
     verbs: [list]
 ---
-# `plan` and `snapshot`. Only nodes and pods are essential: a plan counts what else it cannot read as unknown.
+# `roll` and its `--abort`, with `--via api`. What `--run` and `--check` need is up to those commands.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bailiff-roll
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  # The controllers of the pods that a node displaces. Add any custom kind that owns pods.
+  - apiGroups: [apps]
+    resources: [daemonsets, replicasets, statefulsets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+# `--run-pod`, beside bailiff-roll. Whoever holds it can run anything on any node, so bind it in the pod's namespace only:
+#
+#     kubectl -n kube-system create rolebinding rollers --clusterrole=bailiff-roll-pods --group=rollers
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bailiff-roll-pods
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, delete]
+---
+# `plan`, `snapshot` and `roll --dry-run`.
+# Only nodes and pods are essential: a plan counts what else it cannot read as unknown.
 # Add `list` on any custom kind that owns pods, or that a policy reads.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -18,6 +18,7 @@ use crate::policies::desk::{Desk, run};
 /// The files that a Rust block may quote. The test suite compiles each.
 const COMPILED: &[&str] = &[
     "host/examples/drain.rs",
+    "host/examples/roll.rs",
     "host/examples/verdict.rs",
     "host/template/src/lib.rs",
     "host/template/src/tests.rs",
@@ -49,6 +50,7 @@ async fn every_block_is_of_a_known_kind_and_works() {
         match block.language.as_str() {
             "sh" | "console" => shell::what_cannot_run_at_least_parses(&block).await,
             "yaml" if has_line("kind: Case") => the_case_passes(text).await,
+            "yaml" if has_line("kind: Pod") => the_pod_is_read(text).await,
             "yaml" if has_line("resources:") => the_kustomization_builds(text).await,
             // All other YAML has to be a configuration, or a part of one.
             "yaml" if has_line("version:") => the_configuration_loads(text).await,
@@ -79,6 +81,13 @@ async fn the_case_passes(case: &str) {
     let desk = readers_desk();
     desk.write("case.yaml", case);
     desk.bailiff("policy test case.yaml").await.assert_code(0).assert_says("1 passed");
+}
+
+/// A roll reads its pod before it looks for a cluster, and there is none.
+async fn the_pod_is_read(pod: &str) {
+    let desk = Desk::new();
+    desk.write("pod.yaml", pod);
+    desk.bailiff("roll node-1 --run-pod pod.yaml").await.assert_code(1).assert_says("no kubeconfig");
 }
 
 async fn the_configuration_loads(configuration: &str) {

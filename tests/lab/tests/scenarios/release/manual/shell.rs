@@ -75,11 +75,33 @@ fn commands(block: &Block, treatment: &Treatment) -> Vec<Command> {
     for line in script.lines().filter_map(|line| line.strip_prefix(prompt)) {
         let (line, comment) = line.split_once("# ").unwrap_or((line, ""));
         let exit = if comment.starts_with("sticks") { 3 } else { 0 };
-        let texts = line.split("&&").map(str::trim).filter(|text| !text.is_empty());
-        commands.extend(texts.map(|text| Command { text: text.to_owned(), exit }));
+        let texts = steps(line).into_iter().map(str::trim).filter(|text| !text.is_empty());
+        commands.extend(texts.map(|text| Command { text: made_harmless(text), exit }));
     }
     commands.retain(|command| command.treatment() == *treatment);
     commands
+}
+
+/// Splits a line at each `&&` that is not in single quotes.
+fn steps(line: &str) -> Vec<&str> {
+    let (mut steps, mut start) = (Vec::new(), 0);
+    for (at, and) in line.match_indices("&&") {
+        if line[..at].matches('\'').count().is_multiple_of(2) {
+            steps.push(&line[start..at]);
+            start = at + and.len();
+        }
+    }
+    steps.push(&line[start..]);
+    steps
+}
+
+/// The manual's actions reboot and destroy machines, so its rolls are only forecast. That still reads their flags and
+/// files, and has to finish. An abort runs no action.
+fn made_harmless(command: &str) -> String {
+    if command.contains("--abort") || command.contains("--dry-run") {
+        return command.to_owned();
+    }
+    command.replace("bailiff roll ", "bailiff roll --dry-run ")
 }
 
 /// Bad usage exits 2. These get further, and exit 1 for lack of a file or a registry.
@@ -147,6 +169,8 @@ fn install(lab: &Lab) -> String {
     for (original, link) in [
         (bailiff_path(), ".cargo/bin/bailiff"),
         (kubectl_path(), ".cargo/bin/kubectl"),
+        // Should a forecast ever run an action, it reaches no machine.
+        ("/usr/bin/false".into(), ".cargo/bin/ssh"),
         (checkout().join("host"), "host"),
         (checkout().join("host/template/cases"), "cases"),
         (guest("mine"), "mine.wasm"),
@@ -154,6 +178,12 @@ fn install(lab: &Lab) -> String {
         symlink(original, lab.folder().join(link)).unwrap();
     }
     lab.write_file("bailiff.yaml", "version: 1\n");
+    // A pod's first line names its file.
+    for pod in blocks().filter(|block| block.text.lines().any(|line| line == "kind: Pod")) {
+        if let Some(file) = pod.text.lines().next().and_then(|line| line.strip_prefix("# ")) {
+            lab.write_file(file, &pod.text);
+        }
+    }
     format!("{}:/usr/bin:/bin", programs.display())
 }
 
@@ -169,6 +199,10 @@ async fn create_what_the_manual_names(lab: &Lab) {
     lab.add_to_pool("roomy", "node-3").await;
     lab.deploy(deployment("cart", 1).in_pool("roomy")).await;
     lab.add_to_pool("roomy", "node-4").await;
+    // So does a roll.
+    lab.add_to_pool("a", "node-5").await;
+    lab.add_to_pool("a", "node-6").await;
+    lab.deploy(deployment("ledger", 2).in_pool("a")).await;
 
     let metadata = json!({"namespace": "default", "name": "settings"});
     let settings = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
