@@ -45,6 +45,12 @@ impl Object {
         self.0["metadata"]["annotations"][key].as_str()
     }
 
+    /// An annotation that holds JSON, as Bailiff's marks do. Null if there is none.
+    pub fn mark(&self, key: &str) -> Value {
+        let parse = |text| serde_json::from_str(text).unwrap_or_else(|_| panic!("{key} is not JSON: {text}"));
+        self.annotation(key).map_or(Value::Null, parse)
+    }
+
     /// A pod's node, or nothing if it is not bound.
     pub fn node(&self) -> &str {
         self.text("/spec/nodeName")
@@ -76,6 +82,16 @@ impl Object {
     /// Whether a node is unschedulable.
     pub fn is_cordoned(&self) -> bool {
         self.0["spec"]["unschedulable"] == true
+    }
+
+    /// A node's first taint with this key.
+    pub fn taint(&self, key: &str) -> Option<&Value> {
+        self.0["spec"]["taints"].as_array()?.iter().find(|taint| taint["key"] == key)
+    }
+
+    /// A node's boot ID.
+    pub fn boot_id(&self) -> &str {
+        self.text("/status/nodeInfo/bootID")
     }
 
     /// Whether its controller has seen its latest spec.

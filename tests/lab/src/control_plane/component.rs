@@ -49,10 +49,15 @@ impl Component {
         Self { program, child, log, _group: group }
     }
 
+    /// What the program has logged so far.
+    pub fn log(&self) -> String {
+        read_so_far(&self.log)
+    }
+
     /// Waits until the program has logged `text`.
     pub async fn logs(&mut self, text: &str) -> Result<(), PortTaken> {
         let since = Instant::now();
-        while !read_so_far(&self.log).contains(text) {
+        while !self.log().contains(text) {
             self.allow_more_time(since).await?;
         }
         Ok(())
@@ -61,7 +66,7 @@ impl Component {
     /// Pauses a wait that began at `since`. Panics, with the end of the log, if waiting on is pointless.
     pub async fn allow_more_time(&mut self, since: Instant) -> Result<(), PortTaken> {
         let problem = match self.child.try_wait().expect("cannot check on a child process") {
-            Some(_) if read_so_far(&self.log).contains("address already in use") => return Err(PortTaken),
+            Some(_) if self.log().contains("address already in use") => return Err(PortTaken),
             Some(status) => format!("ended while starting ({status})"),
             None if since.elapsed() > PATIENCE => format!("was not ready after {PATIENCE:?}"),
             None => {
@@ -69,7 +74,7 @@ impl Component {
                 return Ok(());
             }
         };
-        let log = read_so_far(&self.log);
+        let log = self.log();
         let lines: Vec<_> = log.lines().collect();
         let tail = lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n");
         panic!("{} {problem}. Its log ends:\n{tail}", self.program);

@@ -158,7 +158,7 @@ impl ControlPlane {
              --token-auth-file=tokens.csv --client-ca-file=client-ca.crt --authorization-mode=RBAC
              --service-account-key-file=tls.pub --service-account-signing-key-file=tls.key
              --service-account-issuer=https://127.0.0.1
-             --disable-admission-plugins=ServiceAccount,TaintNodesByCondition
+             --disable-admission-plugins=ServiceAccount,TaintNodesByCondition --allow-privileged
              --audit-policy-file=audit-policy.json --audit-log-path={audit_log}",
             etcd_port = self.etcd_port,
             port = self.port,

@@ -14,6 +14,7 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, ResourceExt};
 
+pub use self::status::{RESTARTING, ended_status, waiting_status};
 use self::step::{Step, Writer};
 use crate::task::Task;
 
@@ -21,6 +22,10 @@ use crate::task::Task;
 pub const START_DELAY: &str = "lab.bailiff.test/start-delay";
 /// An annotation, in milliseconds.
 pub const STOP_DELAY: &str = "lab.bailiff.test/stop-delay";
+/// An annotation, in milliseconds. A pod without it runs until it is stopped.
+pub const RUN_TIME: &str = "lab.bailiff.test/run-time";
+/// An annotation: the code that containers exit with after their [`RUN_TIME`].
+pub const EXIT_CODE: &str = "lab.bailiff.test/exit-code";
 /// An annotation, with any value.
 pub const NEVER_READY: &str = "lab.bailiff.test/never-ready";
 /// An annotation, with any value.

@@ -10,6 +10,9 @@ use super::NEVER_READY;
 /// The exit code of a process that SIGTERM has ended.
 const TERMINATED: i32 = 143;
 
+/// The reason of a waiting container that the kubelet is going to start again.
+pub const RESTARTING: &str = "ContainerCreating";
+
 pub fn running_status(pod: &Pod) -> Value {
     let now = Timestamp::now();
     let ready = !pod.annotations().contains_key(NEVER_READY);
@@ -27,11 +30,25 @@ pub fn running_status(pod: &Pod) -> Value {
 
 /// Failed, as when a signal ends the containers, so that a Job does not count the pod as a completion.
 pub fn stopped_status(pod: &Pod) -> Value {
-    let end = json!({"exitCode": TERMINATED, "reason": "Error", "finishedAt": Timestamp::now()});
+    ended_status(pod, TERMINATED)
+}
+
+/// Of a pod whose containers have exited for good.
+pub fn ended_status(pod: &Pod, code: i32) -> Value {
+    let (phase, reason) = if code == 0 { ("Succeeded", "Completed") } else { ("Failed", "Error") };
+    let end = json!({"exitCode": code, "reason": reason, "finishedAt": Timestamp::now()});
     json!({
-        "phase": "Failed",
+        "phase": phase,
         "conditions": [condition("ContainersReady", false), condition("Ready", false)],
         "containerStatuses": container_statuses(pod, false, &json!({"terminated": end})),
+    })
+}
+
+/// Of a pod that has run, and whose containers are down.
+pub fn waiting_status(pod: &Pod, reason: &str) -> Value {
+    json!({
+        "conditions": [condition("ContainersReady", false), condition("Ready", false)],
+        "containerStatuses": container_statuses(pod, false, &json!({"waiting": {"reason": reason}})),
     })
 }
 

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
-use super::status::{running_status, stopped_status};
-use super::{Delays, NEVER_STOPS, RETRY_PAUSE, START_DELAY, STOP_DELAY};
+use super::status::{RESTARTING, ended_status, running_status, stopped_status};
+use super::{Delays, EXIT_CODE, NEVER_STOPS, RETRY_PAUSE, RUN_TIME, START_DELAY, STOP_DELAY};
 use crate::api::Kind;
 
 /// Each concurrent write needs its own connection, and a handshake costs more than a write.
@@ -22,6 +22,7 @@ const CONCURRENT_WRITES: usize = 16;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Step {
     Start(Duration),
+    Exit(Duration),
     Stop(Duration),
 }
 
@@ -29,8 +30,13 @@ impl Step {
     /// What a working kubelet would do next.
     pub fn due(pod: &Pod, delays: Delays) -> Option<Self> {
         if pod.metadata.deletion_timestamp.is_none() {
-            let delay = annotated_delay(pod, START_DELAY).unwrap_or(delays.start);
-            return (phase(pod) == Some("Pending")).then_some(Self::Start(delay));
+            let start = Self::Start(annotated_delay(pod, START_DELAY).unwrap_or(delays.start));
+            return match phase(pod)? {
+                "Pending" => Some(start),
+                "Running" if waiting_reason(pod) == Some(RESTARTING) => Some(start),
+                "Running" => annotated_delay(pod, RUN_TIME).map(Self::Exit),
+                _ => None,
+            };
         }
         let grace =
             Duration::from_secs(pod.metadata.deletion_grace_period_seconds.unwrap_or(0).unsigned_abs());
@@ -47,6 +53,11 @@ impl Step {
             Self::Start(delay) => {
                 sleep(delay).await;
                 writer.patch_status(&pod, running_status(&pod)).await;
+            }
+            Self::Exit(delay) => {
+                sleep(delay).await;
+                let code = pod.annotations().get(EXIT_CODE).and_then(|code| code.parse().ok());
+                writer.patch_status(&pod, ended_status(&pod, code.unwrap_or(0))).await;
             }
             Self::Stop(delay) => {
                 sleep(delay).await;
@@ -108,6 +119,11 @@ fn path(pod: &Pod) -> String {
 
 fn phase(pod: &Pod) -> Option<&str> {
     pod.status.as_ref()?.phase.as_deref()
+}
+
+fn waiting_reason(pod: &Pod) -> Option<&str> {
+    let container = pod.status.as_ref()?.container_statuses.as_ref()?.first()?;
+    container.state.as_ref()?.waiting.as_ref()?.reason.as_deref()
 }
 
 fn is_finished(pod: &Pod) -> bool {

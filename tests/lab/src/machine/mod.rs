@@ -31,7 +31,8 @@ const FILES: [(&str, &str); 4] = [
 /// What a machine calls its host's loopback.
 const HOST: &str = "10.0.2.2";
 
-/// `snapshot` keeps a machine's writes apart from the disk, until QEMU ends.
+/// `snapshot` keeps a machine's writes apart from the disk, until QEMU ends. A reboot does not end it: QEMU resets
+/// the machine, and loads the kernel again.
 const QEMU_FLAGS: &str = "
     -accel tcg -m 1024 -nodefaults -display none -serial stdio
     -kernel disk/vmlinuz -initrd disk/initrd.img
@@ -63,6 +64,13 @@ impl Lab {
     /// [`Workload::running`].
     pub fn boot(&self, name: &str) -> Boot<'_> {
         Boot { lab: self, name: name.to_owned(), static_pods: Vec::new() }
+    }
+}
+
+impl Machine {
+    /// What its console has shown, over all its boots.
+    pub fn console(&self) -> String {
+        self.qemu.log()
     }
 }
 

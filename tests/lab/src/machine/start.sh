@@ -1,5 +1,5 @@
 #!/bin/sh
-# The first process of a machine.
+# The first process of a machine, at each boot. The disk keeps what an earlier boot wrote, and /run does not.
 set -eu
 export PATH=/usr/sbin:/usr/bin
 # The kernel would otherwise bury the cause of a failure under a panic, and hang.
@@ -14,7 +14,7 @@ modprobe --all overlay virtio_net veth
 
 # The kubelet names its node after the host.
 hostname --file /lab/hostname
-tr -d - </proc/sys/kernel/random/uuid >/etc/machine-id
+md5sum </lab/hostname | cut -c 1-32 >/etc/machine-id
 : >/etc/resolv.conf
 
 # QEMU gives each machine a network of its own, with these addresses.
@@ -30,4 +30,7 @@ ctr --namespace k8s.io images import /images/busybox.tar
 
 echo "starting the kubelet"
 # Not `exec`: this shell has to stay and reap the orphans that containerd leaves.
-kubelet --config /lab/kubelet.yaml --kubeconfig /lab/kubeconfig --node-labels "$(cat /lab/labels)"
+# The kubelet exits if containerd is not ready for it, and after a reboot containerd first recovers its containers.
+for _ in 1 2 3 4 5; do
+    kubelet --config /lab/kubelet.yaml --kubeconfig /lab/kubeconfig --node-labels "$(cat /lab/labels)" || sleep 3
+done

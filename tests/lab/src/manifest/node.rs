@@ -1,5 +1,8 @@
 //! Nodes.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::net::Ipv4Addr;
+
 use serde_json::{Value, json};
 
 use super::merge;
@@ -9,15 +12,29 @@ use super::merge;
 #[must_use]
 pub struct Node(Value);
 
-/// A Ready node with room for a thousand pods.
+/// A Ready node with room for a thousand pods. Its boot ID and its addresses follow from its name.
 pub fn node(name: &str) -> Node {
     let room = json!({"cpu": "64", "memory": "256Gi", "pods": "1000"});
     Node(json!({
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name}},
-        "status": {"capacity": room, "allocatable": room, "conditions": node_conditions(true)},
+        "status": {
+            "capacity": room,
+            "allocatable": room,
+            "conditions": node_conditions(true),
+            "nodeInfo": {"bootID": format!("first-boot-of-{name}")},
+        },
     }))
+    .addresses(&[("InternalIP", &address_of(name).to_string()), ("Hostname", name)])
+}
+
+/// On loopback, so that whatever takes it at its word reaches no other machine.
+fn address_of(name: &str) -> Ipv4Addr {
+    let mut hasher = DefaultHasher::new();
+    name.hash(&mut hasher);
+    let [high, low, ..] = hasher.finish().to_le_bytes();
+    Ipv4Addr::new(127, 1, high, low)
 }
 
 pub(crate) fn node_conditions(ready: bool) -> Value {
@@ -40,6 +57,13 @@ impl Node {
     /// Puts it in a zone.
     pub fn zone(self, zone: &str) -> Self {
         self.label("topology.kubernetes.io/zone", zone)
+    }
+
+    /// Replaces its addresses, each of which is a type such as `InternalIP` and a text.
+    pub fn addresses(mut self, addresses: &[(&str, &str)]) -> Self {
+        self.0["status"]["addresses"] =
+            addresses.iter().map(|(kind, address)| json!({"type": kind, "address": address})).collect();
+        self
     }
 
     /// Adds a taint with an effect such as `NoSchedule`.

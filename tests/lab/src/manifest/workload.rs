@@ -153,6 +153,12 @@ impl Workload {
         self.annotation(kubelet::STOP_DELAY, &delay.as_millis().to_string())
     }
 
+    /// Has the pod's containers exit with `code` once they have run this long. They are not restarted.
+    pub fn exits(self, code: i32, after: Duration) -> Self {
+        self.annotation(kubelet::EXIT_CODE, &code.to_string())
+            .annotation(kubelet::RUN_TIME, &after.as_millis().to_string())
+    }
+
     /// Has the pod run without becoming Ready.
     pub fn never_ready(self) -> Self {
         self.annotation(kubelet::NEVER_READY, "true")

@@ -1,10 +1,11 @@
-//! Small stand-ins for the operators and webhooks that answer a drain.
+//! Small stand-ins for the operators and webhooks that answer a drain, and for what reboots machines.
 //!
-//! Each keeps to one namespace or pool, so several cases can share a lab.
+//! Each keeps to one namespace or pool, or to the nodes that it is asked about, so several cases can share a lab.
 
 mod autoscaler;
 mod budget_operator;
 mod custom_controller;
+mod datacenter;
 mod disk_pressure;
 mod finalizer_owner;
 mod migrator;
@@ -14,6 +15,7 @@ mod scope;
 
 use std::{future, thread};
 
+pub use self::datacenter::{Aftermath, Datacenter};
 pub use self::migrator::Migration;
 pub use self::recreator::Comeback;
 use crate::task::Task;

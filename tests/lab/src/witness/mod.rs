@@ -1,6 +1,8 @@
-//! A separate watch of every pod, so that a scenario need not take the drainer's word for what happened.
+//! A separate watch of every pod or every node, so that a scenario need not take the drainer's word for what happened.
 
 mod history;
+mod nodes;
+mod pods;
 
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
@@ -9,7 +11,10 @@ use futures::StreamExt;
 use kube::Client;
 use kube::core::WatchEvent;
 
-pub use self::history::{History, Sighting};
+pub use self::history::History;
+use self::history::State;
+pub use self::nodes::NodeSighting;
+pub use self::pods::Sighting;
 use crate::lab::Lab;
 use crate::object::Object;
 use crate::task::Task;
@@ -18,12 +23,12 @@ use crate::wait::{POLL_INTERVAL, wait_for};
 
 const EXPIRED: u16 = 410;
 
-/// Records every change to every pod from its creation on.
+/// Records every change to every pod, or every node, from its creation on.
 ///
 /// It misses nothing when the API server restarts, though it dates those changes by when it caught up.
 #[must_use = "the witness stops watching when this is dropped"]
-pub struct Witness {
-    recorder: Recorder,
+pub struct Witness<S = Sighting> {
+    recorder: Recorder<S>,
     task: Task,
 }
 
@@ -38,39 +43,48 @@ impl Lab {
         self.witness_of(format!("/api/v1/namespaces/{namespace}/pods")).await
     }
 
-    async fn witness_of(&self, path: String) -> Witness {
+    /// Like [`Lab::witness`], for nodes.
+    pub async fn node_witness(&self) -> Witness<NodeSighting> {
+        self.witness_of("/api/v1/nodes".to_owned()).await
+    }
+
+    async fn witness_of<S: State>(&self, path: String) -> Witness<S> {
         let client = self.client(User::Admin);
-        let list = client.request::<Object>(get(&path)).await.expect("cannot list pods");
+        let list = client.request::<Object>(get(&path)).await.expect("the witness cannot list");
         let recorder = Recorder { client, path, history: Arc::new(Mutex::new(History::starting_from(list))) };
         Witness { task: Task::spawn(recorder.clone().run()), recorder }
     }
 }
 
-impl Witness {
+impl<S: State> Witness<S> {
     /// Catches up with the cluster, and returns everything seen so far.
-    pub async fn history(&self) -> History {
-        let list =
-            self.recorder.client.request::<Object>(get(&self.recorder.path)).await.expect("cannot list pods");
+    pub async fn history(&self) -> History<S> {
+        let list = self
+            .recorder
+            .client
+            .request::<Object>(get(&self.recorder.path))
+            .await
+            .expect("the witness cannot list");
         let revision = list.revision();
-        let pods = list.into_items();
+        let objects = list.into_items();
         wait_for("the witness has caught up", async || {
             assert!(!self.task.has_ended(), "the witness has lost events");
             let history = self.recorder.history.lock().unwrap();
-            history.accounts_for(&pods, revision).then(|| history.clone())
+            history.accounts_for(&objects, revision).then(|| history.clone())
         })
         .await
     }
 }
 
 #[derive(Clone)]
-struct Recorder {
+struct Recorder<S> {
     client: Client,
-    /// Where the pods are listed.
+    /// Where the objects are listed.
     path: String,
-    history: Arc<Mutex<History>>,
+    history: Arc<Mutex<History<S>>>,
 }
 
-impl Recorder {
+impl<S: State> Recorder<S> {
     /// Ends only if the past can no longer be read.
     async fn run(self) {
         loop {
@@ -95,8 +109,8 @@ impl Recorder {
         while let Some(event) = events.next().await {
             let mut history = self.history.lock().unwrap();
             match event? {
-                WatchEvent::Added(pod) | WatchEvent::Modified(pod) => history.record_change(&pod),
-                WatchEvent::Deleted(pod) => history.record_removal(&pod),
+                WatchEvent::Added(object) | WatchEvent::Modified(object) => history.record_change(&object),
+                WatchEvent::Deleted(object) => history.record_removal(&object),
                 WatchEvent::Bookmark(_) => {}
                 WatchEvent::Error(status) => return Err(kube::Error::Api(status)),
             }
