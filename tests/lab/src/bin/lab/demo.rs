@@ -1,6 +1,9 @@
-//! A drain to watch: a small shop on three nodes, most of it on the one that is drained.
+//! A drain and a roll to watch: a small shop on three nodes, most of it on the one that is drained.
 
 use std::env;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use bailiff_lab::{
@@ -23,25 +26,38 @@ pub async fn run(keep: bool) -> Result<()> {
     println!("Deploying a shop on three nodes...");
     open_shop(&lab).await;
 
-    let args = format!("drain {DRAINED} --ignore-daemonsets");
-    println!("\n$ bailiff {args}");
-    let mut drain = Command::from(lab.bailiff(&args).into_command());
-    drain.envs(TERMINAL_VARIABLES.into_iter().filter_map(|name| Some((name, env::var_os(name)?))));
-    // With a handler here, Ctrl-C interrupts only the drain, which still has a cluster to report on.
+    // With a handler here, Ctrl-C interrupts only Bailiff, which still has a cluster to report on.
     let mut interrupts = signal(SignalKind::interrupt()).context("cannot handle Ctrl-C")?;
-    let status = drain.kill_on_drop(true).status().await.context("cannot start bailiff")?;
-    ensure!(status.success(), "the drain did not finish ({status})");
+    show(&lab, &format!("drain {DRAINED} --ignore-daemonsets")).await?;
+    show(&lab, &format!("uncordon {DRAINED}")).await?;
+
+    let datacenter = lab.datacenter(secs(3));
+    let script = format!("#!/bin/sh\necho \"rebooting $BAILIFF_NODE\"\n{}\n", datacenter.command());
+    let reboot = lab.write_file("play-reboot", script);
+    fs::set_permissions(&reboot, Permissions::from_mode(0o755)).context("cannot make a script executable")?;
+    let roll = "--name kernel-6.12 --run ./play-reboot --until rebooted --ignore-daemonsets";
+    show(&lab, &format!("roll -l pool={SHOP} {roll}")).await?;
 
     if keep {
-        print_invitation(&lab);
+        print_invitation(&lab, &reboot);
         interrupts.recv().await;
     }
     Ok(())
 }
 
+/// Runs Bailiff on the user's terminal.
+async fn show(lab: &Lab, args: &str) -> Result<()> {
+    println!("\n$ bailiff {args}");
+    let mut command = Command::from(lab.bailiff(args).into_command());
+    command.envs(TERMINAL_VARIABLES.into_iter().filter_map(|name| Some((name, env::var_os(name)?))));
+    let status = command.kill_on_drop(true).status().await.context("cannot start bailiff")?;
+    ensure!(status.success(), "`bailiff {args}` did not finish ({status})");
+    Ok(())
+}
+
 async fn open_shop(lab: &Lab) {
-    lab.create_all([node(DRAINED).zone("east"), node("node-2").zone("east"), node("node-3").zone("west")])
-        .await;
+    let nodes = [(DRAINED, "east"), ("node-2", "east"), ("node-3", "west")];
+    lab.create_all(nodes.map(|(name, zone)| node(name).zone(zone).label("pool", SHOP))).await;
     lab.create(namespace(SHOP)).await;
 
     let shop = [
@@ -68,7 +84,7 @@ async fn open_shop(lab: &Lab) {
     join_all(budgets.map(|budget| lab.protect(budget))).await;
 }
 
-fn print_invitation(lab: &Lab) {
+fn print_invitation(lab: &Lab, reboot: &Path) {
     println!(
         "
 The cluster stays up until Ctrl-C. In another terminal:
@@ -78,9 +94,12 @@ The cluster stays up until Ctrl-C. In another terminal:
     alias bailiff='{bailiff}'
 
     kubectl get pods,poddisruptionbudgets -n {SHOP} -o wide
-    bailiff uncordon {DRAINED}
     bailiff drain node-2 --ignore-daemonsets --dry-run=client
-    bailiff drain node-2 --ignore-daemonsets --via direct",
+    bailiff drain node-2 --ignore-daemonsets --via direct
+    bailiff status
+    bailiff uncordon node-2
+    bailiff roll -l pool={SHOP} --run '{reboot}' --until rebooted --max-nodes 2 --ignore-daemonsets",
+        reboot = reboot.display(),
         kubeconfig = lab.kubeconfig(User::Admin).display(),
         kubectl = kubectl_path().display(),
         bailiff = bailiff_path().display(),

@@ -10,7 +10,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "lab")]
 enum Command {
-    /// Drain a node of a small cluster
+    /// Drain a node of a small cluster, and then reboot all its nodes
     Demo {
         /// Leave the cluster up afterwards, until Ctrl-C
         #[arg(long)]

@@ -18,10 +18,10 @@ use kube::core::WatchEvent;
 
 /// Enough to keep the server busy. Each needs a connection of its own.
 const EVICTIONS_AT_ONCE: usize = 64;
-const PODS: &str = "/api/v1/namespaces/default/pods?";
-const BUDGETS: &str = "/apis/policy/v1/namespaces/default/poddisruptionbudgets?";
+pub const PODS: &str = "/api/v1/namespaces/default/pods?";
+pub const BUDGETS: &str = "/apis/policy/v1/namespaces/default/poddisruptionbudgets?";
 
-type Watch = LocalBoxStream<'static, kube::Result<WatchEvent<Object>>>;
+pub type Watch = LocalBoxStream<'static, kube::Result<WatchEvent<Object>>>;
 
 /// When the next eviction goes to a budget that has room for several. They never go together, because the
 /// server sleeps for half a second whenever two writes to a budget conflict.
@@ -98,7 +98,7 @@ impl<'a> Floor<'a> {
             while evictions.len() < EVICTIONS_AT_ONCE
                 && let Some(eviction) = view.next_eviction()
             {
-                evictions.push(evict(&client, eviction));
+                evictions.push(eviction.send(&client));
             }
             tokio::select! {
                 Some(answer) = evictions.next() => {
@@ -140,6 +140,14 @@ struct Budget {
 struct Eviction {
     pod: String,
     app: String,
+}
+
+impl Eviction {
+    /// Gives it back, with whether it was accepted.
+    async fn send(self, client: &Client) -> Result<(Self, bool)> {
+        let is_accepted = evict(client, &self.pod).await?;
+        Ok((self, is_accepted))
+    }
 }
 
 impl View {
@@ -208,7 +216,7 @@ impl View {
 }
 
 /// Lists, and watches from there. `collection` ends where another parameter can follow.
-async fn follow(client: &Client, collection: &str) -> Result<(Vec<Object>, Watch)> {
+pub async fn follow(client: &Client, collection: &str) -> Result<(Vec<Object>, Watch)> {
     let mut list: Value = client.request(request(Method::GET, collection, None)).await?;
     let version = list["metadata"]["resourceVersion"].as_str().context("a list has no version")?;
     let path = format!("{collection}watch=true&resourceVersion={version}");
@@ -216,22 +224,22 @@ async fn follow(client: &Client, collection: &str) -> Result<(Vec<Object>, Watch
     Ok((serde_json::from_value(list["items"].take())?, watch.boxed_local()))
 }
 
-/// Gives the eviction back, with whether it was accepted.
-async fn evict(client: &Client, eviction: Eviction) -> Result<(Eviction, bool)> {
-    let body = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": eviction.pod}});
-    let path = format!("{}/eviction", Kind::POD.path(&eviction.pod));
+/// Whether the eviction was accepted.
+pub async fn evict(client: &Client, pod: &str) -> Result<bool> {
+    let body = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}});
+    let path = format!("{}/eviction", Kind::POD.path(pod));
     match client.request_text(request(Method::POST, &path, Some(&body))).await {
-        Ok(_) => Ok((eviction, true)),
+        Ok(_) => Ok(true),
         Err(kube::Error::Api(status)) if matches!(status.code, 409 | 429) => {
             // The view is behind, and asking again at once would only slow the server.
             tokio::time::sleep(millis(5)).await;
-            Ok((eviction, false))
+            Ok(false)
         }
-        Err(error) => bail!("cannot evict {}: {error}", eviction.pod),
+        Err(error) => bail!("cannot evict {pod}: {error}"),
     }
 }
 
-fn request(method: Method, path: &str, body: Option<&Value>) -> http::Request<Vec<u8>> {
+pub fn request(method: Method, path: &str, body: Option<&Value>) -> http::Request<Vec<u8>> {
     let content_type =
         if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
     http::Request::builder()

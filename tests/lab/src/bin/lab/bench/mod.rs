@@ -10,6 +10,7 @@ mod plan;
 mod policy;
 mod process;
 mod report;
+mod roll;
 mod stand_alone;
 mod targets;
 mod webhook;
@@ -29,7 +30,7 @@ use self::stand_alone::{Findings, StandAlone};
 use self::workload::{Stage, Workload};
 
 /// They run after the drains, in this order.
-const STAND_ALONE: &[StandAlone] = &[policy::BENCHMARK, plan::BENCHMARK, webhook::BENCHMARK];
+const STAND_ALONE: &[StandAlone] = &[roll::BENCHMARK, policy::BENCHMARK, plan::BENCHMARK, webhook::BENCHMARK];
 
 /// For the control plane to finish with the setting up, so that no contender pays for it.
 const SETTLE: Duration = secs(3);

@@ -55,7 +55,11 @@ impl Spread {
     }
 
     pub fn show(&self, measure: Measure) -> String {
-        let [median, least, most] = [self.median, self.least, self.most].map(|value| measure.show(value));
+        self.show_as(|value| measure.show(value))
+    }
+
+    pub fn show_as(&self, show: impl Fn(f64) -> String) -> String {
+        let [median, least, most] = [self.median, self.least, self.most].map(show);
         if least == most { median } else { format!("{median} ({least} to {most})") }
     }
 }

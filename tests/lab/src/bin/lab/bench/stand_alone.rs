@@ -1,4 +1,4 @@
-//! Benchmarks that compare no contenders, and so measure, report and judge for themselves.
+//! Benchmarks of anything but a drain, which measure, report and judge for themselves.
 
 use anyhow::Result;
 use futures::future::LocalBoxFuture;

@@ -59,8 +59,13 @@ pub fn list(target: &str, items: Vec<String>, otherwise: &str) -> Vec<String> {
 
 fn near_the_floor(results: &Results, workload: Workload, route: Contender) -> Option<Verdict> {
     let time = results.median(workload, route, Measure::Seconds)?;
-    let limit = results.floor(workload, route)? * FLOOR_FACTOR + FLOOR_ALLOWANCE_SECONDS;
-    Some((time <= limit, against(Measure::Seconds, time, limit)))
+    Some(near(results.floor(workload, route)?, time))
+}
+
+/// Whether a time is near enough to the floor's. Both are in seconds.
+pub fn near(floor: f64, time: f64) -> Verdict {
+    let limit = floor * FLOOR_FACTOR + FLOOR_ALLOWANCE_SECONDS;
+    (time <= limit, against(Measure::Seconds, time, limit))
 }
 
 fn no_replica_lost(results: &Results, workload: Workload, route: Contender) -> Option<Verdict> {

@@ -132,6 +132,6 @@ async fn add_crowd(lab: &Lab, size: usize) {
         .await;
 }
 
-fn names(prefix: &str, count: usize) -> Vec<String> {
+pub fn names(prefix: &str, count: usize) -> Vec<String> {
     (0..count).map(|number| format!("{prefix}-{number}")).collect()
 }
