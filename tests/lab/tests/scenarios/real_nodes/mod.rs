@@ -4,6 +4,7 @@
 
 mod drain;
 mod handover;
+mod roll;
 mod stopping;
 
 use std::pin::pin;
