@@ -17,11 +17,9 @@ spec:
         app.kubernetes.io/name: bailiff
     spec:
       serviceAccountName: bailiff
+      # It names no user, since OpenShift assigns its own and refuses any other. Elsewhere the image's applies.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -36,7 +34,8 @@ spec:
           args:
             - serve
             - --config=/etc/bailiff/config/bailiff.yaml
-            - --listen=0.0.0.0:8734
+            # IPv4 too.
+            - "--listen=[::]:8734"
             - --output=json
           env:
             # Writable with no volume. An emptyDir would block any drain that lacks --delete-emptydir-data.

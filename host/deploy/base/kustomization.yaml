@@ -1,6 +1,6 @@
 # Drains on request. Each folder of ../components adds one thing, with the rights that it needs.
 #
-# Objects name their own namespaces, because one Role belongs in `default`. Do not set `namespace` over them.
+# Objects name their own namespaces, and the components refer to those names. Do not set `namespace` over them.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

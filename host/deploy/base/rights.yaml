@@ -24,6 +24,10 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
+  # Those about a node live in `default`, and those about a held pod in its own namespace.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
   # Pods' owners and namespaces, which policies look up.
   - apiGroups: [apps]
     resources: [daemonsets, deployments, replicasets, statefulsets]
@@ -40,26 +44,6 @@ kind: ClusterRoleBinding
 metadata:
   name: bailiff
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: bailiff}
-subjects:
-  - {kind: ServiceAccount, name: bailiff, namespace: bailiff}
----
-# Events about a node live in `default`.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: bailiff-events
-  namespace: default
-rules:
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: bailiff-events
-  namespace: default
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: bailiff-events}
 subjects:
   - {kind: ServiceAccount, name: bailiff, namespace: bailiff}
 ---

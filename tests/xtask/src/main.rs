@@ -83,15 +83,15 @@ enum Task {
         /// Run only those whose name contains this
         name: Option<String>,
     },
-    /// Run the scenarios that need Python 3.11 or later and docker-registry
+    /// Run the scenarios that need Python 3.11 or later, docker-registry and promtool
     Interop,
     /// Install Bailiff from git and from its packages, try both, and build crates that depend on the packages
     Installs,
-    /// Drain a node of a small cluster on loopback
+    /// Show Bailiff at work on a small cluster on loopback
     Demo {
-        /// Leave the cluster up afterwards, until Ctrl-C
-        #[arg(long)]
-        keep: bool,
+        /// Passed on to the demo, such as --keep, which leaves the cluster up until Ctrl-C
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
     },
     /// Run the benchmarks on a release build
     Bench {
@@ -146,9 +146,7 @@ fn run(task: Task) -> Result<()> {
         Task::Nodes { name } => nodes(&workspace, name.as_deref()),
         Task::Interop => interop(&workspace),
         Task::Installs => installs(&workspace),
-        Task::Demo { keep } => {
-            lab::binary(&workspace, Profile::Dev)?.arg("demo").args(keep.then_some("--keep")).run()
-        }
+        Task::Demo { args } => lab::binary(&workspace, Profile::Dev)?.arg("demo").args(args).run(),
         Task::Bench { args } => lab::binary(&workspace, Profile::Release)?.arg("bench").args(args).run(),
     }
 }

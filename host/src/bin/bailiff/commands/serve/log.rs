@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bailiff_host::{Change, DryRun, Event, NodeState, State};
+use bailiff_host::{Change, DryRun, Event, NodeState, RequestState, State};
 use serde_json::{Value, json};
 
 use super::spool::Spool;
@@ -59,6 +59,14 @@ impl Log {
                 "warn"
             }
             Change::Object(object) if matches!(object.state, State::Blocked | State::Failed) => "warn",
+            Change::Request(request)
+                if matches!(
+                    request.state,
+                    RequestState::Withheld | RequestState::Blocked | RequestState::Failed
+                ) =>
+            {
+                "warn"
+            }
             _ => "info",
         };
         for line in lines::describe(&event.change, DryRun::None) {

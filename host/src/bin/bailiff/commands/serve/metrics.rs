@@ -1,16 +1,19 @@
 //! What the server counts, for Prometheus.
 
+mod requests;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::AtomicU64;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use bailiff_host::{Change, Evaluation, NodeState, Policies, Reason, State};
+use bailiff_host::{Change, Evaluation, NodeState, Policies, Reason, RequestStatus, State};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use requests::{Requests, Standing};
 
 /// Policies choose their own codes, and one could make up a new one each time.
 const MAX_CODES: usize = 200;
@@ -33,7 +36,11 @@ pub struct Metrics {
     reviews: Family<Labels, Counter>,
     reloads: Family<Labels, Counter>,
     policies: Family<Labels, Gauge>,
+    reload_failed: Gauge,
     pub leader: Gauge,
+    /// In seconds since the epoch, or 0 with no webhook.
+    pub certificate_expiry: Gauge,
+    requests: Arc<Requests>,
     /// By a pod's UID, or a blocked node's name.
     waits: Mutex<HashMap<String, Wait>>,
     codes: Mutex<HashSet<String>>,
@@ -53,12 +60,27 @@ impl Metrics {
             reviews: Family::default(),
             reloads: Family::default(),
             policies: Family::default(),
+            reload_failed: Gauge::default(),
             leader: Gauge::default(),
+            certificate_expiry: Gauge::default(),
+            requests: Arc::default(),
             waits: Mutex::default(),
             codes: Mutex::default(),
         };
-        let Self { registry, verdicts, calls, blocked, reviews, reloads, policies, leader, .. } =
-            &mut metrics;
+        let Self {
+            registry,
+            verdicts,
+            calls,
+            blocked,
+            reviews,
+            reloads,
+            policies,
+            reload_failed,
+            leader,
+            certificate_expiry,
+            requests,
+            ..
+        } = &mut metrics;
         registry.register("verdicts", "Combined verdicts, by the policy that decided", verdicts.clone());
         registry.register("policy_call_seconds", "The time that each call of a policy took", calls.clone());
         registry.register("blocked_seconds", "How long pods and blocked nodes have waited", blocked.clone());
@@ -66,6 +88,17 @@ impl Metrics {
         registry.register("reloads", "Attempts to load changed policies", reloads.clone());
         registry.register("policy_info", "The policies in use", policies.clone());
         registry.register("leader", "Whether this process holds the Lease", leader.clone());
+        registry.register(
+            "last_reload_failed",
+            "Whether the policies in use are older than their files",
+            reload_failed.clone(),
+        );
+        registry.register(
+            "certificate_expiry_timestamp_seconds",
+            "When the webhook's certificate ends, or 0 with no webhook",
+            certificate_expiry.clone(),
+        );
+        registry.register_collector(Box::new(Arc::clone(requests)));
         // An alert on a rate needs its series to exist before the first failure.
         for result in ["success", "failure"] {
             reloads.get_or_create_owned(&labels([("result", result)]));
@@ -104,12 +137,14 @@ impl Metrics {
     }
 
     pub fn count_reload(&self, has_succeeded: bool) {
+        self.reload_failed.set(i64::from(!has_succeeded));
         self.reloads
             .get_or_create_owned(&labels([("result", if has_succeeded { "success" } else { "failure" })]))
             .inc();
     }
 
     pub fn show_policies(&self, policies: &Policies) {
+        self.requests.show_policies(policies.iter().map(|policy| policy.name().to_owned()).collect());
         self.policies.clear();
         for policy in policies.iter() {
             let labels = labels([
@@ -121,7 +156,7 @@ impl Metrics {
         }
     }
 
-    /// Keeps track of what a drain waits for.
+    /// Keeps track of where each drain stands, and what it waits for.
     pub fn follow(&self, change: &Change) {
         let (key, node, reason) = match change {
             Change::Object(pod) => {
@@ -139,6 +174,7 @@ impl Metrics {
                     .filter(|_| matches!(node.state, NodeState::Waiting | NodeState::Blocked));
                 (&node.node, node.node.clone(), reason)
             }
+            Change::Request(request) => return self.follow_request(request),
             _ => return,
         };
         self.end_waits(|other, _| other == key);
@@ -149,7 +185,14 @@ impl Metrics {
         }
     }
 
+    fn follow_request(&self, RequestStatus { node, state, since, reason, .. }: &RequestStatus) {
+        let (policy, code) = (reason.policy.clone(), self.known(&reason.code).to_owned());
+        self.requests.follow(node, Standing { state: *state, since: *since, policy, code });
+    }
+
+    /// For when the drains have stopped. Whoever goes on with them is told anew where each stands.
     pub fn end_all_waits(&self) {
+        self.requests.forget_all();
         self.end_waits(|_, _| true);
     }
 

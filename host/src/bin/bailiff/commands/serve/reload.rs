@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use bailiff_host::{Drain, Job, Policies, Review, Sweep};
+use bailiff_host::{Job, OnRequest, Policies, Review, Sweep};
 use serde_json::json;
 use tokio::sync::watch;
 
@@ -14,7 +14,7 @@ use crate::policies::{Loader, PolicyFlags};
 /// The work that the policies must be fit for.
 #[derive(Clone)]
 pub struct Duties {
-    pub drain: Drain,
+    pub drain: OnRequest,
     pub sweep: Option<Sweep>,
     pub reviews: bool,
 }
@@ -40,7 +40,7 @@ impl Source {
 
         let (Duties { drain, sweep, reviews }, review) = (&self.duties, Review::new("", ""));
         let jobs = [
-            Some(Job::Drain(drain)),
+            Some(Job::OnRequest(drain)),
             sweep.as_ref().map(Job::Sweep),
             reviews.then_some(Job::Review(&review)),
         ];

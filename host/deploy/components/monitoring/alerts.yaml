@@ -1,0 +1,74 @@
+# `spec` is also a rule file for a Prometheus that has no operator.
+#
+# Only the leader knows of nodes. Those alerts name no pod, so that they stay the same when another takes over.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: bailiff
+  namespace: bailiff
+  labels:
+    app.kubernetes.io/name: bailiff
+spec:
+  groups:
+    - name: bailiff
+      rules:
+        # A drain that a budget or a policy holds is `draining`. One that waits for its window is `queued`.
+        - alert: BailiffDrainBlocked
+          expr: max by (namespace, job, node) (bailiff_node_state_seconds{state=~"draining|blocked"}) > 3600
+          labels: {severity: warning}
+          annotations:
+            summary: A drain has been held up for over an hour.
+            description: >-
+              The drain of node {{ $labels.node }} has been held up for {{ $value | humanizeDuration }}.
+              `kubectl describe node {{ $labels.node }}` names the pods and what they wait for.
+
+        # A drain that has failed is tried again, so the range bridges the tries. One failure alone is over sooner.
+        - alert: BailiffNodeFailed
+          expr: max by (namespace, job, node) (present_over_time(bailiff_node_state_seconds{state="failed"}[10m]))
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: A node's drain keeps failing, or the node has not come back from its action.
+            description: >-
+              Node {{ $labels.node }} has failed, and other nodes may be waiting for it.
+              `kubectl describe node {{ $labels.node }}` says what is missing.
+
+        - alert: BailiffBreakerOpen
+          expr: max by (namespace, job, policy) (bailiff_breaker_open) == 1
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: More nodes are sick than may be drained.
+            description: >-
+              Policy {{ $labels.policy }} takes no more nodes out of service, and sick ones are still running pods.
+              Look for a cause that they share.
+
+        - alert: BailiffReloadFailing
+          expr: max by (namespace, job) (bailiff_last_reload_failed) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: Bailiff cannot load its changed policies.
+            description: >-
+              The earlier policies are still in force, and a replica that restarts will not come up.
+              The log names the mistake.
+
+        - alert: BailiffNoLeader
+          expr: max by (namespace, job) (bailiff_leader) == 0 or absent(bailiff_leader)
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No replica of Bailiff holds the Lease.
+            description: >-
+              No node is being drained or put back in service, or else no replica is being scraped.
+              Look at the pods and their logs.
+
+        - alert: BailiffCertificateExpiring
+          expr: min by (namespace, job) (bailiff_certificate_expiry_timestamp_seconds > 0) - time() < 14 * 86400
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The webhook's certificate ends in less than 14 days.
+            description: >-
+              It has {{ $value | humanizeDuration }} left, after which the API server cannot have evictions reviewed.
+              Renew the Secret bailiff-tls.
