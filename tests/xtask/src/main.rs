@@ -77,6 +77,9 @@ enum Task {
         /// The seed of the first case
         #[arg(long, value_name = "S", default_value_t = 1)]
         seed: u64,
+        /// Instead, roll a fleet of this many nodes and one a tenth the size, and compare what a node costs
+        #[arg(long, value_name = "N", conflicts_with_all = ["cases", "seed"])]
+        fleet: Option<u64>,
     },
     /// Run the scenarios that boot real nodes under QEMU, after installing the Debian packages for that
     Nodes {
@@ -142,7 +145,8 @@ fn run(task: Task) -> Result<()> {
         }
         Task::Test { name, options } => tests(&workspace, name.as_deref(), &options)?.run(),
         Task::Parity(options) => tests(&workspace, Some(PARITY), &options)?.arg("--nocapture").run(),
-        Task::Simulate { cases, seed } => simulator::run(&workspace, cases, seed),
+        Task::Simulate { fleet: Some(nodes), .. } => simulator::fleet(&workspace, nodes),
+        Task::Simulate { cases, seed, fleet: None } => simulator::run(&workspace, cases, seed),
         Task::Nodes { name } => nodes(&workspace, name.as_deref()),
         Task::Interop => interop(&workspace),
         Task::Installs => installs(&workspace),

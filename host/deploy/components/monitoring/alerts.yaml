@@ -38,10 +38,10 @@ spec:
           for: 5m
           labels: {severity: critical}
           annotations:
-            summary: More nodes are sick than may be drained.
+            summary: A policy holds drains back, as when too many nodes are sick.
             description: >-
-              Policy {{ $labels.policy }} takes no more nodes out of service, and sick ones are still running pods.
-              Look for a cause that they share.
+              Policy {{ $labels.policy }} leaves nodes in service that it has cause to drain.
+              `kubectl get events --field-selector reason=DrainWithheld` names them and says why.
 
         - alert: BailiffReloadFailing
           expr: max by (namespace, job) (bailiff_last_reload_failed) == 1

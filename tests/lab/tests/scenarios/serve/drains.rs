@@ -63,14 +63,23 @@ async fn a_node_that_stops_matching_the_selector_is_called_off() {
     drained(&lab, "moved").await;
 }
 
+/// Waits until the object `name` has an Event with this reason, and `text` in its message.
+pub(super) async fn event_about(lab: &Lab, name: &str, reason: &str, text: &str) -> Object {
+    wait_for(&format!("{name} has the Event {reason}, with {text:?} in the message"), async || {
+        lab.list(Kind::EVENT, "").await.into_iter().find(|event| {
+            event["involvedObject"]["name"] == name
+                && event["reason"] == reason
+                && event["message"].as_str().is_some_and(|message| message.contains(text))
+        })
+    })
+    .await
+}
+
 /// Waits for Events with these reasons, and returns `kubectl describe node`, which must show them.
 async fn describe(lab: &Lab, node: &str, reasons: &[&str]) -> Output {
-    wait_until(&format!("{node} has the Events {reasons:?}"), async || {
-        let mut events = lab.list(Kind::EVENT, "").await;
-        events.retain(|event| event["involvedObject"]["name"] == node);
-        reasons.iter().all(|&reason| events.iter().any(|event| event["reason"] == reason))
-    })
-    .await;
+    for reason in reasons {
+        event_about(lab, node, reason, "").await;
+    }
     let output = lab.kubectl(&format!("describe node {node}")).await;
     output.assert_success();
     let events = output.stdout.split_once("\nEvents:").map_or("", |(_, events)| events);
@@ -141,12 +150,12 @@ async fn the_blocked_node_is_drained_once_it_is_fixed(lab: &Lab) {
 }
 
 /// Takes the request back, and waits until the node is in service again.
-async fn bring_back(lab: &Lab, node: &str) {
+pub(super) async fn bring_back(lab: &Lab, node: &str) {
     call_off(lab, node).await;
     back_in_service(lab, node).await;
 }
 
-async fn back_in_service(lab: &Lab, node: &str) {
+pub(super) async fn back_in_service(lab: &Lab, node: &str) {
     reaches(lab, node, "CalledOff", "").await;
     wait_until(&format!("{node} is uncordoned"), async || !lab.get(Kind::NODE, node).await.is_cordoned())
         .await;
