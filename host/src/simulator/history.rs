@@ -2,13 +2,16 @@
 
 use std::fmt;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::scenario::{Command, EPOCH};
+use crate::engine::tasks::Errand;
 use crate::engine::write::{Outcome, Ticket, Write};
-use crate::view::Item;
+use crate::view::marks::{Mark, Rolling, SHIELD_ANNOTATIONS};
+use crate::view::{Item, Node};
 use crate::wit::Meta;
 use crate::{Change, Conclusion, Error, Reason};
 
@@ -58,6 +61,17 @@ pub enum Event {
         change: Change,
         node_news: usize,
     },
+    /// An action or a check begins, as a command or a pod.
+    TaskBegan {
+        errand: Errand,
+        node: Arc<Node>,
+        origin: Origin,
+    },
+    /// `began` is the position of its beginning.
+    TaskEnded {
+        began: usize,
+        how: TaskEnd,
+    },
     Fault {
         run: usize,
         what: String,
@@ -68,6 +82,21 @@ pub enum Event {
     },
     /// The last run has ended, and nothing is on its way to the server.
     Over,
+}
+
+/// Who decided on something, at which position, and with what news.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub run: usize,
+    pub decided: usize,
+    pub node_news: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TaskEnd {
+    Succeeded,
+    Failed,
+    Stopped,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,6 +113,11 @@ pub enum Ending {
     Killed,
     Concluded(Conclusion),
     Failed(Error),
+}
+
+/// What a run calls itself in marks.
+pub fn runner(run: usize) -> String {
+    format!("run-{run}")
 }
 
 impl History {
@@ -123,6 +157,10 @@ impl fmt::Display for Event {
                 write!(f, "run {run} hears of {:?} {}: {outcome:?}", ticket.purpose, ticket.uid)
             }
             Self::Reported { run, change, .. } => write!(f, "run {run} reports {}", tell(change)),
+            Self::TaskBegan { errand, node, origin } => {
+                write!(f, "run {} BEGINS the {errand:?} of {} ({})", origin.run, node.meta, node.meta.uid)
+            }
+            Self::TaskEnded { began, how } => write!(f, "    task #{began}: {how:?}"),
             Self::Fault { run, what } => write!(f, "run {run} FAULT: {what}"),
             Self::Ended { run, ending: Ending::Killed } => write!(f, "run {run} is KILLED"),
             Self::Ended { run, ending: Ending::Concluded(how) } => write!(f, "run {run} ends: {how:?}"),
@@ -162,7 +200,18 @@ fn describe(item: &Item) -> String {
         }
         Item::Node(node) => {
             let phase = node.drain_status.as_ref().map(|status| format!(", {:?}", status.phase));
-            format!("{}{}", if node.unschedulable { "cordoned" } else { "open" }, phase.unwrap_or_default())
+            let faults = node.conditions.iter().filter(|it| it.type_ != "Ready" && it.status == "True");
+            let faults: String = faults.map(|condition| format!(", {}", condition.type_)).collect();
+            let taints: String = node.taints.iter().map(|taint| format!(", tainted {}", taint.key)).collect();
+            let is_shielded = SHIELD_ANNOTATIONS.iter().any(|key| node.meta.annotation(key).is_some());
+            format!(
+                "{}, {}{}{faults}{taints}{}{}",
+                if node.unschedulable { "cordoned" } else { "open" },
+                node.boot_id,
+                flags(&[(!node.ready, "NOT READY"), (is_shielded, "shielded")]),
+                phase.unwrap_or_default(),
+                Rolling::on(&node.meta).map(|mark| describe_roll(&mark)).unwrap_or_default(),
+            )
         }
         Item::Budget(budget) => format!(
             "allows {}, has {}, needs {}, lists {:?}{}",
@@ -175,8 +224,23 @@ fn describe(item: &Item) -> String {
         Item::Other(_) => item.replicas().map(|replicas| format!("{replicas} replicas")).unwrap_or_default(),
     };
     let Meta { annotations, .. } = item.meta();
-    let annotations: String = annotations.iter().map(|(key, value)| format!(" {key}={value}")).collect();
+    let is_told =
+        |key: &str| item.node().is_some() && (key == Rolling::KEY || SHIELD_ANNOTATIONS.contains(&key));
+    let annotations = annotations.iter().filter(|(key, _)| !is_told(key));
+    let annotations: String = annotations.map(|(key, value)| format!(" {key}={value}")).collect();
     format!("{} at {}: {state}{annotations}", identify(item), item.target().version)
+}
+
+fn describe_roll(mark: &Rolling) -> String {
+    let since = mark.at.duration_since(EPOCH).as_secs_f64();
+    let parts = [
+        Some(format!("roll {} of {}: {:?} since {since}", mark.name, mark.size, mark.step)),
+        mark.runner.as_ref().map(|runner| format!("held by {runner}")),
+        mark.challenger.as_ref().map(|challenger| format!("challenged by {challenger}")),
+        mark.failure.as_ref().map(|failure| format!("FAILED with {}", failure.code)),
+    ];
+    let displaced = mark.displaced.iter().map(|each| format!("displaces {} of {}", each.name, each.ready));
+    format!(" [{}]", parts.into_iter().flatten().chain(displaced).collect::<Vec<_>>().join(", "))
 }
 
 fn summarize(write: &Write) -> String {
@@ -206,5 +270,10 @@ fn tell(change: &Change) -> String {
         Change::Grace(grace) => format!("{} s of grace for {}", grace.granted_seconds, grace.object),
         Change::Warning { reason } => format!("a warning{}", why(Some(reason))),
         Change::Finished(report) => format!("its end, with {} objects remaining", report.remaining.len()),
+        Change::Output(output) => format!("{} printing {}", output.node, output.line),
+        Change::Progress(progress) => format!("{progress:?}"),
+        Change::Request(status) => {
+            format!("the request of {} {}{}", status.node, status.state, why(Some(&status.reason)))
+        }
     }
 }

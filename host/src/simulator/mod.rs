@@ -2,10 +2,13 @@
 //! faulty network between them.
 //!
 //! A seed gives a [`Scenario`]. The [`World`] plays it and leaves a [`History`], which the [`checker`] judges.
+//! [`fleet`] measures a large roll with no faults, and [`reviews`] plays the webhook's replicas.
 
 mod checker;
 mod dice;
+mod fleet;
 mod history;
+mod reviews;
 mod scenario;
 mod tally;
 mod world;
@@ -40,7 +43,7 @@ struct Case {
 impl Case {
     fn play(seed: u64) -> Self {
         let mut dice = Dice::new(seed);
-        let (scenario, mut history) = (Scenario::roll(&mut dice), History::default());
+        let (scenario, mut history) = (Scenario::draw(&mut dice), History::default());
         let played = catching(|| World::play(&scenario, dice, &mut history));
         // What the checker finds is often why a run never ended.
         let failure = catching(|| checker::check(&history, scenario.lags)).and(played).err();

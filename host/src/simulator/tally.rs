@@ -6,9 +6,11 @@ use std::fmt;
 use super::history::{Ending, Event};
 use super::scenario::Task;
 use super::{Case, Failure};
+use crate::engine::tasks::Errand;
 
 /// In the order that they are told.
-const COUNTED: [&str; 7] = ["cases", "drains", "evicts", "servers", "faults", "kills", "writes"];
+const COUNTED: [&str; 10] =
+    ["cases", "drains", "evicts", "servers", "triggers", "rolls", "actions", "faults", "kills", "writes"];
 
 #[derive(Default)]
 pub struct Tally {
@@ -22,9 +24,12 @@ impl Tally {
         let job = match case.scenario.command.task {
             Task::Drain(_) => "drains",
             Task::Evict(_) => "evicts",
+            Task::Serve(_) if case.scenario.command.triggers.is_some() => "triggers",
             Task::Serve(_) => "servers",
+            Task::Roll(..) | Task::Abort(_) => "rolls",
         };
         let events = case.history.entries.iter().filter_map(|entry| match entry.event {
+            Event::TaskBegan { errand: Errand::Action, .. } => Some("actions"),
             Event::Fault { .. } => Some("faults"),
             Event::Ended { ending: Ending::Killed, .. } => Some("kills"),
             Event::Sent { .. } => Some("writes"),

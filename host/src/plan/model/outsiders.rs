@@ -22,18 +22,29 @@ impl Model<'_> {
         self.put_node(node);
     }
 
-    pub fn annotate_node(&mut self, node: &Node, key: &str, value: Option<String>) {
+    /// A value of None takes the key off.
+    pub fn annotate_node(
+        &mut self,
+        node: &Node,
+        annotations: impl IntoIterator<Item = (&'static str, Option<String>)>,
+    ) {
         let mut node = node.clone();
-        set(&mut node.record.meta.annotations, key, value);
+        for (key, value) in annotations {
+            set(&mut node.record.meta.annotations, key, value);
+        }
         self.put_node(node);
     }
 
-    /// Its pods stay until someone deletes them.
+    /// Its pods stay until someone deletes them, unless it is down: those would wait for its boot for ever.
     pub fn delete_node(&mut self, node: &Arc<Node>) {
         let mut closed = Node::clone(node);
         closed.record.ready = false;
         self.scheduler.update_node(&Arc::new(closed));
         self.changes.push((self.store.remove(&Item::Node(node.clone())), None));
+        let stranded = self.store.pods_on(&node.meta.name).into_iter().filter(|_| !node.ready);
+        for pod in stranded.cloned().collect::<Vec<_>>() {
+            self.terminate(&pod, Some(0));
+        }
     }
 
     pub fn create_budget(&mut self, budget: &Arc<Budget>) {
@@ -72,6 +83,17 @@ impl Model<'_> {
         pod.record.ready_since = None;
         let pod = self.put_pod(pod);
         self.after(outage, Happening::Ready(pod));
+    }
+
+    /// The node's DaemonSet pods are not Ready for this long, even if they were about to be.
+    pub fn fail_daemons(&mut self, node: &str, outage: Duration) {
+        let daemons = self.store.pods_on(node).into_iter().filter(|pod| pod.is_daemon() && pod.is_active());
+        for daemon in daemons.cloned().collect::<Vec<_>>() {
+            self.agenda.retain(
+                |_, ahead| !matches!(ahead, Happening::Ready(pod) if pod.meta.uid == daemon.meta.uid),
+            );
+            self.fail_probes(&daemon, outage);
+        }
     }
 
     /// Without its labels, the pod is disowned by its ReplicaSet and replaced.

@@ -20,10 +20,10 @@ pub fn are_kept(past: &Past<'_>, removal: &Removal<'_>, lag: Duration) -> Findin
     if is_plain_delete(removal) {
         let command = past.command_of(removal);
         let via = match &command.task {
-            Task::Drain(job) | Task::Serve(job) => job.via,
-            Task::Evict(job) => job.via,
+            Task::Evict(job) => Some(job.via),
+            task => task.drain().map(|job| job.via),
         };
-        return ensure(via == Via::Delete || command.has_deadline(), || {
+        return ensure(via == Some(Via::Delete) || command.has_deadline(), || {
             format!("pod {} is deleted without the grant bypass-budget", pod.meta)
         });
     }

@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::nodes::{Action, NodeWrite};
 use crate::engine::write::Write;
-use crate::simulator::history::{Actor, Event, History, STALEST_LIST};
+use crate::simulator::history::{Actor, Ending, Event, History, STALEST_LIST};
 use crate::simulator::scenario::Command;
+use crate::view::marks::ACTION_LABEL;
 use crate::view::{Budget, Item, Node, Pod};
 use crate::wit::Meta;
 
@@ -33,6 +35,19 @@ impl State {
         self.find(uid)?.pod()
     }
 
+    pub fn pods_on(&self, node: &str) -> impl Iterator<Item = &Arc<Pod>> {
+        self.pods().filter(move |pod| pod.node_name.as_deref() == Some(node))
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.items().filter_map(Item::node).map(Arc::as_ref)
+    }
+
+    /// This very node as it is here, and not a namesake.
+    pub fn current(&self, node: &Node) -> Option<&Node> {
+        self.nodes().find(|found| found.meta.uid == node.meta.uid)
+    }
+
     pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
         self.items().filter_map(Item::node).find(|node| node.meta.name == name)
     }
@@ -53,9 +68,11 @@ pub struct Run<'h> {
     pub at: Timestamp,
     pub command: &'h Command,
     pub must_succeed: bool,
+    /// None if the history stops first.
+    pub ending: Option<&'h Ending>,
 }
 
-/// A pod began to go because of an eviction or a delete of Bailiff's.
+/// A pod began to go because of an eviction or a delete of Bailiff's. The pods of its own actions are left out.
 pub struct Removal<'h> {
     pub position: usize,
     pub at: Timestamp,
@@ -73,6 +90,8 @@ pub struct Past<'h> {
     pub history: &'h History,
     pub runs: Vec<Run<'h>>,
     pub removals: Vec<Removal<'h>>,
+    pub node_writes: Vec<NodeWrite<'h>>,
+    pub actions: Vec<Action<'h>>,
     /// Before each entry, and after the last.
     states: Vec<Rc<State>>,
 }
@@ -80,12 +99,19 @@ pub struct Past<'h> {
 impl<'h> Past<'h> {
     pub fn new(history: &'h History) -> Self {
         let mut state = Rc::new(State(history.objects.clone()));
-        let (mut runs, mut states) = (Vec::new(), vec![state.clone()]);
+        let (mut runs, mut states) = (Vec::<Run<'h>>::new(), vec![state.clone()]);
         for (start, entry) in history.entries.iter().enumerate() {
             match &entry.event {
                 Event::Started { command, must_succeed, .. } => {
-                    runs.push(Run { start, at: entry.at, command, must_succeed: *must_succeed });
+                    runs.push(Run {
+                        start,
+                        at: entry.at,
+                        command,
+                        must_succeed: *must_succeed,
+                        ending: None,
+                    });
                 }
+                Event::Ended { run, ending } => runs[*run].ending = Some(ending),
                 Event::Changed { before, after, .. } => {
                     let items = &mut Rc::make_mut(&mut state).0;
                     items.retain(|item| {
@@ -98,7 +124,15 @@ impl<'h> Past<'h> {
             states.push(state.clone());
         }
         let removals = (0..history.position()).filter_map(|position| removal_at(history, position)).collect();
-        Self { history, runs, removals, states }
+        let node_writes =
+            (0..history.position()).filter_map(|position| NodeWrite::at(history, position)).collect();
+        let actions = (0..history.position()).filter_map(|position| Action::at(history, position)).collect();
+        Self { history, runs, removals, node_writes, actions, states }
+    }
+
+    /// That of the entry at this position.
+    pub fn time(&self, position: usize) -> Timestamp {
+        self.history.entries[position].at
     }
 
     /// The cluster just before the entry at this position.
@@ -166,7 +200,8 @@ fn removal_at(history: &History, position: usize) -> Option<Removal<'_>> {
     let (pod, after, Actor::Write(sent)) = termination(&entry.event)? else { return None };
     let Event::Sent { run, write, node_news } = &history.entries[sent].event else { return None };
     // What a scale-down removes is its controller's choice.
-    matches!(**write, Write::Evict(_) | Write::EvictDirectly(_) | Write::Delete(_)).then_some(Removal {
+    let is_removal = matches!(**write, Write::Evict(_) | Write::EvictDirectly(_) | Write::Delete(_));
+    (is_removal && pod.meta.label(ACTION_LABEL).is_none()).then_some(Removal {
         position,
         at: entry.at,
         run: *run,

@@ -1,13 +1,15 @@
 //! Promises 1 and 2: only what the request covers is changed, and only on the terms that the user gave.
 
+use super::nodes::NodeWrite;
 use super::past::{Past, Removal};
+use super::requests::is_requested;
 use super::{Finding, ensure};
-use crate::simulator::history::{Actor, Event};
+use crate::simulator::history::Event;
 use crate::simulator::scenario::{Added, Command, Task};
-use crate::view::marks::DRAIN_REQUEST;
-use crate::view::{Item, Node, Pod, Selector};
+use crate::view::marks::ACTION_LABEL;
+use crate::view::{Node, Pod, Selector};
 use crate::wit::Meta;
-use crate::{Drain, Pick};
+use crate::{Drain, Pick, Proof};
 
 pub fn picks(pick: &Pick, object: &Meta) -> bool {
     match pick {
@@ -35,7 +37,7 @@ impl<'c> Scope<'c> {
     pub fn must_go(&self, pod: &Pod) -> bool {
         let is_daemon = pod.meta.controller.as_ref().is_some_and(|controller| controller.kind == "DaemonSet");
         let is_left = self.has_rules && pod.meta.label("role") == Some("stays");
-        self.pods.matches(&pod.meta) && !is_daemon && !is_left
+        self.pods.matches(&pod.meta) && !is_daemon && !is_left && pod.meta.label(ACTION_LABEL).is_none()
     }
 
     fn has_consent_for(&self, pod: &Pod) -> bool {
@@ -59,11 +61,12 @@ pub fn is_covered(past: &Past<'_>, removal: &Removal<'_>) -> Finding {
             let first = past.history.entries.iter().position(|entry| is_own(&entry.event)).unwrap_or(0);
             picks(&job.pods, &made.meta) && past.state(first).pod(&pod.meta.uid).is_some()
         }
-        Task::Drain(job) | Task::Serve(job) => {
+        _ => Scope::of(command).is_some_and(|scope| {
             let node = pod.node_name.as_deref().and_then(|name| past.first_node(name));
-            let may_go = |scope: Scope<'_>| scope.must_go(made) && scope.has_consent_for(made);
-            node.is_some_and(|node| picks(&job.nodes, &node.meta)) && Scope::of(command).is_some_and(may_go)
-        }
+            node.is_some_and(|node| picks(&scope.job.nodes, &node.meta))
+                && scope.must_go(made)
+                && scope.has_consent_for(made)
+        }),
     };
     ensure(is_covered, || {
         format!("pod {} ({}) goes, which the command does not cover", pod.meta, pod.meta.uid)
@@ -90,8 +93,7 @@ pub fn is_still_wanted(past: &Past<'_>, removal: &Removal<'_>) -> Finding {
     ensure(!was_known(past, node, node_news, sent, |node| !node.unschedulable), || {
         format!("pod {} goes from node {node}, which was not cordoned", pod.meta)
     })?;
-    let is_unrequested =
-        was_known(past, node, node_news, sent, |node| node.meta.annotation(DRAIN_REQUEST).is_none());
+    let is_unrequested = was_known(past, node, node_news, sent, |node| !is_requested(node));
     ensure(!(is_unrequested && matches!(task, Task::Serve(_))), || {
         format!("pod {} goes from node {node}, which was not requested", pod.meta)
     })
@@ -101,8 +103,8 @@ pub fn is_still_wanted(past: &Past<'_>, removal: &Removal<'_>) -> Finding {
 pub fn gets_its_grace(past: &Past<'_>, removal: &Removal<'_>) -> Finding {
     let Removal { pod, grace_seconds, .. } = *removal;
     let asked = match &past.command_of(removal).task {
-        Task::Drain(job) | Task::Serve(job) => job.grace_seconds,
         Task::Evict(job) => job.grace_seconds,
+        task => task.drain().and_then(|job| job.grace_seconds),
     };
     let due = asked.unwrap_or(pod.grace_seconds);
     ensure(grace_seconds >= due || pod.is_finished() || pod.node_name.is_none(), || {
@@ -110,12 +112,18 @@ pub fn gets_its_grace(past: &Past<'_>, removal: &Removal<'_>) -> Finding {
     })
 }
 
-/// A write changes no node but those that its command picks.
-pub fn is_own_node(past: &Past<'_>, by: Actor, changed: &Item) -> Finding {
-    let (Actor::Write(sent), Item::Node(node)) = (by, changed) else { return Ok(()) };
-    let Event::Sent { run, write, .. } = &past.history.entries[sent].event else { return Ok(()) };
-    let is_picked = past.runs[*run].command.task.drain().is_some_and(|job| picks(&job.nodes, &node.meta));
-    ensure(is_picked && write.tickets().iter().any(|ticket| ticket.uid == node.meta.uid), || {
-        format!("node {} ({}) is changed, which the command does not cover", node.meta, node.meta.uid)
-    })
+/// A write changes no node but those that its command picks, and those that may have joined to replace one.
+pub fn is_own_node(past: &Past<'_>, changed: &NodeWrite<'_>) -> Finding {
+    let Event::Sent { write, .. } = &past.history.entries[changed.sent].event else { return Ok(()) };
+    let (task, node) = (&past.runs[changed.run].command.task, changed.after);
+    let is_picked = match task {
+        Task::Abort(job) => picks(&job.nodes, &node.meta),
+        _ => task.drain().is_some_and(|job| picks(&job.nodes, &node.meta)),
+    };
+    let may_replace = task.maintenance().is_some_and(|it| it.until == Proof::Replaced)
+        && past.state(0).current(node).is_none();
+    ensure(
+        (is_picked || may_replace) && write.tickets().iter().any(|ticket| ticket.uid == node.meta.uid),
+        || format!("node {} ({}) is changed, which the command does not cover", node.meta, node.meta.uid),
+    )
 }

@@ -1,5 +1,6 @@
 //! Small random clusters.
 
+use super::Theme;
 use super::command::Added;
 use crate::Via;
 use crate::simulator::dice::Dice;
@@ -10,13 +11,15 @@ pub const SPARE_NODE: &str = "spare";
 /// A node of the pool that is not there at the start.
 pub const LATE_NODE: &str = "node-late";
 
-const POOL: [&str; 3] = ["node-0", "node-1", "node-2"];
+const POOL: [&str; 4] = ["node-0", "node-1", "node-2", "node-3"];
 
 const APPS: [&str; 3] = ["api", "db", "web"];
 
 pub struct Cluster {
     /// The nodes that may be drained.
     pub pool: Vec<&'static str>,
+    /// Those of them that run the control plane.
+    pub control_plane: Vec<&'static str>,
     pub apps: Vec<App>,
     pub has_daemons: bool,
     /// Whether the first node has a pod that has finished.
@@ -74,16 +77,21 @@ pub enum Quirk {
 }
 
 impl Cluster {
-    pub fn roll(dice: &mut Dice, added: &[Added], via: Via) -> Self {
-        let pool = POOL[..dice.pick(&[1, 2, 2, 3])].to_vec();
+    pub(super) fn draw(dice: &mut Dice, theme: Theme, added: &[Added], via: Via) -> Self {
+        // After a roll's canary, it takes three more nodes for a limit of two to bind.
+        let sizes = if theme == Theme::Removal { [1, 2, 2, 3] } else { [2, 3, 4, 4] };
+        let pool = POOL[..dice.pick(&sizes)].to_vec();
+        let control_plane_size = if theme == Theme::Roll { dice.pick(&[0, 0, 0, 2, 3]) } else { 0 };
+        let control_plane = pool.iter().rev().take(control_plane_size).copied().collect();
         let apps =
-            APPS[..dice.pick(&[1, 2, 2, 3])].iter().map(|name| App::roll(dice, name, &pool, added, via));
+            APPS[..dice.pick(&[1, 2, 2, 3])].iter().map(|name| App::draw(dice, name, &pool, added, via));
         let apps = apps.collect();
         let may_overlap = via == Via::Direct && !added.iter().any(|policy| policy.adds_replicas());
         Self {
             pool,
+            control_plane,
             apps,
-            has_daemons: dice.chance(15),
+            has_daemons: dice.chance(if theme == Theme::Removal { 15 } else { 60 }),
             has_leftover: dice.chance(10),
             shared_budget: (may_overlap && dice.chance(35)).then(|| dice.number(1..=2)),
         }
@@ -91,7 +99,7 @@ impl Cluster {
 }
 
 impl App {
-    fn roll(dice: &mut Dice, name: &'static str, pool: &[&'static str], added: &[Added], via: Via) -> Self {
+    fn draw(dice: &mut Dice, name: &'static str, pool: &[&'static str], added: &[Added], via: Via) -> Self {
         use AppKind::{Bare, Deployment, StatefulSet};
         let kind =
             dice.pick(&[Deployment, Deployment, Deployment, Deployment, StatefulSet, StatefulSet, Bare]);

@@ -10,10 +10,18 @@ use serde_json::{Value, json};
 
 use super::cluster::Cluster;
 use super::manifests::{GROUP, NAMESPACE};
+use super::triggers::Triggers;
+use super::{Theme, rolls, triggers};
+use crate::engine::tasks::Abilities;
 use crate::simulator::dice::Dice;
-use crate::{Drain, Evict, Grant, Job, Pick, Policies, Policy, Sandbox, Via};
+use crate::{
+    AbortRoll, Drain, Evict, Grant, Job, Maintenance, OnRequest, Pick, Policies, Policy, Roll, Sandbox, Via,
+};
 
-const POOL_SELECTOR: &str = "pool=main";
+/// Every node but the spare one.
+pub fn whole_pool() -> Pick {
+    Pick::Selector("pool=main".to_owned())
+}
 
 /// The base and each policy that may be added, compiled once for all cases.
 static SHIPPED: LazyLock<(Policy, BTreeMap<Added, Policy>)> = LazyLock::new(|| {
@@ -29,14 +37,17 @@ static SHIPPED: LazyLock<(Policy, BTreeMap<Added, Policy>)> = LazyLock::new(|| {
 pub struct Command {
     pub task: Task,
     pub added: Vec<Added>,
+    /// The settings of one more policy, for a server.
+    pub triggers: Option<Triggers>,
 }
 
 #[derive(Clone)]
 pub enum Task {
     Drain(Drain),
     Evict(Evict),
-    /// Drains on request.
-    Serve(Drain),
+    Serve(OnRequest),
+    Roll(Roll, Abilities),
+    Abort(AbortRoll),
 }
 
 /// A shipped policy, with its settings.
@@ -62,7 +73,7 @@ impl Added {
         Self::HandoverAll,
     ];
 
-    pub(super) fn roll(dice: &mut Dice) -> Vec<Self> {
+    pub(super) fn draw(dice: &mut Dice) -> Vec<Self> {
         // Two preparations for one pod would fail the run.
         let preparation = dice.pick(&[Self::Surge, Self::Surge, Self::Handover, Self::HandoverAll]);
         let odds = [
@@ -105,7 +116,7 @@ impl Added {
     }
 }
 
-pub(super) fn roll_via(dice: &mut Dice, added: &[Added]) -> Via {
+pub(super) fn draw_via(dice: &mut Dice, added: &[Added]) -> Via {
     let needs_budgets = added.iter().any(|policy| policy.adds_replicas());
     if !needs_budgets && dice.chance(6) { Via::Delete } else { dice.pick(&[Via::Api, Via::Direct]) }
 }
@@ -114,53 +125,83 @@ impl Task {
     /// How its nodes are drained, if any are.
     pub fn drain(&self) -> Option<&Drain> {
         match self {
-            Self::Drain(job) | Self::Serve(job) => Some(job),
-            Self::Evict(_) => None,
+            Self::Drain(job) => Some(job),
+            Self::Serve(job) => Some(&job.drain),
+            Self::Roll(job, _) => Some(&job.drain),
+            Self::Evict(_) | Self::Abort(_) => None,
         }
     }
 
-    pub fn job(&self) -> Job<'_> {
+    /// What follows each drain, if anything does.
+    pub fn maintenance(&self) -> Option<&Maintenance> {
         match self {
-            Self::Drain(job) | Self::Serve(job) => Job::Drain(job),
-            Self::Evict(job) => Job::Evict(job),
+            Self::Serve(job) => job.maintenance.as_ref(),
+            Self::Roll(job, _) => Some(&job.maintenance),
+            Self::Drain(_) | Self::Evict(_) | Self::Abort(_) => None,
+        }
+    }
+
+    /// None if no policy has a say in it.
+    pub fn job(&self) -> Option<Job<'_>> {
+        match self {
+            Self::Drain(job) => Some(Job::Drain(job)),
+            Self::Evict(job) => Some(Job::Evict(job)),
+            Self::Serve(job) => Some(Job::OnRequest(job)),
+            Self::Roll(job, _) => Some(Job::Roll(job)),
+            Self::Abort(_) => None,
         }
     }
 }
 
 impl Command {
-    pub(super) fn roll(dice: &mut Dice, cluster: &Cluster, added: Vec<Added>, via: Via) -> Self {
+    pub(super) fn draw(
+        dice: &mut Dice,
+        theme: Theme,
+        cluster: &Cluster,
+        added: Vec<Added>,
+        via: Via,
+    ) -> Self {
         // At a deadline, a released pod does not wait for its replacement.
         let may_hurry = !added.iter().any(|policy| policy.hands_over());
-        let task = match dice.number(0..=9) {
-            0 | 1 => Task::Evict(roll_evict(dice, cluster, via)),
-            2 | 3 => {
-                let nodes = Pick::Selector(POOL_SELECTOR.to_owned());
-                Task::Serve(Drain { nodes, ..roll_drain(dice, cluster, via) })
-            }
-            _ => Task::Drain(Drain {
+        let drain = draw_drain(dice, cluster, via);
+        let task = match (theme, dice.number(0..=9)) {
+            (Theme::Roll, _) => rolls::draw(dice, cluster, drain),
+            (Theme::Triggers, _) => Task::Serve(triggers::draw_server(dice, drain)),
+            (Theme::Removal, 0 | 1) => Task::Evict(draw_evict(dice, cluster, via)),
+            (Theme::Removal, 2 | 3) => Task::Serve(OnRequest::new(Drain { nodes: whole_pool(), ..drain })),
+            (Theme::Removal, _) => Task::Drain(Drain {
                 deadline: (may_hurry && dice.chance(10)).then(|| dice.millis(5000..=15_000)),
                 uncordon_on_failure: dice.chance(20),
-                ..roll_drain(dice, cluster, via)
+                ..drain
             }),
         };
-        Self { task, added }
+        Self { task, added, triggers: (theme == Theme::Triggers).then(|| Triggers::draw(dice)) }
+    }
+
+    /// With no policy but the base.
+    pub(super) fn plain(task: Task) -> Self {
+        Self { task, added: Vec::new(), triggers: None }
     }
 
     /// It lacks the policies that may be needed to open a budget, so it has a timeout.
-    pub(super) fn rival(dice: &mut Dice, cluster: &Cluster) -> Self {
+    pub(super) fn rival_drain(dice: &mut Dice, cluster: &Cluster) -> Self {
         let via = dice.pick(&[Via::Api, Via::Direct]);
-        let job = Drain { timeout: Some(Duration::from_secs(15)), ..roll_drain(dice, cluster, via) };
-        Self { task: Task::Drain(job), added: Vec::new() }
+        let job = Drain { timeout: Some(Duration::from_secs(15)), ..draw_drain(dice, cluster, via) };
+        Self::plain(Task::Drain(job))
     }
 
     /// The same with all the time that it needs.
-    pub fn unhurried(&self) -> Self {
-        let task = match self.task.clone() {
-            Task::Drain(job) => Task::Drain(Drain { timeout: None, deadline: None, ..job }),
-            Task::Evict(job) => Task::Evict(Evict { timeout: None, ..job }),
-            serve @ Task::Serve(_) => serve,
-        };
-        Self { task, added: self.added.clone() }
+    pub(super) fn unhurried(&self) -> Self {
+        let mut command = self.clone();
+        match &mut command.task {
+            Task::Drain(job) | Task::Roll(Roll { drain: job, .. }, _) => {
+                job.timeout = None;
+                job.deadline = None;
+            }
+            Task::Evict(job) => job.timeout = None,
+            Task::Serve(_) | Task::Abort(_) => {}
+        }
+        command
     }
 
     /// A deadline comes with the grant to go past budgets.
@@ -170,18 +211,17 @@ impl Command {
 
     pub fn policies(&self) -> Policies {
         let (standard, others) = &*SHIPPED;
-        let policies = self
-            .added
-            .iter()
-            .fold(Policies::new(standard.clone()), |set, added| set.with(others[added].clone()));
+        let added = self.added.iter().map(|added| others[added].clone());
+        let added = added.chain(self.triggers.map(Triggers::policy));
+        let policies = added.fold(Policies::new(standard.clone()), Policies::with);
         let grants = self.added.iter().filter_map(|added| added.setup().2);
         grants.chain(self.has_deadline().then_some(Grant::BypassBudget)).fold(policies, Policies::allow)
     }
 }
 
-fn roll_drain(dice: &mut Dice, cluster: &Cluster, via: Via) -> Drain {
+fn draw_drain(dice: &mut Dice, cluster: &Cluster, via: Via) -> Drain {
     let nodes = match dice.number(0..=3) {
-        0 => Pick::Selector(POOL_SELECTOR.to_owned()),
+        0 => whole_pool(),
         1 => Pick::names(cluster.pool.iter().rev().copied()),
         _ => Pick::names([dice.pick(&cluster.pool)]),
     };
@@ -200,7 +240,7 @@ fn roll_drain(dice: &mut Dice, cluster: &Cluster, via: Via) -> Drain {
     }
 }
 
-fn roll_evict(dice: &mut Dice, cluster: &Cluster, via: Via) -> Evict {
+fn draw_evict(dice: &mut Dice, cluster: &Cluster, via: Via) -> Evict {
     let app = &cluster.apps[dice.number(0..=cluster.apps.len() as u32 - 1) as usize];
     let pods = if dice.chance(50) {
         Pick::Selector(format!("app={}", app.name))
@@ -221,8 +261,11 @@ impl fmt::Display for Command {
         match &self.task {
             Task::Drain(job) => write!(f, "{job:?}"),
             Task::Evict(job) => write!(f, "{job:?}"),
-            Task::Serve(job) => write!(f, "on request, {job:?}"),
+            Task::Serve(job) => write!(f, "{job:?}"),
+            Task::Roll(job, abilities) => write!(f, "{job:?}, {abilities:?}"),
+            Task::Abort(job) => return write!(f, "{job:?}"),
         }?;
-        write!(f, " with standard and {:?}", self.added)
+        write!(f, " with standard and {:?}", self.added)?;
+        self.triggers.iter().try_for_each(|triggers| write!(f, " and {triggers:?}"))
     }
 }

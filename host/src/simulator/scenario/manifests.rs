@@ -19,6 +19,8 @@ pub const ZONE: &str = "topology.kubernetes.io/zone";
 /// The annotation of [`Quirk::Protected`], and for how many seconds from a pod's start it holds.
 pub const PROTECTION: (&str, i64) = ("karpenter.sh/do-not-disrupt", 68);
 
+pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+
 /// How old everything is when a case begins.
 const AGE: Duration = Duration::from_secs(60);
 
@@ -104,24 +106,82 @@ fn workload(kind: &str, name: &str, replicas: u32, selector: Value, template: &V
     object("apps/v1", kind, name, spec, status)
 }
 
+/// It says that the objects beside it are all that there are.
+fn marker() -> Value {
+    Marker { taken: Some(EPOCH), ..Marker::default() }.to_json()
+}
+
+fn namespace(name: &str) -> Value {
+    object("v1", "Namespace", name, json!({}), json!({}))
+}
+
+fn node(name: &str) -> Value {
+    let status = json!({
+        "allocatable": {"cpu": "8", "memory": "32Gi", "pods": "110"},
+        "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": born()}],
+        "nodeInfo": {"bootID": "first-boot"},
+    });
+    let mut node = object("v1", "Node", name, json!({}), status);
+    let pool = if name == SPARE_NODE { "spare" } else { "main" };
+    let zone = if name.ends_with(['0', '2']) { "east" } else { "west" };
+    node["metadata"]["namespace"] = json!("");
+    node["metadata"]["labels"] = json!({"kubernetes.io/hostname": name, "pool": pool, ZONE: zone});
+    node
+}
+
+/// With its pod on each of these nodes.
+fn daemon_set<'n>(nodes: impl Iterator<Item = &'n str>) -> Vec<Value> {
+    let mut template = template(json!({"app": "agent"}), 1);
+    tolerate_cordon(&mut template);
+    let set = object("apps/v1", "DaemonSet", "agent", json!({"template": template}), json!({}));
+    let daemon = |node: &str| owned_by(&set, running_pod(&format!("agent-{node}"), &template, node, 1));
+    nodes.map(daemon).chain([set.clone()]).collect()
+}
+
+/// The template of a node's action.
+pub(super) fn action_pod() -> Value {
+    let spec =
+        json!({"containers": [{"name": "main", "image": "reboot"}], "terminationGracePeriodSeconds": 1});
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": NAMESPACE, "name": "reboot"}, "spec": spec})
+}
+
+/// A cluster that looks the same from each node at any size: a DaemonSet, and for each node an app of three under
+/// `maxUnavailable: 1`, with ten apps to a namespace.
+pub fn fleet(size: usize) -> Vec<Value> {
+    let nodes: Vec<_> = (0..size).map(|place| format!("node-{place:05}")).collect();
+    let mut objects = vec![marker(), namespace(NAMESPACE)];
+    objects.extend(nodes.iter().map(|name| node(name)));
+    objects.extend(daemon_set(nodes.iter().map(String::as_str)));
+    for place in 0..size {
+        let (name, team) = (format!("app{place}"), format!("team-{}", place / 10));
+        let labels = json!({"app": name});
+        let template = template(labels.clone(), 1);
+        let set = workload("ReplicaSet", &name, 3, labels.clone(), &template);
+        let pod = |replica: usize| {
+            let node = &nodes[(place + replica) % size];
+            owned_by(&set, running_pod(&format!("{name}-{replica}"), &template, node, 2))
+        };
+        let budget = counted(budget(&name, labels, Limit::MaxUnavailable(1)));
+        for mut object in (0..3).map(pod).chain([set.clone(), budget]) {
+            object["metadata"]["namespace"] = json!(team);
+            objects.push(object);
+        }
+        objects.push(namespace(&team));
+    }
+    objects
+}
+
 impl Cluster {
-    /// [`LATE_NODE`] is among them, since the model's scheduler knows only the nodes that it starts with.
+    /// [`LATE_NODE`] is among them, since the model's scheduler knows only the room of the nodes that it starts with.
     pub fn objects(&self) -> Vec<Value> {
-        let marker = Marker { taken: Some(EPOCH), ..Marker::default() };
-        let mut objects = vec![marker.to_json(), object("v1", "Namespace", NAMESPACE, json!({}), json!({}))];
-        objects.extend(self.pool.iter().chain(&[SPARE_NODE, LATE_NODE]).map(|name| Self::node(name)));
+        let mut objects = vec![marker(), namespace(NAMESPACE)];
+        objects.extend(self.pool.iter().chain(&[SPARE_NODE, LATE_NODE]).map(|name| self.node(name)));
         objects.extend(self.apps.iter().flat_map(App::objects));
         if let Some(pods) = self.shared_budget {
             objects.push(counted(budget("shared", json!({GROUP: "all"}), Limit::MaxUnavailable(pods))));
         }
         if self.has_daemons {
-            let mut template = template(json!({"app": "agent"}), 1);
-            tolerate_cordon(&mut template);
-            let set = object("apps/v1", "DaemonSet", "agent", json!({"template": template}), json!({}));
-            let daemon =
-                |node: &&str| owned_by(&set, running_pod(&format!("agent-{node}"), &template, node, 1));
-            objects.extend(self.pool.iter().map(daemon));
-            objects.push(set);
+            objects.extend(daemon_set(self.pool.iter().copied()));
         }
         if self.has_leftover {
             let mut pod = running_pod("report", &template(json!({"app": "report"}), 1), self.pool[0], 1);
@@ -131,16 +191,11 @@ impl Cluster {
         objects
     }
 
-    pub fn node(name: &str) -> Value {
-        let status = json!({
-            "allocatable": {"cpu": "8", "memory": "32Gi", "pods": "110"},
-            "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": born()}],
-        });
-        let mut node = object("v1", "Node", name, json!({}), status);
-        let pool = if name == SPARE_NODE { "spare" } else { "main" };
-        let zone = if name.ends_with(['0', '2']) { "east" } else { "west" };
-        node["metadata"]["namespace"] = json!("");
-        node["metadata"]["labels"] = json!({"kubernetes.io/hostname": name, "pool": pool, ZONE: zone});
+    pub fn node(&self, name: &str) -> Value {
+        let mut node = node(name);
+        if self.control_plane.contains(&name) {
+            node["metadata"]["labels"][CONTROL_PLANE] = json!("");
+        }
         node
     }
 }

@@ -1,30 +1,33 @@
 //! Plays a scenario: the model, Bailiff's processes, the network between them, and everyone else.
 //!
 //! The command runs under faults, and again after each kill. Once the faults have stopped and nothing is on its
-//! way, it runs a last time. A server instead has its requests taken off, and is then stopped.
+//! way, the closing commands run. A server instead has its requests taken off, and is then stopped.
 
 mod feeds;
+mod machines;
 mod outsiders;
 mod processes;
 mod requests;
+mod stages;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use feeds::FeedId;
 use jiff::Timestamp;
+use machines::{Running, Turn};
 use processes::{Process, Role};
 use requests::{Exchange, Fault};
+use stages::Stage;
 
 use super::Failure;
 use super::dice::Dice;
 use super::history::{Actor, Entry, Event, History, STALEST_LIST};
-use super::scenario::{Disturbance, EPOCH, Interruption, LATE_NODE, Scenario, Task};
+use super::scenario::{Disturbance, EPOCH, Interruption, LATE_NODE, Mishap, Scenario};
 use crate::plan::doubts::Lean;
 use crate::plan::model::Model;
 use crate::plan::model::server::Reply;
-use crate::view::marks::{Cordoned, DRAIN_REQUEST, Mark, Phase};
 use crate::view::{Item, Kind, Node, Pod, Update};
 use crate::{Drain, Pick, Snapshot};
 
@@ -34,8 +37,6 @@ const PATIENCE: Duration = Duration::from_secs(20 * 60);
 
 /// More than a case takes that waits all that time.
 const MAX_TICKS: u32 = 5000;
-
-const REVIEW_INTERVAL: Duration = Duration::from_secs(2);
 
 enum Occurrence {
     Start(Role),
@@ -59,21 +60,13 @@ enum Occurrence {
     /// What became of it reaches the client.
     Hear(Exchange, Reply),
     Disturb(Disturbance),
+    Machine(Turn),
     /// An operator deletes the pod.
     Retire(Arc<Pod>),
     /// An operator makes the pod again.
     Recreate(Arc<Pod>),
     /// The case goes on to its next stage, if it can.
     Review,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Stage {
-    First,
-    /// A server's requests have been taken off.
-    CallingOff,
-    Last,
-    Over,
 }
 
 pub struct World<'a> {
@@ -90,6 +83,12 @@ pub struct World<'a> {
     runs_started: usize,
     /// Those that no run has been given yet.
     interruptions: std::slice::Iter<'a, Interruption>,
+    /// By the position at which each began.
+    tasks: BTreeMap<usize, Running>,
+    /// Those that have not struck yet, by the node's name.
+    mishaps: BTreeMap<&'static str, Mishap>,
+    /// The names of the nodes on which the user's check fails.
+    failing_checks: BTreeSet<String>,
     stage: Stage,
     ticks: u32,
 }
@@ -97,8 +96,8 @@ pub struct World<'a> {
 impl World<'_> {
     /// It fails if the case does not come to an end.
     pub fn play(scenario: &Scenario, dice: Dice, history: &mut History) -> Result<(), Failure> {
-        let mut snapshot =
-            Snapshot::only_for(scenario.command.task.job(), &scenario.command.policies()).unwrap();
+        let job = scenario.command.task.job().expect("no case is only an abort");
+        let mut snapshot = Snapshot::only_for(job, &scenario.command.policies()).unwrap();
         scenario.cluster.objects().into_iter().try_for_each(|object| snapshot.add(object)).unwrap();
         // The model follows the budgets of the pods that its job is about, and here that must be all.
         let everything = Drain::new(Pick::Selector(String::new()));
@@ -112,6 +111,9 @@ impl World<'_> {
             processes: BTreeMap::new(),
             runs_started: 0,
             interruptions: scenario.interruptions.iter(),
+            tasks: BTreeMap::new(),
+            mishaps: scenario.mishaps.clone(),
+            failing_checks: BTreeSet::new(),
             stage: Stage::First,
             ticks: 0,
         };
@@ -177,63 +179,12 @@ impl World<'_> {
             Occurrence::Arrive(exchange, fault) => self.arrive(exchange, fault),
             Occurrence::Hear(exchange, reply) => self.hear(&exchange, reply),
             Occurrence::Disturb(disturbance) => self.disturb(disturbance),
+            Occurrence::Machine(turn) => self.take_turn(turn),
             Occurrence::Retire(pod) => self.model.delete_pod(&pod),
             Occurrence::Recreate(pod) => self.model.recreate_pod(&pod),
             Occurrence::Review => self.review(),
         }
         self.publish(Actor::Outsider);
-    }
-
-    fn review(&mut self) {
-        let is_quiet = self.agenda.values().all(|ahead| matches!(ahead, Occurrence::Tick { .. }));
-        self.after(REVIEW_INTERVAL, Occurrence::Review);
-        if !is_quiet {
-            return;
-        }
-        match self.stage {
-            Stage::First
-                if self.is_serving() && self.processes.len() == 1 && self.has_answered_requests() =>
-            {
-                for node in self.nodes().iter().filter(|node| node.meta.annotation(DRAIN_REQUEST).is_some()) {
-                    self.model.annotate_node(node, DRAIN_REQUEST, None);
-                }
-                self.stage = Stage::CallingOff;
-            }
-            Stage::First if self.processes.is_empty() && !self.has_pods_in_motion() => {
-                self.stage = Stage::Last;
-                self.start(Role::Last);
-            }
-            Stage::CallingOff if self.nodes().iter().all(|node| is_called_off(node)) => {
-                self.stage = Stage::Last;
-                for run in Vec::from_iter(self.processes.keys().copied()) {
-                    self.cancel(run);
-                }
-            }
-            Stage::Last if self.processes.is_empty() => self.stage = Stage::Over,
-            _ => {}
-        }
-    }
-
-    /// A drain may rightly be blocked by one, such as a pod that has lost its controller on its way out.
-    fn has_pods_in_motion(&self) -> bool {
-        let mut pods = self.model.store().all(&Kind::POD).filter_map(Item::pod);
-        pods.any(|pod| pod.is_terminating() || pod.node_name.is_none())
-    }
-
-    fn is_serving(&self) -> bool {
-        matches!(self.scenario.command.task, Task::Serve(_))
-    }
-
-    /// Whether each requested node has got as far as it can be expected to.
-    fn has_answered_requests(&self) -> bool {
-        let has_timeout = self.scenario.command.task.drain().is_some_and(|job| job.timeout.is_some());
-        let is_answered = |node: &Arc<Node>| match node.drain_status.as_ref().map(|status| status.phase) {
-            Some(Phase::Drained | Phase::Uncordoned) => true,
-            Some(Phase::TimedOut) => has_timeout,
-            Some(Phase::Blocked | Phase::Failed) => !self.scenario.is_drainable(),
-            _ => false,
-        };
-        self.nodes().iter().filter(|node| node.meta.annotation(DRAIN_REQUEST).is_some()).all(is_answered)
     }
 
     /// Takes the model's changes into the history, and has the watches and the operators see them.
@@ -287,9 +238,4 @@ impl World<'_> {
     fn node(&self, name: &str) -> Option<Arc<Node>> {
         self.model.store().get(&Kind::NODE, "", name).and_then(Item::node).cloned()
     }
-}
-
-fn is_called_off(node: &Node) -> bool {
-    Cordoned::on(&node.meta).is_none_or(|mark| mark.command != "serve")
-        && node.drain_status.as_ref().is_none_or(|status| status.phase == Phase::CalledOff)
 }

@@ -8,9 +8,12 @@ use super::{Occurrence, World};
 use crate::Reason;
 use crate::engine::write::{Outcome, Refusal, Removal, Write};
 use crate::guard::grace::Terms;
-use crate::simulator::scenario::{App, AppKind, Cluster, Disturbance, NAMESPACE, Quirk};
-use crate::view::marks::DRAIN_REQUEST;
+use crate::simulator::scenario::{App, AppKind, Disturbance, NAMESPACE, Quirk, Symptom, Urgency};
+use crate::view::marks::{ACTION_LABEL, DRAIN_DEADLINE, DRAIN_PRIORITY, DRAIN_REQUEST};
 use crate::view::{Item, Kind, Node, Pod};
+
+/// The field manager of a cordon that is not Bailiff's.
+const KUBECTL: &str = "kubectl";
 
 impl<'a> World<'a> {
     pub(super) fn disturb(&mut self, disturbance: Disturbance) {
@@ -33,11 +36,11 @@ impl<'a> World<'a> {
                 let pod = self.some_healthy_pod()?;
                 self.model.fail_probes(&pod, self.dice.millis(50..=4000));
             }
-            Disturbance::Uncordon(name) => {
-                let mut node = Arc::unwrap_or_clone(self.node(name).filter(|node| node.unschedulable)?);
-                node.record.unschedulable = false;
-                node.cordon_managers.clear();
-                self.model.apply_node(node);
+            Disturbance::Uncordon(name) => self.set_cordon(name, false),
+            Disturbance::Cordon(name) => self.set_cordon(name, true),
+            Disturbance::LiftCordon(name) => {
+                let node = self.node(name).filter(|node| node.cordon_managers == [KUBECTL])?;
+                self.set_cordon(&node.meta.name, false);
             }
             Disturbance::DeleteNode(name) => {
                 let node = self.node(name)?;
@@ -50,8 +53,10 @@ impl<'a> World<'a> {
                 }
             }
             Disturbance::JoinNode(name) if self.node(name).is_none() => {
-                let mut json = Cluster::node(name);
+                let mut json = scenario.cluster.node(name);
                 json["metadata"]["uid"] = json!(format!("Node/{name}/{}", self.count()));
+                json["metadata"]["creationTimestamp"] = json!(self.model.now);
+                json["status"]["nodeInfo"]["bootID"] = json!(format!("boot-{}", self.count()));
                 self.model.apply_node(Node::clone(Item::from_json(&Kind::NODE, &json).unwrap().node()?));
             }
             Disturbance::CollectPods(_) | Disturbance::JoinNode(_) => {}
@@ -72,14 +77,41 @@ impl<'a> World<'a> {
                 let budget = self.model.store().get(&Kind::BUDGET, NAMESPACE, name)?.clone();
                 self.model.delete_budget(&budget);
             }
-            Disturbance::Request(name) | Disturbance::CallOff(name) => {
-                let reason = matches!(disturbance, Disturbance::Request(_)).then(|| "upgrade".to_owned());
-                let node = self.node(name)?;
-                self.model.annotate_node(&node, DRAIN_REQUEST, reason);
-            }
+            Disturbance::Request(name, urgency) => self.set_request(name, Some(urgency)),
+            Disturbance::CallOff(name) => self.set_request(name, None),
+            Disturbance::Sicken(name, symptom) => self.show_symptom(name, symptom, true),
+            Disturbance::Heal(name, symptom) => self.show_symptom(name, symptom, false),
             Disturbance::Reload => self.reload(),
         }
         Some(())
+    }
+
+    /// As kubectl would, which leaves Bailiff's marks.
+    pub(super) fn set_cordon(&mut self, name: &str, is_on: bool) {
+        let Some(node) = self.node(name).filter(|node| node.unschedulable != is_on) else { return };
+        let mut node = Arc::unwrap_or_clone(node);
+        node.record.unschedulable = is_on;
+        node.cordon_managers = Vec::from_iter(is_on.then(|| KUBECTL.to_owned()));
+        self.model.apply_node(node);
+    }
+
+    /// None calls the request off.
+    pub(super) fn set_request(&mut self, name: &str, urgency: Option<Urgency>) {
+        let Some(node) = self.node(name) else { return };
+        let Urgency { priority, due_in } = urgency.unwrap_or_default();
+        let annotations = [
+            (DRAIN_REQUEST, urgency.map(|_| "upgrade".to_owned())),
+            (DRAIN_PRIORITY, priority.map(|priority| priority.to_string())),
+            (DRAIN_DEADLINE, due_in.map(|time| (self.model.now + time).to_string())),
+        ];
+        self.model.annotate_node(&node, annotations);
+    }
+
+    pub(super) fn show_symptom(&mut self, name: &str, symptom: Symptom, is_on: bool) {
+        let Some(node) = self.node(name).filter(|node| symptom.shows_on(node) != is_on) else { return };
+        let mut node = Arc::unwrap_or_clone(node);
+        symptom.set(&mut node, is_on, self.model.now);
+        self.model.apply_node(node);
     }
 
     /// The outcome of an eviction that a webhook takes over.
@@ -116,6 +148,7 @@ impl<'a> World<'a> {
 
     fn some_healthy_pod(&mut self) -> Option<Arc<Pod>> {
         let pods = self.model.store().all(&Kind::POD).filter_map(Item::pod);
-        self.dice.choose(&pods.filter(|pod| pod.is_healthy()).cloned().collect::<Vec<_>>())
+        let pods = pods.filter(|pod| pod.is_healthy() && pod.meta.label(ACTION_LABEL).is_none());
+        self.dice.choose(&pods.cloned().collect::<Vec<_>>())
     }
 }

@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use super::feeds::{self, Feed};
 use super::{Occurrence, Stage, World};
 use crate::engine::Engine;
-use crate::simulator::history::{Ending, Event};
+use crate::engine::tasks::Order;
+use crate::simulator::history::{Ending, Event, Origin, runner};
 use crate::simulator::scenario::{Interruption, Task};
 use crate::view::{LINGER, Query};
 use crate::{Conclusion, Policies};
@@ -18,8 +19,8 @@ pub enum Role {
     /// It runs the scenario's command under faults.
     Main,
     Rival,
-    /// It runs the command once more, when the faults are over.
-    Last,
+    /// It runs the closing command at this place, when the faults are over.
+    Closing(usize),
 }
 
 pub struct Process {
@@ -43,14 +44,18 @@ impl World<'_> {
         let (scenario, now, run) = (self.scenario, self.model.now, self.runs_started);
         let command = match (role, &scenario.rival) {
             (Role::Rival, Some((_, rival))) => rival.clone(),
-            (Role::Last, _) => scenario.command.unhurried(),
+            (Role::Closing(place), _) => scenario.closing[place].clone(),
             _ => scenario.command.clone(),
         };
-        let (policies, by) = (command.policies(), format!("run-{run}"));
+        let (policies, by) = (command.policies(), runner(run));
         let engine = match &command.task {
             Task::Drain(job) => Engine::drain(job.clone(), &policies, by, now),
             Task::Evict(job) => Engine::evict(job, &policies, now),
             Task::Serve(job) => Engine::drain_on_request(job.clone(), &policies, by, now),
+            Task::Roll(job, abilities) => {
+                Engine::roll(job.clone(), &policies, *abilities, by, runner(run), now)
+            }
+            Task::Abort(job) => Engine::abort_roll(job.clone(), now),
         };
         let process = Process {
             engine: engine.expect("the command is sound"),
@@ -67,7 +72,7 @@ impl World<'_> {
         };
         self.runs_started += 1;
         self.processes.insert(run, process);
-        let must_succeed = role == Role::Last && scenario.is_drainable();
+        let must_succeed = matches!(role, Role::Closing(_)) && scenario.can_finish(&command);
         self.record(Event::Started { run, command: Rc::new(command), must_succeed });
         self.at(now, Occurrence::Tick { run });
     }
@@ -143,17 +148,31 @@ impl World<'_> {
         for write in effects.writes {
             self.send(run, write, offers, node_news);
         }
+        for order in effects.orders {
+            match order {
+                Order::Start(_) if self.processes[&run].is_cancelled => {}
+                Order::Start(task) => {
+                    let origin = Origin { run, decided: self.history.position(), node_news };
+                    self.run_command(task, origin);
+                }
+                Order::Stop(id) => self.stop_commands(run, |own| own == id),
+            }
+        }
         if matches!(interruption, Some(Interruption::Kill(_))) {
             self.end(run, Ending::Killed);
         }
     }
 
-    /// The requests that it has made still reach the server, but it makes no more.
+    /// The requests that it has made still reach the server, but it makes no more. If it is killed, its commands
+    /// may go on.
     fn end(&mut self, run: usize, ending: Ending) {
         let Some(process) = self.processes.remove(&run) else { return };
-        let is_cut_short = process.is_cancelled || matches!(ending, Ending::Killed);
+        let is_killed = matches!(ending, Ending::Killed);
         self.record(Event::Ended { run, ending });
-        if process.role == Role::Main && self.stage == Stage::First && is_cut_short {
+        if !is_killed || self.dice.chance(40) {
+            self.stop_commands(run, |_| true);
+        }
+        if process.role == Role::Main && self.stage == Stage::First && (is_killed || process.is_cancelled) {
             let pause = self.dice.millis(1..=2000);
             self.after(pause, Occurrence::Start(Role::Main));
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Occurrence, World};
 use crate::engine::write::{Outcome, Write};
 use crate::plan::model::server::{Reply, Step};
-use crate::simulator::history::{Actor, Event};
+use crate::simulator::history::{Actor, Event, Origin};
 
 /// The server cuts a write off after this long.
 const LATEST_LANDING_MILLISECONDS: u64 = 34_000;
@@ -21,6 +21,7 @@ pub struct Exchange {
     step: Step,
     /// How often the process had been offered new policies when it decided on the write.
     offers: u32,
+    node_news: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +57,7 @@ impl World<'_> {
     pub(super) fn send(&mut self, run: usize, write: Write, offers: u32, node_news: usize) {
         let (write, sent) = (Rc::new(write), self.history.position());
         self.record(Event::Sent { run, write: write.clone(), node_news });
-        self.request(Exchange { run, sent, write, step: Step::First, offers });
+        self.request(Exchange { run, sent, write, step: Step::First, offers, node_news });
     }
 
     fn request(&mut self, exchange: Exchange) {
@@ -64,6 +65,12 @@ impl World<'_> {
             return self.after(Duration::ZERO, Occurrence::Hear(exchange, Reply::Last(Outcome::unsent())));
         }
         let fault = self.strikes(self.scenario.weather.faulty_requests).then(|| self.dice.pick(&Fault::ALL));
+        // A create cannot be pinned, so one that lands after its pod has come and gone runs the action again.
+        let is_create = matches!(*exchange.write, Write::RunPod(_));
+        let fault = match fault {
+            Some(Fault::LandsLate | Fault::Duplicated) if is_create => Some(Fault::ReplyLost),
+            other => other,
+        };
         if let Some(fault) = fault {
             let what = format!("request {:?} of write #{}: {fault:?}", exchange.step, exchange.sent);
             self.record(Event::Fault { run: exchange.run, what });
@@ -120,6 +127,10 @@ impl World<'_> {
         self.publish(Actor::Write(exchange.sent));
 
         let is_stored = matches!(reply, Reply::Next(_) | Reply::Last(Outcome::Accepted { .. }));
+        if is_stored && let Write::RunPod(pod) = &*exchange.write {
+            let origin = Origin { run: exchange.run, decided: exchange.sent, node_news: exchange.node_news };
+            self.run_pod(&pod.node.name, origin);
+        }
         if fault == Some(Fault::Duplicated) && is_stored {
             let delay = self.dice.millis(1..=5000);
             self.after(delay, Occurrence::Arrive(exchange.clone(), Some(Fault::ReplyLost)));
