@@ -44,6 +44,7 @@ mod shipped;
 #[cfg(test)]
 mod simulator;
 mod snapshot;
+pub mod status;
 mod view;
 #[cfg(feature = "live")]
 pub mod wait;
@@ -63,9 +64,9 @@ pub use job::{
 #[cfg(feature = "live")]
 pub use kube;
 #[cfg(feature = "live")]
-pub use live::{Cluster, Lease, OidcTokens, RequestRecord, Reviewer, Run, TokenStore, environment_proxy};
+pub use live::{Actions, Cluster, DrainedNode, NodeAction, Lease, OidcTokens, RequestRecord, Reviewer, Run, TokenStore, environment_proxy};
 pub use policy::{
-    Cost, Decision, Difference, Evaluation, Fault, Interface, Limit, Policies, Policy, PolicyError,
+    Ask, Cost, Decision, Difference, Evaluation, Fault, Interface, Limit, Policies, Policy, PolicyError,
     RecordedPolicy, Recorder, Recording, RecordingError, Replay, Sandbox, Verdict,
 };
 pub use snapshot::Snapshot;

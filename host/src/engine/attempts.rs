@@ -11,6 +11,9 @@ use crate::Reason;
 /// Each write in flight needs a connection of its own.
 pub const MAX_IN_FLIGHT: usize = 32;
 
+/// The server cuts a write off after 34 s, so a lost one cannot land later than this.
+pub const LOST_WRITE_HORIZON: Duration = Duration::from_secs(35);
+
 /// How long a watch gets to show a write before a consistent read is made.
 const WATCH_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -34,6 +37,8 @@ pub struct Attempts {
     may_have_landed: bool,
     /// Whether any is known to have been.
     pub has_landed: bool,
+    /// Until when an attempt whose answer was lost may still be stored.
+    pub may_land_until: Option<Timestamp>,
 }
 
 #[derive(Debug)]
@@ -183,6 +188,9 @@ impl WriteLog {
         };
         attempts.may_have_landed |= matches!(outcome, Outcome::Accepted { .. } | Outcome::Unknown(_));
         attempts.has_landed |= matches!(outcome, Outcome::Accepted { .. });
+        if matches!(outcome, Outcome::Unknown(_)) {
+            attempts.may_land_until = Some(at + LOST_WRITE_HORIZON);
+        }
         attempts.in_flight = false;
         attempts.answer = Some(Answer { at, outcome });
     }

@@ -2,7 +2,6 @@
 
 mod stages;
 
-use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::time::SystemTime;
 
@@ -15,7 +14,7 @@ use crate::policy::{
     Frame, JobPolicies, Judge, PickNodes, PlanNode, PodBatch, Prescribe, Rule, Select, SelectionRuling,
     Sources,
 };
-use crate::view::{Item, Kind, Query, Reader, View};
+use crate::view::{urgency, Item, Kind, Query, Reader, View};
 use crate::wit::{self, drain, selection, sweep};
 use crate::{Drain, Error, Evaluation, Job, Policies, Snapshot, guard};
 
@@ -212,10 +211,6 @@ fn order(fleet: &selection::Fleet, rulings: &[SelectionRuling]) -> Vec<String> {
     line.retain(|(candidate, each)| {
         candidate.stage == selection::Stage::Waiting && *each.ruling.decision == selection::Decision::Start
     });
-    line.sort_by_key(|(candidate, each)| {
-        let request = candidate.drain_request.as_ref();
-        let deadline = request.and_then(|request| request.deadline).unwrap_or(i64::MAX);
-        (Reverse(request.map_or(0, |request| request.priority)), deadline, each.rank)
-    });
+    line.sort_by_key(|(candidate, each)| (urgency(candidate.drain_request.as_ref()), each.rank));
     line.into_iter().map(|(candidate, _)| candidate.node.meta.name.clone()).collect()
 }

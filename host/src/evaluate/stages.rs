@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use crate::Job;
 use crate::policy::Shown;
-use crate::status::request_on;
 use crate::view::Node;
 use crate::view::marks::{Mark, Phase, RollStep, Rolled, Rolling};
 use crate::wit::selection::Stage;
@@ -22,7 +21,7 @@ impl Stages<'_> {
         let (stage, request) = match self.job {
             Job::Roll(job) if is_selected => (in_roll(node, job.name.as_deref()), None),
             Job::OnRequest(_) if is_selected => {
-                let request = request_on(&node.meta);
+                let request = node.drain_request();
                 let stage = request.as_ref().map(|_| on_request(node));
                 (stage.or(self.shows_idle_nodes.then_some(Stage::Idle)), request)
             }

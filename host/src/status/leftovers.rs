@@ -4,7 +4,7 @@
 
 use serde::Serialize;
 
-use super::{Cordon, request_on};
+use super::Cordon;
 use crate::view::marks::{
     ACTION_LABEL, ActionPod, Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark, Released, Rolled, Rolling,
     Scaled, Triggered, WAITING_TAINT,
@@ -83,7 +83,7 @@ fn load_balancer_label(node: &Node) -> Option<Reason> {
 fn waiting_taint(node: &Node) -> Option<Reason> {
     let taint = node.taints.iter().find(|taint| taint.key == WAITING_TAINT)?;
     let has_owner = match taint.value.as_str() {
-        "serve" => request_on(&node.meta).is_some(),
+        "serve" => node.drain_request().is_some(),
         _ => Rolling::on(&node.meta).is_some_and(|mark| mark.runner.is_some()),
     };
     (!has_owner).then(|| {

@@ -11,14 +11,13 @@ use std::time::SystemTime;
 
 pub use leftovers::Leftover;
 pub use requests::Request;
-pub(crate) use requests::request_on;
 pub use rolls::{Roll, RollNode, RollState};
 use serde::{Serialize, Serializer};
 
 use crate::Reason;
 use crate::event::rfc3339;
 use crate::guard::steps::SCALABLE;
-use crate::view::marks::{ACTION_LABEL, Cordoned, MANAGER, Mark, Released, Scaled};
+use crate::view::marks::{ACTION_LABEL, Cordoned, Mark, Released, Scaled};
 use crate::view::{Item, Kind, Node, Query};
 
 /// All that Bailiff is doing to a cluster, or has left on it.
@@ -72,23 +71,15 @@ impl Overview {
             cordons: nodes.iter().copied().filter_map(Cordon::on).collect(),
             requests: nodes.iter().copied().filter_map(Request::on).collect(),
             leftovers: leftovers::of(&nodes, labelled),
-            warnings: nodes.iter().copied().flat_map(requests::mistakes).collect(),
+            warnings: nodes.iter().copied().flat_map(Node::request_mistakes).collect(),
         }
     }
 }
 
 impl Cordon {
-    /// `kubectl uncordon` leaves the mark behind, and a later cordon by someone else must not pass for ours.
     fn on(node: &Node) -> Option<Self> {
-        let Cordoned { by, at, command, was_cordoned, .. } = Cordoned::on(&node.meta)?;
-        let is_current = was_cordoned || node.cordon_managers.iter().any(|manager| manager == MANAGER);
-        (node.unschedulable && is_current).then(|| Self {
-            node: node.meta.name.clone(),
-            command,
-            by,
-            since: at.into(),
-            was_cordoned,
-        })
+        let Cordoned { by, at, command, was_cordoned, .. } = node.cordon_mark()?;
+        Some(Self { node: node.meta.name.clone(), command, by, since: at.into(), was_cordoned })
     }
 }
 

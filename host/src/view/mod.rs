@@ -7,6 +7,7 @@
 pub mod demands;
 mod item;
 mod kind;
+mod marked;
 pub mod marks;
 mod query;
 mod slim;
@@ -20,6 +21,7 @@ use std::time::Duration;
 pub use item::{Budget, Deployment, Detail, Hook, Item, Node, Object, Pod, Target};
 use jiff::Timestamp;
 pub use kind::Kind;
+pub use marked::urgency;
 pub use query::Query;
 pub use slim::{part, scrubbed};
 pub use store::Store;

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 
 use super::{Holder, Holders, Room, room_beside};
 use crate::engine::Tick;
+use crate::engine::attempts::LOST_WRITE_HORIZON;
 use crate::engine::write::{Outcome, Purpose};
 use crate::view::{Budget, Item, Kind, Pod, Query, Update};
 use crate::wit::eviction::Usage;
@@ -16,9 +17,6 @@ use crate::wit::{self, Meta};
 
 /// The least time between two offers of one pod to the server.
 pub const OFFER_INTERVAL: Duration = Duration::from_secs(10);
-
-/// The server cuts a write off after 34 s, so a lost one cannot land later than this.
-const LOST_WRITE_HORIZON: Duration = Duration::from_secs(35);
 
 /// How long one of our evictions counts as the reason that a budget is short of pods.
 const EXPLAINS_FOR: Duration = Duration::from_secs(60);

@@ -45,14 +45,6 @@ pub enum Goal {
     },
 }
 
-/// The mark, if it is about the cordon that stands now. `kubectl uncordon` leaves the mark behind, and a
-/// later cordon by someone else must not pass for ours.
-fn current_mark(node: &Node) -> Option<Cordoned> {
-    let is_current =
-        |mark: &Cordoned| mark.was_cordoned || node.cordon_managers.iter().any(|manager| manager == MANAGER);
-    Cordoned::on(&node.meta).filter(|mark| node.unschedulable && is_current(mark))
-}
-
 impl Goal {
     /// The write that the node needs, if any, and the state that it is in afterwards.
     pub(super) fn plan(&self, node: &Node, now: Timestamp) -> (Option<Cordoning>, NodeState) {
@@ -66,7 +58,7 @@ impl Goal {
             Self::Uncordon { only } => return uncordon(node, *only),
             Self::Cordon(signature) => (!node.unschedulable).then(|| cordon(signature.mark(node, now), None)),
             Self::Drain { signature, leave_load_balancers } => {
-                let current = current_mark(node);
+                let current = node.cordon_mark();
                 let mut mark = current.clone().unwrap_or_else(|| signature.mark(node, now));
                 // A server that goes on with another's request takes its cordon over.
                 if mark.command == signature.command.name() {
@@ -83,7 +75,7 @@ impl Goal {
 
 fn uncordon(node: &Node, only: Option<Command>) -> (Option<Cordoning>, NodeState) {
     let is_by = |mark: &Cordoned| only.is_none_or(|command| command.name() == mark.command);
-    let is_ours = current_mark(node).is_some_and(|mark| is_by(&mark) && !mark.was_cordoned);
+    let is_ours = node.cordon_mark().is_some_and(|mark| is_by(&mark) && !mark.was_cordoned);
     let state = if !node.unschedulable {
         NodeState::AlreadyUncordoned
     } else if only.is_some() && !is_ours {

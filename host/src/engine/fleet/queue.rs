@@ -3,7 +3,6 @@
 //! All waiting nodes are ranked only when none of the best few can start. So the cost of a start does not grow with
 //! the fleet.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 
 use jiff::Timestamp;
@@ -12,7 +11,7 @@ use crate::engine::Tick;
 use crate::engine::claims::Room;
 use crate::engine::memo::{Memo, wake_time};
 use crate::policy::{Frame, JobPolicies, SelectionRuling, Shown};
-use crate::view::Items;
+use crate::view::{Items, urgency};
 use crate::wit::eviction::{Exclusive, Share, Usage};
 use crate::wit::selection::{self, Decision, DrainRequest, Extent, Stage};
 use crate::{Error, Reason, guard};
@@ -180,11 +179,6 @@ impl Lineup<'_> {
             is_timed,
         }))
     }
-}
-
-/// The lowest goes first: the highest priority, and then the earliest deadline.
-pub fn urgency(request: Option<&DrainRequest>) -> (Reverse<i32>, i64) {
-    (Reverse(request.map_or(0, |it| it.priority)), request.and_then(|it| it.deadline).unwrap_or(i64::MAX))
 }
 
 /// Nodes' claims are counted as those of pods are.

@@ -23,5 +23,6 @@ mod release;
 mod roll;
 mod sandbox;
 mod serve;
+mod status;
 mod sweep;
 mod wait;

@@ -58,7 +58,7 @@ pub struct Roll {
     #[command(flatten)]
     ending: Ending,
     #[command(flatten)]
-    policies: EvictionPolicyFlags,
+    pub policies: EvictionPolicyFlags,
     #[command(flatten)]
     record: Record,
 }
@@ -98,7 +98,7 @@ impl Roll {
     }
 
     /// `namespace` is for a pod that names none.
-    fn job(&self, namespace: Option<&str>) -> Result<bailiff_host::Roll> {
+    pub fn job(&self, namespace: Option<&str>) -> Result<bailiff_host::Roll> {
         let dry_run = self.nodes.dry_run.mode();
         ensure!(
             dry_run != DryRun::Server,

@@ -4,7 +4,6 @@
 mod conditions;
 mod held;
 mod pool;
-mod request;
 mod requested;
 mod triggers;
 mod turns;
@@ -16,13 +15,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use pool::Pool;
-use request::{request_of, server_visit};
 use requested::Requested;
 use triggers::Triggers;
 use withdrawal::Withdrawal;
 
 use super::changes::NodeChanges;
-use super::queue::{Queue, urgency};
+use super::queue::Queue;
+use crate::view::urgency;
 use super::{Cordons, Fleet};
 use crate::engine::command::Command;
 use crate::engine::cordon::Signature;
@@ -101,10 +100,10 @@ impl Engine {
 impl Requests {
     /// The request that this server is to carry out for the node.
     fn request_for(&self, item: &Item, node: &Node) -> Option<DrainRequest> {
-        let asked = request_of(node).filter(|_| self.pool.contains(item));
+        let asked = node.drain_request().filter(|_| self.pool.contains(item));
         // A machine that may be going down must not be uncordoned because its cause has cleared.
         let is_seen_through = || {
-            server_visit(node).is_some_and(|mark| mark.step >= RollStep::Acting && mark.failure.is_none())
+            node.server_visit().is_some_and(|mark| mark.step >= RollStep::Acting && mark.failure.is_none())
                 && self.routine.is_some()
                 && self.pool.owns_cordon(item).unwrap_or(self.pool.contains(item))
         };
@@ -140,7 +139,7 @@ impl Requests {
                     .taints
                     .iter()
                     .any(|taint| taint.key == WAITING_TAINT && taint.value == Command::Serve.name())
-                || server_visit(node).is_some();
+                || node.server_visit().is_some();
             // Conditions do not say whose they are, so outside its selection a server only takes back its last word.
             let had_last_word =
                 earlier.contains_key(uid) || withdrawals.get(uid).is_some_and(|it| !it.is_said(node));
@@ -177,7 +176,7 @@ impl Requests {
                 let is_idle = self.pool.contains(item);
                 let stage = if is_idle { Stage::Idle } else { Stage::Aside };
                 let unasked =
-                    || Shown { node: node.clone(), stage, request: request_of(node), reads_budgets: false };
+                    || Shown { node: node.clone(), stage, request: node.drain_request(), reads_budgets: false };
                 let requested = self.requests.get(&node.meta.uid).map(|request| request.shown(false));
                 requested.or_else(|| (is_idle || self.changes.aside.contains(&node.meta.name)).then(unasked))
             };

@@ -1,6 +1,5 @@
 //! The nodes that one server may drain, and so which marks are its own. Others may be serving other pools.
 
-use super::request::request_of;
 use crate::engine::command::Command;
 use crate::view::marks::{Cordoned, Mark, Triggered};
 use crate::view::{Item, Items, Kind, Node, Query, Selector};
@@ -53,7 +52,7 @@ impl Pool {
     pub fn owns_scope(&self, nodes: &Items, scope: &str) -> bool {
         // A node that was cordoned before its request keeps the mark of that cordon.
         let is_ours = |node: &Item| {
-            let is_requested = node.node().is_some_and(|node| request_of(node).is_some());
+            let is_requested = node.node().is_some_and(|node| node.drain_request().is_some());
             self.owns_cordon(node).unwrap_or(!is_requested || self.contains(node))
         };
         Command::Serve.node_of(scope).is_some_and(|name| nodes.named("", name).is_none_or(is_ours))

@@ -9,7 +9,6 @@ use super::Routine;
 use super::conditions::{ConditionWriter, progress};
 use super::held::HeldPods;
 use super::pool::server_mark;
-use super::request::{mistakes, request_of, server_visit};
 use super::withdrawal::unmark;
 use crate::engine::Tick;
 use crate::engine::command::Command;
@@ -99,9 +98,9 @@ impl Requested {
     }
 
     pub fn refresh(&mut self, tick: &mut Tick<'_>, node: &Arc<Node>) {
-        (self.node, self.visit) = (node.clone(), server_visit(node));
-        self.request = request_of(node).unwrap_or_else(|| self.request.clone());
-        tick.board.warn_all(mistakes(node));
+        (self.node, self.visit) = (node.clone(), node.server_visit());
+        self.request = node.drain_request().unwrap_or_else(|| self.request.clone());
+        tick.board.warn_all(node.request_mistakes());
         self.has_seen_cordon |= node.unschedulable;
         // Uncordoning a node that has failed is how a person says that they have taken it over.
         let is_own_doing = self.is_past_drain()

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::request::{request_of, server_visit};
 use crate::engine::Tick;
 use crate::engine::marking::NodeEdit;
 use crate::engine::memo::wake_time;
@@ -115,13 +114,13 @@ impl Triggers {
             let (ask, marked) = (asks.get(&node.meta.uid), Triggered::on(&node.meta));
             let is_carried_out =
                 ask.is_some_and(|ask| !ask.withheld && (marked.is_some() || !self.only_reports));
-            let is_seen_through = || server_visit(node).is_some_and(|mark| mark.step >= RollStep::Acting);
+            let is_seen_through = || node.server_visit().is_some_and(|mark| mark.step >= RollStep::Acting);
             match ask.filter(|_| is_carried_out) {
                 Some(ask) => store(tick, home, node, ask, marked, selector),
                 None if marked.is_none() || is_seen_through() => {}
                 None => drop(NodeEdit::of(node).mark::<Triggered>(None).try_to_store(tick, home)),
             }
-            if let Some(ask) = ask.filter(|_| !is_carried_out && request_of(node).is_none()) {
+            if let Some(ask) = ask.filter(|_| !is_carried_out && node.drain_request().is_none()) {
                 let before = told.remove(&node.meta.uid);
                 self.told
                     .extend(report(tick, node, ask, before).map(|status| (node.meta.uid.clone(), status)));

@@ -6,7 +6,8 @@ use super::Requests;
 use super::requested::Requested;
 use crate::Reason;
 use crate::engine::Tick;
-use crate::engine::fleet::queue::{Lineup, Next, Waiter, urgency};
+use crate::engine::fleet::queue::{Lineup, Next, Waiter};
+use crate::view::urgency;
 use crate::view::Items;
 
 impl Requests {

@@ -4,7 +4,6 @@ use std::task::Poll;
 
 use super::conditions::ConditionWriter;
 use super::pool::server_mark;
-use super::request::{request_of, server_visit};
 use crate::DryRun;
 use crate::engine::Tick;
 use crate::engine::command::Command;
@@ -29,11 +28,11 @@ impl Withdrawal {
             .drain_status
             .as_ref()
             .is_some_and(|shown| matches!(shown.phase, Phase::Recovering | Phase::Completed));
-        let (phase, message) = match (request_of(node), policy) {
+        let (phase, message) = match (node.drain_request(), policy) {
             (Some(_), _) => {
                 (Phase::CalledOff, "the node is no longer among those that may be drained".to_owned())
             }
-            _ if server_visit(node).is_none() && (is_completed || was_recovering) => {
+            _ if node.server_visit().is_none() && (is_completed || was_recovering) => {
                 (Phase::Completed, "the node has had its action, and is back in service".to_owned())
             }
             (None, Some(policy)) => (Phase::CalledOff, format!("policy {policy} no longer asks for it")),
@@ -68,7 +67,7 @@ impl Withdrawal {
 /// whether that is done.
 pub fn unmark(tick: &mut Tick<'_>, home: &Query, node: &Node, is_over: bool) -> bool {
     let mut edit = NodeEdit::of(node).waiting(Command::Serve, false);
-    if let Some(mark) = server_visit(node) {
+    if let Some(mark) = node.server_visit() {
         if let Ok(PodFate::Staying(_)) = remove_pod(tick, &mark) {
             return false;
         }

@@ -34,9 +34,8 @@ struct Undoing {
 impl Engine {
     pub fn abort_roll(job: AbortRoll, start: Timestamp) -> Result<Self, Error> {
         job.nodes.check()?;
-        if job.dry_run == DryRun::Server {
-            return Err(Error::Invalid("an abort has only a client dry run".to_owned()));
-        }
+        // Each of its writes waits for the one before, so no server could try them.
+        let job = AbortRoll { dry_run: if job.dry_run == DryRun::None { DryRun::None } else { DryRun::Client }, ..job };
         let abort =
             Abort { job, pending: None, conclusion: Conclusion::Done, handovers: Handovers::default() };
         Ok(Self::new(abort, start, None))
@@ -126,7 +125,7 @@ impl Abort {
             return Ok(None);
         };
         let may_go_down =
-            mark.step == RollStep::Acting && mark.failure.is_none() && !mark.has_rebooted(&node.boot_id);
+            mark.step == RollStep::Acting && mark.failure.is_none() && !(mark.until == Proof::Rebooted && mark.has_rebooted(&node.boot_id));
         let doubt = may_go_down.then(|| "its action may still be under way".to_owned());
         if let Some(why) = ailment(node, pods).or(doubt).filter(|_| node.unschedulable) {
             self.conclusion = self.conclusion.max(Conclusion::Blocked);

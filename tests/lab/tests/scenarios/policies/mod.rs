@@ -3,6 +3,7 @@
 //! A case is a function with nodes and pods of its own, and related cases share a lab.
 
 mod annotations;
+mod cases;
 mod cel;
 mod configuration;
 pub mod desk;

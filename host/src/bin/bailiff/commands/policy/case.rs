@@ -113,7 +113,7 @@ pub async fn run(file: &Path, tested: &Tested, loader: &Loader) -> Result<Outcom
                 .await
         }
         Command::Sweep(sweep) => evaluate(Job::Sweep(&sweep.job(namespace)), sweep.policies).await,
-        Command::Roll(roll) => evaluate(Job::Roll(&roll.job()?), roll.policies.expanded()).await,
+        Command::Roll(roll) => evaluate(Job::Roll(&roll.job(namespace)?), roll.policies.expanded()).await,
         Command::Serve(serve) => {
             evaluate(Job::OnRequest(&serve.drains.job(false)?), serve.policies.expanded()).await
         }
