@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::claims::Approvals;
+pub use super::claims::approvals::{Application, HEARTBEAT, Ledger};
+use super::claims::approvals::{Approval, MAX_VIEW_AGE, Standing};
 use crate::policy::{JobPolicies, Sources};
 use crate::view::marks::OWN_LABEL;
 use crate::view::{Item, Kind, Pod, Query, Store, Unreadable, Update, View};
@@ -25,12 +26,22 @@ pub enum Admission {
     Denied(Reason),
 }
 
-/// What a review needs before it can be answered.
-pub enum Missing {
-    /// A feed of this query, for all objects of a kind.
-    Feed(Query),
-    /// A consistent read of the pod, which may be too new for its feed.
-    Pod(Query),
+/// How far a review has got.
+pub enum Step {
+    Answer(Admission),
+    /// It is allowed once the ledger admits this.
+    Claim(Box<Application>),
+    /// It needs a feed of this query, for all objects of a kind.
+    Feed(Box<Query>),
+    /// It needs a consistent read of the pod, which may be newer than its feed.
+    Read,
+}
+
+/// A kind that has been listed.
+struct Listing {
+    has_json: bool,
+    /// The store shows all that happened to the kind before this time.
+    as_of: Timestamp,
 }
 
 pub struct Reviews {
@@ -38,9 +49,9 @@ pub struct Reviews {
     /// Where Bailiff's own pods are.
     home: String,
     store: Store,
-    /// For each kind that is up to date: whether its objects have their JSON, or why it has none.
-    kinds: BTreeMap<Kind, Result<bool, Unreadable>>,
-    approvals: Approvals,
+    kinds: BTreeMap<Kind, Result<Listing, Unreadable>>,
+    /// The latest version of any pod that the store has been told of.
+    pods_version: Option<u64>,
 }
 
 impl Reviews {
@@ -49,16 +60,9 @@ impl Reviews {
     }
 
     pub fn new(policies: JobPolicies, home: String) -> Self {
-        Self {
-            policies,
-            home,
-            store: Store::default(),
-            kinds: BTreeMap::new(),
-            approvals: Approvals::default(),
-        }
+        Self { policies, home, store: Store::default(), kinds: BTreeMap::new(), pods_version: None }
     }
 
-    /// Approvals keep their claims.
     pub fn swap(&mut self, policies: JobPolicies) {
         self.policies = policies;
     }
@@ -70,10 +74,20 @@ impl Reviews {
         own.into_iter().chain(listed).chain(self.policies.likely_kinds().map(Query::all)).collect()
     }
 
-    /// None until the feed has listed.
-    pub fn state_of(&self, feed: &Query) -> Option<Result<(), Unreadable>> {
+    /// The query for a [`Step::Read`]. It has the JSON, which policies that take over meanwhile may need.
+    pub fn pod_of(review: &Review) -> Query {
+        Query::all(Kind::POD).with_json(true).in_namespace(&review.namespace).named(&review.name)
+    }
+
+    /// Up to when the feed is known to be complete. None until it has listed.
+    pub fn state_of(&self, feed: &Query, now: Timestamp) -> Option<Result<Timestamp, Unreadable>> {
         match self.kinds.get(&feed.kind)? {
-            Ok(has_json) => (*has_json || !feed.json).then_some(Ok(())),
+            Ok(listing) if feed.json && !listing.has_json => None,
+            Ok(listing) if now <= listing.as_of + MAX_VIEW_AGE => Some(Ok(listing.as_of)),
+            Ok(_) => {
+                let why = format!("nothing has confirmed it for {} s", MAX_VIEW_AGE.as_secs());
+                Some(Err(Unreadable { is_provisional: true, ..Unreadable::because(why) }))
+            }
             Err(why) => Some(Err(why.clone())),
         }
     }
@@ -83,90 +97,143 @@ impl Reviews {
         self.kinds.retain(|each, state| each != kind || state.is_err());
     }
 
+    /// The feed has told of all that happened before this time.
+    pub fn confirm(&mut self, feed: &Query, as_of: Timestamp) {
+        if let Some(Ok(listing)) = self.kinds.get_mut(&feed.kind) {
+            listing.as_of = as_of;
+        }
+    }
+
     pub fn observe(&mut self, feed: &Query, update: Update) {
         match update {
-            Update::Listed { items, .. } => {
+            // The objects stay, since they still tell which pods are Bailiff's own.
+            Update::Listed { items: Err(why), .. } => {
+                self.kinds.insert(feed.kind.clone(), Err(why));
+            }
+            Update::Listed { begun, items: Ok(items) } => {
+                self.kinds.insert(feed.kind.clone(), Ok(Listing { has_json: feed.json, as_of: begun }));
                 self.store.clear(&feed.kind);
-                self.kinds.insert(feed.kind.clone(), items.as_ref().map(|_| feed.json).map_err(Clone::clone));
-                for item in items.unwrap_or_default() {
-                    self.put(item);
+                // A server that was restored from a backup has gone back to earlier versions.
+                self.pods_version.take_if(|_| feed.kind == Kind::POD);
+                for item in items {
+                    self.observe(feed, Update::Changed(item));
                 }
             }
-            Update::Changed(item) => self.put(item),
+            Update::Changed(item) => {
+                self.note_version(&item);
+                self.store.put(item);
+            }
             Update::Removed(item) => {
-                self.approvals.free(&item.meta().uid);
+                self.note_version(&item);
                 self.store.remove(&item);
             }
         }
     }
 
-    /// From here on the policies see for themselves that the pod is going.
-    fn put(&mut self, item: Item) {
-        if item.meta().termination.is_some() {
-            self.approvals.free(&item.meta().uid);
-        }
-        self.store.put(item);
+    fn note_version(&mut self, item: &Item) {
+        self.pods_version = self.pods_version.max(item.pod().and_then(|pod| pod.version.parse().ok()));
     }
 
-    /// `read` is the result of a [`Missing::Pod`], once there is one.
+    /// `read` is the result of a [`Step::Read`], once there is one. `ledger` may be an old copy: it can refuse a
+    /// claim or show it to be held, but not grant it.
     pub fn review(
-        &mut self,
+        &self,
         review: &Review,
         read: Option<&[Item]>,
+        ledger: &Ledger,
         now: Timestamp,
-    ) -> Result<Result<Admission, Missing>, Error> {
-        let is_own =
-            |pod: &Pod| pod.meta.namespace == self.home && pod.meta.label(OWN_LABEL.0) == Some(OWN_LABEL.1);
-        let pod = match self.find_pod(review, read) {
-            Ok(Some(pod)) if !is_own(&pod) && !pod.is_terminating() => pod,
-            // The server itself refuses to evict a pod that is not there.
-            Ok(_) => return Ok(Ok(Admission::Allowed)),
-            Err(query) => return Ok(Err(Missing::Pod(*query))),
+    ) -> Result<Step, Error> {
+        let (pod, as_of, batch) = match self.prepare(review, read, now) {
+            Ok(prepared) => prepared,
+            Err(step) => return Ok(step),
         };
-        let each = match self.gather(&pod, review, now) {
-            Ok(batch) => self.policies.set.judge(&batch)?.swap_remove(0),
-            Err(feed) => return Ok(Err(Missing::Feed(*feed))),
-        };
-        Ok(Ok(match (*each.ruling.decision, self.approvals.objection(&pod, &each.claims, now)) {
-            (Decision::Deny, _) => Admission::Denied(each.ruling.reason),
-            (Decision::Hold, _) => Admission::Held(each.ruling.reason),
-            (Decision::Allow, Some(full)) => Admission::Held(full),
-            (Decision::Allow, None) if review.dry_run => Admission::Allowed,
-            (Decision::Allow, None) => self
-                .approvals
-                .hold(&pod, &each.claims, now)
-                .map_or_else(Admission::Held, |()| Admission::Allowed),
+        let mut each = self.policies.set.judge(&batch)?.swap_remove(0);
+        each.claims.retain(|claim| claim.usage.budget().is_none());
+        Ok(Step::Answer(match *each.ruling.decision {
+            Decision::Deny => Admission::Denied(each.ruling.reason),
+            Decision::Hold => Admission::Held(each.ruling.reason),
+            Decision::Allow if each.claims.is_empty() => Admission::Allowed,
+            Decision::Allow => {
+                let departed = ledger.approvals().filter(|(uid, approval)| self.shows_going(uid, approval));
+                let application = Application {
+                    departed: departed.map(|(uid, _)| uid.clone()).collect(),
+                    is_dry_run: review.dry_run,
+                    ..Application::new(pod.target(), each.claims, as_of)
+                };
+                match ledger.check(&application, now) {
+                    Ok(Standing::Free) => return Ok(Step::Claim(Box::new(application))),
+                    Ok(Standing::Held) => Admission::Allowed,
+                    Err(reason) => Admission::Held(reason),
+                }
+            }
         }))
     }
 
-    /// The error is the read that would tell. It has the JSON, which policies that take over meanwhile may need.
-    fn find_pod(&self, review: &Review, read: Option<&[Item]>) -> Result<Option<Arc<Pod>>, Box<Query>> {
-        let pods = self.policies.subjects(Kind::POD);
+    /// The pod, up to when the pods are known, and what the policies are to see. The error is what comes instead.
+    fn prepare(
+        &self,
+        review: &Review,
+        read: Option<&[Item]>,
+        now: Timestamp,
+    ) -> Result<(Arc<Pod>, Timestamp, wit::Batch), Step> {
+        let is_own =
+            |pod: &Pod| pod.meta.namespace == self.home && pod.meta.label(OWN_LABEL.0) == Some(OWN_LABEL.1);
         let is_meant = |pod: &&Arc<Pod>| review.uid.as_ref().is_none_or(|uid| *uid == pod.meta.uid);
-        let known = self.state_of(&pods).and(self.store.get(&Kind::POD, &review.namespace, &review.name));
-        match read.map_or(known, <[_]>::first).and_then(Item::pod).filter(is_meant) {
-            None if read.is_none() => {
-                Err(pods.with_json(true).in_namespace(&review.namespace).named(&review.name).into())
-            }
-            found => Ok(found.cloned()),
+        let known = self.store.get(&Kind::POD, &review.namespace, &review.name);
+        let pod = match read.map_or(known, <[_]>::first).and_then(Item::pod).filter(is_meant) {
+            Some(pod) if is_own(pod) => return Err(Step::Answer(Admission::Allowed)),
+            Some(pod) if !pod.is_terminating() => pod,
+            // A namesake may have taken its place.
+            _ if read.is_none() => return Err(Step::Read),
+            // It is going already, or the server itself refuses to evict a pod that is not there.
+            _ => return Err(Step::Answer(Admission::Allowed)),
+        };
+        let pods = self.policies.subjects(Kind::POD);
+        match self.state_of(&pods, now) {
+            Some(Ok(as_of)) => Ok((pod.clone(), as_of, self.gather(pod, review, now)?)),
+            _ => Err(self.lacking(pods, now)),
         }
     }
 
-    /// The error is a feed that is lacking.
-    fn gather(&self, pod: &Arc<Pod>, review: &Review, now: Timestamp) -> Result<wit::Batch, Box<Query>> {
-        let mut lacking = self.policies.subjects(Kind::POD);
+    fn gather(&self, pod: &Arc<Pod>, review: &Review, now: Timestamp) -> Result<wit::Batch, Step> {
+        let mut last = self.policies.subjects(Kind::POD);
+        // Policies are told of a kind that may not be read, but are not asked while one is only out of reach.
         let answer = |query: &Query| {
-            lacking = Query::all(query.kind.clone()).with_json(query.json);
-            Some(self.state_of(&lacking)?.and_then(|()| self.store.answer(query)))
+            last = Query::all(query.kind.clone()).with_json(query.json);
+            match self.state_of(&last, now)? {
+                Ok(_) => Some(self.store.answer(query)),
+                Err(why) if why.is_provisional => None,
+                Err(why) => Some(Err(why)),
+            }
         };
         let shown = self.policies.subjects(Kind::POD).shape(Item::Pod(pod.clone()));
         let gathered = View::default().read_through(now, answer, |view| {
             let pods = shown.pod().into_iter().cloned().collect();
             self.policies.gather(view, pods, Sources::ONCE, |_| wit::History::default())
         });
-        let mut batch = gathered.ok_or(lacking)?.batch;
+        let Some(gathered) = gathered else { return Err(self.lacking(last, now)) };
+        let mut batch = gathered.batch;
         batch.request.dry_run = review.dry_run;
         batch.request.options.grace_seconds = review.grace_seconds;
         Ok(batch)
+    }
+
+    /// A first list is waited for. A feed that is in trouble may be so for long.
+    fn lacking(&self, feed: Query, now: Timestamp) -> Step {
+        let Some(Err(why)) = self.state_of(&feed, now) else { return Step::Feed(Box::new(feed)) };
+        let message = format!("Bailiff's view of {feed} is out of date: {}", why.message);
+        Step::Answer(Admission::Held(Reason::new("view-stale", message)))
+    }
+
+    /// Whether the policies see for themselves that an approved pod is going or gone. The versions of one kind
+    /// are ordered, and where they are not numbers, the approval stands until it lapses.
+    fn shows_going(&self, uid: &str, approval: &Approval) -> bool {
+        let found = self.store.get(&Kind::POD, &approval.namespace, &approval.name).and_then(Item::pod);
+        match found.filter(|pod| pod.meta.uid == uid) {
+            Some(pod) => pod.is_terminating(),
+            None => {
+                approval.resource_version.parse::<u64>().is_ok_and(|seen| Some(seen) <= self.pods_version)
+            }
+        }
     }
 }

@@ -171,7 +171,7 @@ impl Lease {
     }
 }
 
-fn leases() -> Resource {
+pub fn leases() -> Resource {
     Resource {
         kind: Kind::new("coordination.k8s.io/v1", "Lease"),
         plural: "leases".to_owned(),

@@ -1,14 +1,13 @@
 //! Claims: what is held, by whom, and until what is seen. Policies set the capacities; nothing here knows what a
 //! key stands for.
 
-mod approvals;
+pub mod approvals;
 mod evictions;
 mod room;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use approvals::Approvals;
 pub use evictions::{Evictions, OFFER_INTERVAL};
 pub use room::Room;
 

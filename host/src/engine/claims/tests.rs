@@ -1,3 +1,4 @@
+use super::approvals::{Application, Ledger, Standing};
 use super::*;
 use crate::Reason;
 use crate::engine::testing::*;
@@ -77,31 +78,95 @@ fn a_budget_that_lists_the_pod_anew_counts_the_unit_itself() {
     }
 }
 
+/// Judged at this second, on a view that is up to date.
+fn application(name: &str, usage: Usage, at: u64) -> Application {
+    Application::new(pod(name).target(), vec![claim(of_budget(0)), claim(usage)], second(at))
+}
+
+/// A ledger in which these pods took a unit each at second 0, as another replica reads it.
+fn approved(pods: &[&str]) -> Ledger {
+    let mut ledger = Ledger::default();
+    for name in pods {
+        ledger.admit(&application(name, of_key(9), 0), second(0)).unwrap();
+    }
+    Ledger::decode(Some(&ledger.encode()), true, second(0)).unwrap()
+}
+
+/// The code of the refusal.
+fn refusal(ledger: &mut Ledger, application: &Application, now: u64) -> Option<String> {
+    ledger.admit(application, second(now)).err().map(|reason| reason.code)
+}
+
 #[test]
 fn an_approval_holds_its_keys_for_one_turn() {
-    let claims = [claim(of_budget(0)), claim(of_key(1))];
-    for (case, asking, now, expected) in [
-        ("another pod", "b", 29, Some("full")),
-        ("another pod, after the turn", "b", 30, None),
-        ("the same pod", "a", 18, None),
-        ("the same pod, too late to land", "a", 19, Some("turn-over")),
-        ("the same pod, while it yields", "a", 35, Some("turn-over")),
-        ("the same pod, for a new turn", "a", 36, None),
+    for (case, asking, as_of, now, expected) in [
+        ("another pod", "b", 29, 29, Some("full")),
+        ("another pod, by a clock that may be ahead", "b", 31, 31, Some("full")),
+        ("another pod, after the turn", "b", 32, 32, None),
+        ("another pod, on a view from within the turn", "b", 29, 44, Some("full")),
+        ("another pod, on too old a view", "b", 40, 56, Some("view-stale")),
+        ("the same pod", "a", 18, 18, None),
+        ("the same pod, too late to land", "a", 19, 19, Some("turn-over")),
+        ("the same pod, while it yields", "a", 42, 42, Some("turn-over")),
+        ("the same pod, for a new turn", "a", 43, 43, None),
     ] {
-        let mut approvals = Approvals::default();
-        approvals.hold(&pod("a"), &claims, second(0)).unwrap();
-        let (asking, now) = (pod(asking), second(now));
-        let refusal = approvals
-            .objection(&asking, &claims, now)
-            .or_else(|| approvals.hold(&asking, &claims, now).err());
-        assert_eq!(refusal.map(|reason| reason.code).as_deref(), expected, "{case}");
+        let asking = application(asking, of_key(1), as_of);
+        assert_eq!(refusal(&mut approved(&["a"]), &asking, now).as_deref(), expected, "{case}");
     }
 }
 
 #[test]
-fn an_approval_ends_when_its_pod_is_seen_to_go() {
-    let (mut approvals, claims) = (Approvals::default(), [claim(of_key(1))]);
-    approvals.hold(&pod("a"), &claims, second(0)).unwrap();
-    approvals.free("a");
-    assert_eq!(approvals.objection(&pod("b"), &claims, second(1)), None);
+fn only_a_new_claim_changes_the_ledger() {
+    let mut ledger = approved(&["a"]);
+    let before = ledger.encode();
+    let dry_run = Application { is_dry_run: true, ..application("b", of_key(2), 1) };
+
+    assert_eq!(ledger.check(&application("a", of_key(1), 1), second(1)), Ok(Standing::Held));
+    for asking in [application("a", of_key(1), 1), application("b", of_key(1), 1), dry_run] {
+        refusal(&mut ledger, &asking, 1);
+        assert_eq!(ledger.encode(), before, "{asking:?}");
+    }
+}
+
+#[test]
+fn an_approval_that_one_reader_passes_over_still_binds_the_others() {
+    let mut ledger = approved(&["a"]);
+    let caught_up = Application { departed: ["a".to_owned()].into(), ..application("b", of_key(1), 1) };
+
+    assert_eq!(refusal(&mut ledger, &caught_up, 1), None);
+    assert_eq!(refusal(&mut ledger, &application("c", of_key(2), 1), 1).as_deref(), Some("full"));
+}
+
+#[test]
+fn a_drain_counts_its_own_pods_unless_others_share_the_key() {
+    for (holders, capacity, expected) in [(&["a"][..], 1, None), (&["a", "other"], 2, Some("full"))] {
+        let next = Application { own: ["a".to_owned()].into(), ..application("b", of_key(capacity), 1) };
+        assert_eq!(refusal(&mut approved(holders), &next, 1).as_deref(), expected, "{holders:?}");
+    }
+}
+
+#[test]
+fn a_ledger_that_is_lost_admits_nothing_until_its_approvals_have_lapsed() {
+    for (case, stored, has_existed, expected) in [
+        ("the first", None, false, None),
+        ("deleted", None, true, Some("ledger-lost")),
+        ("not JSON", Some("{"), false, Some("ledger-lost")),
+        ("other JSON", Some(r#"{"version": 1, "approvals": []}"#), true, Some("ledger-lost")),
+    ] {
+        let mut ledger = Ledger::decode(stored, has_existed, second(0)).unwrap();
+        assert_eq!(refusal(&mut ledger, &application("a", of_key(1), 33), 33).as_deref(), expected, "{case}");
+        assert_eq!(refusal(&mut ledger, &application("a", of_key(1), 34), 34), None, "{case}");
+    }
+    let later = Ledger::decode(Some(r#"{"version": 2}"#), true, second(0));
+    assert_eq!(later.unwrap_err().code, "ledger-unreadable");
+}
+
+#[test]
+fn a_full_ledger_has_room_again_once_approvals_have_lapsed() {
+    let bulky = |name: &str| Usage::Exclusive(Exclusive { key: name.repeat(150 << 10), value: name.into() });
+    let mut ledger = Ledger::default();
+
+    assert_eq!(refusal(&mut ledger, &application("a", bulky("a"), 0), 0), None);
+    assert_eq!(refusal(&mut ledger, &application("b", bulky("b"), 48), 48).as_deref(), Some("ledger-full"));
+    assert_eq!(refusal(&mut ledger, &application("b", bulky("b"), 49), 49), None);
 }

@@ -56,6 +56,10 @@ impl<'a> Outbox<'a> {
         let mut removal = Removal::new(ruled.pod.target(), ruled.grace(), terms);
         // Had it been given back meanwhile, its replacement would be going too.
         removal.is_pinned |= ruled.pod.is_released();
+        if self.mode.dry_run == DryRun::None && !ruled.pod.is_terminating() {
+            let keys = ruled.ruling().claims.iter().filter(|claim| claim.usage.budget().is_none());
+            removal.claims = keys.cloned().collect();
+        }
         self.sent.push(ruled);
         match (&self.mode.route, &ruled.ruling().bypass) {
             (Route::Api, None) => tick.send(Write::Evict(removal), &ruled.basis()),

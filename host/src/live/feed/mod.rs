@@ -1,5 +1,7 @@
 //! Keeps one query of the view fed: by one read, by a watch or, without the right to watch, by polling.
 
+mod confirmed;
+
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -48,11 +50,36 @@ enum Abandoned {
     Failed(Failure),
 }
 
+impl From<Failure> for Abandoned {
+    fn from(failure: Failure) -> Self {
+        match failure.code() {
+            Some(StatusCode::FORBIDDEN | StatusCode::METHOD_NOT_ALLOWED) => Self::Forbidden,
+            // Starting again with a list is always right, even against a server restored from a backup.
+            _ => Self::Failed(failure),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Watch {
+    Plain,
+    Confirmed,
+}
+
 impl Feed {
-    pub async fn run(mut self) {
+    pub async fn run(self) {
+        self.run_with(Watch::Plain).await;
+    }
+
+    /// For a whole kind. It also tells every few seconds up to when it has missed nothing.
+    pub async fn run_confirmed(self) {
+        self.run_with(Watch::Confirmed).await;
+    }
+
+    async fn run_with(mut self, watch: Watch) {
         let mut failures = 0;
         loop {
-            let failure = match self.supply(&mut failures).await {
+            let failure = match self.supply(watch, &mut failures).await {
                 Ok(()) => return,
                 Err(failure) => failure,
             };
@@ -95,7 +122,7 @@ impl Feed {
         tokio::time::sleep(pause).await;
     }
 
-    async fn supply(&mut self, failures: &mut u32) -> Result<(), Failure> {
+    async fn supply(&mut self, watch: Watch, failures: &mut u32) -> Result<(), Failure> {
         let api = self.context.api.clone();
         let resource = self.context.resource(&self.query.kind).await?;
         let scope = (self.query.kind.clone(), self.query.namespace.clone());
@@ -105,7 +132,11 @@ impl Feed {
                 && may_watch
                 && let Ok(_place) = self.context.watches.try_acquire()
             {
-                match self.watch(&resource, failures).await {
+                let abandoned = match watch {
+                    Watch::Plain => self.watch(&resource, failures).await,
+                    Watch::Confirmed => self.watch_confirmed(&resource, failures).await,
+                };
+                match abandoned {
                     Abandoned::Forbidden => {
                         lock(&api.unwatchable).insert(scope.clone());
                     }
@@ -187,16 +218,7 @@ impl Feed {
                     }
                     self.tell(News::Update(update));
                 }
-                Err(failure)
-                    if matches!(
-                        failure.code(),
-                        Some(StatusCode::FORBIDDEN | StatusCode::METHOD_NOT_ALLOWED)
-                    ) =>
-                {
-                    return Abandoned::Forbidden;
-                }
-                // Starting again with a list is always right, even against a server restored from a backup.
-                Err(failure) => return Abandoned::Failed(failure),
+                Err(failure) => return failure.into(),
             }
         }
     }
