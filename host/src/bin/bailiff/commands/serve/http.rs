@@ -1,7 +1,8 @@
 //! A small HTTP server, with or without TLS.
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,14 +14,15 @@ use hyper::body::{Bytes, Incoming};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use serde_json::json;
+use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
-use tokio::sync::{Semaphore, watch};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
-use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use super::log::Log;
+use super::tls::Tls;
 
 /// How long a handshake, and then a body, gets to arrive.
 pub const ARRIVAL_TIME: Duration = Duration::from_secs(5);
@@ -50,7 +52,7 @@ pub trait Routes: Send + Sync + 'static {
 }
 
 pub async fn listen(server: &str, address: SocketAddr, flag: &str, log: &Log) -> Result<TcpListener> {
-    let listener = TcpListener::bind(address).await;
+    let listener = bind(address).await;
     let listener =
         listener.with_context(|| format!("cannot listen on {address}, which {flag} can change"))?;
     let address = listener.local_addr()?;
@@ -61,10 +63,25 @@ pub async fn listen(server: &str, address: SocketAddr, flag: &str, log: &Log) ->
     Ok(listener)
 }
 
+/// `[::]` stands for every address of both families, whatever the machine's default, and on one without IPv6 too.
+async fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    if address.ip() != Ipv6Addr::UNSPECIFIED {
+        return TcpListener::bind(address).await;
+    }
+    let Ok(socket) = TcpSocket::new_v6() else {
+        return TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await;
+    };
+    SockRef::from(&socket).set_only_v6(false)?;
+    // As `TcpListener::bind` does. On Windows it would let others take the port.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(MAX_CONNECTIONS)
+}
+
 /// Once `stop` is cancelled, it ends the requests under way and returns.
 pub async fn serve(
     listener: TcpListener,
-    tls: Option<watch::Receiver<TlsAcceptor>>,
+    tls: Option<Arc<Tls>>,
     routes: impl Routes,
     stop: CancellationToken,
 ) {
@@ -78,7 +95,7 @@ pub async fn serve(
         };
         // Without it an answer is only later.
         let _ = stream.set_nodelay(true);
-        let tls = tls.as_ref().map(|tls| tls.borrow().clone());
+        let tls = tls.clone();
         let routes = routes.clone();
         let stop = stop.clone();
         tokio::spawn(async move {
@@ -86,7 +103,7 @@ pub async fn serve(
             match tls {
                 None => converse(stream, &*routes, &stop).await,
                 Some(tls) => {
-                    if let Ok(Ok(stream)) = timeout(ARRIVAL_TIME, tls.accept(stream)).await {
+                    if let Ok(Some(stream)) = timeout(ARRIVAL_TIME, tls.accept(stream)).await {
                         converse(stream, &*routes, &stop).await;
                     }
                 }

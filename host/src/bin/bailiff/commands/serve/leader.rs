@@ -32,7 +32,6 @@ pub async fn reach(lease: &mut Lease, log: &Log) -> Result<()> {
 }
 
 pub struct Leader {
-    pub lease_duration: Duration,
     pub cluster: Cluster,
     pub duties: Duties,
     pub policies: watch::Receiver<Policies>,
@@ -76,7 +75,7 @@ impl Leader {
         log.info(&format!("holding the Lease {lease}"), json!({"event": "leading"}));
         metrics.leader.set(1);
         let lost = CancellationToken::new();
-        let drain = || self.cluster.drain_on_request(self.duties.drain.clone(), self.policies.clone());
+        let drain = || self.cluster.keep_draining(self.duties.drain.clone(), self.policies.clone());
         let drains = self.keep((stop, &lost), drain, |change| metrics.follow(change));
         let sweeps = async {
             if let Some(job) = &self.duties.sweep {
@@ -103,16 +102,10 @@ impl Leader {
         Ok(ended?)
     }
 
-    /// Says so if the Lease is not won at once, and warns if it stays another's.
+    /// Says so if the Lease is not won at once.
     async fn stand_by(&self, lease: &str) {
         tokio::time::sleep(RETRY_PAUSE).await;
         self.watchers.log.info(&format!("waiting for the Lease {lease}"), json!({"event": "standing-by"}));
-        // By then a holder that had died would have been replaced.
-        tokio::time::sleep(self.lease_duration * 4 / 3).await;
-        if self.duties.reviews {
-            let message = "several replicas are running, and each counts only the claims of the reviews that it answers";
-            self.watchers.log.warn("several-webhooks", message);
-        }
     }
 
     /// Runs endless work until it is told to stop or the Lease is lost, and starts it again when it fails.

@@ -1,5 +1,6 @@
 //! `serve`: wires the library's endless jobs to a Lease, to files that change, and to HTTP.
 
+mod drains;
 mod files;
 mod http;
 mod leader;
@@ -18,7 +19,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
-use bailiff_host::{Pick, Sweep};
+use bailiff_host::{Reason, Sweep};
+use clap::builder::NonEmptyStringValueParser;
+use drains::DrainFlags;
 use leader::Leader;
 use log::Log;
 use metrics::Metrics;
@@ -27,7 +30,6 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::nodes::Manner;
 use super::pods::Threshold;
 use crate::connection::Connection;
 use crate::exit::Exit;
@@ -41,11 +43,8 @@ use crate::values;
 #[command(mut_arg("ignore_daemonsets", |arg| arg.default_value("true")))]
 #[command(mut_arg("terminated_threshold", |arg| arg.requires("sweep")))]
 pub struct Serve {
-    /// Only drain nodes that match this label selector
-    #[arg(short = 'l', long, value_parser = values::selector)]
-    selector: Option<String>,
     #[command(flatten)]
-    manner: Manner,
+    drains: DrainFlags,
     /// Also clear away finished, orphaned and stuck pods
     #[arg(long)]
     sweep: bool,
@@ -55,7 +54,7 @@ pub struct Serve {
     /// Where /healthz, /readyz and /metrics are served
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8734", help_heading = "Server")]
     listen: SocketAddr,
-    /// Answer admission reviews of evictions at /review on this address, such as 0.0.0.0:8443
+    /// Answer admission reviews of evictions at /review on this address, such as `[::]:8443`
     #[arg(long, value_name = "ADDRESS", requires_all = ["tls_cert", "tls_key"], help_heading = "Server")]
     webhook: Option<SocketAddr>,
     /// The webhook's certificate, in PEM
@@ -64,10 +63,16 @@ pub struct Serve {
     /// The webhook's key, in PEM
     #[arg(long, value_name = "FILE", requires = "webhook", help_heading = "Server")]
     tls_key: Option<PathBuf>,
-    /// Have the webhook allow everything, and only report what it would have refused
-    #[arg(long, requires = "webhook", help_heading = "Server")]
+    /// Only answer callers with a client certificate from an authority in this file, in PEM
+    #[arg(long, value_name = "FILE", requires = "webhook", help_heading = "Server")]
+    client_ca: Option<PathBuf>,
+    /// Only take a client certificate with this common name; may be repeated
+    #[arg(long, value_name = "NAME", requires = "client_ca", value_parser = NonEmptyStringValueParser::new(), help_heading = "Server")]
+    client_name: Vec<String>,
+    /// Only report what the webhook would have refused, and the drains that policies ask for
+    #[arg(long, help_heading = "Server")]
     report_only: bool,
-    /// The Lease that replicas share, in the namespace of -n or of the context
+    /// The Lease that replicas share, in the namespace of -n or of the context. NAME-claims holds their claims
     #[arg(long, value_name = "NAME", default_value = "bailiff", value_parser = values::object_name, help_heading = "Server")]
     lease: String,
     /// How long a leader that has died keeps the Lease
@@ -130,14 +135,14 @@ impl Serve {
         let mut sweep = Sweep::default();
         sweep.terminated_threshold = self.threshold.kept();
         let duties = Duties {
-            drain: self.manner.job(Pick::Selector(self.selector.unwrap_or_default()))?,
+            drain: self.drains.job(self.report_only)?,
             sweep: self.sweep.then_some(sweep),
             reviews: self.webhook.is_some(),
         };
         let mut source = Source::new(self.policies.expanded(), duties.clone(), watchers.clone());
         let first = source.load().await?;
         let connected = connection.connect().await?;
-        let cluster = connected.cluster.page_size(self.manner.chunk_size);
+        let mut cluster = connected.cluster.page_size(self.drains.chunk_size());
         source.announce(&first);
         let (current, policies) = watch::channel(first);
         source.keep_loading(current)?;
@@ -147,10 +152,20 @@ impl Serve {
         let listener = http::listen("status", self.listen, "--listen", log).await?;
         tokio::spawn(http::serve(listener, None, status, CancellationToken::new()));
 
-        let mut webhook = None;
+        let (mut webhook, callers_are_verified) = (None, self.client_ca.is_some());
         if let (Some(address), Some(certificate), Some(key)) = (self.webhook, self.tls_cert, self.tls_key) {
-            let tls = tls::Identity { certificate, key }.keep_loading(log.clone())?;
-            let reviewer = Arc::new(cluster.reviewer(policies.clone(), &connected.namespace).await?);
+            let identity =
+                tls::Identity { certificate, key, client_ca: self.client_ca, client_names: self.client_name };
+            let tls = Arc::new(identity.keep_loading(watchers.clone())?);
+            let warnings = log.clone();
+            let warn = move |reason: &Reason| warnings.warn(&reason.code, &reason.to_string());
+            let ledger = format!("{}-claims", self.lease);
+            let sharing = cluster.clone().sharing_claims(&connected.namespace, &ledger, warn);
+            let reviewer = Arc::new(sharing.reviewer(policies.clone(), &connected.namespace).await?);
+            // Approvals that are only reported must not hold up a drain.
+            if !self.report_only {
+                cluster = sharing;
+            }
             webhook = Some((http::listen("webhook", address, "--webhook", log).await?, tls, reviewer));
         }
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "bailiff".to_owned());
@@ -160,6 +175,7 @@ impl Serve {
         if let Some((listener, tls, reviewer)) = webhook {
             let routes = webhook::Webhook {
                 reviewer: reviewer.clone(),
+                callers_are_verified,
                 only_reports: self.report_only,
                 watchers: watchers.clone(),
             };
@@ -168,9 +184,7 @@ impl Serve {
         }
 
         is_ready.store(true, Ordering::Relaxed);
-        Leader { lease_duration: self.lease_duration, cluster, duties, policies, watchers }
-            .run(lease, stop)
-            .await;
+        Leader { cluster, duties, policies, watchers }.run(lease, stop).await;
         if let Some(reviews) = reviews {
             reviews.await?;
         }

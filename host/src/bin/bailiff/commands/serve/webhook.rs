@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bailiff_host::{Admission, Review, Reviewer};
+use bailiff_host::{Admission, Caller, Review, Reviewer};
 use http::{Method, Request, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
@@ -18,7 +18,7 @@ use crate::output::inert;
 
 const MAX_BODY_MEBIBYTES: usize = 1;
 
-/// Below the time that the API server gives a webhook, after which it would let the pod go unasked.
+/// Below the time that the API server gives a webhook, after which it may let the pod go unasked.
 const VERDICT_TIME: Duration = Duration::from_secs(3);
 
 /// None if the request is about anything but an eviction.
@@ -35,8 +35,19 @@ fn eviction(request: &AdmissionRequest<DynamicObject>) -> Option<Review> {
         .then_some(review)
 }
 
+fn caller(request: &AdmissionRequest<DynamicObject>) -> Caller {
+    let (user, mut caller) = (request.user_info.clone(), Caller::default());
+    caller.user = user.username.unwrap_or_default();
+    caller.uid = user.uid.unwrap_or_default();
+    caller.groups = user.groups.unwrap_or_default();
+    caller.extra = user.extra.unwrap_or_default();
+    caller
+}
+
 pub struct Webhook {
     pub reviewer: Arc<Reviewer>,
+    /// Whether each connection has shown the API server's client certificate.
+    pub callers_are_verified: bool,
     pub only_reports: bool,
     pub watchers: Watchers,
 }
@@ -84,7 +95,14 @@ impl Webhook {
         // It allows the request until it is changed.
         let mut response = AdmissionResponse::from(request);
         let Some(review) = eviction(request) else { return response };
-        let (answer, why) = match timeout(VERDICT_TIME, self.reviewer.review(&review)).await {
+        let verdict = async {
+            if self.callers_are_verified {
+                self.reviewer.review(&review).await
+            } else {
+                self.reviewer.review_unverified(&review, &caller(request)).await
+            }
+        };
+        let (answer, why) = match timeout(VERDICT_TIME, verdict).await {
             Ok(Ok(Admission::Allowed)) => {
                 self.watchers.metrics.count_review("allowed");
                 return response;
