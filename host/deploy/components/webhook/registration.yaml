@@ -6,6 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/name: bailiff
 spec:
+  ipFamilyPolicy: PreferDualStack
   selector:
     app.kubernetes.io/name: bailiff
   ports:
@@ -30,7 +31,7 @@ webhooks:
     namespaceSelector:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [bailiff]}
-    # Its outage must not stop every drain in the cluster. Budgets hold without it.
+    # Its outage must not stop every drain in the cluster. Budgets hold without it. See ../fail-closed.
     failurePolicy: Ignore
     # An approval holds the pod's claims.
     sideEffects: NoneOnDryRun
