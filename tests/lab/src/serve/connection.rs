@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use http::header::{CONTENT_TYPE, HOST};
 use http::{Method, Request};
@@ -14,7 +15,12 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
-use tokio_rustls::rustls::pki_types::ServerName;
+use tokio_rustls::rustls::ClientConfig;
+use tokio_rustls::rustls::client::Resumption;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
 
 use crate::task::Task;
 use crate::tls::Identity;
@@ -35,6 +41,19 @@ impl Endpoint {
     /// The same webhook, for a new client that trusts only this certificate.
     pub fn trusting(&self, identity: &Identity) -> Self {
         Self::new(self.address, identity)
+    }
+
+    /// The same webhook, for a new client that has this certificate and key, in PEM.
+    pub fn presenting(&self, certificate: &str, key: &str) -> Self {
+        let chain =
+            vec![CertificateDer::from_pem_slice(certificate.as_bytes()).expect("it is a certificate")];
+        let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).expect("it is a key");
+        let certified = CertifiedKey::from_der(chain, key, &aws_lc_rs::default_provider());
+        let mut config = ClientConfig::clone(self.tls.config());
+        config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(certified.expect("they match")));
+        // A resumed session would go on under the certificate that began it.
+        config.resumption = Resumption::disabled();
+        Self { address: self.address, tls: Arc::new(config).into() }
     }
 
     /// Opens a connection for any number of requests.
@@ -93,10 +112,14 @@ impl Connection {
 
     /// Asks about an eviction of the pod `key`. It is an error if the API server would not take the answer.
     pub async fn review(&mut self, key: &str) -> io::Result<Answer> {
-        let question = admission_review(key);
+        self.ask(&admission_review(key)).await
+    }
+
+    /// The same for any AdmissionReview.
+    pub async fn ask(&mut self, question: &Value) -> io::Result<Answer> {
         // The API server adds the query.
         let reply = self.send(Method::POST, "/review?timeout=5s", &question.to_string()).await?;
-        Answer::to(&question, &reply).ok_or_else(|| io::Error::other(format!("{reply:?} is no answer")))
+        Answer::to(question, &reply).ok_or_else(|| io::Error::other(format!("{reply:?} is no answer")))
     }
 
     async fn exchange(&mut self, request: Request<Full<Bytes>>) -> io::Result<Reply> {

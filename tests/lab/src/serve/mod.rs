@@ -1,6 +1,7 @@
 //! A running `bailiff serve`: its log, its routes and its webhook.
 
 mod connection;
+mod service;
 mod volume;
 
 use std::net::SocketAddr;
@@ -10,6 +11,7 @@ use http::Method;
 use serde_json::{Value, json};
 
 pub use self::connection::{Answer, Connection, Endpoint, Reply, admission_review};
+use self::service::Service;
 pub use self::volume::Volume;
 use crate::api::Kind;
 use crate::command::{Invocation, Output, Running};
@@ -122,16 +124,28 @@ impl Serving<'_> {
     ///
     /// Evictions fail while it does not answer, so that an outage cannot pass for an approval.
     pub async fn register(&mut self) {
-        let mut configuration = registration("evictions.bailiff.test", Value::Null);
-        configuration["metadata"]["labels"] = json!({"app.kubernetes.io/name": "bailiff"});
-        self.register_as(configuration).await;
+        self.register_as(every_eviction()).await;
+    }
+
+    /// The same for this server and another replica, through a stand-in for their Service.
+    pub async fn register_with(&mut self, other: &mut Serving<'_>) -> Service {
+        let service =
+            Service::start(vec![self.address("webhook").await, other.address("webhook").await]).await;
+        self.register_at(service.address, every_eviction()).await;
+        service
     }
 
     /// Stores a ValidatingWebhookConfiguration with this server's address, and waits until it is called.
-    pub async fn register_as(&mut self, mut configuration: Value) {
-        let lab = self.lab;
-        let url = format!("https://{}/review", self.address("webhook").await);
-        configuration["webhooks"][0]["clientConfig"] = lab.webhook_client(&url);
+    pub async fn register_as(&mut self, configuration: Value) {
+        let address = self.address("webhook").await;
+        self.register_at(address, configuration).await;
+    }
+
+    async fn register_at(&mut self, address: SocketAddr, mut configuration: Value) {
+        let (lab, url) = (self.lab, format!("https://{address}/review"));
+        for webhook in configuration["webhooks"].as_array_mut().expect("it needs webhooks") {
+            webhook["clientConfig"] = lab.webhook_client(&url);
+        }
         let name = configuration["metadata"]["name"].as_str().expect("it needs a name").to_owned();
         let before = self.metric("bailiff_reviews_total", &[]).await;
         if lab.find(REGISTRATIONS, &name).await.is_some() {
@@ -178,6 +192,12 @@ impl Serving<'_> {
         })
         .await
     }
+}
+
+fn every_eviction() -> Value {
+    let mut configuration = registration("evictions.bailiff.test", Value::Null);
+    configuration["metadata"]["labels"] = json!({"app.kubernetes.io/name": "bailiff"});
+    configuration
 }
 
 impl Drop for Serving<'_> {

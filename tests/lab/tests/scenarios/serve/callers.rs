@@ -4,9 +4,6 @@ use jiff::Timestamp;
 
 use super::*;
 
-/// Why `pace` holds a pod while another has the workload's turn.
-const TURN_TAKEN: &str = "another of its pods is going";
-
 #[tokio::test]
 async fn kubectl_and_every_other_caller_obey_the_webhook() {
     let lab = Lab::start().await;
@@ -36,6 +33,8 @@ async fn kubectl_and_every_other_caller_obey_the_webhook() {
 #[tokio::test]
 async fn an_approval_is_not_renewed_and_its_turn_passes_on_after_thirty_seconds() {
     let (usable, whole, pause) = (secs(30 - 12), secs(30), millis(500));
+    // For how long the pod then yields, and the most that clocks and an old view add to its claim.
+    let (yielding, leeway) = (secs(13), secs(2 + 15));
     let lab = Lab::start().await;
     let pods = deploy_with_spare(&lab, "web", 2).await;
     let (one, other) = (pods[0].key(), pods[1].key());
@@ -67,14 +66,14 @@ async fn an_approval_is_not_renewed_and_its_turn_passes_on_after_thirty_seconds(
         tokio::time::sleep(pause).await;
         // It asks first each time, and must not take the turn again.
         let is_taken_again = server.review(&one).await.allowed;
-        assert!(!is_taken_again || Timestamp::now() >= earliest + whole + secs(6), "it did not yield");
+        assert!(!is_taken_again || Timestamp::now() >= earliest + whole + yielding, "it did not yield");
         if is_taken_again {
             latest = Timestamp::now();
         }
         let asked = Timestamp::now();
         let answer = evict(&lab, &other).await;
         let is_claimed = answer.message.contains(TURN_TAKEN);
-        assert!(!is_claimed || asked <= latest + whole, "claimed by {latest}, and still at {asked}");
+        assert!(!is_claimed || asked <= latest + whole + leeway, "claimed by {latest}, and still at {asked}");
         answer.allowed
     })
     .await;
@@ -87,7 +86,7 @@ async fn an_approval_is_not_renewed_and_its_turn_passes_on_after_thirty_seconds(
 }
 
 /// Runs a Deployment on `NAME-node`, with room elsewhere for its replacements.
-async fn deploy_with_spare(lab: &Lab, name: &str, replicas: u32) -> Vec<Object> {
+pub async fn deploy_with_spare(lab: &Lab, name: &str, replicas: u32) -> Vec<Object> {
     let pods = lab.deploy_in_pool(name, deployment(name, replicas)).await;
     lab.add_spare(name).await;
     pods

@@ -25,8 +25,8 @@ const ADDED_RIGHTS: [(&str, &[&str]); 5] = [
     ("webhook", &["get pods", "watch deployments"]),
 ];
 /// What no add-on grants in every namespace.
-const WITHHELD_RIGHTS: [&str; 6] =
-    ["get secrets", "list secrets", "create pods", "delete nodes", "patch leases", "create events"];
+const WITHHELD_RIGHTS: [&str; 5] =
+    ["get secrets", "list secrets", "create pods", "delete nodes", "patch leases"];
 
 #[tokio::test]
 async fn the_manifests_give_the_server_the_rights_that_it_needs_and_no_others() {
@@ -47,6 +47,7 @@ async fn the_manifests_give_the_server_the_rights_that_it_needs_and_no_others() 
     scale_lets_surge_add_a_replica(&site).await;
     handover_moves_an_only_replica(&site).await;
     the_webhook_guards_other_namespaces_and_fails_open(&site).await;
+    failing_closed_locks_out_neither_bailiff_nor_kube_system(&site).await;
     all_add_ons_go_together(&site).await;
 }
 
@@ -175,7 +176,7 @@ fn outside_the_pod(arg: &str) -> String {
 /// Asserts that a flag of the container opens its port of this name to the cluster.
 #[track_caller]
 fn assert_listens(container: &Value, flag: &str, port: &Value) {
-    let arg = json!(format!("{flag}=0.0.0.0:{}", named(&container["ports"], port)["containerPort"]));
+    let arg = json!(format!("{flag}=[::]:{}", named(&container["ports"], port)["containerPort"]));
     assert!(items(&container["args"]).contains(&arg), "expected {arg} in {container}");
 }
 
@@ -259,7 +260,7 @@ async fn the_webhook_guards_other_namespaces_and_fails_open(site: &Site<'_>) {
     lab.kubectl(secret).await.assert_success();
     site.install(&["webhook"], &[freeze("launch", "frozen"), shipped("pace")]).await;
     let mut server = site.start().await;
-    let registration = shipped_registration(site).await;
+    let registration = shipped_registration(site, &["webhook"]).await;
     assert_leads_to_the_container(lab, &registration["webhooks"][0]["clientConfig"]["service"]).await;
     server.register_as(registration).await;
 
@@ -267,7 +268,7 @@ async fn the_webhook_guards_other_namespaces_and_fails_open(site: &Site<'_>) {
     server.review(&paced[0].key()).await.assert_allowed();
     evict(lab, &paced[1].key()).await.assert_refused(429, "has no budget");
 
-    let own = lab.wait_for_ready("app.kubernetes.io/name=bailiff", 1).await.remove(0).key();
+    let own = lab.wait_for_ready("app.kubernetes.io/name=bailiff", 2).await.remove(0).key();
     let reviews = server.metric("bailiff_reviews_total", &[]).await;
     // Whatever its budget says by now, the webhook is not asked.
     evict_with(lab, &own, "?dryRun=All", json!({})).await;
@@ -277,9 +278,27 @@ async fn the_webhook_guards_other_namespaces_and_fails_open(site: &Site<'_>) {
     evict(lab, &frozen).await.assert_allowed();
 }
 
-/// The add-on's ValidatingWebhookConfiguration, as the API server would store it.
-async fn shipped_registration(site: &Site<'_>) -> Value {
-    site.write_overlay(&["webhook"], &[], &[]);
+/// It goes on from the installation of the case before.
+async fn failing_closed_locks_out_neither_bailiff_nor_kube_system(site: &Site<'_>) {
+    let lab = site.lab;
+    lab.kubectl("delete validatingwebhookconfiguration bailiff").await.assert_success();
+    let system = lab.deploy(pod("frozen").namespace("kube-system")).await.remove(0).key();
+    let ordinary = lab.deploy(pod("ordinary")).await.remove(0).key();
+    let own = lab.wait_for_ready("app.kubernetes.io/name=bailiff", 2).await.remove(0).key();
+    let mut server = site.start().await;
+    server.register_as(shipped_registration(site, &["webhook", "fail-closed"]).await).await;
+    evict(lab, &system).await.assert_refused(429, "under freeze launch");
+
+    site.stop(&mut server).await;
+
+    evict(lab, &ordinary).await.assert_refused(500, "failed calling webhook");
+    evict(lab, &system).await.assert_allowed();
+    wait_until("its budget lets its own pod go", async || evict(lab, &own).await.allowed).await;
+}
+
+/// The ValidatingWebhookConfiguration of these add-ons, as the API server would store it.
+async fn shipped_registration(site: &Site<'_>, add_ons: &[&str]) -> Value {
+    site.write_overlay(add_ons, &[], &[]);
     let output = site.lab.kubectl("apply -k overlay --dry-run=server -o json").await;
     let list: Value = serde_json::from_str(&output.assert_success().stdout).unwrap();
     items(&list["items"]).iter().find(|item| item["kind"] == REGISTRATION).expect("it is registered").clone()
@@ -298,7 +317,11 @@ async fn assert_leads_to_the_container(lab: &Lab, reference: &Value) {
 }
 
 async fn all_add_ons_go_together(site: &Site<'_>) {
-    site.install(&ADDED_RIGHTS.map(|(name, _)| name), &[]).await;
+    let authority = "create configmap bailiff-client-ca -n bailiff --from-file ca.crt=tls.crt";
+    site.lab.kubectl(authority).await.assert_success();
+    let mut add_ons = ADDED_RIGHTS.map(|(name, _)| name).to_vec();
+    add_ons.extend(["client-ca", "api-server-only"]);
+    site.install(&add_ons, &[]).await;
     site.stop(&mut site.start().await).await;
     for right in WITHHELD_RIGHTS {
         assert!(!site.may(right).await, "it may {right}");

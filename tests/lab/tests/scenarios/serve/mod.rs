@@ -7,12 +7,18 @@ mod changeover;
 mod deposed;
 mod drains;
 mod lease;
+mod maintenance;
 mod manifests;
+mod monitoring;
 mod neighbours;
 mod process;
 mod replicas;
+mod requests;
 mod reviews;
+mod sharing;
 mod swaps;
+mod triggers;
+mod trust;
 
 use bailiff_lab::*;
 
@@ -23,6 +29,10 @@ const CONFIG: &str = "--config config/bailiff.yaml";
 const REQUEST: &str = "bailiff/drain";
 /// Why the policy of [`holding`] keeps a pod.
 const HELD: &str = "has the label hold";
+/// Why `pace` holds a pod while another has the workload's turn.
+const TURN_TAKEN: &str = "another of its pods is going";
+/// Why `zones` does.
+const OTHER_ZONE: &str = "are going in another zone";
 const CONDITIONS: [&str; 2] = ["DrainInProgress", "Drained"];
 const LEASE: Kind = Kind::namespaced("coordination.k8s.io/v1", "leases");
 /// Short, but with room for a renewal that a busy machine holds up.

@@ -20,7 +20,6 @@ async fn another_finishes_the_drain_of_a_killed_leader(lab: &Lab) {
     // The first must lead throughout, and a short Lease is lost by one slow renewal.
     let mut first = lab.serve_webhook("").ready().await;
     first.wait_for_events("leading", 1).await;
-    assert!(!warns_of_several_webhooks(&mut first));
     let mut second = lab.serve_webhook("").user(User::Alice).ready().await;
     second.wait_for_events("standing-by", 1).await;
     let first_holder = leader(lab).await;
@@ -35,10 +34,6 @@ async fn another_finishes_the_drain_of_a_killed_leader(lab: &Lab) {
         assert_eq!(server.metric("bailiff_leader", &[]).await, leads);
         server.review(&remaining).await.assert_allowed();
     }
-    wait_until("one warns that claims are not shared", async || {
-        warns_of_several_webhooks(&mut first) || warns_of_several_webhooks(&mut second)
-    })
-    .await;
 
     assert_eq!(first.kill().await.code(), None);
     let killed = Timestamp::now();
@@ -57,10 +52,6 @@ async fn another_finishes_the_drain_of_a_killed_leader(lab: &Lab) {
     call_off(lab, "web-node").await;
     wait_until("it is uncordoned", async || !lab.get(Kind::NODE, "web-node").await.is_cordoned()).await;
     second.stop().await.assert_success();
-}
-
-fn warns_of_several_webhooks(server: &mut Serving<'_>) -> bool {
-    server.events("warning").iter().any(|event| event["reason"]["code"] == "several-webhooks")
 }
 
 async fn a_stopped_leader_undoes_its_scale_up_but_not_its_cordon(lab: &Lab) {

@@ -139,6 +139,12 @@ async fn a_new_certificate_is_served_without_a_restart(lab: &Lab) {
     let mut server = lab.serve(args).ready().await;
     let webhook = server.webhook().await;
     webhook.trusting(&old).connect().await.expect("it presents the first certificate");
+    // The lab's certificates have rcgen's default.
+    let end: jiff::Timestamp = "4096-01-01T00:00:00Z".parse().unwrap();
+    assert_eq!(
+        server.metric("bailiff_certificate_expiry_timestamp_seconds", &[]).await,
+        end.as_second() as f64
+    );
 
     let new = issue();
 

@@ -3,6 +3,9 @@
 //! The load is an open loop: a review is due at its time whether or not earlier ones have been answered, and
 //! its latency counts from then. So a stall shows in every review that it holds up.
 
+pub mod replicas;
+
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{fs, io, mem, thread};
@@ -76,10 +79,7 @@ pub async fn run(minutes: u32) -> Result<Findings> {
     let process = server.id().context("the server has ended")?;
     let webhook = server.webhook().await;
     time::sleep(SETTLE).await;
-    let mut connections = Vec::new();
-    for _ in 0..CONNECTIONS {
-        connections.push(webhook.connect().await.context("cannot reach the webhook")?);
-    }
+    let connections = connect(&[webhook]).await?;
 
     let start = Instant::now();
     let churn = async {
@@ -92,7 +92,7 @@ pub async fn run(minutes: u32) -> Result<Findings> {
         }
         anyhow::Ok(log)
     };
-    let load = offer_load(&webhook, connections, &crowd, start, start + MINUTE * minutes);
+    let load = offer_load(connections, crowd.picks(), REVIEW_INTERVAL, start..start + MINUTE * minutes);
     let (mut reviews, log) = tokio::try_join!(load, churn).with_context(|| server.output())?;
     let peak = mebibytes(process, "VmHWM:")?;
 
@@ -112,42 +112,48 @@ fn configuration() -> Value {
     json!({"version": 1, "policies": [{"policy": "windows", "settings": settings}]})
 }
 
-/// Deals reviews out to the connections in turn, each as it falls due.
+/// Opens connections to the replicas in turn.
+async fn connect(replicas: &[Endpoint]) -> Result<Vec<(Endpoint, Connection)>> {
+    let mut connections = Vec::new();
+    for webhook in replicas.iter().cycle().take(CONNECTIONS) {
+        connections.push((webhook.clone(), webhook.connect().await.context("cannot reach the webhook")?));
+    }
+    Ok(connections)
+}
+
+/// Deals reviews of these pods out to the connections in turn, each as it falls due.
 async fn offer_load(
-    webhook: &Endpoint,
-    connections: Vec<Connection>,
-    crowd: &Crowd,
-    start: Instant,
-    end: Instant,
+    connections: Vec<(Endpoint, Connection)>,
+    pods: impl Iterator<Item = String> + Send + 'static,
+    interval: Duration,
+    Range { start, end }: Range<Instant>,
 ) -> Result<Vec<Review>> {
     let (mut queues, mut clients) = (Vec::new(), JoinSet::new());
-    for connection in connections {
+    for (webhook, connection) in connections {
         let (sender, receiver) = mpsc::unbounded_channel();
         queues.push(sender);
-        clients.spawn(ask(webhook.clone(), connection, crowd.clone(), receiver));
+        clients.spawn(ask(webhook, connection, receiver));
     }
     // On a thread, because tokio's timers can be a millisecond late, which would count as latency.
     let deal = move || {
-        let times = (0_u32..).map(|number| start + REVIEW_INTERVAL * number).take_while(|&due| due < end);
-        times.zip(queues.iter().cycle()).try_for_each(|(due, queue)| {
+        let times = (0_u32..).map(|number| start + interval * number).take_while(|&due| due < end);
+        times.zip(pods).zip(queues.iter().cycle()).try_for_each(|((due, key), queue)| {
             thread::sleep(due.saturating_duration_since(Instant::now()));
-            queue.send(due)
+            queue.send((due, key))
         })
     };
     task::spawn_blocking(deal).await?.context("a client has ended early")?;
     Ok(clients.join_all().await.into_iter().flatten().collect())
 }
 
-/// Has a random pod reviewed for each time in the queue. A connection that fails is replaced.
+/// Has each pod in the queue reviewed. A connection that fails is replaced.
 async fn ask(
     webhook: Endpoint,
     connection: Connection,
-    crowd: Crowd,
-    mut queue: UnboundedReceiver<Instant>,
+    mut queue: UnboundedReceiver<(Instant, String)>,
 ) -> Vec<Review> {
     let (mut kept, mut reviews) = (Some(connection), Vec::new());
-    while let Some(due) = queue.recv().await {
-        let key = crowd.pick();
+    while let Some((due, key)) = queue.recv().await {
         let exchange = async {
             let mut connection = match kept.take() {
                 Some(connection) => connection,
@@ -168,7 +174,6 @@ async fn ask(
 }
 
 /// The keys of the pods that exist. A pod's place decides its app and its node, and passes to its successor.
-#[derive(Clone)]
 struct Crowd(Arc<Mutex<Vec<String>>>);
 
 impl Crowd {
@@ -187,8 +192,10 @@ impl Crowd {
         Self(Arc::new(Mutex::new(keys)))
     }
 
-    fn pick(&self) -> String {
-        self.0.lock().unwrap()[fastrand::usize(..PODS)].clone()
+    /// Random pods, without end.
+    fn picks(&self) -> impl Iterator<Item = String> + Send + use<> {
+        let keys = Arc::clone(&self.0);
+        std::iter::repeat_with(move || keys.lock().unwrap()[fastrand::usize(..PODS)].clone())
     }
 
     /// Replaces random pods as a rollout would, and returns how many.
