@@ -64,7 +64,7 @@ pub use job::{
 #[cfg(feature = "live")]
 pub use kube;
 #[cfg(feature = "live")]
-pub use live::{Actions, Cluster, DrainedNode, NodeAction, Lease, OidcTokens, RequestRecord, Reviewer, Run, TokenStore, environment_proxy};
+pub use live::{Actions, Caller, Cluster, DrainedNode, NodeAction, Lease, OidcTokens, RequestRecord, Reviewer, Run, TokenStore, environment_proxy};
 pub use policy::{
     Ask, Cost, Decision, Difference, Evaluation, Fault, Interface, Limit, Policies, Policy, PolicyError,
     RecordedPolicy, Recorder, Recording, RecordingError, Replay, Sandbox, Verdict,

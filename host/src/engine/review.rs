@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 pub use super::claims::approvals::{Application, HEARTBEAT, Ledger};
 use super::claims::approvals::{Approval, MAX_VIEW_AGE, Standing};
+use crate::job::ON_REQUEST;
 use crate::policy::{JobPolicies, Sources};
 use crate::view::marks::OWN_LABEL;
 use crate::view::{Item, Kind, Pod, Query, Store, Unreadable, Update, View};
@@ -215,6 +216,12 @@ impl Reviews {
         let mut batch = gathered.batch;
         batch.request.dry_run = review.dry_run;
         batch.request.options.grace_seconds = review.grace_seconds;
+        // Or a policy that lets a spot node's drain pass would still hold its evictions here.
+        let node = pod.node_name.as_ref().and_then(|name| self.store.get(&Kind::NODE, "", name)?.node());
+        if let Some(request) = node.filter(|node| node.unschedulable).and_then(|node| node.drain_request()) {
+            batch.request.deadline = request.deadline;
+            batch.request.options.other.push((ON_REQUEST.to_owned(), String::new()));
+        }
         Ok(batch)
     }
 

@@ -6,6 +6,8 @@ use std::time::Duration;
 use crate::Reason;
 use crate::guard::budgets::Charge;
 use crate::guard::grace::Terms;
+use crate::policy::Attributed;
+use crate::wit::eviction::Claim;
 use crate::view::marks::{Condition, Cordoned, DrainStatus, Phase, Released, Scaled};
 use crate::view::{Budget, Pod, Target};
 use crate::wit::deletion::Propagation;
@@ -52,6 +54,8 @@ pub struct Removal {
     pub propagation: Option<Propagation>,
     pub mark_failed: bool,
     pub mark_disrupted: Option<Disruption>,
+    /// Its claims on policies' keys, for a driver that shares them with other processes.
+    pub claims: Vec<Attributed<Claim>>,
 }
 
 /// A `DisruptionTarget` condition to set before a delete.
@@ -73,8 +77,8 @@ impl Removal {
     pub fn new(target: Target, grace: Option<u32>, terms: Terms) -> Self {
         let is_pinned = terms == Terms::Unchanged;
         let lost_node = if let Terms::NodeLost(node) = terms { Some(node) } else { None };
-        let (propagation, mark_failed, mark_disrupted) = Default::default();
-        Self { target, grace, is_pinned, lost_node, propagation, mark_failed, mark_disrupted }
+        let (propagation, mark_failed, mark_disrupted, claims) = Default::default();
+        Self { target, grace, is_pinned, lost_node, propagation, mark_failed, mark_disrupted, claims }
     }
 }
 
@@ -268,4 +272,6 @@ pub enum Refusal {
     SeveralBudgets,
     Admission,
     NamespaceTerminating,
+    /// Another process holds one of its claims.
+    Claim,
 }

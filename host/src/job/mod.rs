@@ -7,7 +7,7 @@ mod roll;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-pub(crate) use request::after;
+pub(crate) use request::{ON_REQUEST, after};
 pub use roll::{AbortRoll, BadNodeCount, Maintenance, NodeCount, OnRequest, Proof, Roll};
 
 /// Any job that policies decide.

@@ -8,6 +8,9 @@ use super::Job;
 use crate::wit::{self, Operation, Options, Request, Route};
 use crate::{Cascade, Delete, Drain, DryRun, Evict, Grant, Review, Sweep, Via};
 
+/// The option by which policies can tell that `serve` was asked for a drain.
+pub const ON_REQUEST: &str = "on-request";
+
 /// `implied` pairs each grant with whether the job's flags imply it.
 fn request<const N: usize>(
     operation: Operation,
@@ -40,7 +43,7 @@ impl Job<'_> {
             Self::Sweep(job) => job.request(),
             Self::Review(job) => job.request(),
             Self::Roll(job) => job.drain.request_within("roll", start),
-            Self::OnRequest(job) => job.drain.request_within("on-request", start),
+            Self::OnRequest(job) => job.drain.request_within(ON_REQUEST, start),
         }
     }
 }

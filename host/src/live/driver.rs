@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::actions::Actions;
 use super::api::{Api, Failure};
+use super::claims::Claimant;
 use super::clock::Clock;
 use super::context::Context;
 use super::errands::Errands;
@@ -42,6 +43,7 @@ struct Running {
 pub struct Driver {
     context: Arc<Context>,
     executor: Arc<Executor>,
+    claimant: Arc<Claimant>,
     inputs: mpsc::UnboundedReceiver<Input>,
     feeds: BTreeMap<Query, Running>,
     feeds_started: u64,
@@ -50,10 +52,11 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn new(api: Arc<Api>, clock: Clock, page_size: u32, is_dry_run: bool, actions: Actions) -> Self {
+    pub fn new(api: Arc<Api>, clock: Clock, page_size: u32, is_dry_run: bool, actions: Actions, claimant: Claimant) -> Self {
         let (context, inputs) = Context::new(api.clone(), clock, page_size);
         Self {
             executor: Arc::new(Executor::new(api, is_dry_run)),
+            claimant: Arc::new(claimant),
             errands: Errands::new(actions, context.inputs.clone()),
             context,
             inputs,
@@ -101,7 +104,8 @@ impl Driver {
                 let (executor, inputs) = (self.executor.clone(), self.context.inputs.clone());
                 let report = move |ticket, outcome| drop(inputs.send(Input::Outcome(ticket, outcome)));
                 let cancellation = Cancellation { cancel: cancel.clone(), swaps: swaps.clone() };
-                self.writes.spawn(async move { executor.execute(write, &cancellation, report).await });
+                let claimant = self.claimant.clone();
+                self.writes.spawn(async move { claimant.execute(&executor, write, &cancellation, report).await });
             }
             while self.writes.try_join_next().is_some() {}
             for order in effects.orders {
@@ -205,6 +209,7 @@ impl Driver {
                 engine.warn(&Reason::new("read-failed", message));
             }
             News::Unauthorized(failure) => engine.halt(Err(api.unreachable(&failure))),
+            News::Confirmed(_) => {}
             News::Polling => engine.warn(
                 &Reason::new("polling", "some objects may not be watched, so they are polled every second")
                     .remedy("the rights to list and watch nodes, pods and budgets make Bailiff faster"),

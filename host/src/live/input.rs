@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::api::Failure;
 use crate::Output;
 use crate::engine::tasks::{TaskId, TaskResult};
@@ -25,4 +27,6 @@ pub enum News {
     Unauthorized(Failure),
     /// It may not watch, and polls.
     Polling,
+    /// All that happened before this time has been told.
+    Confirmed(Timestamp),
 }

@@ -2,6 +2,7 @@
 
 mod actions;
 mod api;
+mod claims;
 mod client;
 mod clock;
 mod context;
@@ -28,6 +29,7 @@ use std::time::Duration;
 
 pub use actions::{Actions, DrainedNode, NodeAction};
 use api::{Api, DEFAULT_REQUEST_TIMEOUT};
+use claims::{Claimant, Claims};
 use client::Hooks;
 pub use client::{OidcTokens, RequestRecord, TokenStore, environment_proxy};
 use clock::Clock;
@@ -36,7 +38,7 @@ use futures::FutureExt;
 use jiff::Timestamp;
 pub use lease::Lease;
 use resolve::resolve;
-pub use reviewer::Reviewer;
+pub use reviewer::{Caller, Reviewer};
 pub use run::Run;
 use serde_json::Value;
 use swaps::Swaps;
@@ -60,6 +62,7 @@ pub struct Cluster {
     user: String,
     request_timeout: Duration,
     page_size: u32,
+    claims: Option<Claims>,
 }
 
 impl Cluster {
@@ -77,6 +80,7 @@ impl Cluster {
             user: "bailiff".to_owned(),
             request_timeout: DEFAULT_REQUEST_TIMEOUT,
             page_size: 500,
+            claims: None,
         })
     }
 
@@ -223,7 +227,7 @@ impl Cluster {
     {
         let (api, clock) = (self.api(), if swaps.is_some() { Clock::Wall } else { Clock::start() });
         let preparing = prepare(api.clone(), clock.now());
-        let driver = Driver::new(api, clock, self.page_size, dry_run != DryRun::None, actions);
+        let driver = Driver::new(api, clock, self.page_size, dry_run != DryRun::None, actions, Claimant::new(self.claims.clone()));
         Run::spawn(async move |events, cancel| {
             let Some(engine) = cancel.run_until_cancelled(preparing).await else {
                 let report =

@@ -18,7 +18,6 @@ use maintenance::{Acting, Marking, Recovering, Settling};
 pub use maintenance::{PodFate, Visit, ailment, remove_pod};
 use survey::Surveyor;
 
-use super::command::Command;
 use super::cordon::{CordonWriter, Goal, Signature};
 use super::eviction::Entry;
 use super::progress::{Mode, Progress};
@@ -29,7 +28,7 @@ use crate::policy::JobPolicies;
 use crate::view::Node;
 use crate::view::marks::RollStep;
 use crate::wit::selection::Stage;
-use crate::{Drain, DryRun, Error};
+use crate::{Drain, Error};
 
 /// How every node of a job is drained.
 pub struct DrainSpec {
