@@ -54,17 +54,22 @@ mod wit;
 pub use engine::review::Admission;
 pub use error::Error;
 pub use event::{
-    Change, Conclusion, Event, Grace, NodeState, NodeStatus, Output, Reason, Report, RequestState, RequestStatus, RollProgress, State, Status, Subject,
+    Change, Conclusion, Event, Grace, NodeState, NodeStatus, Output, Reason, Report, RequestState,
+    RequestStatus, RollProgress, State, Status, Subject,
 };
 pub use grant::{Grant, UnknownGrant};
 pub use job::{
-    AbortRoll, BadNodeCount, Cascade, Cordon, Delete, Drain, DryRun, Evict, Job, Maintenance, NodeCount, Objects, OnRequest, Pick, Proof, Review, Roll, Sweep, Uncordon, Via,
+    AbortRoll, BadNodeCount, Cascade, Cordon, Delete, Drain, DryRun, Evict, Job, Maintenance, NodeCount,
+    Objects, OnRequest, Pick, Proof, Review, Roll, Sweep, Uncordon, Via,
 };
 /// The version of kube whose types the API takes.
 #[cfg(feature = "live")]
 pub use kube;
 #[cfg(feature = "live")]
-pub use live::{Actions, Caller, Cluster, DrainedNode, NodeAction, Lease, OidcTokens, RequestRecord, Reviewer, Run, TokenStore, environment_proxy};
+pub use live::{
+    Actions, Caller, Cluster, DrainedNode, Lease, NodeAction, OidcTokens, RequestRecord, Reviewer, Run,
+    TokenStore, environment_proxy,
+};
 pub use policy::{
     Ask, Cost, Decision, Difference, Evaluation, Fault, Interface, Limit, Policies, Policy, PolicyError,
     RecordedPolicy, Recorder, Recording, RecordingError, Replay, Sandbox, Verdict,

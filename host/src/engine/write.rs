@@ -7,10 +7,10 @@ use crate::Reason;
 use crate::guard::budgets::Charge;
 use crate::guard::grace::Terms;
 use crate::policy::Attributed;
-use crate::wit::eviction::Claim;
 use crate::view::marks::{Condition, Cordoned, DrainStatus, Phase, Released, Scaled};
 use crate::view::{Budget, Pod, Target};
 use crate::wit::deletion::Propagation;
+use crate::wit::eviction::Claim;
 
 /// A write. Each is pinned to its target's UID.
 #[derive(Debug)]

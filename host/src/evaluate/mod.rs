@@ -14,7 +14,7 @@ use crate::policy::{
     Frame, JobPolicies, Judge, PickNodes, PlanNode, PodBatch, Prescribe, Rule, Select, SelectionRuling,
     Sources,
 };
-use crate::view::{urgency, Item, Kind, Query, Reader, View};
+use crate::view::{Item, Kind, Query, Reader, View, urgency};
 use crate::wit::{self, drain, selection, sweep};
 use crate::{Drain, Error, Evaluation, Job, Policies, Snapshot, guard};
 
@@ -49,7 +49,7 @@ impl Policies {
                 }
             }
             Job::Roll(roll) => {
-                evaluator.select(Stages { job, shows_idle_nodes: false }, &roll.drain, true)?
+                evaluator.select(Stages { job, shows_idle_nodes: false }, &roll.drain, true)?;
             }
             Job::OnRequest(requests) => {
                 let stages = Stages { job, shows_idle_nodes: policies.sees_idle_nodes() };

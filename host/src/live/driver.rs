@@ -52,7 +52,14 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn new(api: Arc<Api>, clock: Clock, page_size: u32, is_dry_run: bool, actions: Actions, claimant: Claimant) -> Self {
+    pub fn new(
+        api: Arc<Api>,
+        clock: Clock,
+        page_size: u32,
+        is_dry_run: bool,
+        actions: Actions,
+        claimant: Claimant,
+    ) -> Self {
         let (context, inputs) = Context::new(api.clone(), clock, page_size);
         Self {
             executor: Arc::new(Executor::new(api, is_dry_run)),
@@ -105,7 +112,8 @@ impl Driver {
                 let report = move |ticket, outcome| drop(inputs.send(Input::Outcome(ticket, outcome)));
                 let cancellation = Cancellation { cancel: cancel.clone(), swaps: swaps.clone() };
                 let claimant = self.claimant.clone();
-                self.writes.spawn(async move { claimant.execute(&executor, write, &cancellation, report).await });
+                self.writes
+                    .spawn(async move { claimant.execute(&executor, write, &cancellation, report).await });
             }
             while self.writes.try_join_next().is_some() {}
             for order in effects.orders {

@@ -227,7 +227,14 @@ impl Cluster {
     {
         let (api, clock) = (self.api(), if swaps.is_some() { Clock::Wall } else { Clock::start() });
         let preparing = prepare(api.clone(), clock.now());
-        let driver = Driver::new(api, clock, self.page_size, dry_run != DryRun::None, actions, Claimant::new(self.claims.clone()));
+        let driver = Driver::new(
+            api,
+            clock,
+            self.page_size,
+            dry_run != DryRun::None,
+            actions,
+            Claimant::new(self.claims.clone()),
+        );
         Run::spawn(async move |events, cancel| {
             let Some(engine) = cancel.run_until_cancelled(preparing).await else {
                 let report =

@@ -7,7 +7,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Node;
-use super::marks::{Cordoned, DRAIN_DEADLINE, DRAIN_PRIORITY, DRAIN_REQUEST, MANAGER, Mark, Rolling, Triggered};
+use super::marks::{
+    Cordoned, DRAIN_DEADLINE, DRAIN_PRIORITY, DRAIN_REQUEST, MANAGER, Mark, Rolling, Triggered,
+};
 use crate::wit::selection::DrainRequest;
 use crate::{Reason, wit};
 
@@ -18,7 +20,8 @@ impl Node {
     /// The mark of the cordon that stands now. `kubectl uncordon` leaves a mark behind, and a later cordon by someone
     /// else must not pass for ours.
     pub fn cordon_mark(&self) -> Option<Cordoned> {
-        let is_current = |mark: &Cordoned| mark.was_cordoned || self.cordon_managers.iter().any(|it| it == MANAGER);
+        let is_current =
+            |mark: &Cordoned| mark.was_cordoned || self.cordon_managers.iter().any(|it| it == MANAGER);
         Cordoned::on(&self.meta).filter(|mark| self.unschedulable && is_current(mark))
     }
 
@@ -29,18 +32,24 @@ impl Node {
 
     /// Where an annotation and a policy both ask, the annotation gives the reason, and the more urgent terms stand.
     pub fn drain_request(&self) -> Option<DrainRequest> {
-        let triggered = Triggered::on(&self.meta).map(|Triggered { policy, code, message, priority, deadline, .. }| DrainRequest {
-            policy: Some(policy),
-            reason: wit::Reason { code, message, remedy: None },
-            priority,
-            deadline: deadline.map(Timestamp::as_millisecond),
-        });
+        let triggered = Triggered::on(&self.meta).map(
+            |Triggered { policy, code, message, priority, deadline, .. }| DrainRequest {
+                policy: Some(policy),
+                reason: wit::Reason { code, message, remedy: None },
+                priority,
+                deadline: deadline.map(Timestamp::as_millisecond),
+            },
+        );
         let Some(text) = self.meta.annotation(DRAIN_REQUEST) else { return triggered };
         let priority = self.parsed(DRAIN_PRIORITY).unwrap_or(0);
         let deadline = self.parsed(DRAIN_DEADLINE).map(Timestamp::as_millisecond);
         Some(DrainRequest {
             policy: None,
-            reason: wit::Reason { code: "annotated".to_owned(), message: format!("{text:.200}"), remedy: None },
+            reason: wit::Reason {
+                code: "annotated".to_owned(),
+                message: format!("{text:.200}"),
+                remedy: None,
+            },
             priority: triggered.as_ref().map_or(priority, |it| it.priority.max(priority)),
             deadline: deadline.into_iter().chain(triggered.and_then(|it| it.deadline)).min(),
         })
@@ -50,10 +59,18 @@ impl Node {
     pub fn request_mistakes(&self) -> impl Iterator<Item = Reason> {
         let annotations = [
             (DRAIN_PRIORITY, self.parsed::<i32>(DRAIN_PRIORITY).is_some(), "a whole number"),
-            (DRAIN_DEADLINE, self.parsed::<Timestamp>(DRAIN_DEADLINE).is_some(), "a time such as 2027-01-09T02:00:00Z"),
+            (
+                DRAIN_DEADLINE,
+                self.parsed::<Timestamp>(DRAIN_DEADLINE).is_some(),
+                "a time such as 2027-01-09T02:00:00Z",
+            ),
         ];
         annotations.into_iter().filter_map(|(key, is_readable, form)| {
-            let value = self.meta.annotation(DRAIN_REQUEST).and(self.meta.annotation(key)).filter(|_| !is_readable)?;
+            let value = self
+                .meta
+                .annotation(DRAIN_REQUEST)
+                .and(self.meta.annotation(key))
+                .filter(|_| !is_readable)?;
             let message = format!("{key} of node {} is \"{value:.80}\", which is not {form}", self.meta);
             Some(Reason::new("bad-annotation", message))
         })

@@ -21,7 +21,6 @@ use withdrawal::Withdrawal;
 
 use super::changes::NodeChanges;
 use super::queue::Queue;
-use crate::view::urgency;
 use super::{Cordons, Fleet};
 use crate::engine::command::Command;
 use crate::engine::cordon::Signature;
@@ -29,6 +28,7 @@ use crate::engine::node::{DrainSpec, NodeDrain};
 use crate::engine::{Engine, Tick, Work};
 use crate::policy::{JobPolicies, Shown};
 use crate::view::marks::{Mark, Phase, Released, RollStep, WAITING_TAINT};
+use crate::view::urgency;
 use crate::view::{Item, Items, Kind, Node, Pod, Query, Update};
 use crate::wit::selection::{DrainRequest, Stage};
 use crate::{
@@ -175,8 +175,12 @@ impl Requests {
                 let node = item.node()?;
                 let is_idle = self.pool.contains(item);
                 let stage = if is_idle { Stage::Idle } else { Stage::Aside };
-                let unasked =
-                    || Shown { node: node.clone(), stage, request: node.drain_request(), reads_budgets: false };
+                let unasked = || Shown {
+                    node: node.clone(),
+                    stage,
+                    request: node.drain_request(),
+                    reads_budgets: false,
+                };
                 let requested = self.requests.get(&node.meta.uid).map(|request| request.shown(false));
                 requested.or_else(|| (is_idle || self.changes.aside.contains(&node.meta.name)).then(unasked))
             };

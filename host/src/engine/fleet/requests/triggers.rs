@@ -120,7 +120,10 @@ impl Triggers {
                 None if marked.is_none() || is_seen_through() => {}
                 None => drop(NodeEdit::of(node).mark::<Triggered>(None).try_to_store(tick, home)),
             }
-            if let Some(ask) = ask.filter(|_| !is_carried_out && node.drain_request().is_none()) {
+            if node.drain_request().is_some() {
+                // The request tells of itself from here on.
+                told.remove(&node.meta.uid);
+            } else if let Some(ask) = ask.filter(|_| !is_carried_out) {
                 let before = told.remove(&node.meta.uid);
                 self.told
                     .extend(report(tick, node, ask, before).map(|status| (node.meta.uid.clone(), status)));

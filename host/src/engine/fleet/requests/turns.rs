@@ -7,8 +7,8 @@ use super::requested::Requested;
 use crate::Reason;
 use crate::engine::Tick;
 use crate::engine::fleet::queue::{Lineup, Next, Waiter};
-use crate::view::urgency;
 use crate::view::Items;
+use crate::view::urgency;
 
 impl Requests {
     /// Starts as many as may start, and has the others know why they wait.

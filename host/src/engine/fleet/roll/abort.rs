@@ -35,7 +35,10 @@ impl Engine {
     pub fn abort_roll(job: AbortRoll, start: Timestamp) -> Result<Self, Error> {
         job.nodes.check()?;
         // Each of its writes waits for the one before, so no server could try them.
-        let job = AbortRoll { dry_run: if job.dry_run == DryRun::None { DryRun::None } else { DryRun::Client }, ..job };
+        let job = AbortRoll {
+            dry_run: if job.dry_run == DryRun::None { DryRun::None } else { DryRun::Client },
+            ..job
+        };
         let abort =
             Abort { job, pending: None, conclusion: Conclusion::Done, handovers: Handovers::default() };
         Ok(Self::new(abort, start, None))
@@ -124,8 +127,9 @@ impl Abort {
         else {
             return Ok(None);
         };
-        let may_go_down =
-            mark.step == RollStep::Acting && mark.failure.is_none() && !(mark.until == Proof::Rebooted && mark.has_rebooted(&node.boot_id));
+        let may_go_down = mark.step == RollStep::Acting
+            && mark.failure.is_none()
+            && !(mark.until == Proof::Rebooted && mark.has_rebooted(&node.boot_id));
         let doubt = may_go_down.then(|| "its action may still be under way".to_owned());
         if let Some(why) = ailment(node, pods).or(doubt).filter(|_| node.unschedulable) {
             self.conclusion = self.conclusion.max(Conclusion::Blocked);

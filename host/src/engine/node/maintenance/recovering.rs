@@ -94,11 +94,12 @@ impl Recovering {
         let soak = visit.maintenance.soak;
         // A create cannot be pinned. One that landed after the pod had gone would run the action again.
         let creation = tick.attempts(&Purpose::RunPod.of(&node.meta.uid));
-        let lingering = if creation.in_flight || creation.may_land_until.is_some_and(|until| !tick.reached(until)) {
-            Some("a request for the pod of its action is still unanswered".to_owned())
-        } else {
-            pod::remove_pod(tick, &visit.mark)?.lingering()
-        };
+        let lingering =
+            if creation.in_flight || creation.may_land_until.is_some_and(|until| !tick.reached(until)) {
+                Some("a request for the pod of its action is still unanswered".to_owned())
+            } else {
+                pod::remove_pod(tick, &visit.mark)?.lingering()
+            };
         let objection =
             || visit.objection.as_ref().map(|why| format!("a policy still asks for its drain: {why}"));
         self.ready_since = node.ready.then(|| self.ready_since.unwrap_or(tick.now));

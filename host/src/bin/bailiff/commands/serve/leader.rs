@@ -75,7 +75,11 @@ impl Leader {
         log.info(&format!("holding the Lease {lease}"), json!({"event": "leading"}));
         metrics.leader.set(1);
         let lost = CancellationToken::new();
-        let drain = || self.cluster.keep_draining(self.duties.drain.clone(), self.policies.clone());
+        let drain = || {
+            // Work that starts again tells of each request anew.
+            metrics.end_all_waits();
+            self.cluster.keep_draining(self.duties.drain.clone(), self.policies.clone())
+        };
         let drains = self.keep((stop, &lost), drain, |change| metrics.follow(change));
         let sweeps = async {
             if let Some(job) = &self.duties.sweep {

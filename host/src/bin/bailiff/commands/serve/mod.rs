@@ -44,7 +44,7 @@ use crate::values;
 #[command(mut_arg("terminated_threshold", |arg| arg.requires("sweep")))]
 pub struct Serve {
     #[command(flatten)]
-    drains: DrainFlags,
+    pub drains: DrainFlags,
     /// Also clear away finished, orphaned and stuck pods
     #[arg(long)]
     sweep: bool,
@@ -79,7 +79,7 @@ pub struct Serve {
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease_duration, help_heading = "Server")]
     lease_duration: Duration,
     #[command(flatten)]
-    policies: EvictionPolicyFlags,
+    pub policies: EvictionPolicyFlags,
 }
 
 fn lease_duration(text: &str) -> Result<Duration, &'static str> {

@@ -30,7 +30,8 @@ use self::stand_alone::{Findings, StandAlone};
 use self::workload::{Stage, Workload};
 
 /// They run after the drains, in this order.
-const STAND_ALONE: &[StandAlone] = &[roll::BENCHMARK, policy::BENCHMARK, plan::BENCHMARK, webhook::BENCHMARK, webhook::replicas::BENCHMARK];
+const STAND_ALONE: &[StandAlone] =
+    &[roll::BENCHMARK, policy::BENCHMARK, plan::BENCHMARK, webhook::BENCHMARK, webhook::replicas::BENCHMARK];
 
 /// For the control plane to finish with the setting up, so that no contender pays for it.
 const SETTLE: Duration = secs(3);
