@@ -94,9 +94,9 @@ pub fn is_no_repeat(past: &Past<'_>, action: &Action<'_>) -> Finding {
         between.iter().all(|it| it.finish().as_ref() != Some(&mark.name)),
         "though it has finished the roll",
     )?;
-    let wipes = |write: &&NodeWrite<'_>| {
-        matches!(past.runs[write.run].command.task, Task::Abort(_))
-            || write.mark.as_ref().is_some_and(|other| other.name != mark.name)
+    let wipes = |write: &&NodeWrite<'_>| match &write.mark {
+        Some(other) => other.name != mark.name,
+        None => matches!(past.runs[write.run].command.task, Task::Abort(_)),
     };
     if between.iter().any(wipes) {
         return Ok(());

@@ -127,10 +127,12 @@ impl<'p> Start<'p> {
         self.mark_of(node).is_some_and(|mark| mark.step > RollStep::Waiting)
     }
 
-    /// A run need not wait for the mark of a failure to be stored.
+    /// A run need not wait for the mark of a failure to be stored. A node that an earlier run found blocked was never
+    /// touched, and only waits for its turn again.
     fn has_failed(&self, node: &Node, position: usize) -> bool {
         self.mark_of(node).is_some_and(|mark| {
-            mark.failure.is_some() || self.past.has_given_up(self.write.run, node, position)
+            (mark.failure.is_some() && mark.step > RollStep::Waiting)
+                || self.past.has_given_up(self.write.run, node, position)
         })
     }
 
@@ -178,8 +180,14 @@ impl<'p> Start<'p> {
         deletions.len().saturating_sub(past.state(write.position).nodes().filter(is_newcomer).count())
     }
 
+    /// One that is deleted after its proof can get no further.
     fn has_canary_finished(&self) -> bool {
-        self.past.node_writes_until(self.write.position).any(|it| has_finished(it.after, &self.mark.name))
+        let (past, position) = (self.past, self.write.position);
+        past.node_writes_until(position).map(|write| write.after).any(|node| {
+            let is_proven = || self.mark_of(node).is_some_and(|mark| mark.step > RollStep::Acting);
+            has_finished(node, &self.mark.name)
+                || (past.state(position).current(node).is_none() && is_proven())
+        })
     }
 
     /// A share is of the most nodes that the selection has had, or that the marks remember.
