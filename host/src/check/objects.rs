@@ -1,0 +1,68 @@
+//! Finds the objects that findings are about. They go by name, since manifests may give an object another UID.
+
+use std::sync::Arc;
+
+use crate::Subject;
+use crate::view::{Budget, Item, Kind, Pod, Store};
+
+/// Owner references can form a cycle.
+const MAX_OWNERS: usize = 8;
+
+/// `Deployment shop/web`.
+pub fn named(object: &Subject) -> String {
+    format!("{} {object}", object.kind)
+}
+
+pub fn find<'a>(store: &'a Store, object: &Subject) -> Option<&'a Item> {
+    let namespace = object.namespace.as_deref().unwrap_or_default();
+    store.get(&Kind::new(&object.api_version, &object.kind), namespace, &object.name)
+}
+
+/// What a person would edit to change the pod: the highest owner that stands for its replicas, or else the pod.
+pub fn workload_of(store: &Store, pod: &Pod) -> Subject {
+    let shown = pod.shown();
+    let mut workload = Subject { node: None, ..Subject::of_pod(pod) };
+    let mut owned = &shown.meta;
+    for depth in 0..MAX_OWNERS {
+        let Some(reference) = &owned.controller else { break };
+        let owner = store.controller_of(owned);
+        let is_known = matches!(reference.kind.as_str(), "Deployment" | "CronJob");
+        if depth > 0 && !is_known && owner.and_then(Item::replicas).is_none() {
+            break;
+        }
+        workload = Subject {
+            api_version: reference.api_version.clone(),
+            kind: reference.kind.clone(),
+            name: reference.name.clone(),
+            uid: reference.uid.clone(),
+            ..workload
+        };
+        let Some(owner) = owner else { break };
+        owned = owner.meta();
+    }
+    workload
+}
+
+/// The pods that a workload or a budget selects. A pod stands for itself.
+pub fn pods_of<'a>(store: &'a Store, item: &'a Item) -> Vec<&'a Arc<Pod>> {
+    let selector = match item {
+        Item::Pod(pod) => return vec![pod],
+        Item::Budget(budget) => return pods_under(store, budget),
+        _ => item.pod_selector(),
+    };
+    match selector {
+        Some(selector) => store.select(&item.meta().namespace, selector),
+        None => store.pods_of(&item.meta().uid),
+    }
+}
+
+pub fn pods_under<'a>(store: &'a Store, budget: &Budget) -> Vec<&'a Arc<Pod>> {
+    let select = |selector| store.select(&budget.meta.namespace, selector);
+    budget.selector.as_ref().map(select).unwrap_or_default()
+}
+
+/// In order of name.
+pub fn budgets_of(store: &Store, pod: &Pod) -> Vec<Arc<Budget>> {
+    let all = store.in_namespace(&Kind::BUDGET, &pod.meta.namespace).filter_map(Item::budget);
+    all.filter(|budget| budget.covers(&pod.meta)).cloned().collect()
+}
