@@ -1,5 +1,5 @@
 # The least rights for `bailiff drain` with the standard policy, one ClusterRole for each mode, one to add for
-# `--handover` and for any command that meets a released pod, two for `roll`, and one for `plan`.
+# `--handover` and for any command that meets a released pod, two for `roll`, and one for `plan`, `check` and `why`.
 #
 #     kubectl apply -f docs/roles.yaml
 #     kubectl create clusterrolebinding drainers --clusterrole=bailiff-drain-watch --group=drainers
@@ -183,7 +183,7 @@ rules:
     resources: [pods]
     verbs: [create, delete]
 ---
-# `plan`, `snapshot` and `roll --dry-run`.
+# `plan`, `check`, `why`, `snapshot`, `roll --dry-run` and `serve --check-every`.
 # Only nodes and pods are essential: a plan counts what else it cannot read as unknown.
 # Add `list` on any custom kind that owns pods, or that a policy reads.
 apiVersion: rbac.authorization.k8s.io/v1

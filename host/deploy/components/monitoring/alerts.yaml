@@ -43,6 +43,27 @@ spec:
               Policy {{ $labels.policy }} leaves nodes in service that it has cause to drain.
               `kubectl get events --field-selector reason=DrainWithheld` names them and says why.
 
+        # The hour lets a rollout or a crash pass, which closes a budget only for a while.
+        - alert: BailiffMaintenanceBlocked
+          expr: >-
+            max by (namespace, job, workload_namespace, code)
+            (bailiff_findings{severity="blocker", accepted="false"}) > 0
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: A workload would block the next drain of its node.
+            description: >-
+              Namespace {{ $labels.workload_namespace }} has the finding {{ $labels.code }}.
+              `bailiff check --group-by namespace` names the workload and the change that mends it.
+
+        - alert: BailiffCheckFailing
+          expr: max by (namespace, job) (bailiff_last_check_failed) == 1
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: Bailiff cannot check whether the nodes can be drained.
+            description: The findings that it shows are out of date. The leader's log names the cause.
+
         - alert: BailiffReloadFailing
           expr: max by (namespace, job) (bailiff_last_reload_failed) == 1
           for: 5m

@@ -19,7 +19,7 @@ use std::process::ExitCode;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
 
 use crate::exit::{Exit, Usage};
-use crate::output::Format;
+use crate::output::Form;
 
 /// Drains Kubernetes nodes, and evicts and deletes pods, as sandboxed WebAssembly policies decide.
 #[derive(Parser)]
@@ -33,12 +33,12 @@ struct Cli {
         short,
         long,
         global = true,
-        value_enum,
-        default_value_t,
+        value_parser = Form::parser(false),
+        default_value = "text",
         value_name = "FORMAT",
         display_order = 100
     )]
-    output: Format,
+    output: Form,
 
     #[command(flatten)]
     connection: connection::Connection,
@@ -46,7 +46,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     let cli = parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
-    let format = cli.output;
+    let format = cli.output.format().unwrap_or_default();
     let exit = run(cli).unwrap_or_else(|error| {
         output::error(format, &error);
         if exit::is_usage(&error) { Exit::Usage } else { Exit::Failed }
@@ -72,6 +72,10 @@ fn command() -> clap::Command {
     let is_plugin = program.file_stem().is_some_and(|name| name == "kubectl-bailiff");
     let command =
         with_switch_values(Cli::command().bin_name(if is_plugin { "kubectl bailiff" } else { "bailiff" }));
+    let command = overriding(command, "check", |flag| {
+        let help = "Print text, JSON, SARIF for code scanning, or Markdown for a pull request";
+        (flag.get_id() == "output").then(|| flag.clone().value_parser(Form::parser(true)).help(help))
+    });
     let is_connection = |flag: &Arg| flag.get_help_heading() == Some("Connection");
     let command = hiding(command, "policy", is_connection);
     let command = hiding(command, "snapshot", |flag| flag.get_id() == "output");
@@ -80,9 +84,13 @@ fn command() -> clap::Command {
 
 /// Keeps global flags that mean nothing to a subcommand out of its help. It still accepts them.
 fn hiding(command: clap::Command, subcommand: &str, is_idle: impl Fn(&Arg) -> bool) -> clap::Command {
-    let idle = command.get_arguments().filter(|flag| is_idle(flag));
-    let hidden: Vec<_> = idle.map(|flag| flag.clone().hide(true)).collect();
-    command.mut_subcommands(|each| if each.get_name() == subcommand { each.args(&hidden) } else { each })
+    overriding(command, subcommand, |flag| is_idle(flag).then(|| flag.clone().hide(true)))
+}
+
+/// Gives a subcommand its own version of some global flags.
+fn overriding(command: clap::Command, subcommand: &str, own: impl Fn(&Arg) -> Option<Arg>) -> clap::Command {
+    let flags: Vec<_> = command.get_arguments().filter_map(own).collect();
+    command.mut_subcommands(|each| if each.get_name() == subcommand { each.args(&flags) } else { each })
 }
 
 /// Lets every switch take a value, as kubectl's do: `--force=false`.

@@ -4,6 +4,7 @@
 
 mod authoring;
 mod budgets;
+mod check;
 mod delete;
 mod differential;
 mod direct;
@@ -26,3 +27,4 @@ mod serve;
 mod status;
 mod sweep;
 mod wait;
+mod why;

@@ -1,5 +1,6 @@
 //! The commands.
 
+mod check;
 mod delete;
 mod flags;
 mod follow;
@@ -11,6 +12,7 @@ mod policy;
 mod roll;
 mod serve;
 mod status;
+mod why;
 
 use anyhow::{Context, Result};
 use bailiff_host::{Policies, Recorder};
@@ -18,8 +20,8 @@ use flags::Record;
 use follow::follow;
 
 use crate::connection::Connection;
-use crate::exit::Exit;
-use crate::output::{Format, Output};
+use crate::exit::{Exit, Usage};
+use crate::output::{Form, Format, Output};
 use crate::policies::PolicyFlags;
 use crate::signals::Signals;
 
@@ -33,6 +35,10 @@ pub enum Command {
     Status(status::Status),
     /// Say how a drain would end, without changing anything
     Plan(plan::Plan),
+    /// Say whether every node can be drained, in a cluster or from manifests
+    Check(check::Check),
+    /// Explain why a node is stuck, whoever drains it
+    Why(why::Why),
     /// Save what a plan needs of the cluster
     Snapshot(plan::Snapshot),
     /// Mark nodes as unschedulable
@@ -59,7 +65,14 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self, connection: &Connection, format: Format) -> Result<Exit> {
+    pub async fn run(self, connection: &Connection, form: Form) -> Result<Exit> {
+        let format = match (form.format(), &self) {
+            (Some(format), _) => format,
+            (None, Self::Check(_)) => Format::Text,
+            (None, _) => {
+                return Err(Usage("only check prints sarif and markdown; use -o text or -o json".to_owned()).into());
+            }
+        };
         let flagged_namespace = connection.namespace.as_deref();
         let mut recorder = None;
         let mut prepare = async |policies: &PolicyFlags, record: &Record| {
@@ -102,6 +115,8 @@ impl Command {
             Self::Roll(roll) => return roll.run(connection, format).await,
             Self::Status(status) => return status.run(connection, format).await,
             Self::Plan(plan) => return plan.run(connection, format).await,
+            Self::Check(check) => return check.run(connection, form).await,
+            Self::Why(why) => return why.run(connection, format).await,
             Self::Snapshot(snapshot) => return snapshot.run(connection).await,
             Self::Serve(serve) => return serve.run(connection, format).await,
             Self::Policy(command) => return command.run(format).await.map(Exit::from),

@@ -1,6 +1,8 @@
 //! Shows events: as a live view on a terminal, as plain lines when piped, or as JSON.
 
+pub mod check;
 mod errors;
+mod form;
 mod frame;
 pub mod lines;
 mod live;
@@ -9,6 +11,7 @@ mod roll;
 mod screen;
 pub mod status;
 mod timeline;
+pub mod why;
 
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::sync::OnceLock;
@@ -17,6 +20,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use bailiff_host::{DryRun, Event, Proof};
 pub use errors::{error, explain};
+pub use form::Form;
 use lines::Tone;
 use live::Live;
 use roll::{Abort, Roll};
@@ -27,7 +31,7 @@ const JSON_VERSION: u32 = 1;
 
 static WRITE_FAILURE: OnceLock<std::io::Error> = OnceLock::new();
 
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Format {
     #[default]
     Text,

@@ -52,6 +52,32 @@ tests:
         exp_samples: [{labels: '{alertname="BailiffBreakerOpen", policy="triggers"}', value: 1}]
       - {expr: *firing, eval_time: 21m}
 
+  - name: a blocker stays until it is mended, and others pass, are accepted or are only warnings
+    interval: 1m
+    input_series:
+      - {series: 'bailiff_leader{pod="a"}', values: 1x90}
+      - {series: 'bailiff_findings{workload_namespace="shop", severity="blocker", accepted="false"}', values: 2x69 stale}
+      - {series: 'bailiff_findings{workload_namespace="busy", severity="blocker", accepted="false"}', values: 1x29 stale}
+      - {series: 'bailiff_findings{workload_namespace="bank", severity="blocker", accepted="true"}', values: 1x90}
+      - {series: 'bailiff_findings{workload_namespace="blog", severity="warning", accepted="false"}', values: 1x90}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 59m}
+      - expr: count by (alertname, workload_namespace) (ALERTS{alertstate="firing"})
+        eval_time: 62m
+        exp_samples: [{labels: '{alertname="BailiffMaintenanceBlocked", workload_namespace="shop"}', value: 1}]
+      - {expr: *firing, eval_time: 72m}
+
+  - name: one check fails, and later all do until the cause is mended
+    interval: 1m
+    input_series:
+      - {series: 'bailiff_leader{pod="a"}', values: 1x120}
+      - {series: 'bailiff_last_check_failed{pod="a"}', values: 1x14 0x14 1x74 0x14}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 14m}
+      - {expr: *firing, eval_time: 89m}
+      - {expr: *firing, eval_time: 92m, exp_samples: [{labels: '{alertname="BailiffCheckFailing"}', value: 1}]}
+      - {expr: *firing, eval_time: 107m}
+
   - name: one replica cannot reload, until the file is mended
     interval: 1m
     input_series:

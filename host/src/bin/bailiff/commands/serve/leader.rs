@@ -1,4 +1,4 @@
-//! Drains and sweeps, for as long as this process holds the Lease.
+//! Drains, sweeps and checks, for as long as this process holds the Lease.
 
 use std::time::{Duration, Instant};
 
@@ -91,8 +91,14 @@ impl Leader {
                 .await;
             }
         };
+        let checks = async {
+            if let Some(checks) = &self.duties.checks {
+                let checking = checks.keep(&self.cluster, &self.policies, &self.watchers);
+                stop.run_until_cancelled(lost.run_until_cancelled(checking)).await;
+            }
+        };
         // The Lease is renewed while the work winds down.
-        let mut work = std::pin::pin!(futures::future::join(drains, sweeps));
+        let mut work = std::pin::pin!(futures::future::join3(drains, sweeps, checks));
         let ended = tokio::select! {
             _ = &mut work => Ok(()),
             ended = lease.keep() => {
@@ -102,6 +108,7 @@ impl Leader {
             }
         };
         metrics.leader.set(0);
+        metrics.findings.forget();
         metrics.end_all_waits();
         Ok(ended?)
     }

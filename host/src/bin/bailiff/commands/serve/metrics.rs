@@ -1,13 +1,18 @@
 //! What the server counts, for Prometheus.
 
+mod findings;
 mod requests;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use bailiff_host::{Change, Evaluation, NodeState, Policies, Reason, RequestStatus, State};
+use findings::Findings;
+use prometheus_client::encoding::DescriptorEncoder;
+use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -20,6 +25,9 @@ const MAX_CODES: usize = 200;
 const MAX_LABEL_LENGTH: usize = 100;
 
 type Labels = Vec<(&'static str, String)>;
+
+/// The values of one gauge.
+type Series = BTreeMap<Labels, u64>;
 
 /// Something that is waiting, since it was last counted.
 struct Wait {
@@ -40,6 +48,7 @@ pub struct Metrics {
     pub leader: Gauge,
     /// In seconds since the epoch, or 0 with no webhook.
     pub certificate_expiry: Gauge,
+    pub findings: Findings,
     requests: Arc<Requests>,
     /// By a pod's UID, or a blocked node's name.
     waits: Mutex<HashMap<String, Wait>>,
@@ -48,6 +57,14 @@ pub struct Metrics {
 
 fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
     pairs.into_iter().map(|(key, value)| (key, format!("{value:.MAX_LABEL_LENGTH$}"))).collect()
+}
+
+fn encode_gauge(encoder: &mut DescriptorEncoder<'_>, name: &str, help: &str, series: &Series) -> fmt::Result {
+    let mut gauge = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+    for (labels, value) in series {
+        gauge.encode_family(labels)?.encode_gauge(value)?;
+    }
+    Ok(())
 }
 
 impl Metrics {
@@ -63,6 +80,7 @@ impl Metrics {
             reload_failed: Gauge::default(),
             leader: Gauge::default(),
             certificate_expiry: Gauge::default(),
+            findings: Findings::default(),
             requests: Arc::default(),
             waits: Mutex::default(),
             codes: Mutex::default(),
@@ -78,6 +96,7 @@ impl Metrics {
             reload_failed,
             leader,
             certificate_expiry,
+            findings,
             requests,
             ..
         } = &mut metrics;
@@ -98,6 +117,7 @@ impl Metrics {
             "When the webhook's certificate ends, or 0 with no webhook",
             certificate_expiry.clone(),
         );
+        findings.register(registry);
         registry.register_collector(Box::new(Arc::clone(requests)));
         // An alert on a rate needs its series to exist before the first failure.
         for result in ["success", "failure"] {

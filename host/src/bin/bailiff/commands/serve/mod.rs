@@ -1,5 +1,6 @@
 //! `serve`: wires the library's endless jobs to a Lease, to files that change, and to HTTP.
 
+mod checks;
 mod drains;
 mod files;
 mod http;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bailiff_host::{Reason, Sweep};
+use checks::Checks;
 use clap::builder::NonEmptyStringValueParser;
 use drains::DrainFlags;
 use leader::Leader;
@@ -50,6 +52,9 @@ pub struct Serve {
     sweep: bool,
     #[command(flatten)]
     threshold: Threshold,
+    /// Check this often that every node can be drained, and export the findings as metrics; 0 means never
+    #[arg(long, value_name = "DURATION", value_parser = check_pause)]
+    check_every: Option<Duration>,
 
     /// Where /healthz, /readyz and /metrics are served
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8734", help_heading = "Server")]
@@ -85,6 +90,12 @@ pub struct Serve {
 fn lease_duration(text: &str) -> Result<Duration, &'static str> {
     let is_sensible = |duration: &Duration| (3..=3600).contains(&duration.as_secs());
     Some(values::duration(text)?).filter(is_sensible).ok_or("it must be from 3s to 1h")
+}
+
+/// Each check lists the whole cluster.
+fn check_pause(text: &str) -> Result<Duration, &'static str> {
+    let is_sensible = |pause: &Duration| pause.is_zero() || pause.as_secs() >= 1;
+    Some(values::duration(text)?).filter(is_sensible).ok_or("it must be at least 1s, or 0 for never")
 }
 
 /// Those who are told of all that happens.
@@ -134,8 +145,10 @@ impl Serve {
         let watchers = Watchers { log: log.clone(), metrics: Arc::new(Metrics::new()) };
         let mut sweep = Sweep::default();
         sweep.terminated_threshold = self.threshold.kept();
+        let drain = self.drains.job(self.report_only)?;
         let duties = Duties {
-            drain: self.drains.job(self.report_only)?,
+            checks: values::limit(self.check_every).map(|pause| Checks::new(&drain.drain, pause)),
+            drain,
             sweep: self.sweep.then_some(sweep),
             reviews: self.webhook.is_some(),
         };

@@ -8,6 +8,7 @@ use serde_json::json;
 use tokio::sync::watch;
 
 use super::Watchers;
+use super::checks::Checks;
 use super::files::Files;
 use crate::policies::{Loader, PolicyFlags};
 
@@ -17,6 +18,8 @@ pub struct Duties {
     pub drain: OnRequest,
     pub sweep: Option<Sweep>,
     pub reviews: bool,
+    /// They only play drains, and so ask nothing more of the policies.
+    pub checks: Option<Checks>,
 }
 
 pub struct Source {
@@ -38,7 +41,7 @@ impl Source {
         self.files.extend(Files::look(self.flags.policy_files()));
         let policies = self.flags.load_with(&self.loader, None, |_| None).await?;
 
-        let (Duties { drain, sweep, reviews }, review) = (&self.duties, Review::new("", ""));
+        let (Duties { drain, sweep, reviews, .. }, review) = (&self.duties, Review::new("", ""));
         let jobs = [
             Some(Job::OnRequest(drain)),
             sweep.as_ref().map(Job::Sweep),

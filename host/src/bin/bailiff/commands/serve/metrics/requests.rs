@@ -8,9 +8,8 @@ use std::time::SystemTime;
 use bailiff_host::RequestState;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
-use prometheus_client::metrics::MetricType;
 
-use super::{Labels, labels};
+use super::{Series, encode_gauge, labels};
 
 /// Each is shown even while no node has it, so that a graph has no gaps.
 const STATES: [RequestState; 10] = [
@@ -46,9 +45,6 @@ struct Known {
     /// The names of those in use.
     policies: Vec<String>,
 }
-
-/// The values of one gauge.
-type Series = BTreeMap<Labels, u64>;
 
 impl Requests {
     pub fn follow(&self, node: &str, standing: Standing) {
@@ -120,13 +116,7 @@ impl Collector for Requests {
             ("triggered_nodes", "Nodes whose drain a policy asks for.", known.triggered()),
             ("breaker_open", "Whether a policy holds back a drain that has a cause.", known.breakers()),
         ];
-        for (name, help, series) in gauges {
-            let mut gauge = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
-            for (labels, value) in &series {
-                gauge.encode_family(labels)?.encode_gauge(value)?;
-            }
-        }
-        Ok(())
+        gauges.iter().try_for_each(|(name, help, series)| encode_gauge(&mut encoder, name, help, series))
     }
 }
 
