@@ -89,7 +89,7 @@ fn unready_status(pod: &Value) -> Value {
 }
 
 /// What a real kubelet reports of a pod whose container keeps crashing.
-fn crashing_status(pod: &Value) -> Value {
+pub fn crashing_status(pod: &Value) -> Value {
     let mut status = unready_status(pod);
     status["containerStatuses"] = json!([{
         "name": "main",

@@ -9,7 +9,7 @@ use super::{BASH, ClosedPort};
 use crate::policies::desk::{Desk, Ran, run};
 
 /// Each reaches the cluster by a path of its own.
-const COMMANDS: [&str; 5] = ["drain a", "roll a --run true", "delete pod/web", "plan a", "snapshot"];
+const COMMANDS: [&str; 6] = ["drain a", "roll a --run true", "delete pod/web", "plan a", "check", "snapshot"];
 
 const SERVE: &str = "serve --listen 127.0.0.1:0";
 
@@ -43,6 +43,7 @@ async fn bash_completes_commands_flags_and_values() {
         ("bailiff dra", "drain"),
         ("bailiff drain node-1 --ignore-d", "--ignore-daemonsets"),
         ("bailiff drain --via di", "direct"),
+        ("bailiff check --output sa", "sarif"),
         ("bailiff policy rep", "replay"),
     ] {
         let ran = run(desk.program(Path::new(BASH)).args(["-c", PRESS_TAB]).args(typed.split(' '))).await;
@@ -80,6 +81,7 @@ async fn help_leaves_out_the_flags_that_mean_nothing_to_a_command() {
     let desk = Desk::new();
     for (command, has_connection, has_output) in [
         ("drain", true, true),
+        ("check", true, true),
         ("snapshot", true, false),
         ("policy list", false, true),
         ("completion", false, false),
@@ -185,7 +187,7 @@ async fn a_missing_right_is_named(lab: &Lab) {
 }
 
 async fn an_unknown_node_stops_a_drain_before_any_write(lab: &Lab) {
-    for command in ["drain a nowhere --force", "cordon a nowhere", "plan a nowhere --force"] {
+    for command in ["drain a nowhere --force", "cordon a nowhere", "plan a nowhere --force", "check a nowhere"] {
         lab.bailiff(command).await.assert_code(1).assert_stderr("nowhere does not exist");
     }
     lab.bailiff("plan -l pool=none").await.assert_code(1).assert_stderr("pool=none does not exist");
@@ -193,7 +195,7 @@ async fn an_unknown_node_stops_a_drain_before_any_write(lab: &Lab) {
 }
 
 async fn a_mistake_in_the_flags_stops_a_command_before_any_write(lab: &Lab) {
-    for command in ["drain", "roll --run true", "cordon", "evict", "delete pods", "plan", SERVE] {
+    for command in ["drain", "roll --run true", "cordon", "evict", "delete pods", "plan", "check", SERVE] {
         lab.bailiff(command).args(["-l", "a b c"]).await.assert_code(2).assert_stderr("label selector");
     }
     lab.bailiff("drain a --pod-selector").arg("a b c").await.assert_code(2).assert_stderr("label selector");

@@ -17,11 +17,12 @@ const SERVICE: Kind = Kind::namespaced("v1", "services");
 const REGISTRATION: &str = "ValidatingWebhookConfiguration";
 
 /// What each add-on grants and the base does not, as `kubectl auth can-i` takes it.
-const ADDED_RIGHTS: [(&str, &[&str]); 5] = [
+const ADDED_RIGHTS: [(&str, &[&str]); 6] = [
     ("direct", &["delete pods", "patch poddisruptionbudgets --subresource status"]),
     ("sweep", &["delete pods", "patch pods --subresource status"]),
     ("scale", &["patch deployments", "patch statefulsets"]),
     ("handover", &["patch pods", "list services"]),
+    ("check", &["list persistentvolumes", "list networkpolicies"]),
     ("webhook", &["get pods", "watch deployments"]),
 ];
 /// What no add-on grants in every namespace.
@@ -46,6 +47,7 @@ async fn the_manifests_give_the_server_the_rights_that_it_needs_and_no_others() 
     sweep_clears_a_leftover_away(&site).await;
     scale_lets_surge_add_a_replica(&site).await;
     handover_moves_an_only_replica(&site).await;
+    check_exports_a_blocker(&site).await;
     the_webhook_guards_other_namespaces_and_fails_open(&site).await;
     failing_closed_locks_out_neither_bailiff_nor_kube_system(&site).await;
     all_add_ons_go_together(&site).await;
@@ -250,6 +252,20 @@ async fn handover_moves_an_only_replica(site: &Site<'_>) {
     site.stop(&mut server).await;
     assert_eq!(witness.history().await.min_ready("app=single"), 1);
     site.revoke("handover").await;
+}
+
+async fn check_exports_a_blocker(site: &Site<'_>) {
+    let lab = site.lab;
+    lab.deploy(deployment("shut", 1)).await;
+    lab.protect(budget("shut").min_available(1)).await;
+    site.install(&["check"], &[]).await;
+    let mut server = site.start().await;
+
+    server.wait_for_events("checked", 1).await;
+
+    assert_eq!(server.metric("bailiff_findings", &[("code", "budget-never-opens")]).await, 1.0);
+    site.stop(&mut server).await;
+    site.revoke("check").await;
 }
 
 async fn the_webhook_guards_other_namespaces_and_fails_open(site: &Site<'_>) {

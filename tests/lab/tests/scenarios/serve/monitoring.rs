@@ -101,7 +101,10 @@ async fn the_monitor_leads_to_the_metrics(lab: &Lab, server: &mut Serving<'_>) {
 /// A server that has had cause for every metric. It is draining the node `held`.
 async fn busy_server(lab: &Lab) -> Serving<'_> {
     configure(lab, &[holding(), on_fault("stay")]);
-    let mut server = lab.serve_webhook(&format!("{CONFIG} --force")).ready().await;
+    // For the check that the server begins with.
+    place(lab, "checked", pod("checked").label("hold", "true")).await;
+    let mut server = lab.serve_webhook(&format!("{CONFIG} --force --check-every 1h")).ready().await;
+    server.wait_for_events("checked", 1).await;
     drain_half_way(lab, "held").await;
     server.review("held").await.assert_refused(429, HELD);
     lab.add_nodes(["sick"]).await;

@@ -6,14 +6,15 @@ mod snippets;
 
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::path::Path;
 
 use bailiff_lab::*;
 use tokio::process::Command;
 
-use self::page::{Page, blocks, pages};
+use self::page::{Block, Page, blocks, pages};
 use super::contract::is_released_output;
-use super::{checkout, read};
-use crate::policies::desk::{Desk, run};
+use super::{BASH, checkout, read};
+use crate::policies::desk::{Desk, run, shared_cache};
 
 /// The files that a Rust block may quote. The test suite compiles each.
 const COMPILED: &[&str] = &[
@@ -52,6 +53,7 @@ async fn every_block_is_of_a_known_kind_and_works() {
             "yaml" if has_line("kind: Case") => the_case_passes(text).await,
             "yaml" if has_line("kind: Pod") => the_pod_is_read(text).await,
             "yaml" if has_line("resources:") => the_kustomization_builds(text).await,
+            "yaml" if has_line("jobs:") => the_workflow_reports_a_blocker(text).await,
             // All other YAML has to be a configuration, or a part of one.
             "yaml" if has_line("version:") => the_configuration_loads(text).await,
             "yaml" if has_line("- ") => {
@@ -65,6 +67,19 @@ async fn every_block_is_of_a_known_kind_and_works() {
             "text" => {}
             other => panic!("{}: no test checks a block of the kind {other:?}", block.place),
         }
+    }
+}
+
+/// A check of manifests needs no cluster, so what the manual shows of its answer is held to the letter.
+#[tokio::test]
+async fn a_check_of_manifests_prints_what_is_shown() {
+    let desk = Desk::new();
+    symlink(checkout().join("host"), desk.path("host")).unwrap();
+    let examples: Vec<_> = blocks().filter(|block| block.text.starts_with("$ bailiff check -f ")).collect();
+    assert!(!examples.is_empty(), "the manual shows no check");
+    for Block { text, .. } in examples {
+        let (line, shown) = text.trim_start_matches("$ bailiff").split_once('\n').unwrap();
+        desk.bailiff(line.split_once('#').map_or(line, |(args, _)| args)).await.assert_says(shown);
     }
 }
 
@@ -104,6 +119,26 @@ async fn the_kustomization_builds(kustomization: &str) {
     desk.write("project/bailiff.yaml", "version: 1\n");
     let built = run(desk.program(&kubectl_path()).args(["kustomize", "project"])).await;
     built.assert_code(0).assert_says("kind: Deployment");
+}
+
+/// Runs Bailiff's steps of a workflow for GitHub Actions, in a repository that has a blocker.
+async fn the_workflow_reports_a_blocker(workflow: &str) {
+    let desk = Desk::new();
+    fs::create_dir(desk.path("apps")).unwrap();
+    desk.write("apps/checkout.yaml", read(&checkout().join("host/examples/checkout.yaml")));
+    symlink(bailiff_path(), desk.path("bailiff")).unwrap();
+    let workflow: Value = serde_saphyr::from_str(workflow).unwrap();
+    let steps = workflow["jobs"]["check"]["steps"].as_array().expect("the job check has steps");
+
+    for script in steps.iter().filter_map(|step| step["run"].as_str()).filter(|it| it.starts_with("bailiff ")) {
+        let mut shell = desk.program(Path::new(BASH));
+        shell.env("PATH", desk.path("")).env("BAILIFF_CACHE_DIR", shared_cache());
+        run(shell.env("GITHUB_STEP_SUMMARY", "summary.md").args(["-c", script])).await.assert_code(3);
+    }
+
+    let upload = steps.iter().find_map(|step| step["with"]["sarif_file"].as_str()).expect("it uploads SARIF");
+    assert!(read(&desk.path(upload)).contains(r#""uri":"apps/checkout.yaml""#));
+    assert!(read(&desk.path("summary.md")).contains("budget-never-opens"));
 }
 
 async fn the_dependencies_resolve(dependencies: &str) {

@@ -74,12 +74,17 @@ fn commands(block: &Block, treatment: &Treatment) -> Vec<Command> {
     let mut commands = Vec::new();
     for line in script.lines().filter_map(|line| line.strip_prefix(prompt)) {
         let (line, comment) = line.split_once("# ").unwrap_or((line, ""));
-        let exit = if comment.starts_with("sticks") { 3 } else { 0 };
+        let exit = if comment.starts_with("sticks") || meets_the_storefront(line) { 3 } else { 0 };
         let texts = steps(line).into_iter().map(str::trim).filter(|text| !text.is_empty());
         commands.extend(texts.map(|text| Command { text: made_harmless(text), exit }));
     }
     commands.retain(|command| command.treatment() == *treatment);
     commands
+}
+
+/// The storefront can run on no other node, which fails a check of the whole cluster.
+fn meets_the_storefront(line: &str) -> bool {
+    line.starts_with("bailiff check") && ![" -f ", " -l ", " -n "].iter().any(|&flag| line.contains(flag))
 }
 
 /// Splits a line at each `&&` that is not in single quotes.
