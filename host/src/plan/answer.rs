@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Serialize, Serializer};
 
+use super::Assumption;
 use crate::{NodeState, Proof, Reason, Subject};
 
 /// How a drain or a roll will end. Its times count from `start`, and are estimates.
@@ -14,6 +15,9 @@ pub struct Plan {
     /// The short answer.
     #[serde(rename = "verdict")]
     pub outlook: Outlook,
+    /// Where it cannot tell: the assumptions with which it could, and what it would say.
+    #[serde(rename = "ifAssumed", skip_serializing_if = "Option::is_none")]
+    pub if_assumed: Option<IfAssumed>,
     /// For a roll: the proof that each node is taken to give. None for a drain.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Proof>,
@@ -58,6 +62,20 @@ pub enum Outlook {
     Sticks,
     /// An unknown decides it. The rest of the plan shows the likely course.
     CannotTell,
+}
+
+/// What a plan that cannot tell would say, if more were assumed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct IfAssumed {
+    /// What to assume, beyond what already is.
+    pub assume: Vec<Assumption>,
+    /// That it finishes, or that it sticks.
+    #[serde(rename = "verdict")]
+    pub outlook: Outlook,
+    /// As [`Plan::duration`].
+    #[serde(rename = "seconds", serialize_with = "seconds")]
+    pub duration: Duration,
 }
 
 /// How one node's drain, or its turn in a roll, ends.

@@ -9,13 +9,18 @@ pub(crate) mod doubts;
 pub(crate) mod feeds;
 mod hints;
 pub(crate) mod model;
+mod options;
 mod rehearsal;
 mod tracker;
 
+use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-pub use answer::{Action, Blocker, Loss, Moment, Moves, NodeForecast, Outlook, Pace, Plan, Unknown};
+pub use answer::{
+    Action, Blocker, IfAssumed, Loss, Moment, Moves, NodeForecast, Outlook, Pace, Plan, Unknown,
+};
 use doubts::{Doubt, Lean};
+pub use options::{Assumption, Options};
 use rehearsal::{Rehearsal, Setup};
 
 use crate::view::Kind;
@@ -30,8 +35,19 @@ impl Policies {
     /// Runs a drain against a model of the cluster, on a virtual clock that begins at `start`. It blocks
     /// while the policies run.
     pub fn plan(&self, job: &Drain, snapshot: &Snapshot, start: SystemTime) -> Result<Plan, Error> {
+        self.plan_with(job, snapshot, start, &Options::default())
+    }
+
+    /// As [`Self::plan`], with options.
+    pub fn plan_with(
+        &self,
+        job: &Drain,
+        snapshot: &Snapshot,
+        start: SystemTime,
+        options: &Options,
+    ) -> Result<Plan, Error> {
         let job = &Drain { dry_run: DryRun::None, uncordon_on_failure: false, ..job.clone() };
-        let mut plan = forecast(&Setup::new(job, None, self, snapshot, start)?)?;
+        let mut plan = forecast(&Setup::new(job, None, self, snapshot, start, options)?)?;
         hints::suggest_roll(&mut plan);
         Ok(plan)
     }
@@ -39,15 +55,48 @@ impl Policies {
     /// As [`Self::plan`], for a roll. No action is run: each is taken to succeed in a time that
     /// [`Plan::assumptions`] gives. A roll that the snapshot shows under way is taken over, and goes on.
     pub fn plan_roll(&self, job: &Roll, snapshot: &Snapshot, start: SystemTime) -> Result<Plan, Error> {
+        self.plan_roll_with(job, snapshot, start, &Options::default())
+    }
+
+    /// As [`Self::plan_roll`], with options.
+    pub fn plan_roll_with(
+        &self,
+        job: &Roll,
+        snapshot: &Snapshot,
+        start: SystemTime,
+        options: &Options,
+    ) -> Result<Plan, Error> {
         let drain = Drain { dry_run: DryRun::None, uncordon_on_failure: false, ..job.drain.clone() };
         let job = &Roll { drain, ..job.clone() };
-        let mut plan = forecast(&Setup::new(&job.drain, Some(job), self, snapshot, start)?)?;
+        let mut plan = forecast(&Setup::new(&job.drain, Some(job), self, snapshot, start, options)?)?;
         plan.assumptions.insert(0, actor::assumption(&job.maintenance));
         Ok(plan)
     }
 }
 
 fn forecast(setup: &Setup<'_>) -> Result<Plan, Error> {
+    let (mut plan, decisive) = judge(setup)?;
+    if !setup.options.skips_if_assumed {
+        plan.if_assumed = if_assumed(setup, decisive)?;
+    }
+    Ok(plan)
+}
+
+/// One assumption can bring out another unknown, which is then assumed too. None is ever decisive twice.
+fn if_assumed(setup: &Setup<'_>, mut decisive: Vec<Doubt>) -> Result<Option<IfAssumed>, Error> {
+    let (mut options, mut answer) = (setup.options.clone(), None);
+    while !decisive.is_empty() {
+        options.assume.extend(decisive.into_iter().collect::<BTreeSet<_>>().into_iter().map(Assumption));
+        let plan;
+        (plan, decisive) = judge(&Setup { options: &options, ..*setup })?;
+        let assume = options.assume[setup.options.assume.len()..].to_vec();
+        answer = Some(IfAssumed { assume, outlook: plan.outlook, duration: plan.duration });
+    }
+    Ok(answer)
+}
+
+/// The plan, and the doubts that keep it from telling.
+fn judge(setup: &Setup<'_>) -> Result<(Plan, Vec<Doubt>), Error> {
     let Setup { job, policies, snapshot, .. } = *setup;
     let mut likely = setup.rehearse()?;
     if likely.tracker.is_empty() {
@@ -61,16 +110,18 @@ fn forecast(setup: &Setup<'_>) -> Result<Plan, Error> {
         likely.model.doubts.likely(doubt, message, None);
         decisive.extend(likely.finishes.then_some(doubt));
     }
+    decisive.retain(|doubt| !likely.model.doubts.is_assumed(*doubt));
     let outlook = match (decisive.is_empty(), likely.finishes) {
         (false, _) => Outlook::CannotTell,
         (true, true) => Outlook::Finishes,
         (true, false) => Outlook::Sticks,
     };
     let Rehearsal { mut model, tracker, .. } = likely;
+    let assumptions = [model.doubts.assumptions(), assumptions(snapshot)].concat();
     let unknowns = std::mem::take(&mut model.doubts).into_unknowns(&decisive);
     let mut plan = tracker.into_plan(model, outlook);
     hints::suggest_handover(&mut plan.losses, job, policies, snapshot);
-    Ok(Plan { unknowns, assumptions: assumptions(snapshot), ..plan })
+    Ok((Plan { unknowns, assumptions, ..plan }, decisive))
 }
 
 /// The doubts that could make the drain end otherwise than it likely will.

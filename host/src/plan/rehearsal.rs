@@ -4,8 +4,9 @@ use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 
+use super::Options;
 use super::actor::Actor;
-use super::doubts::Lean;
+use super::doubts::{Doubts, Lean};
 use super::feeds::Feeds;
 use super::model::Model;
 use super::tracker::Tracker;
@@ -29,13 +30,15 @@ const HORIZON: Duration = Duration::from_secs(5 * 365 * 24 * 3600);
 /// Who runs the job, and which process, as its marks have it.
 const RUNNER: &str = "plan";
 
+#[derive(Clone, Copy)]
 pub struct Setup<'a> {
     /// For a roll, its drain.
     pub job: &'a Drain,
-    roll: Option<&'a Roll>,
+    pub roll: Option<&'a Roll>,
     pub policies: &'a Policies,
     pub snapshot: &'a Snapshot,
-    start: Timestamp,
+    pub start: Timestamp,
+    pub options: &'a Options,
 }
 
 pub struct Rehearsal<'a> {
@@ -58,13 +61,14 @@ impl<'a> Setup<'a> {
         policies: &'a Policies,
         snapshot: &'a Snapshot,
         start: SystemTime,
+        options: &'a Options,
     ) -> Result<Self, Error> {
         // The model's clock runs to its horizon, and a grace may be over a century beyond that.
         let has_room =
             |start: &Timestamp| *start >= Timestamp::UNIX_EPOCH && start.checked_add(HORIZON * 40).is_ok();
         let start = Timestamp::try_from(start).ok().filter(has_room);
         let start = start.ok_or_else(|| Error::Invalid("the start is out of range".to_owned()))?;
-        Ok(Self { job, roll, policies, snapshot, start })
+        Ok(Self { job, roll, policies, snapshot, start, options })
     }
 
     /// The whole likely course, in which a node that sticks is left for the next.
@@ -83,7 +87,7 @@ impl<'a> Setup<'a> {
     }
 
     fn set(&self, lean: Lean, seed: u64) -> Result<Rehearsal<'a>, Error> {
-        let Self { job, roll, policies, snapshot, start } = *self;
+        let Self { job, roll, policies, snapshot, start, options } = *self;
         let engine = match roll {
             Some(roll) => {
                 let abilities = Abilities { has_action: roll.maintenance.pod.is_none(), has_check: false };
@@ -91,7 +95,8 @@ impl<'a> Setup<'a> {
             }
             None => Engine::drain(job.clone(), policies, RUNNER.to_owned(), start)?,
         };
-        let model = Model::new(snapshot, job, start, lean, seed);
+        let mut model = Model::new(snapshot, job, start, Doubts::new(lean, &options.assume), seed);
+        model.alter(&options.alterations);
         Ok(Rehearsal {
             finishes: false,
             engine,

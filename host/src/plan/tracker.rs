@@ -247,6 +247,7 @@ impl Tracker {
         });
         Plan {
             outlook,
+            if_assumed: None,
             until: self.until,
             start: self.start.into(),
             duration: self.stuck.or(last.map(|moment| moment.at)).unwrap_or_default(),

@@ -36,7 +36,7 @@ use machines::Retired;
 pub use room::{ROLL_INSTEAD, Unplaced};
 use scheduler::Scheduler;
 
-use super::doubts::{Doubt, Doubts, Lean};
+use super::doubts::{Doubt, Doubts};
 use crate::snapshot::details::PodDetails;
 use crate::view::{Item, Kind, Node, Pod, Query, Store, Target};
 use crate::{Drain, Snapshot, Subject, Via, wit};
@@ -101,12 +101,18 @@ pub struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    pub fn new(snapshot: &'a Snapshot, job: &'a Drain, start: Timestamp, lean: Lean, seed: u64) -> Self {
+    pub fn new(
+        snapshot: &'a Snapshot,
+        job: &'a Drain,
+        start: Timestamp,
+        doubts: impl Into<Doubts>,
+        seed: u64,
+    ) -> Self {
         let mut model = Self {
             now: start,
             last_change: start,
             changes: Vec::new(),
-            doubts: Doubts::new(lean),
+            doubts: doubts.into(),
             lags: Lags::default(),
             snapshot,
             job,
