@@ -8,6 +8,7 @@
 #
 #     --disable-eviction                       delete on pods
 #     --deadline with --allow bypass-budget    delete on pods, patch on pods/status
+#     --wait-ready                             get, list and watch on the pods' controllers, such as deployments (apps)
 #     --wait-for-detach                        list and watch on volumeattachments (storage.k8s.io),
 #                                              get on persistentvolumeclaims
 #

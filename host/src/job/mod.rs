@@ -104,6 +104,9 @@ pub struct Drain {
     pub max_nodes: NonZeroUsize,
     /// A node is done only when the volumes of its pods have been detached.
     pub wait_for_detach: bool,
+    /// A node is done only when the workloads that it displaced have as many Ready pods as before. A roll always
+    /// waits for that.
+    pub wait_ready: bool,
     /// Take each node out of load balancers with its cordon, and wait this long before evicting.
     pub load_balancer_hold: Option<Duration>,
     /// At the end, uncordon the nodes that were not drained, if the cordon is a drain's own.
@@ -128,6 +131,7 @@ impl Drain {
             deadline: None,
             max_nodes: NonZeroUsize::MIN,
             wait_for_detach: false,
+            wait_ready: false,
             load_balancer_hold: None,
             uncordon_on_failure: false,
             dry_run: DryRun::None,

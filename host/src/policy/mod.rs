@@ -3,6 +3,7 @@
 mod any_verdict;
 mod cache;
 mod combine;
+mod compiler;
 mod evaluation;
 mod exports;
 mod facts;
@@ -13,6 +14,8 @@ mod job_policies;
 mod limits;
 mod loaded;
 mod pod_batch;
+#[cfg(feature = "precompiled")]
+mod precompiled;
 mod question;
 mod recording;
 mod replay;

@@ -8,11 +8,11 @@ use std::{fmt, thread};
 use sha2::{Digest, Sha256};
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
-use wasmtime::{Config, Engine};
+use wasmtime::Engine;
 
 use super::instance::{Host, TICK};
 use super::limits::{COMPONENT_BYTES, STACK_BYTES};
-use super::{Fault, Limit, Policy, PolicyError, cache};
+use super::{Fault, Limit, Policy, PolicyError, cache, compiler};
 use crate::{shipped, wit};
 
 /// Compiles and checks policies. Cloning it is cheap.
@@ -36,11 +36,8 @@ impl Sandbox {
     /// # Panics
     /// On a platform that wasmtime cannot compile for.
     pub fn with_cache(folder: Option<PathBuf>) -> Self {
-        let mut config = Config::new();
-        config.consume_fuel(true).epoch_interruption(true).max_wasm_stack(STACK_BYTES);
-        // The same input must give the same verdicts on every machine.
-        config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
-        let engine = Engine::new(&config).expect("wasmtime supports this platform");
+        let engine = Engine::new(compiler::config().max_wasm_stack(STACK_BYTES))
+            .expect("wasmtime supports this platform");
 
         let ticking = engine.weak();
         thread::spawn(move || {
@@ -106,6 +103,10 @@ impl Sandbox {
             }
             [0, b'a', b's', b'm', ..] => {}
             _ => return Err(Fault::NotAComponent("it does not begin as WebAssembly does".to_owned())),
+        }
+        #[cfg(feature = "precompiled")]
+        if let Some(built) = super::precompiled::load(&self.engine, bytes) {
+            return Ok(built);
         }
         let entry = self.cache.as_deref().map(|folder| cache::Entry::new(folder, &self.engine, digest));
         if let Some(cached) = entry.as_ref().and_then(cache::Entry::load) {

@@ -80,14 +80,14 @@ impl Fleet {
             nodes.iter().for_each(|node| node.stand_by(tick));
             return Ok(false);
         }
-        let draining = nodes.iter().filter(|node| node.draining().is_some()).count();
-        let mut places = self.spec.job.max_nodes.get().saturating_sub(draining);
+        let placed = nodes.iter().filter(|node| node.has_place_in_drain()).count();
+        let mut places = self.spec.job.max_nodes.get().saturating_sub(placed);
         let mut take_place = || places.checked_sub(1).inspect(|left| places = *left).is_some();
         self.step(tick, nodes, |tick, node| match node.life {
             Life::Cordoned { start_by, .. } => take_place() || start_by.is_some_and(|it| tick.reached(it)),
             _ => false,
         })?;
-        self.step(tick, nodes, |_, node| node.draining().is_some())?;
+        self.step(tick, nodes, |_, node| node.has_place_in_drain())?;
         Ok(true)
     }
 

@@ -4,6 +4,7 @@ mod check;
 mod draining;
 mod followed;
 mod maintenance;
+mod replacements;
 mod roster;
 mod survey;
 mod tally;
@@ -14,8 +15,9 @@ use std::task::Poll;
 use draining::Draining;
 use followed::Followed;
 use jiff::Timestamp;
-use maintenance::{Acting, Marking, Recovering, Settling};
+use maintenance::{Acting, Marking, Recovering, Settling, displaced};
 pub use maintenance::{PodFate, Visit, ailment, remove_pod};
+use replacements::Replacements;
 use survey::Surveyor;
 
 use super::cordon::{CordonWriter, Goal, Signature};
@@ -26,9 +28,9 @@ use super::{Tick, after};
 use crate::event::{Conclusion, NodeState, Reason};
 use crate::policy::JobPolicies;
 use crate::view::Node;
-use crate::view::marks::RollStep;
+use crate::view::marks::{Displaced, RollStep};
 use crate::wit::selection::Stage;
-use crate::{Drain, Error};
+use crate::{Drain, DryRun, Error};
 
 /// How every node of a job is drained.
 pub struct DrainSpec {
@@ -54,6 +56,8 @@ pub enum Life {
         start_by: Option<Timestamp>,
     },
     Draining(Box<Draining>),
+    /// With `wait_ready` and no visit: it is empty, and keeps its place until its pods' replacements are Ready.
+    Emptied(Box<Replacements>),
     /// With a visit: it is drained, and its action is not proven yet.
     Acting(Box<Acting>),
     /// It is not back in service yet.
@@ -97,6 +101,8 @@ pub struct NodeDrain {
     pub visit: Option<Box<Visit>>,
     /// That of its own request.
     pub deadline: Option<i64>,
+    /// With `wait_ready` and no visit: what its check has counted.
+    displaced: Vec<Displaced>,
     followed: Followed,
     /// Whether it is watched from the outset, and its time runs on while it waits.
     is_first: bool,
@@ -111,6 +117,7 @@ impl NodeDrain {
             scope: spec.signature.command.scope(&name),
             visit: None,
             deadline: None,
+            displaced: Vec::new(),
             followed: Followed::new(name, spec, is_first),
             is_first,
             started,
@@ -157,12 +164,16 @@ impl NodeDrain {
             (Life::Queued, _) => Some(Life::Checking(Surveyor::new(&spec.job).into())),
             (Life::Checking(surveyor), visit) => {
                 surveyor.deadline = self.deadline;
-                let cleared =
-                    check::check(tick, spec, followed, surveyor, *self.started.get_or_insert(tick.now))?;
-                cleared.map(|cleared| match visit {
-                    Some(_) => Life::Marking(Marking::new(cleared.leaving, tick.now).into()),
-                    None => Life::cordoning(spec, cleared.start_by),
-                })
+                let started = *self.started.get_or_insert(tick.now);
+                let Some(cleared) = check::check(tick, spec, followed, surveyor, started)? else { return Ok(None) };
+                if visit.is_some() {
+                    return Ok(Some(Life::Marking(Marking::new(cleared.leaving, tick.now).into())));
+                }
+                if spec.job.wait_ready && spec.job.dry_run == DryRun::None {
+                    let Some(found) = displaced::count(tick, &cleared.leaving, started)? else { return Ok(None) };
+                    self.displaced = found;
+                }
+                Some(Life::cordoning(spec, cleared.start_by))
             }
             (Life::Marking(marking), Some(visit)) => marking.poll(tick, spec, visit, followed)?,
             (Life::Cordoning { writer, start_by }, _) => {
@@ -181,6 +192,15 @@ impl NodeDrain {
             (Life::Draining(draining), _) => {
                 draining.surveyor.deadline = self.deadline;
                 draining.look(tick, spec, mode, followed).map(|()| None)?
+            }
+            (Life::Emptied(replacements), _) => {
+                if replacements.are_ready(tick)? {
+                    return Err(Stop::Ended(Conclusion::Done, None));
+                }
+                if let Some(shortfall) = replacements.shortfall.clone() {
+                    tick.report_node(&followed.name, NodeState::Settling, Some(shortfall));
+                }
+                None
             }
             (Life::Acting(acting), Some(visit)) => acting.poll(tick, visit, followed)?,
             (Life::Recovering(recovering), Some(visit)) => recovering.poll(tick, spec, visit, followed)?,
@@ -210,12 +230,16 @@ impl NodeDrain {
 
     fn go_on_from_drain(&mut self, tick: &mut Tick<'_>) -> Result<(), Stop> {
         self.followed.note(tick, Severity::Normal, "Drained", "Bailiff has drained the node");
-        if self.visit.is_none() {
+        if self.visit.is_none() && self.displaced.is_empty() {
             return Err(Stop::Ended(Conclusion::Done, None));
+        }
+        tick.again();
+        if self.visit.is_none() {
+            self.life = Life::Emptied(Replacements::new(std::mem::take(&mut self.displaced), tick.now).into());
+            return Ok(());
         }
         tick.board.forget_objects(|status| status.object.node.as_deref() == Some(self.name()));
         tick.report_node(self.name(), NodeState::Drained, None);
-        tick.again();
         self.life = Life::Acting(Acting::due(tick.now).into());
         Ok(())
     }
@@ -236,7 +260,7 @@ impl NodeDrain {
             && self.stage() == Stage::Draining
             && tick.reached(after(started, timeout))
         {
-            let reason = Reason::new("timeout", format!("its timeout of {timeout:?} ran out"));
+            let reason = self.with_shortfall("timeout", &format!("its timeout of {timeout:?} ran out"));
             self.end(tick, Conclusion::TimedOut, Some(reason));
         }
     }
@@ -269,9 +293,22 @@ impl NodeDrain {
 
     /// Ends a drain that a rehearsal has found never to end.
     pub fn give_up(&mut self, tick: &mut Tick<'_>) {
-        if self.draining().is_some() {
-            self.end(tick, Conclusion::Blocked, Some(Reason::new("stuck", "it would wait for ever")));
+        if self.has_place_in_drain() {
+            let reason = self.with_shortfall("stuck", "it would wait for ever");
+            self.end(tick, Conclusion::Blocked, Some(reason));
         }
+    }
+
+    fn with_shortfall(&self, code: &str, message: &str) -> Reason {
+        match &self.life {
+            Life::Emptied(it) if let Some(lack) = &it.shortfall => Reason::new(code, format!("{message}: {}", lack.message)),
+            _ => Reason::new(code, message),
+        }
+    }
+
+    /// Whether it is one of the nodes that a drain's `max_nodes` counts.
+    pub fn has_place_in_drain(&self) -> bool {
+        matches!(self.life, Life::Draining(_) | Life::Emptied(_))
     }
 
     pub fn is_deleted(&self) -> bool {
@@ -351,7 +388,7 @@ impl NodeDrain {
     /// the node that has it.
     pub fn awaits(&self, pod: &str) -> bool {
         match &self.life {
-            Life::Queued | Life::Ended(_) => false,
+            Life::Queued | Life::Emptied(_) | Life::Ended(_) => false,
             Life::Acting(_) | Life::Recovering(_) | Life::Settling(_) => false,
             Life::Checking(_) | Life::Marking(_) | Life::Cordoning { .. } => true,
             Life::Cordoned { .. } => self.is_first,

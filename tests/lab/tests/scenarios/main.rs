@@ -20,6 +20,7 @@ mod plan;
 mod policies;
 mod real_nodes;
 mod release;
+mod replacements;
 mod roll;
 mod sandbox;
 mod serve;

@@ -233,14 +233,14 @@ async fn a_missing_corrupt_or_read_only_cache_only_costs_time() {
     lab.add_nodes(["a"]).await;
     let drain_using = async |cache: &Path| {
         lab.deploy(pod("web").on("a")).await;
-        let output = lab.bailiff("drain a --force").env("BAILIFF_CACHE_DIR", cache).await;
+        let output = lab.bailiff("drain a --force --policy pace").env("BAILIFF_CACHE_DIR", cache).await;
         output.assert_success().assert_never_says("error");
         assert!(lab.pods_on("a").await.is_empty());
     };
 
     let cache = lab.folder().join("not/there/yet");
     drain_using(&cache).await;
-    let [entry] = <[PathBuf; 1]>::try_from(files_under(&cache)).expect("one policy was compiled");
+    let [entry] = <[PathBuf; 1]>::try_from(files_under(&cache)).expect("only `pace` was compiled");
     let modified = || fs::metadata(&entry).unwrap().modified().unwrap();
     let stored = modified();
     drain_using(&cache).await;

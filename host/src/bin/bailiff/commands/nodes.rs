@@ -37,6 +37,9 @@ pub struct Drain {
     pub manner: Manner,
     #[command(flatten)]
     max_nodes: MaxNodes,
+    /// Also wait until the replacements of each node's pods are Ready
+    #[arg(long)]
+    wait_ready: bool,
     #[command(flatten)]
     ending: Ending,
     #[command(flatten)]
@@ -50,6 +53,7 @@ impl Drain {
         let mut job = self.manner.job(self.nodes.pick())?;
         self.ending.apply_to(&mut job);
         job.max_nodes = self.max_nodes.max_nodes;
+        job.wait_ready = self.wait_ready;
         job.dry_run = self.nodes.dry_run.mode();
         Ok(job)
     }

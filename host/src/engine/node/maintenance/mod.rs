@@ -2,7 +2,7 @@
 //! the action, its proof, the node's return and that of the pods that it displaced.
 
 mod acting;
-mod displaced;
+pub(super) mod displaced;
 mod health;
 mod marking;
 mod pod;

@@ -1,0 +1,32 @@
+//! `drain --wait-ready`.
+
+use bailiff_lab::*;
+
+#[tokio::test]
+async fn a_drain_that_waits_for_replacements_ends_only_when_they_are_ready() {
+    let lab = Lab::start().await;
+    lab.add_nodes(["a", "b"]).await;
+    lab.deploy(deployment("web", 2).away_from("web", HOSTNAME).start_delay(millis(1500))).await;
+    lab.add_nodes(["c", "d"]).await;
+    let witness = lab.witness().await;
+
+    lab.bailiff("drain a b --wait-ready").await.assert_success().assert_stdout("settling");
+
+    let pods = lab.list(Kind::POD, "app=web").await;
+    assert_eq!(pods.iter().filter(|pod| pod.is_ready()).count(), 2);
+    assert_eq!(witness.history().await.min_ready("app=web"), 1, "the second node waited for the first's pod");
+}
+
+#[tokio::test]
+async fn a_replacement_that_fits_nowhere_is_named_when_the_time_runs_out() {
+    let lab = Lab::start().await;
+    lab.add_nodes(["a"]).await;
+    lab.deploy(deployment("web", 1)).await;
+    let lack = "Deployment default/web has 0 of its 1 Ready pods back";
+
+    lab.bailiff("plan a --wait-ready").await.assert_code(3).assert_stdout(lack);
+    let output = lab.bailiff("drain a --wait-ready --timeout 4s -o json").await;
+
+    output.assert_code(4).assert_stdout(&format!("ran out: {lack}"));
+    assert!(lab.pods_on("a").await.is_empty());
+}
