@@ -195,10 +195,11 @@ impl<'v> Gathering<'_, 'v> {
         if self.policies.request.route == wit::Route::Delete {
             return Err("this route does not read budgets".to_owned());
         }
-        let all =
-            self.read(&Query::all(Kind::BUDGET).in_namespace(&pod.meta.namespace).following(self.follow))?;
-        let matching = all.iter().filter_map(Item::budget).filter(|budget| budget.covers(&pod.meta));
-        let places = matching.map(|budget| {
+        let query = Query::all(Kind::BUDGET).in_namespace(&pod.meta.namespace).following(self.follow);
+        let reading = self.view.budgets_of(&query, &pod.meta);
+        self.is_complete &= reading.is_some();
+        let matching = reading.ok_or_else(String::new)?.map_err(|why| why.message.clone())?;
+        let places = matching.into_iter().map(|budget| {
             *self.places.entry(("budgets", &budget.meta.uid)).or_insert_with(|| {
                 self.budgets.push(budget.clone());
                 push(&mut self.facts.budgets, budget.record.clone())
@@ -281,9 +282,10 @@ impl<'v> Gathering<'_, 'v> {
             Ok(pods) => pods.pods(),
             Err(why) => return Lookup::Unreadable(why),
         };
-        let peer = |pod: &Arc<Pod>| wit::Peer {
-            pod: pod.shown(),
-            node: self.node(pod, Nodes::ByName { follow: false }),
+        let mut nodes = HashMap::new();
+        let peer = |pod: &'v Arc<Pod>| {
+            let node = nodes.entry(&pod.node_name).or_insert_with(|| self.node(pod, Nodes::ByName { follow: false }));
+            wit::Peer { pod: pod.shown(), node: node.clone() }
         };
         let peers = pods.map(peer).collect();
         self.groups.push(query);

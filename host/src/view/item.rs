@@ -21,7 +21,7 @@ pub enum Item {
     Other(Arc<Object>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pod {
     pub record: wit::Pod,
     pub version: String,

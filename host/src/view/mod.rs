@@ -5,26 +5,33 @@
 //! cluster.
 
 pub mod demands;
+pub mod filing;
 mod item;
+mod items;
 mod kind;
 mod marked;
 pub mod marks;
 mod query;
 mod slim;
 mod store;
+mod trace;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use filing::{Filing, Heading, heading};
+pub use items::Items;
 pub use item::{Budget, Deployment, Detail, Hook, Item, Node, Object, Pod, Target};
 use jiff::Timestamp;
 pub use kind::Kind;
 pub use marked::urgency;
 pub use query::Query;
 pub use slim::{part, scrubbed};
-pub use store::Store;
+pub use store::{Store, Stored};
+use trace::Manner;
+pub use trace::Trace;
 
 pub use crate::kubernetes::Selector;
 use crate::wit::Meta;
@@ -63,86 +70,82 @@ impl Unreadable {
     }
 }
 
-/// The objects of one query.
-#[derive(Debug)]
-pub struct Items(BTreeMap<(String, String), Item>);
-
-fn key(meta: &Meta) -> (String, String) {
-    (meta.namespace.clone(), meta.name.clone())
-}
-
-impl Items {
-    /// By namespace, then name.
-    pub fn iter(&self) -> impl Iterator<Item = &Item> {
-        self.0.values()
-    }
-
-    pub fn pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
-        self.iter().filter_map(Item::pod)
-    }
-
-    pub fn nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
-        self.iter().filter_map(Item::node)
-    }
-
-    pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
-        self.named("", name)?.node()
-    }
-
-    pub fn in_namespace<'a>(&'a self, namespace: &str) -> impl Iterator<Item = &'a Item> {
-        let from_first = self.0.range((namespace.to_owned(), String::new())..);
-        from_first.take_while(move |((found, _), _)| found == namespace).map(|(_, item)| item)
-    }
-
-    /// The answer to a query by name.
-    pub fn first(&self) -> Option<&Item> {
-        self.iter().next()
-    }
-
-    pub fn named(&self, namespace: &str, name: &str) -> Option<&Item> {
-        self.0.get(&(namespace.to_owned(), name.to_owned()))
-    }
-
-    /// This very object as it is now, and not a namesake.
-    pub fn current(&self, meta: &Meta) -> Option<&Item> {
-        self.0.get(&key(meta)).filter(|item| item.meta().uid == meta.uid)
-    }
-}
-
 #[derive(Debug)]
 struct Feed {
     /// When its last consistent read began.
     begun: Timestamp,
     items: Result<Items, Unreadable>,
+    /// The number of its last update.
+    stamp: u64,
+    /// That of the last one which did more than change a budget that goes on selecting the same pods.
+    selectors_stamp: u64,
 }
 
 /// Each query has its own copy of its objects, so that one feed running behind never rewinds another.
 #[derive(Debug, Default)]
-pub struct View(BTreeMap<Query, Feed>);
+pub struct View {
+    feeds: BTreeMap<Arc<Query>, Feed>,
+    /// The followed queries that show each pod, by its UID.
+    sightings: Filing<Arc<Query>>,
+    updates: u64,
+}
+
+/// Empty unless the item is a pod that the query follows.
+fn sighting(query: &Query, item: &Item) -> Vec<Heading> {
+    Vec::from_iter(item.pod().filter(|_| query.follow).map(|pod| heading(&pod.meta.uid)))
+}
 
 impl View {
     pub fn apply(&mut self, query: &Query, update: Update) {
-        let items = self.0.get_mut(query).and_then(|feed| feed.items.as_mut().ok());
-        match (update, items) {
-            (Update::Listed { items: Err(why), .. }, Some(_)) if why.is_provisional => {}
-            (Update::Listed { begun, items }, _) => {
-                let index = |items: Vec<Item>| {
-                    Items(items.into_iter().map(|item| (key(item.meta()), item)).collect())
-                };
-                self.0.insert(query.clone(), Feed { begun, items: items.map(index) });
+        self.updates += 1;
+        let is_readable = self.feeds.get(query).is_some_and(|feed| feed.items.is_ok());
+        match update {
+            Update::Listed { items: Err(why), .. } if why.is_provisional && is_readable => {}
+            Update::Listed { begun, items } => self.list(query, begun, items),
+            Update::Changed(item) => self.change(query, &item, true),
+            Update::Removed(item) => self.change(query, &item, false),
+        }
+    }
+
+    fn list(&mut self, query: &Query, begun: Timestamp, listed: Result<Vec<Item>, Unreadable>) {
+        self.forget(query);
+        let query = Arc::new(query.clone());
+        let items = listed.map(|listed| {
+            let mut items = Items::default();
+            for item in listed {
+                items.insert(item);
             }
-            (Update::Changed(item), Some(items)) => {
-                items.0.insert(key(item.meta()), item);
-            }
-            (Update::Removed(item), Some(items)) => {
-                items.0.remove(&key(item.meta()));
-            }
-            (_, None) => {}
+            items
+        });
+        for item in items.iter().flat_map(Items::iter) {
+            self.sightings.insert(&sighting(&query, item), query.clone());
+        }
+        self.feeds.insert(query, Feed { begun, items, stamp: self.updates, selectors_stamp: self.updates });
+    }
+
+    fn change(&mut self, query: &Query, item: &Item, is_there: bool) {
+        let Some(query) = self.feeds.get_key_value(query).map(|(query, _)| query.clone()) else { return };
+        let Some(Feed { items: Ok(items), stamp, selectors_stamp, .. }) = self.feeds.get_mut(&*query) else {
+            return;
+        };
+        let before = if is_there { items.insert(item.clone()) } else { items.remove(item.meta()) };
+        let budgets = before.as_ref().and_then(Item::budget).zip(item.budget());
+        *stamp = self.updates;
+        if !(is_there && budgets.is_some_and(|(before, after)| before.selector == after.selector)) {
+            *selectors_stamp = self.updates;
+        }
+        if let Some(before) = &before {
+            self.sightings.remove(&sighting(&query, before), &query);
+        }
+        if is_there {
+            self.sightings.insert(&sighting(&query, item), query.clone());
         }
     }
 
     pub fn forget(&mut self, query: &Query) {
-        self.0.remove(query);
+        if let Some((query, Feed { items: Ok(items), .. })) = self.feeds.remove_entry(query) {
+            items.iter().for_each(|item| self.sightings.remove(&sighting(&query, item), &query));
+        }
     }
 
     /// Feeds the view with whatever `read` wants, until it has all that it needs or `answer` has none yet.
@@ -158,7 +161,7 @@ impl View {
                 return Some(result);
             }
             for query in reader.into_wants().into_keys() {
-                if !self.0.contains_key(&query) {
+                if !self.feeds.contains_key(&query) {
                     self.apply(&query, Update::Listed { begun: now, items: answer(&query)? });
                 }
             }
@@ -166,7 +169,7 @@ impl View {
     }
 
     pub fn reader(&self, now: Timestamp) -> Reader<'_> {
-        Reader { view: self, now, wants: RefCell::default() }
+        Reader { view: self, now, wants: RefCell::default(), trace: RefCell::default() }
     }
 }
 
@@ -181,36 +184,58 @@ pub struct Reader<'a> {
     view: &'a View,
     pub now: Timestamp,
     wants: RefCell<Wants>,
+    /// None unless reads are being traced.
+    trace: RefCell<Option<Trace>>,
 }
 
 impl<'a> Reader<'a> {
     pub fn read(&self, query: &Query) -> Reading<'a> {
-        let since = if query.follow { Timestamp::MIN } else { self.now - MAX_AGE };
-        self.want(query, since).map(|feed| feed.items.as_ref())
+        let feed = self.want(query, Manner::Whole);
+        self.note(query, Manner::Whole, feed, &[]);
+        feed.map(|feed| feed.items.as_ref())
+    }
+
+    /// The pod's budgets among those of the query, by name. None while it is being read.
+    pub fn budgets_of(&self, query: &Query, pod: &Meta) -> Option<Result<Vec<&'a Arc<Budget>>, &'a Unreadable>> {
+        let feed = self.want(query, Manner::Budgets);
+        let budgets = feed.map(|feed| feed.items.as_ref().map(|items| items.budgets_of(pod)));
+        let found = budgets.as_ref().and_then(|budgets| budgets.as_deref().ok());
+        self.note(query, Manner::Budgets, feed, found.unwrap_or_default());
+        budgets
     }
 
     /// Answers only from a consistent read that began at or after `since`, and asks for one if need be.
     pub fn read_since(&self, query: &Query, since: Timestamp) -> Reading<'a> {
-        self.want(query, since).filter(|feed| feed.begun >= since).map(|feed| feed.items.as_ref())
+        let feed = self.want(query, Manner::Since(since));
+        self.note(query, Manner::Since(since), feed, &[]);
+        feed.filter(|feed| feed.begun >= since).map(|feed| feed.items.as_ref())
     }
 
     /// Whether such a read has happened, without asking for one.
     pub fn was_read_since(&self, query: &Query, since: Timestamp) -> bool {
-        self.view.0.get(query).is_some_and(|feed| feed.begun >= since)
+        self.view.feeds.get(query).is_some_and(|feed| feed.begun >= since)
     }
 
     /// Every followed query that still shows this pod, with the pod as it shows it.
     pub fn sightings(&self, pod: &Meta) -> impl Iterator<Item = (&'a Query, &'a Arc<Pod>)> {
-        let followed = self.view.0.iter().filter(|(query, _)| query.follow && query.kind == Kind::POD);
-        followed.filter_map(|(query, feed)| Some((query, feed.items.as_ref().ok()?.current(pod)?.pod()?)))
+        let view = self.view;
+        view.sightings.under(std::iter::once(heading(&pod.uid))).into_iter().filter_map(move |query| {
+            let query: &'a Query = query;
+            Some((query, view.feeds.get(query)?.items.as_ref().ok()?.current(pod)?.pod()?))
+        })
     }
 
     pub fn into_wants(self) -> Wants {
         self.wants.into_inner()
     }
 
-    fn want(&self, query: &Query, since: Timestamp) -> Option<&'a Feed> {
-        let feed = self.view.0.get(query);
+    fn want(&self, query: &Query, manner: Manner) -> Option<&'a Feed> {
+        let feed = self.view.feeds.get(query);
+        let since = match manner {
+            Manner::Since(since) => since,
+            _ if query.follow => Timestamp::MIN,
+            _ => self.now - MAX_AGE,
+        };
         let since = if feed.is_some_and(|feed| feed.begun >= since) { Timestamp::MIN } else { since };
         let mut wants = self.wants.borrow_mut();
         match wants.get_mut(query) {

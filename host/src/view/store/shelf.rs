@@ -1,0 +1,148 @@
+//! Objects in order of heading, namespace and name. A copy shares them, and keeps only its own changes.
+
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+use std::sync::Arc;
+
+use super::Stored;
+use crate::view::filing::Heading;
+
+type Place<'a> = (Heading, &'a str, &'a str);
+
+/// Lets an entry be looked up by borrowed names.
+trait Placed {
+    fn place(&self) -> Place<'_>;
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    heading: Heading,
+    stored: Arc<Stored>,
+}
+
+impl Placed for Place<'_> {
+    fn place(&self) -> Place<'_> {
+        *self
+    }
+}
+
+impl Placed for Entry {
+    fn place(&self) -> Place<'_> {
+        (self.heading, self.stored.common_meta().namespace.as_str(), self.stored.name())
+    }
+}
+
+impl<'a> Borrow<dyn Placed + 'a> for Entry {
+    fn borrow(&self) -> &(dyn Placed + 'a) {
+        self
+    }
+}
+
+macro_rules! ordered_by_place {
+    ($type:ty) => {
+        impl Ord for $type {
+            fn cmp(&self, other: &Self) -> Ordering {
+                self.place().cmp(&other.place())
+            }
+        }
+
+        impl PartialOrd for $type {
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                Some(self.cmp(other))
+            }
+        }
+
+        impl PartialEq for $type {
+            fn eq(&self, other: &Self) -> bool {
+                self.place() == other.place()
+            }
+        }
+
+        impl Eq for $type {}
+    };
+}
+
+ordered_by_place!(Entry);
+ordered_by_place!(dyn Placed + '_);
+
+#[derive(Clone, Debug, Default)]
+pub struct Shelf {
+    base: Arc<BTreeSet<Entry>>,
+    /// What has happened while the base was shared: whether each entry is there, or has been taken out.
+    changes: BTreeMap<Entry, bool>,
+}
+
+impl Shelf {
+    /// It is quickest for objects that come in order of name.
+    pub fn of(objects: impl Iterator<Item = (Heading, Arc<Stored>)>) -> Self {
+        let mut entries: Vec<_> = objects.map(|(heading, stored)| Entry { heading, stored }).collect();
+        entries.sort_by_key(|entry| entry.heading);
+        Self { base: Arc::new(entries.into_iter().collect()), changes: BTreeMap::new() }
+    }
+
+    fn unshared(&mut self) -> Option<&mut BTreeSet<Entry>> {
+        if self.changes.is_empty() { Arc::get_mut(&mut self.base) } else { None }
+    }
+
+    pub fn insert(&mut self, heading: Heading, stored: &Arc<Stored>) {
+        let entry = Entry { heading, stored: stored.clone() };
+        if let Some(base) = self.unshared() {
+            base.replace(entry);
+        } else {
+            // A map would keep the key that it has.
+            self.changes.remove::<Entry>(&entry);
+            self.changes.insert(entry, true);
+        }
+    }
+
+    pub fn remove(&mut self, heading: Heading, stored: &Arc<Stored>) {
+        let entry = Entry { heading, stored: stored.clone() };
+        if let Some(base) = self.unshared() {
+            base.remove::<Entry>(&entry);
+        } else if self.base.contains::<Entry>(&entry) {
+            self.changes.insert(entry, false);
+        } else {
+            self.changes.remove::<Entry>(&entry);
+        }
+    }
+
+    pub fn get(&self, heading: Heading, namespace: &str, name: &str) -> Option<&Arc<Stored>> {
+        let place: &dyn Placed = &(heading, namespace, name);
+        match self.changes.get_key_value(place) {
+            Some((entry, is_there)) => is_there.then_some(&entry.stored),
+            None => self.base.get(place).map(|entry| &entry.stored),
+        }
+    }
+
+    pub fn under(&self, heading: Heading) -> impl Iterator<Item = &Arc<Stored>> + Clone + use<'_> {
+        let entries = self.onward((heading, "", "")).take_while(move |(entry, _)| entry.heading == heading);
+        entries.filter(|(_, is_there)| *is_there).map(|(entry, _)| &entry.stored)
+    }
+
+    pub fn in_namespace(&self, heading: Heading, namespace: &str) -> impl Iterator<Item = &Arc<Stored>> + use<'_> {
+        let wanted = namespace.to_owned();
+        let entries = self.onward((heading, namespace, "")).take_while(move |(entry, _)| {
+            entry.heading == heading && entry.stored.common_meta().namespace == wanted
+        });
+        entries.filter(|(_, is_there)| *is_there).map(|(entry, _)| &entry.stored)
+    }
+
+    /// Each entry from this place on, with whether it is still there.
+    fn onward<'s>(&'s self, first: Place<'_>) -> impl Iterator<Item = (&'s Entry, bool)> + Clone + use<'s> {
+        let first: &dyn Placed = &first;
+        let bounds = (Bound::Included(first), Bound::Unbounded);
+        let mut base = self.base.range::<dyn Placed, _>(bounds).peekable();
+        let mut changes = self.changes.range::<dyn Placed, _>(bounds).peekable();
+        std::iter::from_fn(move || {
+            let next_change = changes.peek().map(|(entry, _)| *entry);
+            if let Some(entry) = base.next_if(|entry| next_change.is_none_or(|changed| *entry < changed)) {
+                return Some((entry, true));
+            }
+            let (changed, is_there) = changes.next()?;
+            base.next_if(|entry| *entry == changed);
+            Some((changed, *is_there))
+        })
+    }
+}
