@@ -89,7 +89,9 @@ impl Feeds {
             let Some(kind) = before.as_ref().or(after.as_ref()).map(|item| item.kind()) else { continue };
             let queries: BTreeSet<_> = before.iter().chain(&after).flat_map(|item| self.near(item)).collect();
             for query in queries.into_iter().filter(|query| query.follow && query.kind == kind) {
-                if let Some(update) = watched(query, &self.all[query].selector, before.as_ref(), after.as_ref()) {
+                if let Some(update) =
+                    watched(query, &self.all[query].selector, before.as_ref(), after.as_ref())
+                {
                     engine.observe(query, update);
                     is_news = true;
                 }

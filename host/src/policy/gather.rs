@@ -284,7 +284,9 @@ impl<'v> Gathering<'_, 'v> {
         };
         let mut nodes = HashMap::new();
         let peer = |pod: &'v Arc<Pod>| {
-            let node = nodes.entry(&pod.node_name).or_insert_with(|| self.node(pod, Nodes::ByName { follow: false }));
+            let node = nodes
+                .entry(&pod.node_name)
+                .or_insert_with(|| self.node(pod, Nodes::ByName { follow: false }));
             wit::Peer { pod: pod.shown(), node: node.clone() }
         };
         let peers = pods.map(peer).collect();

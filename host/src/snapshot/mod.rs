@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use marker::Marker;
 use serde_json::Value;
 
+use crate::plan::model::LazyBaseline;
 use crate::policy::JobPolicies;
 use crate::view::{Item, Kind, Store};
 use crate::{Error, Job, Policies};
@@ -24,6 +25,7 @@ pub struct Snapshot {
     pub(crate) details: Details,
     /// None unless the objects are known to be all that there are.
     pub(crate) marker: Option<Marker>,
+    pub(crate) baseline: LazyBaseline,
     /// The kinds whose objects keep their JSON. None for all.
     with_json: Option<Vec<Kind>>,
 }
@@ -53,6 +55,7 @@ impl Snapshot {
     /// one, as does an owner reference, and one without a namespace is in `default`. It replaces any earlier
     /// one of its name.
     pub fn add(&mut self, mut object: Value) -> Result<(), Error> {
+        self.baseline = LazyBaseline::default();
         let kind = object["apiVersion"].as_str().zip(object["kind"].as_str());
         let kind = kind.map(|(version, name)| Kind::new(version, name).stored_as());
         let (Some(kind), Some(name)) = (kind, object["metadata"]["name"].as_str()) else {
@@ -77,8 +80,7 @@ impl Snapshot {
             .map(|item| if keeps_json { item.with_json(&object) } else { item })
             .and_then(|item| self.details.add(&item, &object).map(|()| item));
         let item = item.map_err(|error| unreadable(error.to_string()))?;
-        if let Some(earlier) =
-            self.store.put(item.clone()).filter(|earlier| earlier.meta().uid != item.meta().uid)
+        if let Some(earlier) = self.store.put_listed(item).filter(|earlier| earlier.meta().uid != text("uid"))
         {
             self.details.pods.remove(&earlier.meta().uid);
         }

@@ -22,14 +22,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use filing::{Filing, Heading, heading};
-pub use items::Items;
 pub use item::{Budget, Deployment, Detail, Hook, Item, Node, Object, Pod, Target};
+pub use items::Items;
 use jiff::Timestamp;
 pub use kind::Kind;
 pub use marked::urgency;
 pub use query::Query;
 pub use slim::{part, scrubbed};
-pub use store::{Store, Stored};
+pub use store::{Group, Store, Stored};
 use trace::Manner;
 pub use trace::Trace;
 
@@ -196,7 +196,11 @@ impl<'a> Reader<'a> {
     }
 
     /// The pod's budgets among those of the query, by name. None while it is being read.
-    pub fn budgets_of(&self, query: &Query, pod: &Meta) -> Option<Result<Vec<&'a Arc<Budget>>, &'a Unreadable>> {
+    pub fn budgets_of(
+        &self,
+        query: &Query,
+        pod: &Meta,
+    ) -> Option<Result<Vec<&'a Arc<Budget>>, &'a Unreadable>> {
         let feed = self.want(query, Manner::Budgets);
         let budgets = feed.map(|feed| feed.items.as_ref().map(|items| items.budgets_of(pod)));
         let found = budgets.as_ref().and_then(|budgets| budgets.as_deref().ok());

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::gaps::counts_missing_pods;
 use super::{Doubt, Happening, Model, named};
 use crate::plan::Action;
-use crate::view::{Budget, Item, Kind, Pod, Target};
+use crate::view::{Budget, Group, Item, Kind, Pod, Stored, Target};
 use crate::{Subject, wit};
 
 /// How long an entry in `disruptedPods` counts against a budget if its pod does not begin to go.
@@ -49,10 +49,14 @@ fn desired(budget: &wit::Budget, expected: i32) -> Option<i32> {
     }
 }
 
+/// None if it selects no pod.
+pub fn group(budget: &Budget) -> Option<Group> {
+    budget.selector.as_ref().map(|selector| Group::selected(&budget.meta.namespace, selector))
+}
+
 impl Model<'_> {
     pub(super) fn budgets_of(&self, pod: &Pod) -> Vec<Arc<Budget>> {
-        let all = self.store.in_namespace(&Kind::BUDGET, &pod.meta.namespace).filter_map(Item::budget);
-        all.filter(|budget| budget.covers(&pod.meta)).cloned().collect()
+        self.store.budgets_of(&pod.meta).into_iter().cloned().collect()
     }
 
     pub(super) fn pods_under(&self, budget: &Budget) -> Vec<&Arc<Pod>> {
@@ -104,22 +108,27 @@ impl Model<'_> {
 
     /// The error is why the controller cannot count it.
     fn count_pods(&self, budget: &Budget) -> Result<Count, String> {
-        let pods = self.pods_under(budget);
+        let census = group(budget).map(|group| self.store.census(group)).unwrap_or_default();
         let standing = budget.disrupted_pods.iter().filter(|(_, at)| self.entry_stands(*at));
-        let listed: BTreeMap<_, _> = standing.map(|(name, at)| (name, *at)).collect();
-        let healthy =
-            pods.iter().filter(|pod| pod.is_healthy() && !listed.contains_key(&pod.meta.name)).count() as i32;
-        let disrupted = (pods.iter().filter(|pod| !pod.is_terminating()))
-            .filter_map(|pod| listed.get(&pod.meta.name).map(|at| (pod.meta.name.clone(), *at)))
-            .collect();
+        let (mut healthy, mut disrupted) = (census.healthy as i32, Vec::new());
+        for (name, at) in standing.map(|(name, at)| (name, *at)).collect::<BTreeMap<_, _>>() {
+            let pod = self.store.get(&Kind::POD, &budget.meta.namespace, name).and_then(Item::pod);
+            if let Some(pod) = pod.filter(|pod| budget.covers(&pod.meta) && !pod.is_terminating()) {
+                healthy -= i32::from(pod.is_ready());
+                disrupted.push((name.clone(), at));
+            }
+        }
         let expected = match (&budget.max_unavailable, &budget.min_available) {
             (None, None) => 0,
-            (None, Some(available)) if !available.ends_with('%') => pods.len() as i32,
+            (None, Some(available)) if !available.ends_with('%') => census.pods as i32,
             // A custom resource may keep its size anywhere, and the real controller has found it.
             _ if budget.observed_generation > 0 && budget.is_counted() && budget.sync_error.is_none() => {
-                self.scale_sum(&pods).unwrap_or(budget.expected_pods)
+                self.scale_sum(census.one_of_each_controller()).unwrap_or(budget.expected_pods)
             }
-            _ => self.scale_sum(&pods)?,
+            // The controller names the first pod that it fails on.
+            _ => self.scale_sum(census.one_of_each_controller()).or_else(|_| {
+                self.scale_sum(group(budget).into_iter().flat_map(|group| self.store.members(&group)))
+            })?,
         };
         Ok(Count { healthy, expected, disrupted })
     }
@@ -131,16 +140,16 @@ impl Model<'_> {
     }
 
     /// The sizes of the pods' workloads, each taken once.
-    fn scale_sum(&self, pods: &[&Arc<Pod>]) -> Result<i32, String> {
+    fn scale_sum<'p>(&self, pods: impl Iterator<Item = &'p Arc<Stored>>) -> Result<i32, String> {
         let mut controllers = HashSet::new();
         let mut workloads = HashSet::new();
         let mut sum = 0_i32;
         for pod in
-            pods.iter().filter(|pod| pod.meta.controller_uid().is_some_and(|uid| controllers.insert(uid)))
+            pods.filter(|pod| pod.common_meta().controller_uid().is_some_and(|uid| controllers.insert(uid)))
         {
-            let mut owners = self.owners(&pod.meta);
+            let mut owners = self.owners(pod.common_meta());
             let controller =
-                owners.next().ok_or_else(|| format!("found no controllers for pod {:?}", pod.meta.name))?;
+                owners.next().ok_or_else(|| format!("found no controllers for pod {:?}", pod.name()))?;
             let is_deployment =
                 |above: &&Item| controller.kind() == Kind::REPLICA_SET && above.kind() == Kind::DEPLOYMENT;
             let workload = owners.next().filter(is_deployment).unwrap_or(controller);

@@ -67,12 +67,15 @@ impl Model<'_> {
 
     /// A pod with no room may take that of one which a budget of the drain counts on.
     pub(super) fn risk_preemption(&mut self, pod: &Pod) {
-        let candidates = self.concerned.values().filter(|other| other.priority < pod.priority);
+        let candidates =
+            self.concerned.iter().filter(|other| other.common().is_some_and(|it| it.priority < pod.priority));
         let is_exposed = |other: &&Arc<Pod>| {
             other.is_healthy() && self.scheduler.site_of(other).is_some_and(|site| !site.node.unschedulable)
         };
-        let victim = candidates.filter_map(|other| self.store.current(&other.meta)).filter(is_exposed);
-        let Some(victim) = victim.min_by_key(|other| other.priority).cloned() else { return };
+        let victim = candidates.filter_map(|other| self.store.current(&other.pod()?.meta)).filter(is_exposed);
+        let Some(victim) = victim.min_by_key(|other| (other.priority, &other.meta.uid)).cloned() else {
+            return;
+        };
         if self.details(pod).demands.may_preempt && !self.likely(Doubt::Preemption, PREEMPTION, pod) {
             self.terminate(&victim, None);
         }

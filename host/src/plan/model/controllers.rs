@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::machines::is_action;
 use super::{Doubt, Happening, Model, Newcomer, named, set};
 use crate::kubernetes::DELETION_COST;
-use crate::view::{Detail, Item, Kind, Pod};
+use crate::view::{Detail, Group, Item, Kind, Pod};
 use crate::wit;
 
 /// The Job controller's first back-off after a failed pod.
@@ -114,11 +114,9 @@ impl Model<'_> {
         if !self.trusts(&controller) {
             return;
         }
-        // A DaemonSet has no use for them, and has as many as there are nodes.
         let is_daemon = controller.kind() == Kind::DAEMON_SET;
-        let siblings = if is_daemon { Vec::new() } else { self.store.pods_of(uid) };
-        let active = siblings.iter().filter(|pod| pod.is_active()).count();
-        if controller.replicas().is_some_and(|replicas| active >= replicas as usize)
+        let active = || self.store.census(Group::Controlled(uid.clone())).active;
+        if controller.replicas().is_some_and(|replicas| active() >= replicas as usize)
             || (is_daemon && self.scheduler.site_of(&vacancy.pattern).is_none())
         {
             return;
@@ -127,7 +125,7 @@ impl Model<'_> {
             let is_before = |name: &str| ordinal(name).is_some_and(|other| other < own);
             let mut awaited =
                 self.vacancies.iter().filter(|other| other.pattern.meta.controller_uid() == Some(uid));
-            if siblings.iter().any(|pod| is_before(&pod.meta.name) && !pod.is_healthy())
+            if self.store.stored_of(uid).iter().any(|pod| !pod.is_healthy() && is_before(pod.name()))
                 || awaited.any(|other| other.name.as_deref().is_some_and(is_before))
             {
                 return self.vacancies.push(vacancy);

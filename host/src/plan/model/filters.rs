@@ -157,21 +157,22 @@ impl<'a> Filters<'a> {
             node.meta.label(&spread.topology_key).filter(|_| counts)
         };
         let count_domains =
-            || model.scheduler.sites().iter().filter_map(domain).collect::<HashSet<_>>().len();
+            || model.scheduler.sites().iter().filter_map(|site| domain(site)).collect::<HashSet<_>>().len();
         let domains = demands.topology(spread).map_or_else(count_domains, |topology| {
             *model.scheduler.domain_counts.borrow_mut().entry(topology).or_insert_with(count_domains)
         });
         let mut counts = HashMap::new();
         let selector = spread.label_selector.as_ref();
-        let is_alike = |other: &Pod| {
+        let is_alike = |other: &Meta| {
             let mut keys = spread.match_label_keys.iter();
-            keys.all(|key| pod.meta.label(key).is_none_or(|own| other.meta.label(key) == Some(own)))
+            keys.all(|key| pod.meta.label(key).is_none_or(|own| other.label(key) == Some(own)))
         };
         // The scheduler takes an empty selector to count no pod.
         let others =
-            selector.filter(|it| !it.is_empty()).map(|it| model.store.select(&pod.meta.namespace, it));
-        let counted = others.into_iter().flatten().filter(|other| other.is_active() && is_alike(other));
-        for value in counted.filter_map(|other| domain(model.scheduler.site_of(other)?)) {
+            selector.filter(|it| !it.is_empty()).map(|it| model.store.select_stored(&pod.meta.namespace, it));
+        let counted =
+            others.into_iter().flatten().filter(|other| other.is_active() && is_alike(other.common_meta()));
+        for value in counted.filter_map(|other| domain(model.scheduler.site(other.node_name()?)?)) {
             *counts.entry(value).or_default() += 1;
         }
         let least = counts

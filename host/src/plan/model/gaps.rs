@@ -1,10 +1,12 @@
 //! Makes up for the objects that files lack.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Doubt, Model, named};
+use super::{Doubt, Model, budgets, named};
+use crate::Snapshot;
 use crate::view::{Budget, Item, Kind, Query, Unreadable};
 use crate::wit::Meta;
 
@@ -14,49 +16,56 @@ pub fn counts_missing_pods(budget: &Budget) -> String {
     format!("budget {} counts pods that the files lack", budget.meta)
 }
 
-impl Model<'_> {
-    /// Gives each missing owner and namespace a stand-in, which is as large as what it owns.
-    pub(super) fn fill_gaps(&mut self) {
-        let mut owners = BTreeMap::new();
-        let mut namespaces = Vec::new();
-        for item in self.store.all(&Kind::POD).chain(self.store.all(&Kind::REPLICA_SET)) {
-            let Meta { namespace, controller, .. } = item.meta();
-            if namespaces.last() != Some(namespace) {
-                namespaces.push(namespace.clone());
-            }
-            let Some(owner) = controller else { continue };
-            let kind = Kind::new(&owner.api_version, &owner.kind);
-            if self.store.get(&kind, namespace, &owner.name).is_none() && self.snapshot.may_lack(&kind) {
-                let is_active = item.pod().is_some_and(|pod| pod.is_active());
-                let key = (kind, namespace.clone(), owner.name.clone(), owner.uid.clone());
-                *owners.entry(key).or_insert(0) += item.replicas().unwrap_or(is_active.into());
-            }
-        }
-        for ((kind, namespace, name, uid), size) in owners.into_iter().filter(|(key, _)| key.0 != Kind::NODE)
+/// One for each missing owner and namespace, which is as large as what it owns.
+pub fn stand_ins(snapshot: &Snapshot) -> Vec<Item> {
+    let store = &snapshot.store;
+    let mut owners = BTreeMap::new();
+    let mut namespaces = BTreeSet::new();
+    for stored in store.stored(&Kind::POD).chain(store.stored(&Kind::REPLICA_SET)) {
+        let Meta { namespace, controller, .. } = stored.common_meta();
+        namespaces.insert(namespace);
+        let Some(owner) = controller else { continue };
+        let kind = Kind::new(&owner.api_version, &owner.kind);
+        if kind != Kind::NODE
+            && snapshot.may_lack(&kind)
+            && store.get(&kind, namespace, &owner.name).is_none()
         {
-            let replicas = (![Kind::DAEMON_SET, Kind::JOB].contains(&kind)).then_some(size);
-            self.stand_in(&kind, &namespace, &name, &uid, replicas);
-        }
-        for name in namespaces.into_iter().filter(|_| self.snapshot.may_lack(&Kind::NAMESPACE)) {
-            if self.store.get(&Kind::NAMESPACE, "", &name).is_none() {
-                self.stand_in(&Kind::NAMESPACE, "", &name, &format!("Namespace//{name}"), None);
-            }
+            let size = if stored.common().is_some() { None } else { stored.item().replicas() };
+            *owners.entry((kind, namespace, &owner.name, &owner.uid)).or_insert(0) +=
+                size.unwrap_or(stored.is_active().into());
         }
     }
+    let owners = owners.into_iter().filter_map(|((kind, namespace, name, uid), size)| {
+        let replicas = (![Kind::DAEMON_SET, Kind::JOB].contains(&kind)).then_some(size);
+        stand_in(&kind, namespace, name, uid, replicas)
+    });
+    let kind = Kind::NAMESPACE;
+    namespaces.retain(|name| snapshot.may_lack(&kind) && store.get(&kind, "", name).is_none());
+    let namespaces = namespaces.into_iter();
+    owners
+        .chain(namespaces.filter_map(|name| stand_in(&kind, "", name, &format!("Namespace//{name}"), None)))
+        .collect()
+}
 
-    fn stand_in(&mut self, kind: &Kind, namespace: &str, name: &str, uid: &str, replicas: Option<u32>) {
-        let labels = (*kind == Kind::NAMESPACE).then(|| json!({"kubernetes.io/metadata.name": name}));
-        let metadata = json!({"namespace": namespace, "name": name, "uid": uid, "labels": labels});
-        let json = json!({"metadata": metadata, "spec": {"replicas": replicas}});
-        if let Ok(item) = Item::from_json(kind, &json) {
-            self.stand_ins.insert(uid.to_owned());
-            self.store.put(item);
-        }
-    }
+fn stand_in(kind: &Kind, namespace: &str, name: &str, uid: &str, replicas: Option<u32>) -> Option<Item> {
+    let labels = (*kind == Kind::NAMESPACE).then(|| json!({"kubernetes.io/metadata.name": name}));
+    let metadata = json!({"namespace": namespace, "name": name, "uid": uid, "labels": labels});
+    Item::from_json(kind, &json!({"metadata": metadata, "spec": {"replicas": replicas}})).ok()
+}
 
+/// In files that may not hold every pod: a budget that counts more than they do.
+pub fn short_budget(snapshot: &Snapshot) -> Option<Arc<Budget>> {
+    let held =
+        |budget: &Budget| budgets::group(budget).map_or(0, |group| snapshot.store.members(&group).len());
+    let mut all =
+        snapshot.store.all(&Kind::BUDGET).filter_map(Item::budget).filter(|_| snapshot.marker.is_none());
+    all.find(|budget| budget.current_healthy > held(budget) as i32).cloned()
+}
+
+impl Model<'_> {
     /// Whether this rehearsal takes the object to be as it looks. Only a stand-in may be otherwise.
     pub(super) fn trusts(&mut self, item: &Item) -> bool {
-        !self.stand_ins.contains(&item.meta().uid) || self.does_without(&named(item))
+        !self.baseline.stand_ins.contains(&item.meta().uid) || self.does_without(&named(item))
     }
 
     /// Whether the lack of an object does no harm in this rehearsal.
@@ -96,18 +105,11 @@ impl Model<'_> {
         }
         spots.retain(|_| self.keeps_to_budgets());
         if snapshot.marker.is_none() {
-            let held = |budget: &Budget| {
-                budget
-                    .selector
-                    .as_ref()
-                    .map_or(0, |selector| snapshot.store.select(&budget.meta.namespace, selector).len())
-            };
-            let short = budgets.find(|budget| budget.current_healthy > held(budget) as i32);
-            let lack = match short {
-                _ if snapshot.store.all(&Kind::POD).next().is_none() => {
+            let lack = match &self.baseline.short_budget {
+                _ if snapshot.store.stored(&Kind::POD).next().is_none() => {
                     Some("the files hold no pods".to_owned())
                 }
-                budget => budget.map(|budget| counts_missing_pods(budget)),
+                budget => budget.as_ref().map(|budget| counts_missing_pods(budget)),
             };
             spots.extend(lack.map(|lack| (Doubt::MissingObject, lack)));
         }

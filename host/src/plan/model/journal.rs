@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{Model, named};
 use crate::plan::{Action, Loss, Moment};
-use crate::view::{Item, Pod};
+use crate::view::{Group, Item, Pod};
 use crate::wit::VolumeSource;
 use crate::{Reason, Subject};
 
@@ -30,6 +30,14 @@ pub struct Journal {
 impl Journal {
     pub fn new(start: Timestamp) -> Self {
         Self { start, timeline: Vec::new(), losses: Vec::new(), outages: BTreeMap::new() }
+    }
+}
+
+/// The pods of the workload that this one belongs to.
+fn replicas(workload: &Item, pod: &Pod) -> Option<Group> {
+    match workload.pod_selector() {
+        Some(selector) => Some(Group::selected(&pod.meta.namespace, selector)),
+        None => pod.meta.controller_uid().map(|uid| Group::Controlled(uid.to_owned())),
     }
 }
 
@@ -88,16 +96,14 @@ impl Model<'_> {
     }
 
     pub(super) fn pods_of_workload(&self, workload: &Item, pod: &Pod) -> Vec<&Arc<Pod>> {
-        match workload.pod_selector() {
-            Some(selector) => self.store.select(&pod.meta.namespace, selector),
-            None => pod.meta.controller_uid().map(|uid| self.store.pods_of(uid)).unwrap_or_default(),
-        }
+        let members = replicas(workload, pod).map(|group| self.store.members(&group));
+        members.into_iter().flatten().filter_map(|pod| pod.pod()).collect()
     }
 
     /// Called when the pod has become healthy, or has ceased to be.
     pub(super) fn journal_health(&mut self, pod: &Pod) {
         let Some(workload) = self.workload_of(pod).cloned() else { return };
-        let is_up = self.pods_of_workload(&workload, pod).iter().any(|pod| pod.is_healthy());
+        let is_up = replicas(&workload, pod).is_some_and(|group| self.store.census(group).healthy > 0);
         let (name, outages) = (named(&workload), &mut self.journal.outages);
         if !is_up {
             outages.entry(name).or_insert(Outage { workload, since: None, seconds: 0.0 }).since =

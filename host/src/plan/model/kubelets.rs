@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::machines::is_action;
 use super::{Doubt, Happening, Model};
 use crate::plan::Action;
+use crate::snapshot::details::PodDetails;
 use crate::view::{Item, Kind, Pod};
 use crate::{Subject, wit};
 
@@ -82,10 +83,13 @@ impl Model<'_> {
 
     /// Whether a container of an unfinished pod keeps crashing, or cannot be started.
     fn is_failing(&self, pod: &Pod) -> bool {
-        let details = self.details(pod);
+        !pod.is_finished() && self.shows_failure(self.details(pod))
+    }
+
+    fn shows_failure(&self, details: &PodDetails) -> bool {
         let is_looping =
             details.last_restart.is_some_and(|time| self.age(time.as_millisecond()) < CRASH_MEMORY);
-        !pod.is_finished() && (details.cannot_start || is_looping)
+        details.cannot_start || is_looping
     }
 
     fn precedent(&mut self, pod: &Pod) -> Precedent {
@@ -93,13 +97,17 @@ impl Model<'_> {
         if let Some(known) = self.precedents.get(controller) {
             return *known;
         }
-        let pods = self.snapshot.store.pods_of(controller);
-        let mut times: Vec<_> = pods.iter().filter_map(|pod| self.details(pod).start_time).collect();
+        let pods = self.snapshot.store.stored_of(controller);
+        let pods: Vec<_> =
+            pods.into_iter().map(|pod| (pod, &self.snapshot.details.pods[pod.uid()])).collect();
+        let mut times: Vec<_> = pods.iter().filter_map(|(_, details)| details.start_time).collect();
         times.sort();
         let precedent = Precedent {
             start_time: times.get(times.len().saturating_sub(1) / 2).copied().unwrap_or(USUAL_START),
-            has_ready: pods.iter().any(|pod| pod.is_ready()),
-            has_failing: pods.iter().any(|pod| self.is_failing(pod)),
+            has_ready: pods.iter().any(|(pod, _)| pod.is_ready()),
+            has_failing: pods.iter().any(|(pod, details)| {
+                self.shows_failure(details) && pod.common().is_some_and(|pod| !pod.is_finished())
+            }),
         };
         self.precedents.insert(controller.to_owned(), precedent);
         precedent

@@ -1,5 +1,6 @@
 //! A model of the cluster: its API server, controllers, scheduler and kubelets, each in a file of its own.
 
+mod baseline;
 mod budgets;
 mod causes;
 mod chances;
@@ -17,6 +18,7 @@ mod outsiders;
 mod removals;
 mod room;
 mod scheduler;
+mod seating;
 pub mod server;
 mod site;
 mod surplus;
@@ -26,6 +28,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use baseline::Baseline;
+pub use baseline::LazyBaseline;
 use budgets::Unseen;
 use controllers::Vacancy;
 use jiff::Timestamp;
@@ -38,7 +42,8 @@ use scheduler::Scheduler;
 
 use super::doubts::{Doubt, Doubts, Lean};
 use crate::snapshot::details::PodDetails;
-use crate::view::{Item, Kind, Node, Pod, Query, Store, Target};
+use crate::view::marks::{Mark, Released};
+use crate::view::{Group, Item, Kind, Node, Pod, Query, Store, Stored, Target};
 use crate::{Drain, Snapshot, Subject, Via, wit};
 
 /// Something that comes about by itself, in its time.
@@ -72,6 +77,7 @@ pub struct Model<'a> {
     pub doubts: Doubts,
     pub lags: Lags,
     snapshot: &'a Snapshot,
+    baseline: &'a Baseline,
     job: &'a Drain,
     store: Store,
     /// In order of time, then of entry.
@@ -80,14 +86,12 @@ pub struct Model<'a> {
     counter: u64,
     /// By UID.
     newcomers: HashMap<String, Newcomer>,
-    /// The UIDs of the objects that stand in for those that the files lack.
-    stand_ins: HashSet<String>,
     /// By the UID of a budget that is being followed.
     budgets: HashMap<String, Unseen>,
     /// Those that wait for other pods of their StatefulSet.
     vacancies: Vec<Vacancy>,
-    /// As they were at the start, by UID.
-    concerned: BTreeMap<String, Arc<Pod>>,
+    /// As they were at the start. A pod may be there more than once.
+    concerned: Vec<Arc<Stored>>,
     /// Those that wait for a volume that is attached elsewhere.
     attaching: Vec<Arc<Pod>>,
     /// How many pods each Job has lost, by UID.
@@ -102,6 +106,7 @@ pub struct Model<'a> {
 
 impl<'a> Model<'a> {
     pub fn new(snapshot: &'a Snapshot, job: &'a Drain, start: Timestamp, lean: Lean, seed: u64) -> Self {
+        let baseline = LazyBaseline::of(snapshot);
         let mut model = Self {
             now: start,
             last_change: start,
@@ -109,37 +114,34 @@ impl<'a> Model<'a> {
             doubts: Doubts::new(lean),
             lags: Lags::default(),
             snapshot,
+            baseline,
             job,
-            store: snapshot.store.clone(),
+            store: baseline.store.clone(),
             agenda: BTreeMap::new(),
             counter: 0,
             newcomers: HashMap::new(),
-            stand_ins: HashSet::new(),
             budgets: HashMap::new(),
             vacancies: Vec::new(),
-            concerned: BTreeMap::new(),
+            concerned: Vec::new(),
             attaching: Vec::new(),
             job_failures: HashMap::new(),
             precedents: HashMap::new(),
             predecessors: HashMap::new(),
-            scheduler: Scheduler::new(snapshot, seed),
+            scheduler: Scheduler::new(&baseline.seating, seed),
             journal: Journal::new(start),
         };
-        model.fill_gaps();
-        let concerned = model.concerned_pods();
-        for pod in &concerned {
+        model.concerned = model.concerned_pods();
+        let restless = model.concerned.iter().filter(|pod| !is_at_rest(pod)).filter_map(|pod| pod.pod());
+        let restless: BTreeMap<_, _> = restless.map(|pod| (pod.meta.uid.clone(), pod.clone())).collect();
+        for pod in restless.values() {
             model.resume(pod);
             model.resume_handover(pod);
         }
-        model.concerned = concerned.iter().map(|pod| (pod.meta.uid.clone(), pod.clone())).collect();
         // Others that are on their way out leave room behind.
-        let leaving = snapshot.store.all(&Kind::POD).filter_map(Item::pod).filter(|pod| pod.is_terminating());
-        for pod in leaving.filter(|pod| pod.meta.finalizers.is_empty()) {
-            if !model.concerned.contains_key(&pod.meta.uid) {
-                model.resume(pod);
-            }
+        for pod in baseline.leaving.iter().filter(|pod| !restless.contains_key(&pod.meta.uid)) {
+            model.resume(pod);
         }
-        model.take_in_unscheduled();
+        model.take_in_unscheduled(|pod| restless.contains_key(&pod.meta.uid));
         model.changes.clear();
         model
     }
@@ -152,12 +154,12 @@ impl<'a> Model<'a> {
 
     /// The pods that the drain is about, and those that share a controller or a budget with any. It starts
     /// to follow those budgets.
-    fn concerned_pods(&mut self) -> Vec<Arc<Pod>> {
+    fn concerned_pods(&mut self) -> Vec<Arc<Stored>> {
         let nodes = self.selected_nodes();
         let own: Vec<_> =
             nodes.iter().flat_map(|node| self.store.pods_on(&node.meta.name)).cloned().collect();
 
-        let mut concerned = BTreeMap::new();
+        let mut concerned = Vec::new();
         let mut controllers = HashSet::new();
         for pod in own {
             let budgets = self.follow_budgets_of(&pod);
@@ -165,12 +167,12 @@ impl<'a> Model<'a> {
             let owned = &unreleased.as_ref().unwrap_or(&pod).meta;
             let controller = owned.controller_uid().filter(|uid| controllers.insert(uid.to_string()));
             let is_replicated = self.store.controller_of(owned).is_some_and(|it| it.replicas().is_some());
-            let siblings = controller.filter(|_| is_replicated).map(|uid| self.store.pods_of(uid));
-            let covered = budgets.iter().flat_map(|budget| self.pods_under(budget));
-            let all = covered.chain(siblings.into_iter().flatten()).chain([&pod]);
-            concerned.extend(all.map(|pod| (pod.meta.uid.clone(), pod.clone())));
+            let siblings = controller.filter(|_| is_replicated).map(|uid| Group::Controlled(uid.to_owned()));
+            let groups = budgets.iter().filter_map(|budget| budgets::group(budget)).chain(siblings);
+            concerned.extend(groups.flat_map(|group| self.store.members(&group)).cloned());
+            concerned.push(Arc::new(Stored::Whole(Item::Pod(pod))));
         }
-        concerned.into_values().collect()
+        concerned
     }
 
     pub fn next_happening(&self) -> Option<Timestamp> {
@@ -306,6 +308,11 @@ impl<'a> Model<'a> {
     pub fn original(&self, pod: Subject) -> Subject {
         self.newcomers.get(&pod.uid).map_or(pod, |newcomer| Subject::of_pod(&newcomer.pattern))
     }
+}
+
+/// Whether a pod of the snapshot is in the middle of nothing.
+fn is_at_rest(pod: &Stored) -> bool {
+    pod.is_healthy() && pod.node_name().is_some() && !pod.has_annotation(Released::KEY)
 }
 
 /// Sets or takes out one label or annotation.

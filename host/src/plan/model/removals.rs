@@ -222,7 +222,7 @@ impl Model<'_> {
         let is_eviction = *route == Route::Api;
         let what = if is_eviction { "evictions" } else { "deletes" };
         let namespace = self.store.get(&Kind::NAMESPACE, "", &pod.meta.namespace).map(Item::meta);
-        let namespace = namespace.filter(|namespace| !self.stand_ins.contains(&namespace.uid));
+        let namespace = namespace.filter(|namespace| !self.baseline.stand_ins.contains(&namespace.uid));
         let mut sentences = Vec::new();
         for kind in &Kind::ADMISSION {
             let hooks = self

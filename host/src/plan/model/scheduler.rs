@@ -1,18 +1,19 @@
 //! The scheduler: finds each new pod a node, or leaves it Pending until something changes.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::filters::{Filters, Misfit};
+use super::seating::{Loners, Seating};
 use super::site::Site;
 use super::{Doubt, Model};
+use crate::Subject;
 use crate::plan::Action;
 use crate::view::demands::{Affinity, Demands, Topology};
 use crate::view::marks::{EXCLUDE_FROM_LOAD_BALANCERS, SHIELD_LABEL};
-use crate::view::{Item, Kind, Node, Pod};
-use crate::{Snapshot, Subject};
+use crate::view::{Group, Item, Node, Pod, Stored};
 
 /// The real scheduler too stops looking once it has enough nodes to choose from.
 const ENOUGH_NODES: usize = 100;
@@ -26,8 +27,6 @@ const SCORE_NOISE: f64 = 20.0;
 /// How far a retake may delay a replacement. Controllers race each other by about this much.
 const RACE_MILLISECONDS: u64 = 15;
 
-type Loners<'a> = HashMap<&'a Affinity, Vec<Arc<Pod>>>;
-
 /// How many fitting nodes the real scheduler finds before it chooses (`numFeasibleNodesToFind`).
 fn sample_size(nodes: usize) -> usize {
     let percent = 50_usize.saturating_sub(nodes / 125).max(5);
@@ -40,11 +39,13 @@ fn telling_labels(node: &Node) -> impl Iterator<Item = &(String, String)> {
 }
 
 pub struct Scheduler<'a> {
-    sites: Vec<Site>,
-    places: HashMap<String, usize>,
-    namespaces: BTreeSet<&'a str>,
-    /// The placed pods that have each term of anti-affinity, filed under a label that the term requires.
-    loners: HashMap<Option<(&'a str, &'a str)>, Loners<'a>>,
+    start: &'a Seating,
+    sites: Vec<Arc<Site>>,
+    places: Arc<HashMap<String, usize>>,
+    /// Those that have been placed since the start.
+    new_loners: Loners,
+    /// The UIDs of those that have left their places.
+    former_loners: HashSet<String>,
     /// How many domains there are to spread over. Most workloads ask the same.
     pub(super) domain_counts: RefCell<HashMap<Topology<'a>, usize>>,
     pub(super) pending: Vec<Arc<Pod>>,
@@ -61,18 +62,13 @@ pub struct Scheduler<'a> {
 }
 
 impl<'a> Scheduler<'a> {
-    pub fn new(snapshot: &'a Snapshot, seed: u64) -> Self {
-        let nodes = || snapshot.store.all(&Kind::NODE).filter_map(Item::node);
-        let site = |node: &Arc<Node>| {
-            let (details, name) = (&snapshot.details, &node.meta.name);
-            let volume_limit = details.volume_limits.get(name).copied();
-            Site::new(node.clone(), details.allocatable.get(name).cloned(), volume_limit)
-        };
-        let mut scheduler = Self {
-            sites: nodes().map(site).collect(),
-            places: nodes().enumerate().map(|(place, node)| (node.meta.name.clone(), place)).collect(),
-            namespaces: BTreeSet::new(),
-            loners: HashMap::new(),
+    pub fn new(start: &'a Seating, seed: u64) -> Self {
+        Self {
+            start,
+            sites: start.sites.clone(),
+            places: start.places.clone(),
+            new_loners: Loners::default(),
+            former_loners: HashSet::new(),
             domain_counts: RefCell::default(),
             pending: Vec::new(),
             suspects: HashSet::new(),
@@ -80,25 +76,11 @@ impl<'a> Scheduler<'a> {
             noise: (seed != 0).then(|| fastrand::Rng::with_seed(seed)),
             placements: 0,
             is_tight: false,
-            lacks_nodes: false,
-        };
-        for pod in snapshot.store.all(&Kind::POD).filter_map(Item::pod) {
-            scheduler.namespaces.insert(&pod.meta.namespace);
-            let details = &snapshot.details.pods[&pod.meta.uid];
-            match scheduler.place_of(pod).map(|place| &mut scheduler.sites[place]) {
-                _ if pod.is_finished() => {}
-                None => scheduler.lacks_nodes |= pod.node_name.is_some(),
-                Some(site) => {
-                    site.lowest_priority = site.lowest_priority.min(pod.priority);
-                    site.may_get_room |= details.may_finish;
-                    scheduler.occupy(pod, &details.demands);
-                }
-            }
+            lacks_nodes: start.lacks_nodes,
         }
-        scheduler
     }
 
-    pub fn sites(&self) -> &[Site] {
+    pub fn sites(&self) -> &[Arc<Site>] {
         &self.sites
     }
 
@@ -115,23 +97,16 @@ impl<'a> Scheduler<'a> {
     }
 
     pub fn namespaces(&self) -> impl Iterator<Item = &'a str> {
-        self.namespaces.iter().copied()
+        self.start.namespaces.iter().map(String::as_str)
     }
 
-    /// The terms of anti-affinity that may be about the pod, each with the pods that have it.
-    pub fn loners<'s>(&'s self, pod: &'s Pod) -> impl Iterator<Item = (&'s Affinity, &'s Vec<Arc<Pod>>)> {
-        let loners: &HashMap<_, Loners<'_>> = &self.loners;
-        let labels = pod.meta.labels.iter().map(|(key, value)| Some((key.as_str(), value.as_str())));
-        labels
-            .chain([None])
-            .filter_map(|label| loners.get(&label))
-            .flatten()
-            .map(|(term, pods)| (*term, pods))
-    }
-
-    fn loners_with(&mut self, term: &'a Affinity) -> &mut Vec<Arc<Pod>> {
-        let label = term.label_selector.as_ref().and_then(|selector| selector.required_labels().last());
-        self.loners.entry(label).or_default().entry(term).or_default()
+    /// The terms of anti-affinity that may be about the pod, each with pods that have it.
+    pub fn loners<'s>(&'s self, pod: &'s Pod) -> impl Iterator<Item = (&'s Affinity, Vec<&'s Arc<Pod>>)> {
+        let terms = self.start.loners.against(&pod.meta).chain(self.new_loners.against(&pod.meta));
+        terms.map(|(term, pods)| {
+            let seated = pods.iter().filter(|pod| !self.former_loners.contains(pod.uid()));
+            (term, seated.filter_map(|pod| pod.pod()).collect())
+        })
     }
 
     /// Returns whether the node may take a pod that it would not before.
@@ -140,7 +115,7 @@ impl<'a> Scheduler<'a> {
             self.add_node(Site::new(node.clone(), None, None));
             return node.ready;
         };
-        let before = std::mem::replace(&mut self.sites[place].node, node.clone());
+        let before = std::mem::replace(&mut Arc::make_mut(&mut self.sites[place]).node, node.clone());
         let is_relabelled = !telling_labels(&before).eq(telling_labels(node));
         if is_relabelled {
             self.domain_counts.get_mut().clear();
@@ -153,16 +128,17 @@ impl<'a> Scheduler<'a> {
 
     pub fn add_node(&mut self, site: Site) {
         self.domain_counts.get_mut().clear();
-        self.places.insert(site.node.meta.name.clone(), self.sites.len());
-        self.sites.push(site);
+        Arc::make_mut(&mut self.places).insert(site.node.meta.name.clone(), self.sites.len());
+        self.sites.push(Arc::new(site));
     }
 
     pub fn remove_node(&mut self, name: &str) -> Option<Site> {
         self.domain_counts.get_mut().clear();
-        let place = self.places.remove(name)?;
+        let places = Arc::make_mut(&mut self.places);
+        let place = places.remove(name)?;
         let site = self.sites.swap_remove(place);
-        self.places.extend(self.sites.get(place).map(|moved| (moved.node.meta.name.clone(), place)));
-        Some(site)
+        places.extend(self.sites.get(place).map(|moved| (moved.node.meta.name.clone(), place)));
+        Some(Arc::unwrap_or_clone(site))
     }
 
     /// How much later than others a replacement reaches the scheduler.
@@ -170,21 +146,21 @@ impl<'a> Scheduler<'a> {
         Duration::from_millis(self.noise.as_mut().map_or(0, |noise| noise.u64(..RACE_MILLISECONDS)))
     }
 
-    fn occupy(&mut self, pod: &Arc<Pod>, demands: &'a Demands) {
-        let Some(site) = self.place_of(pod).map(|place| &mut self.sites[place]) else { return };
-        site.requested.merge(&demands.requests, i64::saturating_add);
-        site.ports.extend_from_slice(&demands.ports);
-        site.claims += pod.claims().count();
-        for term in &demands.anti_affinity {
-            self.loners_with(term).push(pod.clone());
-        }
+    fn site_mut(&mut self, pod: &Pod) -> Option<&mut Site> {
+        self.place_of(pod).map(|place| Arc::make_mut(&mut self.sites[place]))
     }
 
-    fn release(&mut self, pod: &Pod, demands: &'a Demands) {
-        for term in &demands.anti_affinity {
-            self.loners_with(term).retain(|loner| loner.meta.uid != pod.meta.uid);
+    fn occupy(&mut self, pod: &Arc<Pod>, demands: &Arc<Demands>) {
+        let Some(site) = self.site_mut(pod) else { return };
+        site.seat(demands, pod.claims().count());
+        self.new_loners.add(&Arc::new(Stored::Whole(Item::Pod(pod.clone()))), demands);
+    }
+
+    fn release(&mut self, pod: &Pod, demands: &Demands) {
+        if !demands.anti_affinity.is_empty() && pod.node_name.is_some() {
+            self.former_loners.insert(pod.meta.uid.clone());
         }
-        let Some(site) = self.place_of(pod).map(|place| &mut self.sites[place]) else { return };
+        let Some(site) = self.site_mut(pod) else { return };
         site.requested.merge(&demands.requests, i64::saturating_sub);
         site.ports.retain(|port| !demands.ports.contains(port));
         site.claims = site.claims.saturating_sub(pod.claims().count());
@@ -205,9 +181,9 @@ impl Model<'_> {
     }
 
     /// Takes in the pods of the snapshot that have no node.
-    pub(super) fn take_in_unscheduled(&mut self) {
+    pub(super) fn take_in_unscheduled(&mut self, is_concerned: impl Fn(&Pod) -> bool) {
         for pod in self.snapshot.store.pods_on("").into_iter().filter(|pod| pod.is_active()) {
-            match (self.details(pod).is_unschedulable, self.concerned.contains_key(&pod.meta.uid)) {
+            match (self.details(pod).is_unschedulable, is_concerned(pod)) {
                 (false, _) => self.schedule(pod),
                 (true, true) if self.search(pod).fitting.is_empty() => {
                     self.scheduler.pending.push(pod.clone());
@@ -263,17 +239,15 @@ impl Model<'_> {
     fn choose(&mut self, pod: &Pod, fitting: &[usize]) -> Option<usize> {
         let demands = &self.details(pod).demands;
         // By default the pods of one controller are spread over nodes, with twice the weight of the rest.
-        let mut siblings = HashMap::new();
-        if let Some(controller) = pod.meta.controller_uid().filter(|_| demands.spread.is_empty()) {
-            let others = self.store.pods_of(controller).into_iter().filter(|other| !other.is_terminating());
-            for place in others.filter_map(|other| self.scheduler.place_of(other)) {
-                *siblings.entry(place).or_insert(0.0) += 1.0;
-            }
-        }
-        let crowding =
-            |place: &usize| siblings.get(place).unwrap_or(&0.0) * (fitting.len() as f64 + 2.0).ln() + 6.0;
-        let worst = fitting.iter().map(crowding).fold(0.0, f64::max);
+        let controller = pod.meta.controller_uid().filter(|_| demands.spread.is_empty());
+        let siblings = controller.map(|uid| self.store.census(Group::Controlled(uid.to_owned())));
         let Scheduler { sites, noise, .. } = &mut self.scheduler;
+        let weight = (fitting.len() as f64 + 2.0).ln();
+        let crowding = |place: &usize| {
+            let there = siblings.as_ref().map_or(0, |it| it.staying_on(&sites[*place].node.meta.name));
+            there as f64 * weight + 6.0
+        };
+        let worst = fitting.iter().map(crowding).fold(0.0, f64::max);
         // Taints have three times the weight.
         let most_deterrents = fitting.iter().map(|place| sites[*place].deterrents(pod)).fold(1, usize::max);
         let scores = fitting.iter().map(|place| {

@@ -7,6 +7,7 @@ use crate::view::demands::{Demands, Port};
 use crate::view::{Node, Pod};
 
 /// A node, and what is taken of it.
+#[derive(Clone)]
 pub struct Site {
     pub node: Arc<Node>,
     pub ports: Vec<Port>,
@@ -34,6 +35,13 @@ impl Site {
             requested: Resources::default(),
             claims: 0,
         }
+    }
+
+    /// Takes what a pod with this many claims needs.
+    pub fn seat(&mut self, demands: &Demands, claims: usize) {
+        self.requested.merge(&demands.requests, i64::saturating_add);
+        self.ports.extend_from_slice(&demands.ports);
+        self.claims += claims;
     }
 
     /// How many `PreferNoSchedule` taints it has that the pod does not tolerate.

@@ -44,12 +44,8 @@ impl Model<'_> {
         if own.is_empty() {
             return false;
         }
-        let holds = |other: &&Arc<Pod>| {
-            other.node_name != pod.node_name
-                && other.phase == "Running"
-                && other.claims().any(|(_, claim)| own.contains(&claim))
-        };
-        let others = self.store.in_namespace(&Kind::POD, &pod.meta.namespace).filter_map(Item::pod);
+        let holds = |other: &&Arc<Pod>| other.node_name != pod.node_name && other.phase == "Running";
+        let others = own.iter().flat_map(|claim| self.store.pods_claiming(&pod.meta.namespace, claim));
         let Some(is_brief) = others.filter(holds).map(|other| other.is_terminating()).min() else {
             return false;
         };

@@ -1,11 +1,14 @@
 //! Whole kinds of objects, indexed so that they answer any query as a server would.
 
+mod census;
 mod shelf;
 mod stored;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+pub use census::Group;
+use census::{Census, Censuses};
 use shelf::Shelf;
 pub use stored::Stored;
 
@@ -22,21 +25,28 @@ enum Index<'a> {
     Label { namespace: &'a str, key: &'a str, value: &'a str },
     Node(&'a str),
     Controller(&'a str),
+    Claim { namespace: &'a str, name: &'a str },
 }
 
 /// A pod is filed under each of these.
 fn pod_headings(pod: &Stored) -> impl Iterator<Item = Heading> {
     let meta = pod.common_meta();
-    let labels = meta.labels.iter().map(|(key, value)| Index::Label { namespace: &meta.namespace, key, value });
+    let labels =
+        meta.labels.iter().map(|(key, value)| Index::Label { namespace: &meta.namespace, key, value });
     labels
         .chain([Index::Node(pod.node_name().unwrap_or_default())])
         .chain(meta.controller_uid().map(Index::Controller))
+        .chain(pod.claims().map(|name| Index::Claim { namespace: &meta.namespace, name }))
         .map(heading)
 }
 
 /// A budget is filed under one of these.
 fn budget_headings(budget: &Budget) -> Vec<Heading> {
-    budget.selector.as_ref().map(|selector| filing::required(&budget.meta.namespace, selector)).unwrap_or_default()
+    budget
+        .selector
+        .as_ref()
+        .map(|selector| filing::required(&budget.meta.namespace, selector))
+        .unwrap_or_default()
 }
 
 fn file(index: &mut Shelf, stored: &Arc<Stored>) {
@@ -67,6 +77,7 @@ pub struct Store {
     kinds: BTreeMap<Kind, Shelf>,
     /// Of pods and budgets. It is built when first needed, which is much quicker than object by object.
     index: OnceLock<Shelf>,
+    censuses: Mutex<Censuses>,
     /// The pod that was last split.
     sibling: Option<Arc<Stored>>,
 }
@@ -74,7 +85,7 @@ pub struct Store {
 impl Clone for Store {
     /// Builds the index, so that not every copy has to.
     fn clone(&self) -> Self {
-        Self { kinds: self.kinds.clone(), index: self.index().clone().into(), sibling: None }
+        Self { kinds: self.kinds.clone(), index: self.index().clone().into(), ..Self::default() }
     }
 }
 
@@ -97,6 +108,7 @@ impl Store {
         if let Some(index) = self.index.get_mut() {
             file(index, &stored);
         }
+        self.censuses_mut().count(&stored, 1);
         self.kinds.entry(kind).or_default().insert(ALL, &stored);
         before
     }
@@ -113,10 +125,16 @@ impl Store {
         if let Some(index) = self.index.get_mut() {
             unfile(index, &before);
         }
+        self.censuses_mut().count(&before, -1);
         Some(before.item().clone())
     }
 
+    fn censuses_mut(&mut self) -> &mut Censuses {
+        self.censuses.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn clear(&mut self, kind: &Kind) {
+        *self.censuses_mut() = Censuses::default();
         if let (Some(shelf), Some(index)) = (self.kinds.remove(kind), self.index.get_mut()) {
             shelf.under(ALL).for_each(|stored| unfile(index, stored));
         }
@@ -125,7 +143,8 @@ impl Store {
     fn index(&self) -> &Shelf {
         self.index.get_or_init(|| {
             let pods = self.stored(&Kind::POD);
-            let mut index = Shelf::of(pods.flat_map(|pod| pod_headings(pod).map(move |it| (it, pod.clone()))));
+            let mut index =
+                Shelf::of(pods.flat_map(|pod| pod_headings(pod).map(move |it| (it, pod.clone()))));
             self.stored(&Kind::BUDGET).for_each(|budget| file(&mut index, budget));
             index
         })
@@ -196,11 +215,32 @@ impl Store {
         let lists: Vec<_> = labels.map(|label| self.index().under(heading(label))).collect();
         // They are walked side by side, so that a label which every pod has costs no more than a rare one.
         let mut walks = lists.clone();
-        let shortest = (0..lists.len()).cycle().find(|&place| lists.len() == 1 || walks[place].next().is_none());
+        let shortest =
+            (0..lists.len()).cycle().find(|&place| lists.len() == 1 || walks[place].next().is_none());
         match shortest {
             Some(place) => lists[place].clone().filter(matches).collect(),
             None => self.stored_in(&Kind::POD, namespace).filter(matches).collect(),
         }
+    }
+
+    /// The pods that mount this PersistentVolumeClaim.
+    pub fn pods_claiming<'a>(&'a self, namespace: &str, name: &str) -> Vec<&'a Arc<Pod>> {
+        let pods = self.index().under(heading(Index::Claim { namespace, name }));
+        whole(
+            pods.filter(|pod| pod.common_meta().namespace == namespace && pod.claims().any(|it| it == name)),
+        )
+    }
+
+    pub fn members<'a>(&'a self, group: &Group) -> Vec<&'a Arc<Stored>> {
+        match group {
+            Group::Controlled(controller) => self.stored_of(controller),
+            Group::Selected { namespace, selector } => self.select_stored(namespace, selector),
+        }
+    }
+
+    /// Only the first look at a group goes through its pods.
+    pub fn census(&self, group: Group) -> Arc<Census> {
+        self.censuses.lock().unwrap_or_else(PoisonError::into_inner).get(group, |group| self.members(group))
     }
 
     /// By name.
@@ -269,6 +309,14 @@ mod tests {
             let scanned = store.all(&Kind::POD).filter(|pod| query.covers(&selector, pod));
             let answered = store.answer(&query).unwrap();
             assert!(answered.iter().map(Item::meta).eq(scanned.map(Item::meta)), "{query:?}");
+
+            let group = Group::selected("n", &selector);
+            let (census, pods) = (store.census(group.clone()), store.members(&group));
+            let on_node = pods.iter().filter(|pod| pod.node_name() == Some("k")).count();
+            assert_eq!(
+                (census.pods, census.active, census.staying_on("k")),
+                (pods.len(), pods.len(), on_node)
+            );
         }
         for (copy, as_it_was) in &copies {
             assert_eq!(names(copy), *as_it_was);

@@ -121,7 +121,11 @@ impl Shelf {
         entries.filter(|(_, is_there)| *is_there).map(|(entry, _)| &entry.stored)
     }
 
-    pub fn in_namespace(&self, heading: Heading, namespace: &str) -> impl Iterator<Item = &Arc<Stored>> + use<'_> {
+    pub fn in_namespace(
+        &self,
+        heading: Heading,
+        namespace: &str,
+    ) -> impl Iterator<Item = &Arc<Stored>> + use<'_> {
         let wanted = namespace.to_owned();
         let entries = self.onward((heading, namespace, "")).take_while(move |(entry, _)| {
             entry.heading == heading && entry.stored.common_meta().namespace == wanted

@@ -7,7 +7,7 @@ use std::mem::take;
 use std::sync::{Arc, OnceLock};
 
 use crate::view::{Item, Pod};
-use crate::wit::{Meta, Volume};
+use crate::wit::{Meta, Volume, VolumeSource};
 
 #[derive(Debug)]
 pub enum Stored {
@@ -136,12 +136,17 @@ impl Stored {
         }
     }
 
-    pub fn volumes(&self) -> &[Volume] {
-        match self {
+    /// The names of the PersistentVolumeClaims that it mounts.
+    pub fn claims(&self) -> impl Iterator<Item = &str> {
+        let volumes: &[Volume] = match self {
             Self::Whole(Item::Pod(pod)) => &pod.volumes,
             Self::Whole(_) => &[],
             Self::Split(parts) => &parts.volumes,
-        }
+        };
+        volumes.iter().filter_map(|volume| match &volume.source {
+            VolumeSource::Claim(claim) => Some(claim.as_str()),
+            _ => None,
+        })
     }
 
     pub fn is_ready(&self) -> bool {
