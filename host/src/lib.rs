@@ -38,6 +38,7 @@ mod job;
 mod kubernetes;
 #[cfg(feature = "live")]
 mod live;
+mod manifests;
 pub mod plan;
 mod policy;
 mod shipped;
@@ -70,6 +71,7 @@ pub use live::{
     Actions, Caller, Cluster, DrainedNode, Lease, NodeAction, OidcTokens, RequestRecord, Reviewer, Run,
     TokenStore, environment_proxy,
 };
+pub use manifests::{Manifests, Origin};
 pub use policy::{
     Ask, Cost, Decision, Difference, Evaluation, Fault, Interface, Limit, Policies, Policy, PolicyError,
     RecordedPolicy, Recorder, Recording, RecordingError, Replay, Sandbox, Verdict,

@@ -239,7 +239,7 @@ impl<'v> Gathering<'_, 'v> {
     fn autoscaler(&mut self, workload: &Item) -> Lookup {
         let target = workload.target();
         let sizes_it = |autoscaler: &&Item| {
-            matches!(autoscaler.detail(), Some(Detail::Autoscaler { target_kind, target_name })
+            matches!(autoscaler.detail(), Some(Detail::Autoscaler { target_kind, target_name, .. })
                 if *target_kind == target.kind.name && *target_name == target.name)
         };
         let query = Query::all(Kind::AUTOSCALER).in_namespace(&target.namespace).following(self.follow);

@@ -87,6 +87,18 @@ impl Snapshot {
         Ok(())
     }
 
+    /// Takes an object that is here in another state. What is known of it beyond the view stays.
+    pub(crate) fn put(&mut self, item: Item) {
+        self.baseline = LazyBaseline::default();
+        self.store.put(item);
+    }
+
+    pub(crate) fn remove(&mut self, item: &Item) {
+        self.baseline = LazyBaseline::default();
+        self.store.remove(item);
+        self.details.pods.remove(&item.meta().uid);
+    }
+
     /// The kind that a user's spelling names, among those that are here.
     pub(crate) fn kind(&self, spelling: &str) -> Option<Kind> {
         let name = spelling.split('.').next().unwrap_or_default().to_lowercase();

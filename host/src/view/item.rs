@@ -90,6 +90,7 @@ pub enum Detail {
     Autoscaler {
         target_kind: String,
         target_name: String,
+        min_replicas: u32,
     },
     Admission(Vec<Hook>),
     /// Every selector by which it picks pods, as its subjects or as their peers.

@@ -21,7 +21,11 @@ pub fn detail(kind: &Kind, meta: &wit::Meta, json: &Value) -> serde_json::Result
         })
     } else if kind.name == Kind::AUTOSCALER.name {
         let target = &spec["scaleTargetRef"];
-        Detail::Autoscaler { target_kind: part(&target["kind"])?, target_name: part(&target["name"])? }
+        Detail::Autoscaler {
+            target_kind: part(&target["kind"])?,
+            target_name: part(&target["name"])?,
+            min_replicas: part::<Option<u32>>(&spec["minReplicas"])?.unwrap_or(1),
+        }
     } else if Kind::ADMISSION.contains(kind) {
         Detail::Admission(hooks(meta, json)?)
     } else if *kind == Kind::NETWORK_POLICY {

@@ -1,5 +1,6 @@
 //! Kubernetes objects in files: `-f`.
 
+mod inputs;
 mod json;
 mod scalars;
 #[cfg(test)]
@@ -13,9 +14,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+pub use inputs::{read_manifests, read_snapshot};
 use serde_json::Value;
 pub use unpacker::Strays;
-use unpacker::Unpacker;
+use unpacker::{LocatedSink, Place, Unpacker};
 
 use crate::yaml::Text;
 
@@ -63,11 +65,21 @@ pub fn read(path: &Path, is_recursive: bool, take: &mut Sink<'_>) -> Result<()> 
 
 /// Returns whether anything in the file was passed over.
 pub fn read_file(path: &Path, strays: Strays, take: &mut Sink<'_>) -> Result<bool> {
-    let mut unpacker = Unpacker::new(strays, take);
+    read_located(path, strays, false, &mut |manifest, _| take(manifest))
+}
+
+/// What messages call the file.
+fn name_of(path: &Path) -> String {
+    if path == Path::new(STANDARD_INPUT) { "standard input".to_owned() } else { path.display().to_string() }
+}
+
+/// As [`read_file`]. To count the lines of JSON takes time, so they are 0 unless they are wanted.
+fn read_located(path: &Path, strays: Strays, wants_lines: bool, take: &mut LocatedSink<'_>) -> Result<bool> {
+    let (name, mut unpacker) = (name_of(path), Unpacker::new(strays, take));
+    unpacker.wants_lines = wants_lines;
     let parsed = if path == Path::new(STANDARD_INPUT) {
-        parse("standard input", std::io::stdin(), 0, &mut unpacker)
+        parse(&name, std::io::stdin(), 0, &mut unpacker)
     } else {
-        let name = path.display().to_string();
         let opened = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
         let (size, file) = opened.with_context(|| format!("cannot read {name}"))?;
         parse(&name, file, size, &mut unpacker)
@@ -80,7 +92,7 @@ pub fn read_file(path: &Path, strays: Strays, take: &mut Sink<'_>) -> Result<boo
 
 /// Gives `take` the object or, if it is a list, its items.
 pub fn flatten(document: Value, take: &mut Sink<'_>) -> Result<()> {
-    Unpacker::new(Strays::Refused, take).unpack(document)
+    Unpacker::new(Strays::Refused, &mut |manifest, _| take(manifest)).unpack(document, &Place::default())
 }
 
 /// The path itself or, if it is a folder, its YAML and JSON files by name.
@@ -145,5 +157,5 @@ fn parse(name: &str, from: impl Read, size: u64, unpacker: &mut Unpacker<'_, '_>
         "{name} is larger than the limit of {MAX_YAML_MEBIBYTES} MiB for YAML; JSON may be {MAX_JSON_GIBIBYTES} GiB"
     );
     let text = Text::read(name.to_owned(), Ok(from), MAX_YAML_MEBIBYTES)?;
-    yaml::read(name, text.as_str(), |document| unpacker.unpack(document))
+    yaml::read_placed(name, text.as_str(), |document, place| unpacker.unpack(document, place))
 }

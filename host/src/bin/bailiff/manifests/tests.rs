@@ -156,3 +156,35 @@ fn an_empty_name_is_none_and_a_blank_or_mistyped_one_is_a_mistake() {
     assert_eq!(field("blank").unwrap_err(), "its metadata.blank is blank");
     assert!(field("number").unwrap_err().contains("read as 123"));
 }
+
+#[test]
+fn each_object_has_the_line_on_which_it_begins() {
+    let json = config_map().to_string();
+    let untyped = r#"{"metadata": {"name": "a"}}"#;
+    for (text, expected) in [
+        (format!("# A comment.\n{HEAD}---\n---\n\n{HEAD}"), [2, 8]),
+        (
+            format!("---\nkind: List\nitems:\n- kind: Secret\n  apiVersion: v1\n  keys: [a]\n- {json}\n"),
+            [4, 7],
+        ),
+        (format!("\n{json}\n\n{json}"), [2, 4]),
+        (format!("[\n{json},\n\n{json}]"), [2, 4]),
+        (format!("{{\"kind\": \"List\",\n\"items\": [\n{json},\n{json}\n]}}"), [3, 4]),
+        (
+            format!("{{\"items\": [{untyped},\n{untyped}],\n\"apiVersion\": \"v1\", \"kind\": \"PodList\"}}"),
+            [1, 2],
+        ),
+    ] {
+        for saved in [text.clone(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            fs::write(file.path(), &saved).unwrap();
+            let mut lines = Vec::new();
+            let mut take = |_: Manifest, line: usize| -> Result<()> {
+                lines.push(line);
+                Ok(())
+            };
+            read_located(file.path(), Strays::Refused, true, &mut take).unwrap();
+            assert_eq!(lines, expected, "{saved}");
+        }
+    }
+}

@@ -3,7 +3,23 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
-use super::{Manifest, Sink};
+use super::Manifest;
+
+/// Is given each object in turn, with the line on which it begins.
+pub type LocatedSink<'a> = dyn FnMut(Manifest, usize) -> Result<()> + 'a;
+
+/// The lines on which a document begins, and each of its items if it is a list.
+#[derive(Default)]
+pub struct Place {
+    pub line: usize,
+    pub items: Vec<usize>,
+}
+
+impl Place {
+    pub fn at(line: usize) -> Self {
+        Self { line, items: Vec::new() }
+    }
+}
 
 /// What becomes of a document that is no Kubernetes object, such as a `Chart.yaml`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,24 +29,25 @@ pub enum Strays {
 }
 
 pub struct Unpacker<'a, 'b> {
-    take: &'a mut Sink<'b>,
+    take: &'a mut LocatedSink<'b>,
     strays: Strays,
+    pub wants_lines: bool,
     pub has_passed_over: bool,
 }
 
 impl<'a, 'b> Unpacker<'a, 'b> {
-    pub fn new(strays: Strays, take: &'a mut Sink<'b>) -> Self {
-        Self { take, strays, has_passed_over: false }
+    pub fn new(strays: Strays, take: &'a mut LocatedSink<'b>) -> Self {
+        Self { take, strays, wants_lines: false, has_passed_over: false }
     }
 
-    pub fn unpack(&mut self, document: Value) -> Result<()> {
+    pub fn unpack(&mut self, document: Value, place: &Place) -> Result<()> {
         match document {
             Value::Null => Ok(()),
             // As `jq .items` gives.
-            Value::Array(items) => self.unpack_items(items, &Map::new()),
+            Value::Array(items) => self.unpack_items(items, &Map::new(), place),
             Value::Object(mut list) if is_list(&list) => {
                 let items = list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take);
-                self.unpack_items(items.unwrap_or_default(), &list)
+                self.unpack_items(items.unwrap_or_default(), &list, place)
             }
             stray if self.strays == Strays::PassedOver && !resembles_object(&stray) => {
                 self.has_passed_over = true;
@@ -40,15 +57,16 @@ impl<'a, 'b> Unpacker<'a, 'b> {
                 ensure!(object.is_object(), "it is not a Kubernetes object");
                 match ["apiVersion", "kind"].into_iter().find(|field| !is_text(&object[*field])) {
                     Some(missing) => bail!("it has no {missing} that is text"),
-                    None => (self.take)(Manifest(object)),
+                    None => (self.take)(Manifest(object), place.line),
                 }
             }
         }
     }
 
-    fn unpack_items(&mut self, items: Vec<Value>, list: &Map<String, Value>) -> Result<()> {
-        items.into_iter().zip(1..).try_for_each(|(item, number)| {
-            self.unpack(labelled(item, list)).with_context(|| format!("item {number}"))
+    fn unpack_items(&mut self, items: Vec<Value>, list: &Map<String, Value>, place: &Place) -> Result<()> {
+        items.into_iter().enumerate().try_for_each(|(index, item)| {
+            let place = Place::at(place.items.get(index).copied().unwrap_or(place.line));
+            self.unpack(labelled(item, list), &place).with_context(|| format!("item {}", index + 1))
         })
     }
 }

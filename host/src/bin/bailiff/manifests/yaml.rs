@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{Event, Marker, Options, Parser, ScalarStyle, StrInput};
 
 use super::scalars;
+use super::unpacker::Place;
 
 /// As in JSON.
 const MAX_DEPTH: usize = 128;
@@ -21,12 +22,22 @@ const YAML_TAGS: &str = "tag:yaml.org,2002:";
 
 /// Gives `take` each document in turn.
 pub fn read(name: &str, text: &str, mut take: impl FnMut(Value) -> Result<()>) -> Result<()> {
+    read_placed(name, text, |document, _| take(document))
+}
+
+pub(super) fn read_placed(
+    name: &str,
+    text: &str,
+    mut take: impl FnMut(Value, &Place) -> Result<()>,
+) -> Result<()> {
     for (lines_before, piece) in pieces(text) {
         let mut builder = Builder::new(piece.trim_start_matches('\u{feff}'));
         loop {
             match builder.document() {
                 Ok(Some((line, document))) => {
-                    take(document).with_context(|| format!("{name}:{}", lines_before + line))?;
+                    let items = builder.item_lines.drain(..).map(|line| lines_before + line).collect();
+                    let place = Place { line: lines_before + line, items };
+                    take(document, &place).with_context(|| format!("{name}:{}", place.line))?;
                 }
                 Ok(None) => break,
                 Err(error) => {
@@ -63,6 +74,10 @@ struct Builder<'a> {
     place: Marker,
     anchors: HashMap<usize, Value>,
     copied_bytes: usize,
+    /// Whether the document's field `items` is being read.
+    is_in_items: bool,
+    /// Where each item begins, if the document is a list.
+    item_lines: Vec<usize>,
 }
 
 impl<'a> Builder<'a> {
@@ -70,7 +85,14 @@ impl<'a> Builder<'a> {
         let mut options = Options::default();
         options.set_emit_comments(false);
         let events = Parser::new_from_str_with_options(text, options);
-        Self { events, place: Marker::default(), anchors: HashMap::new(), copied_bytes: 0 }
+        Self {
+            events,
+            place: Marker::default(),
+            anchors: HashMap::new(),
+            copied_bytes: 0,
+            is_in_items: false,
+            item_lines: Vec::new(),
+        }
     }
 
     fn event(&mut self) -> Result<Event<'a>> {
@@ -90,7 +112,7 @@ impl<'a> Builder<'a> {
     /// The next document, and the line on which it begins.
     fn document(&mut self) -> Result<Option<(usize, Value)>> {
         self.anchors.clear();
-        self.copied_bytes = 0;
+        (self.copied_bytes, self.is_in_items) = (0, false);
         loop {
             match self.event()? {
                 Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => {}
@@ -128,7 +150,12 @@ impl<'a> Builder<'a> {
         loop {
             match self.event()? {
                 Event::SequenceEnd => return Ok(Value::Array(items)),
-                first => items.push(self.value(first, depth)?),
+                first => {
+                    if depth == 1 || (depth == 2 && self.is_in_items) {
+                        self.item_lines.push(self.place.line());
+                    }
+                    items.push(self.value(first, depth)?);
+                }
             }
         }
     }
@@ -142,6 +169,9 @@ impl<'a> Builder<'a> {
                 Event::Scalar(text, ScalarStyle::Plain, ..) if text == "<<" => None,
                 first => Some(as_key(self.value(first, depth)?)?),
             };
+            if depth == 1 {
+                self.is_in_items = key.as_deref() == Some("items");
+            }
             let first = self.event()?;
             let value = self.value(first, depth)?;
             match key {
