@@ -28,6 +28,7 @@
     allow(dead_code, unused_imports, reason = "only a driver runs the engine")
 )]
 
+pub mod check;
 mod engine;
 mod error;
 mod evaluate;

@@ -19,7 +19,8 @@ pub fn reason(store: &Store, code: Code, cause: &Cause, warnings: &mut Vec<Reaso
             None
         }
     };
-    let by_budget = cause.budgets.iter().find_map(|budget| read(&budget.meta, format!("budget {}", budget.meta)));
+    let by_budget =
+        cause.budgets.iter().find_map(|budget| read(&budget.meta, format!("budget {}", budget.meta)));
     by_budget.or_else(|| {
         let by_workload = |Workload { subject, pod }: &Workload| {
             let own = find(store, subject).and_then(|item| read(item.meta(), named(subject)));

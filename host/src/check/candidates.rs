@@ -41,8 +41,10 @@ pub fn ladders(store: &Store, code: Code, cause: &Cause, models: &[String]) -> V
     };
     let replicas = |most| workload.and_then(|it| more_replicas(store, it, most)).unwrap_or_default();
     let looser = || each_budget(&|budget| looser_limits(store, budget));
-    let handover = || Vec::from_iter(workload.filter(|it| it.subject.kind == "Deployment").map(|_| handover()));
-    let for_budgets = if cause.budgets.iter().all(|it| opens_with_replicas(it)) { MAX_MORE_REPLICAS } else { 0 };
+    let handover =
+        || Vec::from_iter(workload.filter(|it| it.subject.kind == "Deployment").map(|_| handover()));
+    let for_budgets =
+        if cause.budgets.iter().all(|it| opens_with_replicas(it)) { MAX_MORE_REPLICAS } else { 0 };
     match code {
         NEVER_OPENS => vec![replicas(for_budgets), looser(), handover()],
         UNCOUNTABLE => vec![looser()],

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use super::causes::{Cause, Causes, Key, note};
-use super::codes::{DOWNTIME, NEVER_OPENS, OVERLAP, POLICY_HOLD, STAYS_PENDING, STICKS, UNCOUNTABLE, UNREADY_PODS};
-use super::objects::{budgets_of, find, named, pods_of, pods_under, workload_of};
+use super::codes::{
+    DOWNTIME, NEVER_OPENS, OVERLAP, POLICY_HOLD, STAYS_PENDING, STICKS, UNCOUNTABLE, UNREADY_PODS,
+};
+use super::objects::{find, named, pods_of, workload_of};
 use crate::plan::{Blocker, Loss, Plan};
-use crate::view::{Budget, Item, Pod, Store};
+use crate::view::{Budget, Group, Item, Pod, Store};
 use crate::{NodeState, Reason, Subject};
 
 /// Its reasons are Kubernetes' and kubectl's rules, and no choice of anyone's.
@@ -77,7 +79,8 @@ impl Stranded<'_> {
 
 impl Diagnosis<'_> {
     fn of_node(&self, reason: &Reason) -> (Key, Cause) {
-        let cause = Cause::new(format!("the drain does not finish: {}", reason.message), reason.remedy.clone());
+        let cause =
+            Cause::new(format!("the drain does not finish: {}", reason.message), reason.remedy.clone());
         match reason.policy.as_deref().filter(|policy| *policy != STANDARD) {
             Some(policy) => (Key { code: POLICY_HOLD, culprit: format!("{policy} {}", reason.code) }, cause),
             None => (Key { code: STICKS, culprit: reason.code.clone() }, cause),
@@ -87,7 +90,7 @@ impl Diagnosis<'_> {
     fn of_pod(&self, pod: &Arc<Pod>, blocker: &Blocker) -> (Key, Cause) {
         let (reason, workload) = (&blocker.reason, workload_of(self.store, pod));
         let name = named(&workload);
-        let mut budgets = budgets_of(self.store, pod);
+        let mut budgets: Vec<_> = self.store.budgets_of(&pod.meta).into_iter().cloned().collect();
         if reason.code == "several-budgets" && budgets.len() > 1 {
             let culprit = names(&budgets);
             let message = format!(
@@ -102,9 +105,11 @@ impl Diagnosis<'_> {
         if budgets.iter().any(|budget| mentions(reason, budget)) {
             budgets.retain(|budget| mentions(reason, budget));
         }
-        let is_shut_for_good = is_budgets_doing && budgets.iter().any(|budget| self.never_opens(budget, &workload));
-        let is_awaited =
-            |each: &&Stranded<'_>| each.workload == workload || budgets.iter().any(|it| it.covers(&each.pod.meta));
+        let is_shut_for_good =
+            is_budgets_doing && budgets.iter().any(|budget| self.never_opens(budget, &workload));
+        let is_awaited = |each: &&Stranded<'_>| {
+            each.workload == workload || budgets.iter().any(|it| it.covers(&each.pod.meta))
+        };
         if AWAITS_REPLACEMENT.contains(&reason.code.as_str())
             && !is_shut_for_good
             && let Some(root) = self.stranded.iter().find(is_awaited)
@@ -130,12 +135,16 @@ impl Diagnosis<'_> {
                 _ => (STICKS, reason.message.clone()),
             };
             let advice = reason.remedy.clone().or_else(|| blocker.causes.first()?.remedy.clone());
-            return (Key { code, culprit }, Cause::new(message, advice).of(workload, Some(pod)).under(budgets));
+            return (
+                Key { code, culprit },
+                Cause::new(message, advice).of(workload, Some(pod)).under(budgets),
+            );
         }
 
         let (code, culprit, message) = match reason.policy.as_deref().filter(|policy| *policy != STANDARD) {
             Some(policy) => {
-                let message = format!("policy {policy} does not let the pods of {name} go: {}", reason.message);
+                let message =
+                    format!("policy {policy} does not let the pods of {name} go: {}", reason.message);
                 (POLICY_HOLD, format!("{name} {policy} {}", reason.code), message)
             }
             // A node that is down is one cause, whatever runs on it.
@@ -158,7 +167,8 @@ impl Diagnosis<'_> {
             (None, Some("100%") | None) => true,
             (None, Some(least)) => least.parse::<usize>().is_ok_and(|least| {
                 let replicas = find(self.store, workload).and_then(Item::replicas).unwrap_or(0);
-                let pods = pods_under(self.store, budget).iter().filter(|pod| pod.is_active()).count();
+                let group = budget.selector.as_ref().map(|it| Group::selected(&budget.meta.namespace, it));
+                let pods = group.map_or(0, |group| self.store.census(group).active);
                 least >= pods.max(replicas as usize)
             }),
         }

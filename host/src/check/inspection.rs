@@ -40,7 +40,9 @@ pub fn budgets_without_pods(store: &Store) -> Causes {
     let idle = store.all(&Kind::BUDGET).filter_map(Item::budget).filter(|budget| is_idle(budget));
     idle.map(|budget| {
         let message = match &budget.selector {
-            Some(selector) if selector.is_empty() => format!("budget {} has no pod in its namespace", budget.meta),
+            Some(selector) if selector.is_empty() => {
+                format!("budget {} has no pod in its namespace", budget.meta)
+            }
             Some(selector) => format!("budget {} selects no pod with {selector}", budget.meta),
             None => format!("budget {} has no selector, and so selects no pod", budget.meta),
         };

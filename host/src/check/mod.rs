@@ -30,7 +30,7 @@ use play::Stage;
 
 use crate::plan::{Assumption, Options};
 use crate::view::{Kind, Query};
-use crate::{Drain, Error, Job, Manifests, Pick, Policies, Snapshot};
+use crate::{Drain, Error, Job, Manifests, Pick, Policies, Sandbox, Snapshot};
 
 /// The annotation that accepts findings, as `CODE[,CODE]: REASON`, on a workload, its pod template or a budget.
 pub const ACCEPT: &str = "bailiff/accept";
@@ -44,18 +44,26 @@ pub struct Check {
     pub drain: Drain,
     /// The unknowns that are taken to go well, beside eviction webhooks.
     pub assume: Vec<Assumption>,
+    /// Loads the policy `handover`, if that is to be tried as a remedy. None means the default one.
+    pub sandbox: Option<Sandbox>,
 }
 
 impl Check {
     /// A check of these nodes. The empty selector picks all.
     pub fn new(nodes: Pick) -> Self {
-        Self { drain: Drain::new(nodes), assume: Vec::new() }
+        Self { drain: Drain::new(nodes), assume: Vec::new(), sandbox: None }
     }
 
     /// How each node is drained. It names none.
     pub(crate) fn manner(&self) -> Drain {
         let nodes = Pick::Selector(String::new());
-        Drain { nodes, ignore_daemonsets: true, delete_emptydir_data: true, force: true, ..self.drain.clone() }
+        Drain {
+            nodes,
+            ignore_daemonsets: true,
+            delete_emptydir_data: true,
+            force: true,
+            ..self.drain.clone()
+        }
     }
 
     /// The mistakes that need no cluster to tell.
@@ -64,7 +72,9 @@ impl Check {
     }
 
     fn options(&self) -> Options {
-        OPTIONS
+        // Otherwise one webhook would leave every node in doubt.
+        let assume = self.assume.iter().copied().chain([Assumption::EVICTION_WEBHOOK]);
+        Options { skips_if_assumed: true, must_place_all: true, ..Options::assuming(assume) }
     }
 }
 
@@ -73,7 +83,7 @@ impl Policies {
     /// blocks while the policies run, on every core.
     ///
     /// Manifests are laid over the snapshot, and [`Finding::is_new`] tells what they bring in. With no snapshot, a
-    /// cluster is made up for them. To try a handover as a remedy, it loads that policy as [`Self::standard`] does.
+    /// cluster is made up for them.
     pub fn check_drains(
         &self,
         job: &Check,
@@ -82,11 +92,13 @@ impl Policies {
         start: SystemTime,
     ) -> Result<Audit, Error> {
         job.validate()?;
-        let now = Timestamp::try_from(start).map_err(|_| Error::Invalid("the start is out of range".into()))?;
+        let now =
+            Timestamp::try_from(start).map_err(|_| Error::Invalid("the start is out of range".into()))?;
         let laid = manifests.map(|manifests| manifests.lay_over(snapshot, now)).transpose()?;
         let is_made_up = laid.as_ref().is_some_and(|laid| laid.is_made_up);
         let cluster = laid.as_ref().map(|laid| &laid.snapshot).or(snapshot);
-        let cluster = cluster.ok_or_else(|| Error::Invalid("a check needs a snapshot or manifests".into()))?;
+        let cluster =
+            cluster.ok_or_else(|| Error::Invalid("a check needs a snapshot or manifests".into()))?;
         let nodes = if is_made_up { all_nodes(cluster) } else { picked_nodes(cluster, &job.drain.nodes)? };
 
         let (manner, options) = (job.manner(), job.options());
@@ -100,7 +112,7 @@ impl Policies {
 
         let plays: HashMap<_, _> = nodes.iter().map(String::as_str).zip(plays).collect();
         let wanted = causes.iter().filter(|(key, _)| key.is_blocker() || is_new(key) != Some(false));
-        let mut fixes = remedies::find(stage, &plays, wanted, !is_made_up)?;
+        let mut fixes = remedies::find(stage, &plays, wanted, !is_made_up, job.sandbox.as_ref())?;
 
         for (key, cause) in &causes {
             let finding = report::finding(&cluster.store, key, cause, fixes.remove(key).unwrap_or_default());

@@ -15,7 +15,7 @@ use crate::view::{Item, Kind, Store};
 pub fn new_causes(base: Stage<'_>, causes: &Causes) -> Result<BTreeSet<Key>, Error> {
     let store = &base.snapshot.store;
     let idle = inspection::budgets_without_pods(store);
-    let mut unseen: Vec<_> = causes.iter().filter(|(key, _)| !idle.contains_key(key)).collect();
+    let mut unseen: Vec<_> = causes.iter().filter(|(key, _)| !idle.contains_key(*key)).collect();
     let mut played = HashSet::new();
     // An old cause nearly always shows on the first of its nodes.
     for most in [1, usize::MAX] {

@@ -60,9 +60,3 @@ pub fn pods_under<'a>(store: &'a Store, budget: &Budget) -> Vec<&'a Arc<Pod>> {
     let select = |selector| store.select(&budget.meta.namespace, selector);
     budget.selector.as_ref().map(select).unwrap_or_default()
 }
-
-/// In order of name.
-pub fn budgets_of(store: &Store, pod: &Pod) -> Vec<Arc<Budget>> {
-    let all = store.in_namespace(&Kind::BUDGET, &pod.meta.namespace).filter_map(Item::budget);
-    all.filter(|budget| budget.covers(&pod.meta)).cloned().collect()
-}

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::candidates::{Candidate, Ladder, Trial, ladders};
 use super::causes::{Cause, Key};
+use super::codes::STAYS_PENDING;
 use super::play::{Play, Stage};
 use super::{Fix, Undecided, cores};
 use crate::{Error, Grant, Policies, Sandbox, Via};
@@ -37,6 +38,7 @@ pub fn find<'a>(
     plays: &'a HashMap<&'a str, Play>,
     causes: impl Iterator<Item = (&'a Key, &'a Cause)>,
     may_add_nodes: bool,
+    sandbox: Option<&Sandbox>,
 ) -> Result<BTreeMap<Key, Vec<Fix>>, Error> {
     let (mut cases, mut warnings) = (Vec::new(), 0);
     for (key, cause) in causes {
@@ -44,7 +46,8 @@ pub fn find<'a>(
             break;
         }
         let nodes = &cause.nodes[..cause.nodes.len().min(MAX_NODES)];
-        let ladders = ladders(&stage.snapshot.store, key.code, cause, if may_add_nodes { nodes } else { &[] });
+        let ladders =
+            ladders(&stage.snapshot.store, key.code, cause, if may_add_nodes { nodes } else { &[] });
         if ladders.iter().any(|ladder| !ladder.is_empty()) {
             warnings += usize::from(!key.is_blocker());
             cases.push(Case { key, cause, nodes, ladders });
@@ -52,19 +55,20 @@ pub fn find<'a>(
     }
     let mut candidates = cases.iter().flat_map(|case| case.ladders.iter().flatten());
     let wants_handover = candidates.any(|candidate| matches!(candidate.trial, Trial::HandedOver));
-    let handing_over = if wants_handover { with_handover(&stage)? } else { None };
+    let handing_over = if wants_handover { with_handover(&stage, sandbox)? } else { None };
     let trials = Trials { stage, plays, handing_over };
     let fixes = cores::try_map(&cases, |case| trials.fixes(case))?;
     Ok(cases.iter().map(|case| case.key.clone()).zip(fixes).collect())
 }
 
 /// What `--handover` makes of the policies. None if it would change nothing.
-fn with_handover(stage: &Stage<'_>) -> Result<Option<Policies>, Error> {
+fn with_handover(stage: &Stage<'_>, sandbox: Option<&Sandbox>) -> Result<Option<Policies>, Error> {
     let is_loaded = stage.policies.iter().any(|policy| policy.name() == HANDOVER);
     if is_loaded || stage.manner.via == Via::Delete {
         return Ok(None);
     }
-    Ok(Some(stage.policies.clone().with(Sandbox::default().load(HANDOVER)?).allow(Grant::Release)))
+    let handover = sandbox.cloned().unwrap_or_default().load(HANDOVER)?;
+    Ok(Some(stage.policies.clone().with(handover).allow(Grant::Release)))
 }
 
 impl Trials<'_> {
@@ -97,15 +101,18 @@ impl Trials<'_> {
 }
 
 /// Whether the cause is gone, with no new blocker or doubt for its workloads. Other workloads have findings of
-/// their own.
+/// their own, but a change must not take the room that they need.
 fn is_mended(Case { key, cause, .. }: &Case<'_>, before: &Play, after: &Play) -> bool {
     let is_setback = |(other_key, other): (&Key, &Cause)| {
         let is_about_these =
             other.workloads.is_empty() || other.workloads.values().any(|it| cause.bears_on(&it.subject));
-        other_key.is_blocker() && !before.meets(other_key) && is_about_these
+        other_key.is_blocker()
+            && !before.meets(other_key)
+            && (is_about_these || other_key.code == STAYS_PENDING)
     };
     let casts_doubt = |unknown: &Undecided| {
-        let is_about_these = unknown.objects.is_empty() || unknown.objects.iter().any(|it| cause.bears_on(it));
+        let is_about_these =
+            unknown.objects.is_empty() || unknown.objects.iter().any(|it| cause.bears_on(it));
         is_about_these && !before.unknowns.contains(unknown)
     };
     !after.meets(key)

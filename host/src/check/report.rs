@@ -6,7 +6,7 @@ use super::causes::{Cause, Causes, Key, drop_downtime_of_blocked, note};
 use super::objects::{find, named};
 use super::play::Play;
 use super::{Audit, Finding, Fix, NodeCounts, Undecided, inspection};
-use crate::view::{Item, Kind, Store};
+use crate::view::{Kind, Store};
 use crate::{Reason, Subject};
 
 pub fn causes(store: &Store, plays: &[Play]) -> Causes {
@@ -72,7 +72,7 @@ pub fn finding(store: &Store, key: &Key, cause: &Cause, fixes: Vec<Fix>) -> Find
 
     let home = namespace.as_ref().and_then(|name| store.get(&Kind::NAMESPACE, "", name));
     let own = workload.iter().chain(&budgets).find_map(|object| find(store, object));
-    let labels = home.into_iter().chain(own).flat_map(|item: &Item| item.meta().labels.iter().cloned());
+    let labels = home.into_iter().chain(own).flat_map(|item| item.meta().labels.iter().cloned());
 
     let texts: Vec<_> = fixes.iter().map(|fix| fix.text.as_str()).collect();
     Finding {

@@ -33,7 +33,9 @@ impl Cluster {
         .await?;
         export::export(&self.api(), self.page_size, kinds, |object| snapshot.add(object)).await?;
         let policies = policies.clone();
-        off_thread(move || policies.check_drains(&job, Some(&snapshot), manifests.as_ref(), SystemTime::now()))
-            .await
+        off_thread(move || {
+            policies.check_drains(&job, Some(&snapshot), manifests.as_ref(), SystemTime::now())
+        })
+        .await
     }
 }

@@ -2,6 +2,7 @@
 
 mod actions;
 mod api;
+mod checking;
 mod claims;
 mod client;
 mod clock;

@@ -19,6 +19,8 @@ pub struct Options {
     pub(crate) alterations: Vec<Alteration>,
     /// Spares the rehearsals that [`Plan::if_assumed`](super::Plan::if_assumed) takes.
     pub(crate) skips_if_assumed: bool,
+    /// A job that leaves a replacement with no node counts as stuck, so that the unknowns are weighed for that too.
+    pub(crate) must_place_all: bool,
 }
 
 impl Options {

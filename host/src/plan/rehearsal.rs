@@ -50,6 +50,7 @@ pub struct Rehearsal<'a> {
     actor: Option<Actor<'a>>,
     feeds: Feeds,
     horizon: Timestamp,
+    must_place_all: bool,
     /// Since the model last changed.
     idle_wakings: u32,
 }
@@ -105,6 +106,7 @@ impl<'a> Setup<'a> {
             tracker: Tracker::new(start, roll.map(|roll| roll.maintenance.until)),
             feeds: Feeds::default(),
             horizon: start + HORIZON,
+            must_place_all: options.must_place_all,
             idle_wakings: 0,
         })
     }
@@ -125,6 +127,9 @@ impl Rehearsal<'_> {
             if let Some(end) = effects.end {
                 self.finishes = end?.conclusion == Conclusion::Done;
                 self.model.settle(&self.tracker.unfinished_pods());
+                if self.finishes && self.must_place_all {
+                    self.finishes = self.model.places_all();
+                }
                 return Ok(true);
             }
             if !self.carry_out(effects) {

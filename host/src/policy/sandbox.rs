@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::{fmt, thread};
 
 use sha2::{Digest, Sha256};
+use wasmtime::Engine;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
-use wasmtime::Engine;
 
 use super::instance::{Host, TICK};
 use super::limits::{COMPONENT_BYTES, STACK_BYTES};
@@ -20,6 +20,12 @@ use crate::{shipped, wit};
 pub struct Sandbox {
     engine: Engine,
     cache: Option<PathBuf>,
+}
+
+impl std::fmt::Debug for Sandbox {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Sandbox").field("cache", &self.cache).finish_non_exhaustive()
+    }
 }
 
 impl Default for Sandbox {

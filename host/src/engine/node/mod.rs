@@ -165,12 +165,16 @@ impl NodeDrain {
             (Life::Checking(surveyor), visit) => {
                 surveyor.deadline = self.deadline;
                 let started = *self.started.get_or_insert(tick.now);
-                let Some(cleared) = check::check(tick, spec, followed, surveyor, started)? else { return Ok(None) };
+                let Some(cleared) = check::check(tick, spec, followed, surveyor, started)? else {
+                    return Ok(None);
+                };
                 if visit.is_some() {
                     return Ok(Some(Life::Marking(Marking::new(cleared.leaving, tick.now).into())));
                 }
                 if spec.job.wait_ready && spec.job.dry_run == DryRun::None {
-                    let Some(found) = displaced::count(tick, &cleared.leaving, started)? else { return Ok(None) };
+                    let Some(found) = displaced::count(tick, &cleared.leaving, started)? else {
+                        return Ok(None);
+                    };
                     self.displaced = found;
                 }
                 Some(Life::cordoning(spec, cleared.start_by))
@@ -235,7 +239,8 @@ impl NodeDrain {
         }
         tick.again();
         if self.visit.is_none() {
-            self.life = Life::Emptied(Replacements::new(std::mem::take(&mut self.displaced), tick.now).into());
+            self.life =
+                Life::Emptied(Replacements::new(std::mem::take(&mut self.displaced), tick.now).into());
             return Ok(());
         }
         tick.board.forget_objects(|status| status.object.node.as_deref() == Some(self.name()));
@@ -301,7 +306,9 @@ impl NodeDrain {
 
     fn with_shortfall(&self, code: &str, message: &str) -> Reason {
         match &self.life {
-            Life::Emptied(it) if let Some(lack) = &it.shortfall => Reason::new(code, format!("{message}: {}", lack.message)),
+            Life::Emptied(it) if let Some(lack) = &it.shortfall => {
+                Reason::new(code, format!("{message}: {}", lack.message))
+            }
             _ => Reason::new(code, message),
         }
     }

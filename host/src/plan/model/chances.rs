@@ -65,6 +65,14 @@ impl Model<'_> {
         is_lucky
     }
 
+    /// After a job's end: whether every new pod gets a node, with the luck of this rehearsal.
+    pub fn places_all(&mut self) -> bool {
+        while self.try_luck(&[]) {
+            self.settle(&[]);
+        }
+        self.scheduler.pending.iter().all(|pod| !self.newcomers.contains_key(&pod.meta.uid))
+    }
+
     /// A pod with no room may take that of one which a budget of the drain counts on.
     pub(super) fn risk_preemption(&mut self, pod: &Pod) {
         let candidates =

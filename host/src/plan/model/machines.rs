@@ -18,6 +18,14 @@ pub struct Retired {
     daemons: Vec<Arc<Pod>>,
 }
 
+impl Retired {
+    fn new(site: Site, mut daemons: Vec<Arc<Pod>>) -> Self {
+        daemons.sort_by(|a, b| a.meta.controller_uid().cmp(&b.meta.controller_uid()));
+        daemons.dedup_by(|a, b| a.meta.controller == b.meta.controller);
+        Self { site, daemons }
+    }
+}
+
 pub(super) fn is_action(pod: &Pod) -> bool {
     pod.meta.label(ACTION_LABEL).is_some()
 }
@@ -89,9 +97,14 @@ impl Model<'_> {
             }
             self.remove(&pod);
         }
-        daemons.sort_by(|a, b| a.meta.controller_uid().cmp(&b.meta.controller_uid()));
-        daemons.dedup_by(|a, b| a.meta.controller == b.meta.controller);
-        self.after(after, Happening::Join(Box::new(Retired { site, daemons })));
+        self.after(after, Happening::Join(Box::new(Retired::new(site, daemons))));
+    }
+
+    /// A like node joins, and this one stays.
+    pub(super) fn add_node_like(&mut self, node: &str) {
+        let Some(site) = self.scheduler.site(node).cloned() else { return };
+        let daemons = self.residents(node).into_iter().filter(|pod| pod.is_daemon()).collect();
+        self.join(Retired::new(site, daemons));
     }
 
     /// The new node is not Ready at first, so that its DaemonSet pods get their room before any others.

@@ -9,7 +9,7 @@ mod files;
 mod live;
 mod losses;
 mod partial;
-mod random;
+pub mod random;
 mod rolls;
 mod room;
 mod scheduling;
@@ -25,7 +25,7 @@ use bailiff_lab::*;
 use self::answer::{CANNOT_TELL, FINISHES, Plan, STICKS};
 use self::sketch::Sketch;
 
-const HOST: &str = "kubernetes.io/hostname";
+pub const HOST: &str = "kubernetes.io/hostname";
 const ZONE: &str = "topology.kubernetes.io/zone";
 
 /// Plans on the lab's cluster, or on files in its folder.

@@ -60,6 +60,7 @@ impl App {
         };
         let mut workload = workload
             .namespace(&layout.namespace)
+            .in_pool(&layout.namespace)
             .label("tier", if index < 2 { "shared" } else { "own" })
             .requesting("cpu", &format!("{millicores}m"))
             .requesting("memory", &format!("{mebibytes}Mi"))

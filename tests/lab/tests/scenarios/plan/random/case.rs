@@ -31,7 +31,8 @@ const KINDS: [Kind; 9] = [
 ];
 
 /// The names that a case's objects refer to. No two cases share a node or a namespace, so that nothing a
-/// controller remembers of one applies to the next.
+/// controller remembers of one applies to the next. The nodes are a pool with the namespace's name, so that
+/// cases can run side by side.
 pub struct Layout {
     pub namespace: String,
     pub nodes: Vec<String>,
@@ -42,8 +43,10 @@ pub struct Case {
     pub seed: u64,
     /// The nodes and flags, for both `plan` and `drain`.
     pub args: String,
+    /// `api` or `direct`, as in the flags.
+    pub via: &'static str,
+    pub namespace: String,
     drained: Vec<String>,
-    namespace: String,
     nodes: Vec<Node>,
     apps: Vec<App>,
     bare_pod: Option<Workload>,
@@ -76,8 +79,9 @@ impl Case {
         let bare_pod = dice
             .one_in(6)
             .then(|| pod("bare").namespace(&layout.namespace).on(&drained[0]).grace(2).stop_delay(secs(2)));
-        let args = args(dice, &drained);
-        Self { seed, args, drained, namespace: layout.namespace, nodes, apps, bare_pod, budgets }
+        let via = dice.pick(&["api", "direct"]);
+        let args = args(dice, &drained, via);
+        Self { seed, args, via, drained, namespace: layout.namespace, nodes, apps, bare_pod, budgets }
     }
 
     /// Creates the cluster, and returns its pods once nothing more happens by itself. Some may be Pending.
@@ -87,6 +91,7 @@ impl Case {
         lab.create_all(self.apps.iter().flat_map(|app| app.storage.clone())).await;
         let agent = daemon_set(AGENT)
             .namespace(&self.namespace)
+            .in_pool(&self.namespace)
             .tolerating("")
             .requesting("cpu", &format!("{AGENT_MILLICORES}m"))
             .requesting("memory", &format!("{AGENT_MEBIBYTES}Mi"));
@@ -105,28 +110,14 @@ impl Case {
         pods
     }
 
-    pub fn must_go(&self, pod: &Object) -> bool {
-        pod.label("app") != Some(AGENT) && self.drained.iter().any(|node| node == pod.node())
-    }
-
-    async fn settled_pods(&self, lab: &Lab) -> Vec<Object> {
-        let mut stillness = Stillness::new();
-        wait_for(&format!("the pods of {} have settled", self.namespace), async || {
-            sleep(LOOK_INTERVAL).await;
-            let pods = lab.list(Kind::POD, "").await;
-            let is_still = stillness.after_seeing(&pods) >= secs(1);
-            (is_still && self.apps.iter().all(|app| app.is_complete(&pods))).then_some(pods)
-        })
-        .await
-    }
-}
-
-/// Empties a lab for the next case. The namespaces stay, because deleting one takes longer than a drain.
-pub async fn clear(lab: &Lab) {
-    wait_until("the lab is empty", async || {
+/// Takes the case out of the lab. Its namespace stays, because deleting one takes longer than a drain.
+pub async fn clear(&self, lab: &Lab) {
+let prefix = format!("{}-", self.namespace);
+let is_own = |object: &Object| object.namespace() == self.namespace || object.name().starts_with(&prefix);
+    wait_until(&format!("{} is gone", self.namespace), async || {
         let mut was_empty = true;
         for kind in KINDS {
-            for object in lab.list(kind, "").await {
+            for object in lab.list(kind, "").await.into_iter().filter(is_own) {
                 was_empty = false;
                 // A controller may have been quicker, and the next round sees what is left.
                 let path = kind.path(&object.key());
@@ -142,6 +133,26 @@ pub async fn clear(lab: &Lab) {
     .await;
 }
 
+    pub fn must_go(&self, pod: &Object) -> bool {
+        is_movable(pod) && self.drained.iter().any(|node| node == pod.node())
+    }
+
+    async fn settled_pods(&self, lab: &Lab) -> Vec<Object> {
+        let mut stillness = Stillness::new();
+        wait_for(&format!("the pods of {} have settled", self.namespace), async || {
+            sleep(LOOK_INTERVAL).await;
+            let pods = lab.pods_in(&self.namespace).await;
+            let is_still = stillness.after_seeing(&pods) >= secs(1);
+            (is_still && self.apps.iter().all(|app| app.is_complete(&pods))).then_some(pods)
+        })
+        .await
+    }
+}
+
+pub fn is_movable(pod: &Object) -> bool {
+    pod.label("app") != Some(AGENT)
+}
+
 fn nodes(dice: &mut Rng, layout: &Layout, apps: &[App], drained: usize) -> Vec<Node> {
     let scarce = dice.pick(&[None, Some(Resource::Cpu), Some(Resource::Memory), Some(Resource::Pods)]);
     let survivors = (layout.nodes.len() - drained) as u32;
@@ -149,7 +160,7 @@ fn nodes(dice: &mut Rng, layout: &Layout, apps: &[App], drained: usize) -> Vec<N
     for (index, name) in layout.nodes.iter().enumerate() {
         // The first is always drained, and any pod may run there.
         let disk = if index > 0 && dice.one_in(3) { "hdd" } else { "ssd" };
-        let mut node = node(name).zone(layout.zones[index % layout.zones.len()]).label(DISK, disk);
+        let mut node = node(name).zone(layout.zones[index % layout.zones.len()]).label(DISK, disk).label("pool", &layout.namespace);
         if index > 0 && dice.one_in(5) {
             node = node.taint(TAINT, "NoSchedule");
         }
@@ -161,8 +172,7 @@ fn nodes(dice: &mut Rng, layout: &Layout, apps: &[App], drained: usize) -> Vec<N
     nodes
 }
 
-fn args(dice: &mut Rng, drained: &[String]) -> String {
-    let via = dice.pick(&["api", "direct"]);
+fn args(dice: &mut Rng, drained: &[String], via: &str) -> String {
     let at_once = dice.u32(1..=drained.len() as u32);
     let mut args = format!("{} --via {via} --max-nodes {at_once}", drained.join(" "));
     for (flag, forgotten) in [(" --ignore-daemonsets", 30), (" --force", 4), (" --delete-emptydir-data", 4)] {

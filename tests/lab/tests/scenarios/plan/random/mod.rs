@@ -5,8 +5,9 @@
 //! on which the two disagree is saved as a snapshot.
 
 mod app;
-mod case;
-mod stillness;
+pub mod case;
+pub mod drain;
+pub mod stillness;
 mod tally;
 mod trial;
 
@@ -21,8 +22,8 @@ use self::tally::Tally;
 use self::trial::Trial;
 
 const DEFAULT_CASES: u64 = 6;
-/// A plan sees its whole cluster, so a lab has one case at a time. More labs than this would keep two
-/// cores so busy that drains slow down.
+/// The drains are timed, so a lab has one case at a time. More labs than this would keep two cores so busy that
+/// drains slow down.
 const MAX_LABS: usize = 6;
 const CASES_BETWEEN_TALLIES: usize = 20;
 
@@ -55,6 +56,6 @@ async fn forecasts_of_random_clusters_agree_with_real_drains() {
 }
 
 /// Not `eprintln!`, whose output is shown only at the end, and only if the test fails.
-fn report(text: &str) {
+pub fn report(text: &str) {
     writeln!(io::stderr(), "{text}").expect("cannot print a report");
 }

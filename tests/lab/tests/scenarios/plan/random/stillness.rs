@@ -7,6 +7,11 @@ use bailiff_lab::*;
 /// Listing pods more often would take the processor from the drains that are being timed.
 pub const LOOK_INTERVAL: Duration = millis(500);
 
+/// Pods that have been still for this long will stay so.
+const STUCK_AFTER: Duration = secs(4);
+/// The same while a pod has no node. The scheduler backs off for up to 10 s before it tries one again.
+const STUCK_WITH_PENDING_PODS_AFTER: Duration = secs(11);
+
 pub struct Stillness {
     versions: Vec<Value>,
     since: Instant,
@@ -24,6 +29,12 @@ impl Stillness {
             *self = Self { versions, since: Instant::now() };
         }
         self.since.elapsed()
+    }
+
+    /// Whether they have been still for so long that nothing more will happen by itself.
+    pub fn is_for_good(&mut self, pods: &[Object]) -> bool {
+        let has_pending = pods.iter().any(|pod| pod.node().is_empty());
+        self.after_seeing(pods) >= if has_pending { STUCK_WITH_PENDING_PODS_AFTER } else { STUCK_AFTER }
     }
 }
 

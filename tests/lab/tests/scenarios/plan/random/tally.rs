@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::trial::{Ending, TOLERANCE, Trial};
+use super::drain::Ending;
+use super::trial::{TOLERANCE, Trial};
 use crate::plan::{CANNOT_TELL, FINISHES};
 
 /// Shares of fewer cases than this say little.

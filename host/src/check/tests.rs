@@ -1,0 +1,200 @@
+//! Checks of small snapshots, for what the model alone decides.
+
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::Via;
+
+const TAKEN: &str = "2027-01-08T12:00:00Z";
+const CREATED: &str = "2027-01-08T09:00:00Z";
+
+static STANDARD: LazyLock<Policies> = LazyLock::new(|| Policies::standard().unwrap());
+
+/// A whole snapshot. Each pod asks for one processor.
+struct Sketch(Vec<Value>);
+
+fn metadata(name: &str) -> Value {
+    json!({"namespace": "shop", "name": name, "generation": 1, "creationTimestamp": CREATED})
+}
+
+fn ready() -> Value {
+    json!([{"type": "Ready", "status": "True", "lastTransitionTime": CREATED}])
+}
+
+impl Sketch {
+    /// Each node comes with its number of processors.
+    fn of_nodes(nodes: &[(&str, u32)]) -> Self {
+        let data = json!({"version": "1", "takenAt": TAKEN});
+        let mut objects = vec![
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata("bailiff-snapshot"), "data": data}),
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}}),
+        ];
+        objects.extend(nodes.iter().map(|(name, cpu)| {
+            let status =
+                json!({"allocatable": {"cpu": cpu.to_string(), "pods": "110"}, "conditions": ready()});
+            json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "status": status})
+        }));
+        Self(objects)
+    }
+
+    /// A ReplicaSet with a pod on each of `nodes`.
+    fn running(mut self, app: &str, nodes: &[&str]) -> Self {
+        let labels = json!({"app": app, "tier": "front"});
+        let spec = json!({"replicas": nodes.len(), "selector": {"matchLabels": {"app": app}}});
+        self.0.push(
+            json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata(app), "spec": spec}),
+        );
+        for (place, node) in nodes.iter().enumerate() {
+            let mut metadata = metadata(&format!("{app}-{place}"));
+            metadata["labels"] = labels.clone();
+            metadata["ownerReferences"] =
+                json!([{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": app, "controller": true}]);
+            let container = json!({"name": "main", "resources": {"requests": {"cpu": "1"}}});
+            self.0.push(json!({
+                "apiVersion": "v1",
+                "kind": "Pod",
+                "metadata": metadata,
+                "spec": {"nodeName": node, "containers": [container]},
+                "status": {"phase": "Running", "conditions": ready()},
+            }));
+        }
+        self
+    }
+
+    /// A budget for the pods with this label. The model works out its status.
+    fn protected(mut self, name: &str, (key, value): (&str, &str), mut spec: Value) -> Self {
+        spec["selector"] = json!({"matchLabels": {key: value}});
+        self.0.push(json!({
+            "apiVersion": "policy/v1",
+            "kind": "PodDisruptionBudget",
+            "metadata": metadata(name),
+            "spec": spec,
+            "status": {"observedGeneration": 1},
+        }));
+        self
+    }
+
+    /// Annotates the object that was added last.
+    fn accepting(mut self, annotation: &str) -> Self {
+        self.0.last_mut().unwrap()["metadata"]["annotations"] = json!({ACCEPT: annotation});
+        self
+    }
+
+    fn check_with(&self, job: &Check) -> Result<Audit, Error> {
+        let start: Timestamp = TAKEN.parse().unwrap();
+        STANDARD.check_drains(job, Some(&Snapshot::new(self.0.clone())?), None, start.into())
+    }
+
+    fn check(&self) -> Audit {
+        self.check_with(&of_all_nodes()).unwrap()
+    }
+}
+
+fn of_all_nodes() -> Check {
+    Check::new(Pick::Selector(String::new()))
+}
+
+fn roomy() -> Sketch {
+    Sketch::of_nodes(&[("a", 8), ("b", 8), ("c", 8)])
+}
+
+/// The texts of the fixes of the one finding that there is.
+#[track_caller]
+fn fixes_of_only<'a>(audit: &'a Audit, code: &str) -> Vec<&'a str> {
+    assert!(matches!(&audit.findings[..], [only] if only.code == code), "expected only {code} in {audit:#?}");
+    audit.findings[0].fixes.iter().map(|fix| fix.text.as_str()).collect()
+}
+
+#[test]
+fn one_cause_on_several_nodes_is_one_finding() {
+    let audit = roomy()
+        .running("web", &["a", "b"])
+        .protected("web", ("app", "web"), json!({"minAvailable": 2}))
+        .check();
+
+    assert_eq!(fixes_of_only(&audit, "budget-never-opens"), ["3 replicas", "minAvailable: 1"]);
+    assert_eq!(audit.findings[0].nodes, ["a", "b"]);
+    assert_eq!(audit.nodes, NodeCounts { played: 3, drainable: 1, blocked: 2, unknown: 0 });
+}
+
+#[test]
+fn a_fix_is_the_smallest_that_opens_the_budget_and_keeps_its_style() {
+    for (spec, fixes) in [
+        (json!({"minAvailable": "75%"}), vec!["4 replicas", "minAvailable: 50%"]),
+        (json!({"minAvailable": "100%"}), vec!["minAvailable: 50%"]),
+        (json!({"maxUnavailable": 0}), vec!["maxUnavailable: 1"]),
+        (json!({"maxUnavailable": "0%"}), vec!["maxUnavailable: 50%"]),
+    ] {
+        let audit =
+            roomy().running("web", &["a", "b"]).protected("web", ("app", "web"), spec.clone()).check();
+        assert_eq!(fixes_of_only(&audit, "budget-never-opens"), fixes, "{spec}");
+    }
+}
+
+#[test]
+fn more_replicas_are_not_offered_where_they_would_have_no_room() {
+    let tight = Sketch::of_nodes(&[("a", 1), ("b", 1)]).running("web", &["a"]);
+
+    let audit = tight.protected("web", ("app", "web"), json!({"minAvailable": 1})).check();
+
+    assert_eq!(fixes_of_only(&audit, "budget-never-opens"), ["maxUnavailable: 1"]);
+}
+
+#[test]
+fn a_replacement_with_no_node_blocks_although_the_drain_would_finish() {
+    let audit = Sketch::of_nodes(&[("a", 1), ("b", 1)]).running("web", &["a", "b"]).check();
+
+    assert_eq!(fixes_of_only(&audit, "stays-pending"), ["one more node like a"]);
+    assert_eq!(audit.nodes.blocked, 2);
+}
+
+#[test]
+fn a_wide_budget_is_narrowed_or_the_one_within_it_is_deleted() {
+    let sketch = (roomy().running("web", &["a", "b"]).running("cart", &["a", "b"]))
+        .protected("front", ("tier", "front"), json!({"maxUnavailable": 1}))
+        .protected("web", ("app", "web"), json!({"maxUnavailable": 1}));
+
+    assert_eq!(
+        fixes_of_only(&sketch.check(), "budgets-overlap"),
+        ["leave app=web out of the selector of budget shop/front", "delete budget shop/web"]
+    );
+    let mut direct = of_all_nodes();
+    direct.drain.via = Via::Direct;
+    assert_eq!(sketch.check_with(&direct).unwrap().nodes.drainable, 3);
+}
+
+#[test]
+fn an_annotation_accepts_only_with_known_codes_and_a_reason() {
+    for (annotation, accepted, complaint) in [
+        ("downtime, budget-never-opens: see: the wiki ", Some("see: the wiki"), None),
+        ("downtime: another code", None, None),
+        ("budget-never-opens:  ", None, Some("it gives no reason")),
+        ("budget-never-opens,typo: why", None, Some("no finding has the code \"typo\"")),
+    ] {
+        let shut =
+            roomy().running("web", &["a"]).protected("web", ("app", "web"), json!({"minAvailable": 1}));
+
+        let audit = shut.accepting(annotation).check();
+
+        assert_eq!(audit.findings[0].accepted.as_deref(), accepted, "{annotation}");
+        let warning = audit.warnings.iter().find(|warning| warning.code == "bad-acceptance");
+        assert_eq!(warning.and_then(|it| it.message.rsplit(", as ").next()), complaint, "{annotation}");
+        assert_eq!(audit.nodes.blocked, 1);
+    }
+}
+
+#[test]
+fn a_check_of_nothing_is_an_error() {
+    for (nodes, complaint) in [
+        (Pick::names(["a", "z"]), "z"),
+        (Pick::Selector("pool=none".to_owned()), "a node that matches pool=none"),
+        (Pick::Names(Vec::new()), "no node is named"),
+    ] {
+        let error = roomy().check_with(&Check::new(nodes)).unwrap_err().to_string();
+        assert!(error.contains(complaint), "{error}");
+    }
+    let error = STANDARD.check_drains(&of_all_nodes(), None, None, SystemTime::now()).unwrap_err();
+    assert!(error.to_string().contains("a snapshot or manifests"), "{error}");
+}
