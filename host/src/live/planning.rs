@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::api::Api;
 use super::task::off_thread;
 use super::{Cluster, export};
-use crate::plan::Plan;
 use crate::plan::model::Unplaced;
+use crate::plan::{Options, Plan};
 use crate::policy::JobPolicies;
 use crate::view::{Item, Kind, Node, Query, Selector};
 use crate::{Drain, Error, Job, Pick, Policies, Reason, Roll, Snapshot};
@@ -28,17 +28,39 @@ const READS_AT_ONCE: usize = 10;
 impl Cluster {
     /// Reads the cluster and says how a drain that began at `start` would end. It writes nothing.
     pub async fn plan(&self, job: Drain, policies: &Policies, start: SystemTime) -> Result<Plan, Error> {
+        self.plan_with(job, policies, start, Options::default()).await
+    }
+
+    /// As [`Self::plan`], with options.
+    pub async fn plan_with(
+        &self,
+        job: Drain,
+        policies: &Policies,
+        start: SystemTime,
+        options: Options,
+    ) -> Result<Plan, Error> {
         let (snapshot, policies) =
             (self.read_for(&job, |job| Job::Drain(job), policies).await?, policies.clone());
-        off_thread(move || policies.plan(&job, &snapshot, start)).await
+        off_thread(move || policies.plan_with(&job, &snapshot, start, &options)).await
     }
 
     /// Reads the cluster and says how a roll that began at `start` would end, as [`Policies::plan_roll`] does.
     /// It writes nothing, and runs no action.
     pub async fn plan_roll(&self, job: Roll, policies: &Policies, start: SystemTime) -> Result<Plan, Error> {
+        self.plan_roll_with(job, policies, start, Options::default()).await
+    }
+
+    /// As [`Self::plan_roll`], with options.
+    pub async fn plan_roll_with(
+        &self,
+        job: Roll,
+        policies: &Policies,
+        start: SystemTime,
+        options: Options,
+    ) -> Result<Plan, Error> {
         let (snapshot, policies) =
             (self.read_for(&job, |job| Job::Roll(job), policies).await?, policies.clone());
-        off_thread(move || policies.plan_roll(&job, &snapshot, start)).await
+        off_thread(move || policies.plan_roll_with(&job, &snapshot, start, &options)).await
     }
 
     /// All that a plan of this job with these policies needs.

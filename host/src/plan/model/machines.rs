@@ -80,18 +80,29 @@ impl Model<'_> {
         let Some(site) = self.scheduler.remove_node(node) else { return };
         self.last_change = self.now;
         self.changes.push((self.store.remove(&Item::Node(stored)), None));
-        let mut daemons = Vec::new();
+        let daemons = self.daemons_on(node);
         for pod in self.residents(node) {
-            if pod.is_daemon() {
-                daemons.push(pod.clone());
-            } else if !pod.is_terminating() && !pod.is_mirror() {
+            if !(pod.is_daemon() || pod.is_terminating() || pod.is_mirror()) {
                 self.on_terminating(&pod);
             }
             self.remove(&pod);
         }
+        self.after(after, Happening::Join(Box::new(Retired { site, daemons })));
+    }
+
+    /// A node like this one joins beside it.
+    pub(super) fn add_node_like(&mut self, node: &str) {
+        let Some(site) = self.scheduler.site(node).cloned() else { return };
+        self.join(Retired { site, daemons: self.daemons_on(node) });
+    }
+
+    /// One pod of each DaemonSet.
+    fn daemons_on(&self, node: &str) -> Vec<Arc<Pod>> {
+        let mut daemons = self.residents(node);
+        daemons.retain(|pod| pod.is_daemon());
         daemons.sort_by(|a, b| a.meta.controller_uid().cmp(&b.meta.controller_uid()));
         daemons.dedup_by(|a, b| a.meta.controller == b.meta.controller);
-        self.after(after, Happening::Join(Box::new(Retired { site, daemons })));
+        daemons
     }
 
     /// The new node is not Ready at first, so that its DaemonSet pods get their room before any others.

@@ -1,5 +1,6 @@
 //! A model of the cluster: its API server, controllers, scheduler and kubelets, each in a file of its own.
 
+mod alterations;
 mod baseline;
 mod budgets;
 mod causes;
@@ -28,6 +29,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+pub use alterations::Alteration;
 use baseline::Baseline;
 pub use baseline::LazyBaseline;
 use budgets::Unseen;

@@ -1,23 +1,19 @@
 //! A plan, for a person to read.
 
+mod page;
+
 use std::collections::BTreeMap;
-use std::io::IsTerminal;
 
 use bailiff_host::plan::{Action, Blocker, Outlook, Plan, Unknown};
 use bailiff_host::{NodeState, Reason, Subject};
-use console::{Style, Term};
+use console::Style;
+pub(super) use page::{Page, count};
 
 use super::lines::long_name;
-use super::{Format, clock, inert, print, print_json, timeline};
-
-/// How many entries of each list are shown.
-const ENTRIES: usize = 5;
+use super::{Format, clock, print, print_json, timeline};
 
 /// How many objects, and how many causes, an entry names.
 const NAMES: usize = 3;
-
-/// Prose is hard to read when it is wider, and a pipe has no width of its own.
-const WIDEST: usize = 120;
 
 pub fn show(format: Format, plan: &Plan) {
     if format == Format::Json {
@@ -25,9 +21,7 @@ pub fn show(format: Format, plan: &Plan) {
         line["event"] = "plan".into();
         return print_json(line);
     }
-    let width =
-        std::io::stdout().is_terminal().then(|| usize::from(Term::stdout().size().1).clamp(30, WIDEST));
-    let page = Page { width };
+    let page = Page::new();
     page.verdict(plan);
     if plan.until.is_some() {
         page.order(plan);
@@ -57,10 +51,6 @@ pub fn show(format: Format, plan: &Plan) {
     page.section("Warnings", &plan.warnings, |warning| page.entry(&warning.to_string()));
     page.section("Unknown, but the verdict is the same either way", &other, |unknown| page.unknown(unknown));
     page.section("Assumed", &plan.assumptions, |assumption| page.entry(&assumption.message));
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 fn some_of(objects: &[Subject]) -> String {
@@ -114,42 +104,7 @@ fn course_of_roll(plan: &Plan) -> (bool, String) {
     (false, course)
 }
 
-struct Page {
-    /// None if lines are not wrapped.
-    width: Option<usize>,
-}
-
 impl Page {
-    fn wrap(&self, text: &str, (first, rest): (&str, &str), style: &Style) {
-        let options = textwrap::Options::new(self.width.unwrap_or(usize::MAX));
-        let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation).initial_indent(first);
-        let rows = textwrap::fill(&inert(text), options.subsequent_indent(rest));
-        print(&style.apply_to(rows).to_string());
-    }
-
-    fn entry(&self, text: &str) {
-        self.wrap(text, ("  - ", "    "), &Style::new());
-    }
-
-    fn detail(&self, label: &str, text: &str) {
-        self.wrap(text, (&format!("    {label:<9}"), "             "), &Style::new());
-    }
-
-    fn heading(&self, title: &str) {
-        print("");
-        self.wrap(title, ("", ""), &Style::new().bold());
-    }
-
-    fn section<T>(&self, title: &str, entries: &[T], show: impl Fn(&T)) {
-        if !entries.is_empty() {
-            self.heading(title);
-        }
-        entries.iter().take(ENTRIES).for_each(show);
-        if entries.len() > ENTRIES {
-            print(&format!("  and {} more; -o json has them all", entries.len() - ENTRIES));
-        }
-    }
-
     fn verdict(&self, plan: &Plan) {
         let (finishes, course) =
             if plan.until.is_some() { course_of_roll(plan) } else { course_of_drain(plan) };
