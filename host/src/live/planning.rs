@@ -40,7 +40,7 @@ impl Cluster {
         options: Options,
     ) -> Result<Plan, Error> {
         let (snapshot, policies) =
-            (self.read_for(&job, |job| Job::Drain(job), policies).await?, policies.clone());
+            (self.read_for(&job, |job| Job::Drain(job), policies, &[]).await?, policies.clone());
         off_thread(move || policies.plan_with(&job, &snapshot, start, &options)).await
     }
 
@@ -59,20 +59,22 @@ impl Cluster {
         options: Options,
     ) -> Result<Plan, Error> {
         let (snapshot, policies) =
-            (self.read_for(&job, |job| Job::Roll(job), policies).await?, policies.clone());
+            (self.read_for(&job, |job| Job::Roll(job), policies, &[]).await?, policies.clone());
         off_thread(move || policies.plan_roll_with(&job, &snapshot, start, &options)).await
     }
 
-    /// All that a plan of this job with these policies needs.
-    async fn read_for<J: Clone + Send + 'static>(
+    /// All that a plan of this job with these policies needs, and the objects of `more` kinds.
+    pub(super) async fn read_for<J: Clone + Send + 'static>(
         &self,
         job: &J,
         as_job: fn(&J) -> Job<'_>,
         policies: &Policies,
+        more: &'static [Kind],
     ) -> Result<Snapshot, Error> {
         let (job, policies) = (job.clone(), policies.clone());
         let (kinds, mut snapshot) = off_thread(move || {
-            let kinds = JobPolicies::new(&policies, as_job(&job), Timestamp::now())?.extra_kinds().collect();
+            let needs = JobPolicies::new(&policies, as_job(&job), Timestamp::now())?;
+            let kinds = needs.extra_kinds().chain(more.iter().cloned()).collect();
             Ok::<_, Error>((kinds, Snapshot::only_for(as_job(&job), &policies)?))
         })
         .await?;
