@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::api::Api;
 use super::task::off_thread;
 use super::{Cluster, export};
-use crate::plan::Plan;
 use crate::plan::model::Unplaced;
+use crate::plan::{Options, Plan};
 use crate::policy::JobPolicies;
 use crate::view::{Item, Kind, Node, Query, Selector};
 use crate::{Drain, Error, Job, Pick, Policies, Reason, Roll, Snapshot};
@@ -28,29 +28,53 @@ const READS_AT_ONCE: usize = 10;
 impl Cluster {
     /// Reads the cluster and says how a drain that began at `start` would end. It writes nothing.
     pub async fn plan(&self, job: Drain, policies: &Policies, start: SystemTime) -> Result<Plan, Error> {
+        self.plan_with(job, policies, start, Options::default()).await
+    }
+
+    /// As [`Self::plan`], with options.
+    pub async fn plan_with(
+        &self,
+        job: Drain,
+        policies: &Policies,
+        start: SystemTime,
+        options: Options,
+    ) -> Result<Plan, Error> {
         let (snapshot, policies) =
-            (self.read_for(&job, |job| Job::Drain(job), policies).await?, policies.clone());
-        off_thread(move || policies.plan(&job, &snapshot, start)).await
+            (self.read_for(&job, |job| Job::Drain(job), policies, &[]).await?, policies.clone());
+        off_thread(move || policies.plan_with(&job, &snapshot, start, &options)).await
     }
 
     /// Reads the cluster and says how a roll that began at `start` would end, as [`Policies::plan_roll`] does.
     /// It writes nothing, and runs no action.
     pub async fn plan_roll(&self, job: Roll, policies: &Policies, start: SystemTime) -> Result<Plan, Error> {
-        let (snapshot, policies) =
-            (self.read_for(&job, |job| Job::Roll(job), policies).await?, policies.clone());
-        off_thread(move || policies.plan_roll(&job, &snapshot, start)).await
+        self.plan_roll_with(job, policies, start, Options::default()).await
     }
 
-    /// All that a plan of this job with these policies needs.
-    async fn read_for<J: Clone + Send + 'static>(
+    /// As [`Self::plan_roll`], with options.
+    pub async fn plan_roll_with(
+        &self,
+        job: Roll,
+        policies: &Policies,
+        start: SystemTime,
+        options: Options,
+    ) -> Result<Plan, Error> {
+        let (snapshot, policies) =
+            (self.read_for(&job, |job| Job::Roll(job), policies, &[]).await?, policies.clone());
+        off_thread(move || policies.plan_roll_with(&job, &snapshot, start, &options)).await
+    }
+
+    /// All that a plan of this job with these policies needs, and the objects of `more` kinds.
+    pub(super) async fn read_for<J: Clone + Send + 'static>(
         &self,
         job: &J,
         as_job: fn(&J) -> Job<'_>,
         policies: &Policies,
+        more: &'static [Kind],
     ) -> Result<Snapshot, Error> {
         let (job, policies) = (job.clone(), policies.clone());
         let (kinds, mut snapshot) = off_thread(move || {
-            let kinds = JobPolicies::new(&policies, as_job(&job), Timestamp::now())?.extra_kinds().collect();
+            let needs = JobPolicies::new(&policies, as_job(&job), Timestamp::now())?;
+            let kinds = needs.extra_kinds().chain(more.iter().cloned()).collect();
             Ok::<_, Error>((kinds, Snapshot::only_for(as_job(&job), &policies)?))
         })
         .await?;
