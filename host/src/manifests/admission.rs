@@ -173,12 +173,13 @@ fn autoscaler_of(scaled: &Value) -> Value {
     let chosen = spec["advanced"]["horizontalPodAutoscalerConfig"]["name"].as_str();
     let name = chosen.map_or_else(|| format!("keda-hpa-{}", text(&metadata["name"])), str::to_owned);
     let target = &spec["scaleTargetRef"];
+    let kind = target["kind"].as_str().unwrap_or("Deployment");
     json!({
         "apiVersion": "autoscaling/v2",
         "kind": "HorizontalPodAutoscaler",
         "metadata": {"namespace": metadata["namespace"], "name": name},
         "spec": {
-            "scaleTargetRef": {"kind": target["kind"].as_str().unwrap_or("Deployment"), "name": text(&target["name"])},
+            "scaleTargetRef": {"kind": kind, "name": text(&target["name"])},
             "minReplicas": spec["minReplicaCount"].as_u64().unwrap_or(0).max(1),
         },
     })

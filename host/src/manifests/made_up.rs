@@ -82,7 +82,16 @@ fn name(place: usize) -> String {
 
 fn host(spec: &Value) -> Option<&str> {
     let names = [&spec["nodeName"], &spec["nodeSelector"][Deployment::HOST_LABEL]];
-    names.into_iter().filter_map(Value::as_str).find(|name| !name.is_empty())
+    let named = names.into_iter().filter_map(Value::as_str).find(|name| !name.is_empty());
+    named.or_else(|| {
+        let required = &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+        let [term] = required["nodeSelectorTerms"].as_array()?.as_slice() else { return None };
+        let mut labels = demands::entries(&term["matchExpressions"]);
+        let label =
+            labels.find(|label| label["key"] == Deployment::HOST_LABEL && label["operator"] == "In")?;
+        let [only] = label["values"].as_array()?.as_slice() else { return None };
+        only.as_str()
+    })
 }
 
 /// A cluster with nothing in it, and of which that is known.
@@ -95,7 +104,7 @@ pub fn empty(manifests: &Manifests, now: Timestamp) -> Snapshot {
 
 /// Strikes out of a pod's spec what it demands of a node.
 pub fn relax(spec: &mut Value) {
-    let host = spec["nodeSelector"].get(Deployment::HOST_LABEL).cloned();
+    let host = host(spec).map(str::to_owned);
     strike(spec, &POD_DEMANDS);
     if let Some(host) = host {
         spec["nodeSelector"] = json!({(Deployment::HOST_LABEL): host});

@@ -62,7 +62,9 @@ impl Manifests {
         let cluster = cluster.unwrap_or(&empty);
         let sizes = Sizes::new(self, &cluster.store);
         let replicated = self.objects.values().filter(|manifest| REPLICATED.contains(&manifest.kind));
-        let pods = replicated.map(|workload| sizes.of(workload) as usize).fold(0, usize::saturating_add);
+        let written = replicated.map(|workload| sizes.of(workload));
+        let pods: usize =
+            written.chain(sizes.of_others(self).map(|(_, size)| size)).map(|size| size as usize).sum();
         if pods > MAX_PODS {
             let why =
                 format!("the manifests ask for {pods} pods, which is more than the limit of {MAX_PODS}");
@@ -124,9 +126,8 @@ impl Overlay<'_> {
                 self.snapshot.add(object)?;
             }
         }
-        for (workload, size) in sizes.changed.iter().filter(|(key, _)| !manifests.objects.contains_key(*key))
-        {
-            self.shrink(workload, *size);
+        for (workload, size) in sizes.of_others(manifests) {
+            self.rescale(workload, size);
         }
         let namespaces: BTreeSet<_> = manifests.objects.values().map(Manifest::namespace).collect();
         for name in namespaces {

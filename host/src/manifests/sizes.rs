@@ -11,7 +11,7 @@ pub struct Sizes<'a> {
     standing: BTreeMap<Key, u32>,
     /// Those that the manifests bring in or change. One that they only repeat changes no size, since a finding
     /// at that size would not be their doing.
-    pub changed: BTreeMap<Key, u32>,
+    changed: BTreeMap<Key, u32>,
 }
 
 impl<'a> Sizes<'a> {
@@ -34,6 +34,14 @@ impl<'a> Sizes<'a> {
             (None, Some(least)) => size.max(*least),
             (None, None) => size,
         }
+    }
+
+    /// The workloads that only the cluster has, and that an autoscaler in the manifests gives another size.
+    pub fn of_others<'s>(&'s self, manifests: &'s Manifests) -> impl Iterator<Item = (&'s Key, u32)> {
+        let sizes = self.changed.iter().map(|(key, size)| (key, *size));
+        sizes.filter(move |&(key, _)| {
+            !manifests.objects.contains_key(key) && self.cluster.get(&key.0, &key.1, &key.2).is_some()
+        })
     }
 }
 

@@ -98,12 +98,19 @@ fn replicas_are_ready_on_different_nodes_whatever_they_ask_of_one() {
 
 #[test]
 fn a_pod_that_names_one_machine_stays_tied_to_it() {
-    let pinned = with_pod_field(web(None), "nodeSelector", json!({"kubernetes.io/hostname": "big"}));
-    let snapshot = lay(None, [pinned]).snapshot;
+    let label = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": ["big"]});
+    let terms = json!({"nodeSelectorTerms": [{"matchExpressions": [label]}]});
+    for (field, value) in [
+        ("nodeName", json!("big")),
+        ("nodeSelector", json!({"kubernetes.io/hostname": "big"})),
+        ("affinity", json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}})),
+    ] {
+        let snapshot = lay(None, [with_pod_field(web(None), field, value)]).snapshot;
 
-    assert_eq!(nodes(&snapshot), ["big"]);
-    let demands = &snapshot.details.pods[&pods(&snapshot)[0].meta.uid].demands;
-    assert_eq!(snapshot.store.all(&Kind::NODE).filter(|node| demands.selects(node.meta())).count(), 1);
+        assert_eq!(nodes(&snapshot), ["big"]);
+        let demands = &snapshot.details.pods[&pods(&snapshot)[0].meta.uid].demands;
+        assert_eq!(snapshot.store.all(&Kind::NODE).filter(|node| demands.selects(node.meta())).count(), 1);
+    }
 }
 
 #[test]
@@ -203,12 +210,15 @@ fn a_missing_size_and_a_repeated_autoscaler_change_nothing_in_a_cluster() {
 }
 
 #[test]
-fn a_new_autoscaler_shrinks_a_workload_that_only_the_cluster_has() {
-    let snapshot = lay(Some(&cluster([web(Some(3))])), [autoscaler(1)]).snapshot;
+fn a_new_autoscaler_resizes_a_workload_that_only_the_cluster_has() {
+    let live = cluster([web(Some(2))]);
+    for size in [1, 3] {
+        let snapshot = lay(Some(&live), [autoscaler(size)]).snapshot;
 
-    assert_eq!(nodes(&snapshot).len(), 1);
-    for kind in [Kind::DEPLOYMENT, Kind::REPLICA_SET] {
-        assert_eq!(snapshot.store.all(&kind).map(Item::replicas).collect::<Vec<_>>(), [Some(1)]);
+        assert_eq!(nodes(&snapshot).len(), size as usize);
+        for kind in [Kind::DEPLOYMENT, Kind::REPLICA_SET] {
+            assert_eq!(snapshot.store.all(&kind).map(Item::replicas).collect::<Vec<_>>(), [Some(size)]);
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use super::overlay::Overlay;
 use super::{Key, Manifest, made_up, pods, text};
 use crate::Error;
 use crate::plan::model::Arrival;
+use crate::snapshot::details::PodDetails;
 use crate::view::{Detail, Item, Kind, Pod, Store};
 
 const PRIORITY_CLASS: &str = "PriorityClass";
@@ -66,14 +67,15 @@ impl Overlay<'_> {
         self.bring_in(pod, &Value::Null, None)
     }
 
-    /// For a workload of the cluster of which the manifests have only the autoscaler. With no template to make
-    /// pods of, it can only shrink, and not in the middle of a rollout.
-    pub(super) fn shrink(&mut self, (kind, namespace, name): &Key, size: u32) {
+    /// For a workload of which the manifests have only the autoscaler. With no template, new pods are copies. So
+    /// a StatefulSet, whose pods differ, does not grow, and nothing changes in the middle of a rollout.
+    pub(super) fn rescale(&mut self, (kind, namespace, name): &Key, size: u32) {
         let cluster = self.cluster;
         let Some(workload) = cluster.store.get(kind, namespace, name) else { return };
         let old = pods_of(&cluster.store, workload);
-        let Some(first) = old.first().filter(|_| old.len() > size as usize) else { return };
-        if old.iter().any(|pod| pod.meta.controller != first.meta.controller) {
+        let Some(first) = old.first() else { return };
+        let is_rolling = old.iter().any(|pod| pod.meta.controller != first.meta.controller);
+        if is_rolling || (*kind == Kind::STATEFUL_SET && old.len() < size as usize) {
             return;
         }
         for owner in cluster.store.controller_of(&first.meta).into_iter().chain([workload]) {
@@ -85,9 +87,26 @@ impl Overlay<'_> {
             }
             self.snapshot.put(owner);
         }
-        for pod in &old[size as usize..] {
+        for pod in old.iter().skip(size as usize) {
             self.take_out(pod);
         }
+        for place in old.len()..size as usize {
+            self.copy(first, place);
+        }
+    }
+
+    fn copy(&mut self, pattern: &Pod, place: usize) {
+        let Some(details) = self.cluster.details.pods.get(&pattern.meta.uid) else { return };
+        let mut pod = pattern.clone();
+        let record = &mut pod.record;
+        record.meta.name = format!("{}-copy{place}", pattern.meta.name);
+        record.meta.uid = format!("{}-copy{place}", pattern.meta.uid);
+        (record.node_name, record.ready_since, record.phase) = (None, None, "Pending".to_owned());
+        let details = PodDetails { is_unschedulable: true, ..details.clone() };
+        self.snapshot.details.pods.insert(pod.meta.uid.clone(), details);
+        let pod = Arc::new(pod);
+        self.snapshot.put(Item::Pod(pod.clone()));
+        self.arrivals.push(Arrival { pod, seat: None });
     }
 
     fn take_out(&mut self, pod: &Pod) {

@@ -87,7 +87,7 @@ impl Snapshot {
         Ok(())
     }
 
-    /// Takes an object that is here in another state. What is known of it beyond the view stays.
+    /// Takes an object as the view keeps it. The details stay as they are.
     pub(crate) fn put(&mut self, item: Item) {
         self.baseline = LazyBaseline::default();
         self.store.put(item);
