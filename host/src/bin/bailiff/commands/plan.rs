@@ -4,17 +4,14 @@ use std::io::{BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, ensure};
-use bailiff_host::{Error, Job, Policies, Reason, Recorder};
+use anyhow::{Context, Result};
+use bailiff_host::{Error, Job, Policies, Recorder};
 
 use super::nodes::Drain;
 use crate::connection::Connection;
 use crate::exit::Exit;
-use crate::manifests::{self, Manifest, Strays};
+use crate::manifests;
 use crate::output::{self, Format};
-
-/// How many of the files that were passed over a warning names.
-const NAMED_FILES: usize = 5;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit status: 0 finishes, 1 error, 2 usage, 3 sticks, 5 cannot tell.")]
@@ -42,62 +39,19 @@ impl Plan {
             cluster.plan(job, &policies, start).await?
         } else {
             let mut snapshot = bailiff_host::Snapshot::only_for(Job::Drain(&job), &policies)?;
-            let files_with_strays = self.read_files(&mut snapshot)?;
+            let namespace = connection.namespace.as_deref();
+            let warnings = manifests::read_snapshot(&self.filename, namespace, &mut snapshot)?;
             let mut plan = policies.plan(&job, &snapshot, start).map_err(|error| match error {
                 Error::NotFound(what) => Error::NotFound(format!("among the files, {what}")),
                 error => error,
             })?;
-            if !files_with_strays.is_empty() {
-                plan.warnings.insert(0, passed_over(&files_with_strays));
-            }
+            plan.warnings.splice(..0, warnings);
             plan
         };
         recorder.iter().try_for_each(Recorder::check).context("the recording is incomplete")?;
         output::plan::show(format, &plan);
         Ok(plan.outlook.into())
     }
-
-    /// Returns the files in which something was passed over.
-    fn read_files(&self, snapshot: &mut bailiff_host::Snapshot) -> Result<Vec<PathBuf>> {
-        let (mut objects, mut files_with_strays) = (0, Vec::new());
-        for path in &self.filename {
-            let strays = if path.is_dir() { Strays::PassedOver } else { Strays::Refused };
-            for file in manifests::files_in(path, true)? {
-                let mut has_nameless = false;
-                let mut take = |manifest: Manifest| -> Result<()> {
-                    let named = manifest.name().map(drop);
-                    match (manifest.0["kind"].as_str().unwrap_or_default(), named) {
-                        // They are many, and say nothing here.
-                        ("Event", _) => {}
-                        ("Pod" | "Node" | "PodDisruptionBudget", Err(error)) => return Err(error),
-                        // Such as a Kustomization, which only looks like an object.
-                        (_, Err(_)) => has_nameless = true,
-                        (_, Ok(())) => {
-                            objects += 1;
-                            snapshot.add(manifest.0)?;
-                        }
-                    }
-                    Ok(())
-                };
-                let has_strays = manifests::read_file(&file, strays, &mut take)?;
-                if has_strays || has_nameless {
-                    files_with_strays.push(file);
-                }
-            }
-        }
-        ensure!(objects > 0, "there are no objects in {}", listed(&self.filename));
-        Ok(files_with_strays)
-    }
-}
-
-fn passed_over(files: &[PathBuf]) -> Reason {
-    let (named, others) = files.split_at(files.len().min(NAMED_FILES));
-    let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-    Reason::new("passed-over", format!("passed over what is no Kubernetes object in {}{more}", listed(named)))
-}
-
-fn listed(paths: &[PathBuf]) -> String {
-    paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ")
 }
 
 #[derive(clap::Args)]
