@@ -110,9 +110,12 @@ impl Diagnosis<'_> {
         let is_awaited = |each: &&Stranded<'_>| {
             each.workload == workload || budgets.iter().any(|it| it.covers(&each.pod.meta))
         };
+        // A plan has no losses for what lies behind a refusal, so there the blocker's own causes must do.
+        let hidden = blocker.causes.iter().find(|it| blocker.is_behind_refusal && it.code == "stays-pending");
+        let hidden = hidden.map(|reason| Stranded { pod, workload: workload.clone(), reason });
         if AWAITS_REPLACEMENT.contains(&reason.code.as_str())
             && !is_shut_for_good
-            && let Some(root) = self.stranded.iter().find(is_awaited)
+            && let Some(root) = self.stranded.iter().find(is_awaited).or(hidden.as_ref())
         {
             let (key, cause) = root.cause();
             return (key, cause.under(budgets));

@@ -30,7 +30,7 @@ use play::Stage;
 
 use crate::plan::{Assumption, Options};
 use crate::view::{Kind, Query};
-use crate::{Drain, Error, Job, Manifests, Pick, Policies, Sandbox, Snapshot};
+use crate::{Drain, Error, Job, Manifests, Pick, Policies, Snapshot};
 
 /// The annotation that accepts findings, as `CODE[,CODE]: REASON`, on a workload, its pod template or a budget.
 pub const ACCEPT: &str = "bailiff/accept";
@@ -44,14 +44,12 @@ pub struct Check {
     pub drain: Drain,
     /// The unknowns that are taken to go well, beside eviction webhooks.
     pub assume: Vec<Assumption>,
-    /// Loads the policy `handover`, if that is to be tried as a remedy. None means the default one.
-    pub sandbox: Option<Sandbox>,
 }
 
 impl Check {
     /// A check of these nodes. The empty selector picks all.
     pub fn new(nodes: Pick) -> Self {
-        Self { drain: Drain::new(nodes), assume: Vec::new(), sandbox: None }
+        Self { drain: Drain::new(nodes), assume: Vec::new() }
     }
 
     /// How each node is drained. It names none.
@@ -112,7 +110,7 @@ impl Policies {
 
         let plays: HashMap<_, _> = nodes.iter().map(String::as_str).zip(plays).collect();
         let wanted = causes.iter().filter(|(key, _)| key.is_blocker() || is_new(key) != Some(false));
-        let mut fixes = remedies::find(stage, &plays, wanted, !is_made_up, job.sandbox.as_ref())?;
+        let mut fixes = remedies::find(stage, &plays, wanted, !is_made_up)?;
 
         for (key, cause) in &causes {
             let finding = report::finding(&cluster.store, key, cause, fixes.remove(key).unwrap_or_default());

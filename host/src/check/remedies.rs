@@ -7,7 +7,7 @@ use super::causes::{Cause, Key};
 use super::codes::STAYS_PENDING;
 use super::play::{Play, Stage};
 use super::{Fix, Undecided, cores};
-use crate::{Error, Grant, Policies, Sandbox, Via};
+use crate::{Error, Grant, Policies, Via};
 
 /// A change is played on no more of a cause's nodes than this.
 const MAX_NODES: usize = 3;
@@ -38,7 +38,6 @@ pub fn find<'a>(
     plays: &'a HashMap<&'a str, Play>,
     causes: impl Iterator<Item = (&'a Key, &'a Cause)>,
     may_add_nodes: bool,
-    sandbox: Option<&Sandbox>,
 ) -> Result<BTreeMap<Key, Vec<Fix>>, Error> {
     let (mut cases, mut warnings) = (Vec::new(), 0);
     for (key, cause) in causes {
@@ -55,19 +54,19 @@ pub fn find<'a>(
     }
     let mut candidates = cases.iter().flat_map(|case| case.ladders.iter().flatten());
     let wants_handover = candidates.any(|candidate| matches!(candidate.trial, Trial::HandedOver));
-    let handing_over = if wants_handover { with_handover(&stage, sandbox)? } else { None };
+    let handing_over = if wants_handover { with_handover(&stage)? } else { None };
     let trials = Trials { stage, plays, handing_over };
     let fixes = cores::try_map(&cases, |case| trials.fixes(case))?;
     Ok(cases.iter().map(|case| case.key.clone()).zip(fixes).collect())
 }
 
 /// What `--handover` makes of the policies. None if it would change nothing.
-fn with_handover(stage: &Stage<'_>, sandbox: Option<&Sandbox>) -> Result<Option<Policies>, Error> {
+fn with_handover(stage: &Stage<'_>) -> Result<Option<Policies>, Error> {
     let is_loaded = stage.policies.iter().any(|policy| policy.name() == HANDOVER);
     if is_loaded || stage.manner.via == Via::Delete {
         return Ok(None);
     }
-    let handover = sandbox.cloned().unwrap_or_default().load(HANDOVER)?;
+    let handover = stage.policies.sandbox().load(HANDOVER)?;
     Ok(Some(stage.policies.clone().with(handover).allow(Grant::Release)))
 }
 

@@ -22,12 +22,6 @@ pub struct Sandbox {
     cache: Option<PathBuf>,
 }
 
-impl std::fmt::Debug for Sandbox {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Sandbox").field("cache", &self.cache).finish_non_exhaustive()
-    }
-}
-
 impl Default for Sandbox {
     /// Caches compiled code in `bailiff/compiled` under the user's cache folder.
     fn default() -> Self {

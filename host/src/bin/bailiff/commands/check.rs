@@ -14,7 +14,7 @@ use crate::connection::Connection;
 use crate::exit::{Exit, Usage};
 use crate::output::Form;
 use crate::output::check::{Grouping, Report, Verdict};
-use crate::policies::{EvictionPolicyFlags, Loader};
+use crate::policies::EvictionPolicyFlags;
 use crate::{manifests, values};
 
 const HELP: &str = "\
@@ -67,9 +67,8 @@ pub struct Check {
 
 impl Check {
     pub async fn run(self, connection: &Connection, form: Form) -> Result<Exit> {
-        let (mut job, loader) = (self.job()?, Loader::new());
-        let policies = self.policies.expanded().load_with(&loader, None, |_| None).await?;
-        job.sandbox = Some(loader.sandbox);
+        let job = self.job()?;
+        let policies = self.policies.expanded().load().await?;
         let mut audit = self.audit(job, &policies, connection).await?;
         let namespace = connection.namespace.as_deref().filter(|_| !audit.is_made_up);
         if let Some(namespace) = namespace {

@@ -11,7 +11,6 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::Watchers;
-use crate::policies::Loader;
 
 #[derive(Clone)]
 pub struct Checks {
@@ -26,7 +25,6 @@ impl Checks {
         let mut job = Check::new(drain.nodes.clone());
         job.drain.via = drain.via;
         job.drain.pod_selector.clone_from(&drain.pod_selector);
-        job.sandbox = Some(Loader::new().sandbox);
         Self { job, pause }
     }
 
