@@ -53,6 +53,12 @@ struct Entry<I, X, A> {
     answer: Arc<A>,
 }
 
+impl<I, X, A> Entry<I, X, A> {
+    fn is_fresh(&self, now: Timestamp) -> bool {
+        now < self.made + MAX_AGE && self.until.is_none_or(|until| now < until)
+    }
+}
+
 impl<I, X, A> Default for Memo<I, X, A> {
     fn default() -> Self {
         Self(None)
@@ -70,10 +76,7 @@ impl<I: Input, X: PartialEq, A> Memo<I, X, A> {
     ) -> Result<Arc<A>, PolicyError> {
         let now = tick.now;
         let stands = |entry: &Entry<I, X, A>| {
-            now < entry.made + MAX_AGE
-                && entry.until.is_none_or(|until| now < until)
-                && entry.input.is_like(input)
-                && entry.extra == extra
+            entry.is_fresh(now) && entry.input.is_like(input) && entry.extra == extra
         };
         let entry = match self.0.take().filter(stands) {
             Some(entry) => entry,
@@ -82,9 +85,20 @@ impl<I: Input, X: PartialEq, A> Memo<I, X, A> {
                 Entry { input: input.clone(), extra, made: now, until, answer: Arc::new(answer) }
             }
         };
-        if let Some(until) = entry.until {
+        let answer = self.0.insert(entry).answer.clone();
+        self.keep_wish(tick);
+        Ok(answer)
+    }
+
+    /// Whether the same question would get the last answer.
+    pub fn is_fresh(&self, now: Timestamp) -> bool {
+        self.0.as_ref().is_some_and(|entry| entry.is_fresh(now))
+    }
+
+    /// Has the engine woken when the last answer said.
+    pub fn keep_wish(&self, tick: &Tick<'_>) {
+        if let Some(until) = self.0.as_ref().and_then(|entry| entry.until) {
             tick.wake_at(until);
         }
-        Ok(self.0.insert(entry).answer.clone())
     }
 }

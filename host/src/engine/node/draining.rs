@@ -1,5 +1,6 @@
 //! A node that is being emptied, up to the reads that confirm it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -29,7 +30,7 @@ pub struct Draining {
     /// When the cordon was known to be stored.
     cordoned: Timestamp,
     began: Timestamp,
-    survey: Option<Survey>,
+    survey: Option<Arc<Survey>>,
     /// Whether the survey is of this tick.
     is_current: bool,
     /// Since when it has looked done.

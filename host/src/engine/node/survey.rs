@@ -10,9 +10,9 @@ use crate::engine::memo::{Memo, wake_time};
 use crate::engine::ruled::{self, Permission, RuledPod, RulingCache};
 use crate::event::Reason;
 use crate::policy::{DrainRuling, JobPolicies, NodePlan, Nodes, Sources};
-use crate::view::{Items, Node, Pod, Query};
+use crate::view::{Items, Node, Pod, Query, Trace};
 use crate::wit::drain::{Decision, Site};
-use crate::wit::{Batch, History};
+use crate::wit::{self, Batch, History};
 use crate::{Drain, Error, guard};
 
 pub struct Survey {
@@ -86,6 +86,24 @@ impl Survey {
     }
 }
 
+/// All that a survey follows from, beside the policies and what it looks up in the view.
+#[derive(PartialEq)]
+struct Premises {
+    pods: Vec<Arc<Pod>>,
+    /// In the order of `pods`.
+    histories: Vec<History>,
+    node: wit::Node,
+    home: Query,
+    times: [Option<Timestamp>; 3],
+    deadline: Option<i64>,
+}
+
+struct Last {
+    premises: Premises,
+    trace: Trace,
+    survey: Arc<Survey>,
+}
+
 /// Surveys one node again and again, asking the policies only when something has changed.
 #[derive(Default)]
 pub struct Surveyor {
@@ -98,6 +116,7 @@ pub struct Surveyor {
     pub deadline: Option<i64>,
     plan: Memo<Batch, Site, NodePlan>,
     cache: RulingCache,
+    last: Option<Last>,
 }
 
 impl Surveyor {
@@ -109,6 +128,7 @@ impl Surveyor {
     pub fn forget_rulings(&mut self) {
         self.plan = Memo::default();
         self.cache = RulingCache::default();
+        self.last = None;
     }
 
     /// `pods` is the answer to `home`. None while anything else is being read.
@@ -119,14 +139,62 @@ impl Surveyor {
         node: &Node,
         home: &Query,
         pods: &Items,
-    ) -> Result<Option<Survey>, Error> {
+    ) -> Result<Option<Arc<Survey>>, Error> {
         let pods = self.roster.members(tick, pods);
-        let history = |pod: &Pod| History { returns: self.roster.returns(pod), ..ruled::history(tick, pod) };
+        let premises = Premises {
+            histories: pods.iter().map(|pod| self.history(tick, pod)).collect(),
+            pods,
+            node: node.record.clone(),
+            home: home.clone(),
+            times: [self.cordoned, self.began, self.roster.last_departure],
+            deadline: self.deadline,
+        };
+        if let Some(survey) = self.reuse(tick, &premises) {
+            return Ok(Some(survey));
+        }
+        self.last = None;
+        let (survey, trace) = tick.view.tracing(|| self.survey_anew(tick, policies, &premises));
+        let Some(survey) = survey?.map(Arc::new) else { return Ok(None) };
+        self.last = Some(Last { premises, trace, survey: survey.clone() });
+        Ok(Some(survey))
+    }
+
+    fn history(&self, tick: &Tick<'_>, pod: &Pod) -> History {
+        History { returns: self.roster.returns(pod), ..ruled::history(tick, pod) }
+    }
+
+    /// The last survey, if a new one would be the same. Most news is about few of the nodes in play.
+    fn reuse(&self, tick: &Tick<'_>, premises: &Premises) -> Option<Arc<Survey>> {
+        let last = self.last.as_ref()?;
+        let rulings = last.survey.pods().any(|each| each.ruled.is_some()).then_some(&self.cache);
+        let stands = self.plan.is_fresh(tick.now)
+            && rulings.is_none_or(|rulings| rulings.is_fresh(tick.now))
+            && last.premises == *premises
+            && tick.view.is_unchanged(&last.trace);
+        if !stands {
+            return None;
+        }
+        tick.view.want_again(&last.trace);
+        self.plan.keep_wish(tick);
+        if let Some(rulings) = rulings {
+            rulings.keep_wish(tick);
+        }
+        Some(last.survey.clone())
+    }
+
+    fn survey_anew(
+        &mut self,
+        tick: &Tick<'_>,
+        policies: &JobPolicies,
+        premises: &Premises,
+    ) -> Result<Option<Survey>, Error> {
+        let Premises { pods, node, home, .. } = premises;
+        let history = |pod: &Pod| self.history(tick, pod);
         let sources = Sources { nodes: Nodes::ByName { follow: home.follow }, follow: home.follow };
         let attachments = policies.attachments(&tick.view, &node.meta.name);
         let gathered = policies.gather(&tick.view, pods.clone(), sources, history);
         let (Some(mut gathered), Some(attachments)) = (gathered, attachments) else { return Ok(None) };
-        for (candidate, pod) in gathered.batch.pods.iter_mut().zip(&pods) {
+        for (candidate, pod) in gathered.batch.pods.iter_mut().zip(pods) {
             let facts = [
                 ("drain-started", self.began.map(|began| began.as_millisecond().to_string())),
                 ("former-controller", self.roster.former_controller(pod).map(str::to_owned)),
@@ -139,7 +207,7 @@ impl Surveyor {
         gathered.batch.request.deadline = gathered.batch.request.deadline.or(self.deadline);
 
         let site = Site {
-            node: node.record.clone(),
+            node: node.clone(),
             cordoned: self.cordoned.map(Timestamp::as_millisecond),
             last_departure: self.roster.last_departure.map(Timestamp::as_millisecond),
             attachments,
@@ -162,7 +230,8 @@ impl Surveyor {
         };
         let mut ruled_pods = ruled_pods.into_iter();
         let pods = pods
-            .into_iter()
+            .iter()
+            .cloned()
             .enumerate()
             .map(|(place, pod)| (pod, is_evicted(place).then(|| ruled_pods.next()).flatten()));
         Ok(Some(Survey { pods: pods.collect(), plan }))
