@@ -1,6 +1,6 @@
 //! Where everything stands, told to the caller only when it changes.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -14,6 +14,9 @@ const STEADY: Duration = Duration::from_millis(200);
 /// Beyond this many, as in work that never ends, a warning may be given again.
 const MAX_WARNINGS: usize = 10_000;
 
+/// A namespace, a name, a kind and a UID.
+type Key = (Option<String>, String, String, String);
+
 struct Line {
     status: Status,
     since: Timestamp,
@@ -22,8 +25,9 @@ struct Line {
 
 #[derive(Default)]
 pub struct Board {
-    /// By namespace, name, kind and UID.
-    objects: BTreeMap<(Option<String>, String, String, String), Line>,
+    objects: BTreeMap<Key, Line>,
+    /// Those that may have something to tell, so that the many which are done cost a tick nothing.
+    untold: BTreeSet<Key>,
     nodes: BTreeMap<String, NodeStatus>,
     warnings: HashSet<String>,
     changes: Vec<Change>,
@@ -31,17 +35,20 @@ pub struct Board {
 
 impl Board {
     pub fn object(&mut self, status: Status, now: Timestamp) {
-        let Subject { namespace, name, kind, uid, .. } = status.object.clone();
-        let new = || Line { status: status.clone(), since: now, told: None };
-        let line = self.objects.entry((namespace, name, kind, uid)).or_insert_with(new);
-        if line.status != status {
-            line.status = status;
-            line.since = now;
+        let Subject { namespace, name, kind, uid, .. } = &status.object;
+        let key = (namespace.clone(), name.clone(), kind.clone(), uid.clone());
+        if self.objects.get(&key).is_some_and(|line| line.status == status) {
+            return;
         }
+        let told = self.objects.remove(&key).and_then(|line| line.told);
+        let mut line = Line { status, since: now, told };
         let is_shifting = line.told.as_ref().is_some_and(|told| told.state == line.status.state);
         if line.status.state != State::Waiting && !is_shifting {
             line.tell(&mut self.changes);
+        } else {
+            self.untold.insert(key.clone());
         }
+        self.objects.insert(key, line);
     }
 
     pub fn node(&mut self, status: NodeStatus) {
@@ -96,20 +103,26 @@ impl Board {
 
     /// Tells at once all that has not been told, so that it comes before an ending.
     pub fn flush(&mut self) {
-        for line in self.objects.values_mut() {
-            line.tell(&mut self.changes);
+        for key in std::mem::take(&mut self.untold) {
+            if let Some(line) = self.objects.get_mut(&key) {
+                line.tell(&mut self.changes);
+            }
         }
     }
 
     /// What there is to tell now, and when there will be more.
     pub fn take(&mut self, now: Timestamp) -> (Vec<Change>, Option<Timestamp>) {
-        let mut next = None;
-        for line in self.objects.values_mut().filter(|line| line.told.as_ref() != Some(&line.status)) {
-            match line.since + STEADY {
-                steady if steady <= now => line.tell(&mut self.changes),
-                steady => next = Some(steady.min(next.unwrap_or(steady))),
+        let mut next: Option<Timestamp> = None;
+        self.untold.retain(|key| {
+            let Some(line) = self.objects.get_mut(key) else { return false };
+            let steady = line.since + STEADY;
+            if steady <= now {
+                line.tell(&mut self.changes);
             }
-        }
+            let is_untold = line.told.as_ref() != Some(&line.status);
+            next = next.into_iter().chain(is_untold.then_some(steady)).min();
+            is_untold
+        });
         (std::mem::take(&mut self.changes), next)
     }
 

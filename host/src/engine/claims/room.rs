@@ -34,10 +34,13 @@ impl<'a> Room<'a> {
     /// What the pod itself already holds does not count against it.
     pub fn fits(&self, pod: &'a Meta, usage: &'a Usage) -> bool {
         let (slot, value) = slot(pod, usage);
-        let mut others = self.0.get(&slot).into_iter().flatten().filter(|(uid, _)| **uid != pod.uid);
+        let (holders, own) = (self.0.get(&slot), pod.uid.as_str());
         match usage {
-            Usage::Budget(share) | Usage::Units(share) => others.count() < share.capacity as usize,
-            Usage::Exclusive(_) => others.all(|(_, held)| *held == value),
+            Usage::Budget(share) | Usage::Units(share) => {
+                let others = holders.map_or(0, |all| all.len() - usize::from(all.contains_key(own)));
+                others < share.capacity as usize
+            }
+            Usage::Exclusive(_) => holders.into_iter().flatten().all(|(uid, held)| *uid == own || *held == value),
         }
     }
 }

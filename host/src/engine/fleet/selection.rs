@@ -26,6 +26,8 @@ struct Selection {
     start: Timestamp,
     /// None until they are known.
     nodes: Option<Vec<NodeDrain>>,
+    /// Those of the nodes.
+    scopes: HashSet<String>,
     /// When the last node was drained.
     drained: Option<Timestamp>,
     /// Once the job has ended: the nodes still to be uncordoned, by name and UID.
@@ -39,7 +41,7 @@ impl Engine {
         let signature = Signature { command: Command::Drain, by, selector: None };
         let fleet = Fleet::new(DrainSpec { job, policies, signature }, Cordons::Together);
         Ok(Self::new(
-            Selection { fleet, start, nodes: None, drained: None, uncordons: None },
+            Selection { fleet, start, nodes: None, scopes: HashSet::new(), drained: None, uncordons: None },
             start,
             deadline,
         ))
@@ -81,13 +83,13 @@ impl Work for Selection {
             };
             self.nodes =
                 node_names(tick, &spec.job.nodes)?.map(|all| all.into_iter().enumerate().map(add).collect());
+            self.scopes = self.nodes.iter().flatten().map(|node| node.scope.clone()).collect();
         }
         let Some(nodes) = &mut self.nodes else {
             let timed_out = spec.job.timeout.is_some_and(|timeout| tick.reached(after(self.start, timeout)));
             return Ok(timed_out.then_some(Conclusion::TimedOut));
         };
-        let scopes: HashSet<_> = nodes.iter().map(|node| node.scope.clone()).collect();
-        self.fleet.advance(tick, &mut Vec::from_iter(&mut *nodes), |scope| scopes.contains(scope))?;
+        self.fleet.advance(tick, &mut Vec::from_iter(&mut *nodes), |scope| self.scopes.contains(scope))?;
         let worst =
             nodes.iter().try_fold(Conclusion::Done, |worst, node| Some(worst.max(node.conclusion()?)));
         Ok(worst.filter(|&worst| worst != Conclusion::Done || self.name_newcomers(tick)))
