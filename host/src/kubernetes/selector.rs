@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::wit::Meta;
 
@@ -13,8 +13,16 @@ use crate::wit::Meta;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Selector {
-    match_labels: BTreeMap<String, String>,
+    #[serde(deserialize_with = "in_order")]
+    match_labels: Labels,
     match_expressions: Vec<Requirement>,
+}
+
+/// In order of key. A map of a few takes several times the memory, and every workload has a selector.
+type Labels = Box<[(String, String)]>;
+
+fn in_order<'a, D: Deserializer<'a>>(from: D) -> Result<Labels, D::Error> {
+    Ok(BTreeMap::<String, String>::deserialize(from)?.into_iter().collect())
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
@@ -39,14 +47,14 @@ impl Selector {
     pub fn required_labels(&self) -> impl Iterator<Item = (&str, &str)> {
         let exact =
             self.match_expressions.iter().filter(|each| each.operator == "In" && each.values.len() == 1);
-        let labels = self.match_labels.iter().chain(exact.map(|each| (&each.key, &each.values[0])));
-        labels.map(|(key, value)| (key.as_str(), value.as_str()))
+        let labels = self.match_labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        labels.chain(exact.map(|each| (each.key.as_str(), each.values[0].as_str())))
     }
 }
 
 impl From<BTreeMap<String, String>> for Selector {
-    fn from(match_labels: BTreeMap<String, String>) -> Self {
-        Self { match_labels, match_expressions: Vec::new() }
+    fn from(labels: BTreeMap<String, String>) -> Self {
+        Self { match_labels: labels.into_iter().collect(), match_expressions: Vec::new() }
     }
 }
 
@@ -114,7 +122,7 @@ impl FromStr for Selector {
         let terms = text.split(separates).map(str::trim).filter(|_| !text.trim().is_empty());
         let match_expressions = terms.map(|term| Requirement::parse(term).ok_or_else(|| term.to_owned()));
         Ok(Self {
-            match_labels: BTreeMap::new(),
+            match_labels: Labels::default(),
             match_expressions: match_expressions.collect::<Result<_, _>>()?,
         })
     }

@@ -71,8 +71,8 @@ impl Snapshot {
         complete(&kind, &mut object["metadata"]);
         let (metadata, known) = (&object["metadata"], &self.details.pods);
         let text = |field: &str| metadata[field].as_str().unwrap_or_default();
-        let namesake = self.store.get(&kind, text("namespace"), text("name"));
-        if known.contains_key(text("uid")) && namesake.is_none_or(|pod| pod.meta().uid != text("uid")) {
+        let namesake = || self.store.get(&kind, text("namespace"), text("name"));
+        if known.contains_key(text("uid")) && namesake().is_none_or(|pod| pod.meta().uid != text("uid")) {
             return Err(unreadable("another pod has the same UID".to_owned()));
         }
         let keeps_json = self.with_json.as_ref().is_none_or(|kinds| kinds.contains(&kind));

@@ -149,8 +149,16 @@ struct Condition {
 }
 
 fn condition(json: &Value, r#type: &str) -> serde_json::Result<Option<Condition>> {
-    let conditions: Vec<Condition> = part(&json["status"]["conditions"])?;
-    Ok(conditions.into_iter().find(|condition| condition.r#type == r#type))
+    match &json["status"]["conditions"] {
+        // The others are not worth reading. One with no type is, to say what is wrong with it.
+        Value::Array(all) => {
+            let may_be_it = |each: &&Value| each["type"].as_str().is_none_or(|own| own == r#type);
+            let read: Vec<Condition> =
+                all.iter().filter(may_be_it).map(Condition::deserialize).collect::<Result<_, _>>()?;
+            Ok(read.into_iter().find(|condition| condition.r#type == r#type))
+        }
+        no_list => part::<Vec<Condition>>(no_list).map(|_| None),
+    }
 }
 
 #[cfg(test)]

@@ -13,7 +13,9 @@ type Place<'a> = (Heading, &'a str, &'a str);
 
 /// Lets an entry be looked up by borrowed names.
 trait Placed {
-    fn place(&self) -> Place<'_>;
+    fn heading(&self) -> Heading;
+    /// The namespace and the name, which lie elsewhere in memory.
+    fn names(&self) -> (&str, &str);
 }
 
 #[derive(Clone, Debug)]
@@ -23,14 +25,22 @@ struct Entry {
 }
 
 impl Placed for Place<'_> {
-    fn place(&self) -> Place<'_> {
-        *self
+    fn heading(&self) -> Heading {
+        self.0
+    }
+
+    fn names(&self) -> (&str, &str) {
+        (self.1, self.2)
     }
 }
 
 impl Placed for Entry {
-    fn place(&self) -> Place<'_> {
-        (self.heading, self.stored.common_meta().namespace.as_str(), self.stored.name())
+    fn heading(&self) -> Heading {
+        self.heading
+    }
+
+    fn names(&self) -> (&str, &str) {
+        (self.stored.common_meta().namespace.as_str(), self.stored.name())
     }
 }
 
@@ -44,7 +54,7 @@ macro_rules! ordered_by_place {
     ($type:ty) => {
         impl Ord for $type {
             fn cmp(&self, other: &Self) -> Ordering {
-                self.place().cmp(&other.place())
+                self.heading().cmp(&other.heading()).then_with(|| self.names().cmp(&other.names()))
             }
         }
 
@@ -56,7 +66,7 @@ macro_rules! ordered_by_place {
 
         impl PartialEq for $type {
             fn eq(&self, other: &Self) -> bool {
-                self.place() == other.place()
+                self.heading() == other.heading() && self.names() == other.names()
             }
         }
 

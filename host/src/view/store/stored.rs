@@ -21,15 +21,15 @@ pub struct Parts {
     common: Arc<Pod>,
     /// Shared apart from the rest, since some network plugins write each pod's address here.
     annotations: Arc<[(String, String)]>,
-    name: String,
-    uid: String,
-    version: String,
+    name: Box<str>,
+    uid: Box<str>,
+    version: Box<str>,
     created: i64,
     json: Option<String>,
     node_name: Option<String>,
     ready_since: Option<i64>,
     started: Option<i64>,
-    volumes: Vec<Volume>,
+    volumes: Box<[Volume]>,
     whole: OnceLock<Item>,
 }
 
@@ -39,15 +39,15 @@ impl Parts {
         let shared = sibling.map(|it| &it.annotations).filter(|theirs| theirs[..] == annotations[..]);
         Self {
             annotations: shared.cloned().unwrap_or_else(|| annotations.into()),
-            name: take(&mut pod.record.meta.name),
-            uid: take(&mut pod.record.meta.uid),
-            version: take(&mut pod.version),
+            name: take(&mut pod.record.meta.name).into(),
+            uid: take(&mut pod.record.meta.uid).into(),
+            version: take(&mut pod.version).into(),
             created: take(&mut pod.record.meta.created),
             json: pod.record.meta.json.take(),
             node_name: pod.record.node_name.take(),
             ready_since: pod.record.ready_since.take(),
             started: pod.record.started.take(),
-            volumes: take(&mut pod.record.volumes),
+            volumes: take(&mut pod.record.volumes).into(),
             whole: OnceLock::new(),
             // Last, when all the rest has been taken out.
             common: match sibling {
@@ -60,15 +60,15 @@ impl Parts {
     fn join(&self) -> Item {
         let mut pod = Pod::clone(&self.common);
         pod.record.meta.annotations = self.annotations.to_vec();
-        pod.record.meta.name.clone_from(&self.name);
-        pod.record.meta.uid.clone_from(&self.uid);
-        pod.version.clone_from(&self.version);
+        pod.record.meta.name = self.name.to_string();
+        pod.record.meta.uid = self.uid.to_string();
+        pod.version = self.version.to_string();
         pod.record.meta.created = self.created;
         pod.record.meta.json.clone_from(&self.json);
         pod.record.node_name.clone_from(&self.node_name);
         pod.record.ready_since = self.ready_since;
         pod.record.started = self.started;
-        pod.record.volumes.clone_from(&self.volumes);
+        pod.record.volumes = self.volumes.to_vec();
         Item::Pod(Arc::new(pod))
     }
 }
