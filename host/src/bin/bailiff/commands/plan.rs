@@ -10,7 +10,7 @@ use bailiff_host::{Error, Job, Policies, Reason, Recorder};
 use super::nodes::Drain;
 use crate::connection::Connection;
 use crate::exit::Exit;
-use crate::manifests::{self, Manifest, Strays};
+use crate::manifests::{self, Manifest, Strays, saved};
 use crate::output::{self, Format};
 
 /// How many of the files that were passed over a warning names.
@@ -79,7 +79,8 @@ impl Plan {
                     }
                     Ok(())
                 };
-                let has_strays = manifests::read_file(&file, strays, &mut take)?;
+                let has_strays =
+                    !saved::read(&file, &mut take) && manifests::read_file(&file, strays, &mut take)?;
                 if has_strays || has_nameless {
                     files_with_strays.push(file);
                 }
@@ -117,13 +118,13 @@ impl Snapshot {
     pub async fn run(self, connection: &Connection) -> Result<Exit> {
         let cluster = connection.connect().await?.cluster.page_size(self.chunk_size);
         let (mut out, is_terminal) = (BufWriter::new(std::io::stdout()), std::io::stdout().is_terminal());
-        let mut before = r#"{"apiVersion":"v1","kind":"List","items":["#;
+        let mut before = saved::HEAD;
         let take = |object: serde_json::Value| {
             let line = if is_terminal { output::inert_json(&object) } else { object.to_string() };
             write!(out, "{}\n{line}", std::mem::replace(&mut before, ",")).context(CANNOT_WRITE)
         };
         let warnings = cluster.export(&self.kind, take).await?;
-        writeln!(out, "\n]}}").and_then(|()| out.flush()).context(CANNOT_WRITE)?;
+        writeln!(out, "\n{}", saved::TAIL).and_then(|()| out.flush()).context(CANNOT_WRITE)?;
         for warning in &warnings {
             output::warn(Format::Text, &warning.code, &warning.message);
         }

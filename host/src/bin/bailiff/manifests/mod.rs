@@ -1,6 +1,7 @@
 //! Kubernetes objects in files: `-f`.
 
 mod json;
+pub mod saved;
 mod scalars;
 #[cfg(test)]
 mod tests;
