@@ -49,6 +49,8 @@ pub struct Options {
     /// How often each contender runs each workload; ten times as often for an empty node
     #[arg(short, long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
     runs: u16,
+    #[command(flatten)]
+    plan: plan::PlanOptions,
 }
 
 fn workload_names() -> PossibleValuesParser {
@@ -88,7 +90,7 @@ pub async fn run(options: &Options) -> Result<()> {
     let mut lines = targets::verdicts(&results);
     for benchmark in STAND_ALONE {
         if options.includes(benchmark.name) {
-            let Findings { table, verdicts } = (benchmark.run)(usize::from(options.runs)).await?;
+            let Findings { table, verdicts } = (benchmark.run)(options).await?;
             print(benchmark.name, benchmark.title, &table);
             lines.extend(targets::list(benchmark.target, verdicts, "see its table"));
         } else {

@@ -3,14 +3,15 @@
 use anyhow::Result;
 use futures::future::LocalBoxFuture;
 
+use super::Options;
+
 pub struct StandAlone {
     /// What `--workloads` calls it.
     pub name: &'static str,
     pub title: &'static str,
     /// What its verdicts are about.
     pub target: &'static str,
-    /// Takes `--runs`.
-    pub run: fn(usize) -> LocalBoxFuture<'static, Result<Findings>>,
+    pub run: fn(&Options) -> LocalBoxFuture<'_, Result<Findings>>,
 }
 
 pub struct Findings {

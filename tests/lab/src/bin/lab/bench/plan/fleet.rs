@@ -2,13 +2,15 @@
 
 use fastrand::Rng;
 
-pub const PODS_PER_NODE: usize = 30;
 pub const DRAINED_POOL: &str = "old";
 pub const ZONES: [&str; 3] = ["eu-west-1a", "eu-west-1b", "eu-west-1c"];
 /// A pod asks for 2 MiB with each millicore and a node has 4, so memory never runs out first.
 pub const NODE_CORES: u32 = 32;
 
 const SEED: u64 = 1;
+const PODS_PER_NODE: usize = 30;
+/// A prime, so that a walk in such steps reaches every node before it comes to any again.
+const STRIDE: usize = 7919;
 const DAEMON_SETS: [&str; 2] = ["log-agent", "node-exporter"];
 const MAX_REPLICAS: usize = 400;
 /// A larger workload is spread over zones instead, as it could run out of nodes.
@@ -52,6 +54,8 @@ pub struct App {
 
 pub struct Fleet {
     pub nodes: usize,
+    /// So many of the first nodes are in [`DRAINED_POOL`].
+    pub drained_nodes: usize,
     pub namespaces: Vec<String>,
     /// By namespace.
     pub apps: Vec<App>,
@@ -68,6 +72,7 @@ pub fn zone(node: usize) -> &'static str {
 }
 
 impl Fleet {
+    /// A varied one, with one node in fifty to drain.
     pub fn new(nodes: usize) -> Self {
         let mut rng = Rng::with_seed(SEED);
         let mut namespaces: Vec<_> = (0..nodes * 3 / 50).map(|number| format!("team-{number:03}")).collect();
@@ -83,17 +88,36 @@ impl Fleet {
         }
         apps.sort_by(|a, b| a.namespace.cmp(&b.namespace));
         namespaces.extend(["default", "kube-system"].map(str::to_owned));
-        Self { nodes, namespaces, apps }
+        Self { nodes, drained_nodes: nodes / 50, namespaces, apps }
     }
 
-    /// So many of the first nodes are in [`DRAINED_POOL`].
-    pub fn drained_nodes(&self) -> usize {
-        self.nodes / 50
+    /// Deployments of one size in one namespace, each with a budget, that fill the nodes evenly.
+    pub fn even(nodes: usize, drained_nodes: usize, apps: usize, replicas: usize) -> Self {
+        let (mut rng, namespace) = (Rng::with_seed(SEED), "default");
+        let app = |number: usize| App {
+            controller: Controller::Deployment,
+            constraint: None,
+            has_budget: true,
+            millicores: 100,
+            homes: (0..replicas).map(|replica| (number * replicas + replica) * STRIDE % nodes).collect(),
+            ..App::random(&mut rng, format!("service-{number:05}"), namespace).0
+        };
+        Self {
+            nodes,
+            drained_nodes,
+            namespaces: vec![namespace.to_owned()],
+            apps: (0..apps).map(app).collect(),
+        }
+    }
+
+    pub fn without_budgets(mut self) -> Self {
+        self.apps.iter_mut().for_each(|app| app.has_budget = false);
+        self
     }
 
     pub fn pods_to_evict(&self) -> usize {
         let movable = self.apps.iter().filter(|app| app.controller != Controller::DaemonSet);
-        movable.flat_map(|app| &app.homes).filter(|&&node| node < self.drained_nodes()).count()
+        movable.flat_map(|app| &app.homes).filter(|&&node| node < self.drained_nodes).count()
     }
 
     pub fn apps_of(&self, controller: Controller) -> impl Iterator<Item = &App> {

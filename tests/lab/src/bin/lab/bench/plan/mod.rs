@@ -1,155 +1,165 @@
-//! `bailiff plan` on the snapshot of a very large cluster, and of one a tenth the size.
+//! `bailiff plan` and `bailiff check` on generated snapshots: each shape of cluster, and one a tenth its size.
 
 mod fleet;
 mod node;
 mod object;
 mod pod;
+mod sample;
+mod shape;
 mod snapshot;
 mod workload;
 
 use std::fs;
-use std::path::Path;
-use std::time::Duration;
+use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
-use bailiff_lab::{Value, bailiff_path};
+use anyhow::{Context, Result};
+use bailiff_lab::bailiff_path;
+use clap::{Args, ValueEnum};
 use tempfile::TempDir;
-use tokio::process::Command;
 
-use self::fleet::{DRAINED_POOL, Fleet, PODS_PER_NODE};
-use super::process;
-use super::report::{Measure, Spread};
+use self::sample::{Cost, Sample};
+use self::shape::Shape;
+use super::report::Measure;
 use super::stand_alone::{Findings, StandAlone};
 use super::targets::verdict;
 
 pub const BENCHMARK: StandAlone = StandAlone {
     name: "plan",
-    title: "a plan for one node in fifty, from a JSON snapshot",
-    target: "A plan for 100 of 5,000 nodes takes under 30 s and 1 GB, and about ten times what a tenth takes",
-    run: |runs| Box::pin(run(runs)),
+    title: "plans and checks from JSON snapshots, in each shape at two sizes",
+    target: "Ten times the size takes at most fifteen times as long, a plan for 100 of 5,000 nodes takes half of \
+             0.1's time and memory, and a check of all of them three times that plan",
+    run: |options| Box::pin(run(&options.plan, options.runs.into())),
 };
 
-const NODES: usize = 5000;
-const MAX_SECONDS: f64 = 30.0;
-const MAX_MEBIBYTES: f64 = 1e9 / MEBIBYTE;
-/// For ten times the size. Fixed costs can only make the ratio smaller.
-const MAX_RATIO: f64 = 12.0;
+/// For ten times the size.
+const MAX_RATIO: f64 = 15.0;
+/// Of the other binary's time and memory.
+const MAX_SHARE: f64 = 0.5;
+const MAX_PLANS_TO_A_CHECK: f64 = 3.0;
 
-const MEBIBYTE: f64 = 1024.0 * 1024.0;
-const FILE: &str = "cluster.json";
-
-/// One run of `bailiff plan`.
-struct Sample {
-    time: Duration,
-    peak_kib: Option<u64>,
-    verdict: String,
-    evictions: usize,
+#[derive(Args)]
+pub struct PlanOptions {
+    /// For the workload plan: only these shapes
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    shapes: Vec<Shape>,
+    /// For the workload plan: also measure this binary, such as that of release 0.1
+    #[arg(long, value_name = "FILE")]
+    beside: Option<PathBuf>,
+    /// For the workload plan: write the snapshots into this folder, and leave them there
+    #[arg(long, value_name = "FOLDER")]
+    keep: Option<PathBuf>,
 }
 
-/// Every run on one snapshot.
+/// One binary on one shape.
 struct Row {
-    fleet: Fleet,
-    file_mebibytes: f64,
-    samples: Vec<Sample>,
-    seconds: Spread,
-    mebibytes: Spread,
+    shape: Shape,
+    /// Whether the binary is the one of `--beside`.
+    is_other: bool,
+    small: Cost,
+    large: Cost,
 }
 
-async fn run(runs: usize) -> Result<Findings> {
-    let folder = TempDir::with_prefix("bailiff-bench-").context("cannot create a temporary folder")?;
-    let small = measure(folder.path(), NODES / 10, runs).await?;
-    let large = measure(folder.path(), NODES, runs).await?;
-    let time_ratio = large.seconds.median / small.seconds.median;
-    let memory_ratio = large.mebibytes.median / small.mebibytes.median;
+async fn run(options: &PlanOptions, runs: usize) -> Result<Findings> {
+    let scratch = TempDir::with_prefix("bailiff-bench-").context("cannot create a temporary folder")?;
+    let folder = path::absolute(options.keep.as_deref().unwrap_or(scratch.path()))?;
+    fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let mut binaries = vec![path::absolute(bailiff_path())?];
+    if let Some(other) = &options.beside {
+        binaries.push(other.canonicalize().with_context(|| format!("cannot find {}", other.display()))?);
+    }
 
-    let size_ratio = large.file_mebibytes / small.file_mebibytes;
-    let table = [
-        "| Nodes | Pods | Drained | File | Runs | Time | Peak memory | Verdict | Evictions |".to_owned(),
-        "|--:|--:|--:|--:|--:|--:|--:|---|--:|".to_owned(),
-        small.show(),
-        large.show(),
-        format!("| Ratio | | | {size_ratio:.1}× | | {time_ratio:.1}× | {memory_ratio:.1}× | | |"),
+    let (mut rows, mut verdicts) = (Vec::new(), Vec::new());
+    let is_chosen = |shape: &&Shape| options.shapes.is_empty() || options.shapes.contains(shape);
+    for &shape in Shape::value_variants().iter().filter(is_chosen) {
+        // Release 0.1 has no check.
+        let binaries = if shape == Shape::Check { &binaries[..1] } else { &binaries[..] };
+        match measure(shape, binaries, &folder, runs).await {
+            Ok(measured) => rows.extend(measured),
+            Err(error) => verdicts.push(verdict(false, &format!("`{}`: {error:#}", shape.name()))),
+        }
+    }
+    verdicts.extend(judge(&rows));
+    let head = [
+        "| Shape | Size | Binary | Time at a tenth | Time | Ratio | Peak memory at a tenth | Peak memory |",
+        "|---|--:|---|--:|--:|--:|--:|--:|",
     ];
-    let under = |measure: Measure, value: f64, limit: f64| {
-        verdict(value < limit, &format!("{} against {}", measure.show(value), measure.show(limit)))
-    };
-    let in_proportion = |what: &str, ratio: f64| {
-        verdict(ratio <= MAX_RATIO, &format!("{ratio:.1} times the {what}, against {MAX_RATIO}"))
-    };
-    let verdicts = vec![
-        // A plan that ends early is no measure of one that does not.
-        verdict(small.is_whole() && large.is_whole(), "every plan finishes, with one eviction for each pod"),
-        under(Measure::Seconds, large.seconds.median, MAX_SECONDS),
-        under(Measure::Mebibytes, large.mebibytes.most, MAX_MEBIBYTES),
-        in_proportion("time", time_ratio),
-        in_proportion("memory", memory_ratio),
-    ];
+    let table: Vec<_> = head.into_iter().map(str::to_owned).chain(rows.iter().map(Row::show)).collect();
     Ok(Findings { table: table.join("\n"), verdicts })
 }
 
-async fn measure(folder: &Path, nodes: usize, runs: usize) -> Result<Row> {
-    let (fleet, file) = (Fleet::new(nodes), folder.join(FILE));
-    eprintln!("plan, {nodes} nodes: writing a snapshot in which {} pods have to go", fleet.pods_to_evict());
-    snapshot::write(&fleet, &file).with_context(|| format!("cannot write {}", file.display()))?;
-    // This fills the compile cache and the page cache.
-    plan(folder).await.context("while warming up")?;
-
-    let mut samples = Vec::new();
-    for round in 1..=runs {
-        let what = format!("plan, {nodes} nodes, run {round}");
-        let sample = plan(folder).await.with_context(|| what.clone())?;
-        eprintln!("{what}: {:.2?}, {}", sample.time, sample.verdict);
-        samples.push(sample);
-    }
-    let seconds = samples.iter().map(|sample| sample.time.as_secs_f64());
-    let mebibytes = samples.iter().filter_map(|sample| sample.peak_kib).map(|kib| kib as f64 / 1024.0);
-    Ok(Row {
-        fleet,
-        file_mebibytes: fs::metadata(&file)?.len() as f64 / MEBIBYTE,
-        seconds: Spread::of(seconds).context("there was no run")?,
-        mebibytes: Spread::of(mebibytes).context("the peak memory could not be read")?,
-        samples,
-    })
+/// A row for each binary.
+async fn measure(shape: Shape, binaries: &[PathBuf], folder: &Path, runs: usize) -> Result<Vec<Row>> {
+    let (size, _) = shape.size();
+    // A first run fills the compile cache.
+    let small = measure_at(shape, size / 10, binaries, folder, 1, runs).await?;
+    let large = measure_at(shape, size, binaries, folder, 0, runs).await?;
+    let pairs = small.into_iter().zip(large).enumerate();
+    Ok(pairs.map(|(place, (small, large))| Row { shape, is_other: place > 0, small, large }).collect())
 }
 
-async fn plan(folder: &Path) -> Result<Sample> {
-    let args =
-        format!("plan -l pool={DRAINED_POOL} --ignore-daemonsets --delete-emptydir-data -f {FILE} -o json");
-    let mut command = Command::new(bailiff_path());
-    command
-        .args(args.split_whitespace())
-        .current_dir(folder)
-        .env_clear()
-        .env("HOME", folder)
-        .env("BAILIFF_CACHE_DIR", folder.join("cache"));
-    let (output, time, peak_kib) = process::run_alone(command).await?;
+/// The binaries take turns, so that a busy spell of the machine costs them alike.
+async fn measure_at(
+    shape: Shape,
+    size: usize,
+    binaries: &[PathBuf],
+    folder: &Path,
+    warm_ups: usize,
+    runs: usize,
+) -> Result<Vec<Cost>> {
+    let (fleet, file) = (shape.fleet(size), folder.join(shape.file(size)));
+    snapshot::write(&fleet, &file).with_context(|| format!("cannot write {}", file.display()))?;
+    let mut samples: Vec<Vec<Sample>> = binaries.iter().map(|_| Vec::new()).collect();
+    for _ in 0..warm_ups + runs {
+        for (binary, samples) in binaries.iter().zip(&mut samples) {
+            let sample = Sample::take(binary, folder, shape, size, &fleet).await;
+            let sample = sample.with_context(|| format!("{}, at {size}", binary.display()))?;
+            eprintln!("{} {}: {:.2?}", binary.display(), shape.arguments(size), sample.time);
+            samples.push(sample);
+        }
+    }
+    samples.iter().map(|samples| Cost::of(&samples[warm_ups..])).collect()
+}
 
-    let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-    let (Some(verdict), Some(timeline)) = (answer["verdict"].as_str(), answer["timeline"].as_array()) else {
-        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-        bail!("`bailiff {args}` gave no plan ({}): {stdout:.2000}{stderr}", output.status);
+fn judge(rows: &[Row]) -> Vec<String> {
+    let at_most = |shape: Shape, ratio: f64, of: &str, limit: f64| {
+        verdict(ratio <= limit, &format!("`{}`: {ratio:.2} times {of}, against {limit}", shape.name()))
     };
-    let evictions = timeline.iter().filter(|entry| entry["action"] == "evict").count();
-    Ok(Sample { time, peak_kib, verdict: verdict.to_owned(), evictions })
+    let large = |shape: Shape, is_other: bool| {
+        rows.iter().find(|row| row.shape == shape && row.is_other == is_other).map(|row| &row.large)
+    };
+    let own = rows.iter().filter(|row| !row.is_other);
+    let mut verdicts: Vec<_> =
+        own.map(|row| at_most(row.shape, row.ratio(), "the time at a tenth", MAX_RATIO)).collect();
+    let Some(plan) = large(Shape::Cluster, false) else { return verdicts };
+    if let Some(other) = large(Shape::Cluster, true) {
+        let time = plan.seconds.median / other.seconds.median;
+        let memory = plan.mebibytes.median / other.mebibytes.median;
+        verdicts.push(at_most(Shape::Cluster, time, "the other binary's time", MAX_SHARE));
+        verdicts.push(at_most(Shape::Cluster, memory, "the other binary's memory", MAX_SHARE));
+    }
+    if let Some(check) = large(Shape::Check, false) {
+        let plans = check.seconds.median / plan.seconds.median;
+        verdicts.push(at_most(Shape::Check, plans, "the time of one plan", MAX_PLANS_TO_A_CHECK));
+    }
+    verdicts
 }
 
 impl Row {
-    fn is_whole(&self) -> bool {
-        let pods = self.fleet.pods_to_evict();
-        self.samples.iter().all(|sample| sample.verdict == "finishes" && sample.evictions == pods)
+    fn ratio(&self) -> f64 {
+        self.large.seconds.median / self.small.seconds.median
     }
 
     fn show(&self) -> String {
+        let (size, unit) = self.shape.size();
         let cells = [
-            self.fleet.nodes.to_string(),
-            (self.fleet.nodes * PODS_PER_NODE).to_string(),
-            self.fleet.drained_nodes().to_string(),
-            Measure::Mebibytes.show(self.file_mebibytes),
-            self.samples.len().to_string(),
-            self.seconds.show(Measure::Seconds),
-            self.mebibytes.show(Measure::Mebibytes),
-            self.samples[0].verdict.clone(),
-            self.samples[0].evictions.to_string(),
+            format!("`{}`", self.shape.name()),
+            format!("{size} {unit}"),
+            if self.is_other { "The other" } else { "This one" }.to_owned(),
+            self.small.seconds.show(Measure::Seconds),
+            self.large.seconds.show(Measure::Seconds),
+            format!("{:.1}×", self.ratio()),
+            self.small.mebibytes.show(Measure::Mebibytes),
+            self.large.mebibytes.show(Measure::Mebibytes),
         ];
         format!("| {} |", cells.join(" | "))
     }

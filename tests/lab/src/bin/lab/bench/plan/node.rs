@@ -25,7 +25,7 @@ fn identity(api_version: &'static str, kind: &'static str, name: String) -> Iden
 }
 
 pub fn node(fleet: &Fleet, node: usize) -> Value {
-    let pool = if node < fleet.drained_nodes() { DRAINED_POOL } else { "general" };
+    let pool = if node < fleet.drained_nodes { DRAINED_POOL } else { "general" };
     let labels = json!({
         HOST_LABEL: name(node),
         ZONE_LABEL: zone(node),

@@ -23,7 +23,7 @@ pub const BENCHMARK: StandAlone = StandAlone {
     name: "roll",
     title: "9 nodes, 9 Deployments of 3, each `maxUnavailable: 1`, and a DaemonSet; a reboot of 2 s, three at a time",
     target: "A roll is within 1.15 times its floor plus 0.5 s, and moves a pod at most 1.25 times",
-    run: |runs| Box::pin(run(runs)),
+    run: |options| Box::pin(run(options.runs.into())),
 };
 
 const NODES: usize = 9;
