@@ -40,7 +40,9 @@ impl<'a> Room<'a> {
                 let others = holders.map_or(0, |all| all.len() - usize::from(all.contains_key(own)));
                 others < share.capacity as usize
             }
-            Usage::Exclusive(_) => holders.into_iter().flatten().all(|(uid, held)| *uid == own || *held == value),
+            Usage::Exclusive(_) => {
+                holders.into_iter().flatten().all(|(uid, held)| *uid == own || *held == value)
+            }
         }
     }
 }
