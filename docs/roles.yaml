@@ -8,6 +8,7 @@
 #
 #     --disable-eviction                       delete on pods
 #     --deadline with --allow bypass-budget    delete on pods, patch on pods/status
+#     --fail-on                                the role bailiff-plan
 #     --wait-ready                             get, list and watch on the pods' controllers, such as deployments (apps)
 #     --wait-for-detach                        list and watch on volumeattachments (storage.k8s.io),
 #                                              get on persistentvolumeclaims
@@ -224,8 +225,8 @@ rules:
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [list]
-  # A sign of cluster-autoscaler, even when it runs outside the cluster.
+  # The configuration of Bailiff's webhook, and a sign of cluster-autoscaler even when it runs outside the cluster.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [cluster-autoscaler-status]
+    resourceNames: [bailiff, cluster-autoscaler-status]
     verbs: [get]

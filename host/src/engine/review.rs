@@ -11,7 +11,7 @@ use super::claims::approvals::{Approval, MAX_VIEW_AGE, Standing};
 use crate::job::ON_REQUEST;
 use crate::policy::{JobPolicies, Sources};
 use crate::view::marks::OWN_LABEL;
-use crate::view::{Item, Kind, Pod, Query, Store, Unreadable, Update, View};
+use crate::view::{Item, Kind, Node, Pod, Query, Store, Unreadable, Update, View};
 use crate::wit::eviction::Decision;
 use crate::{Error, Job, Policies, Reason, Review, wit};
 
@@ -207,22 +207,9 @@ impl Reviews {
                 Err(why) => Some(Err(why)),
             }
         };
-        let shown = self.policies.subjects(Kind::POD).shape(Item::Pod(pod.clone()));
-        let gathered = View::default().read_through(now, answer, |view| {
-            let pods = shown.pod().into_iter().cloned().collect();
-            self.policies.gather(view, pods, Sources::ONCE, |_| wit::History::default())
-        });
-        let Some(gathered) = gathered else { return Err(self.lacking(last, now)) };
-        let mut batch = gathered.batch;
-        batch.request.dry_run = review.dry_run;
-        batch.request.options.grace_seconds = review.grace_seconds;
-        // Or a policy that lets a spot node's drain pass would still hold its evictions here.
         let node = pod.node_name.as_ref().and_then(|name| self.store.get(&Kind::NODE, "", name)?.node());
-        if let Some(request) = node.filter(|node| node.unschedulable).and_then(|node| node.drain_request()) {
-            batch.request.deadline = request.deadline;
-            batch.request.options.other.push((ON_REQUEST.to_owned(), String::new()));
-        }
-        Ok(batch)
+        let batch = batch_for(&self.policies, review, pod, node, now, answer);
+        batch.ok_or_else(|| self.lacking(last, now))
     }
 
     /// A first list is waited for. A feed that is in trouble may be so for long.
@@ -243,4 +230,29 @@ impl Reviews {
             }
         }
     }
+}
+
+/// What the policies are to see of a pod under review. None if `answer` has none for something that they need.
+pub fn batch_for(
+    policies: &JobPolicies,
+    review: &Review,
+    pod: &Arc<Pod>,
+    node: Option<&Arc<Node>>,
+    now: Timestamp,
+    answer: impl FnMut(&Query) -> Option<Result<Vec<Item>, Unreadable>>,
+) -> Option<wit::Batch> {
+    let shown = policies.subjects(Kind::POD).shape(Item::Pod(pod.clone()));
+    let gathered = View::default().read_through(now, answer, |view| {
+        let pods = shown.pod().into_iter().cloned().collect();
+        policies.gather(view, pods, Sources::ONCE, |_| wit::History::default())
+    });
+    let mut batch = gathered?.batch;
+    batch.request.dry_run = review.dry_run;
+    batch.request.options.grace_seconds = review.grace_seconds;
+    // Or a policy that lets a spot node's drain pass would still hold its evictions here.
+    if let Some(request) = node.filter(|node| node.unschedulable).and_then(|node| node.drain_request()) {
+        batch.request.deadline = request.deadline;
+        batch.request.options.other.push((ON_REQUEST.to_owned(), String::new()));
+    }
+    Some(batch)
 }

@@ -6,7 +6,8 @@ use http::StatusCode;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::api::{Api, Failure, Resource};
+use super::api::{Api, Failure, Reply, Resource};
+use crate::snapshot::installation::Server;
 use crate::snapshot::marker::{Marker, usual_kinds};
 use crate::view::{Kind, Query, scrubbed};
 use crate::{Error, Reason};
@@ -30,6 +31,7 @@ pub async fn export<E: From<Error>>(
     whole.extend(more.iter().cloned());
     marker.extra.clone_from(&more);
 
+    let mut configs = BTreeSet::new();
     let mut unread: VecDeque<_> = whole.iter().cloned().collect();
     while let Some(kind) = unread.pop_front() {
         let query = Query::all(kind.clone());
@@ -68,7 +70,14 @@ pub async fn export<E: From<Error>>(
                     !whole.contains(owner) && !owner.is_secret() && marker.extra.insert(owner.clone())
                 };
                 unread.extend(owner.filter(is_new));
-                take(scrubbed(&kind, if whole.contains(&kind) { object } else { outline(object) }))?;
+                let server = if kind == Kind::DEPLOYMENT { Server::read(&object) } else { None };
+                let mut object =
+                    scrubbed(&kind, if whole.contains(&kind) { object } else { outline(object) });
+                if let Some(server) = server {
+                    server.restore_flags(&mut object);
+                    configs.extend(server.config.map(|(map, key)| (server.namespace, map, key)));
+                }
+                take(object)?;
             }
         }
     }
@@ -77,6 +86,13 @@ pub async fn export<E: From<Error>>(
     let (namespace, name) = AUTOSCALER_STATUS;
     if api.get(&maps.object(namespace, name)).await.is_ok() {
         take(scrubbed(&Kind::CONFIG_MAP, json!({"metadata": {"namespace": namespace, "name": name}})))?;
+    }
+    let has_all_maps = more.contains(&Kind::CONFIG_MAP) && marker.covers(&Kind::CONFIG_MAP);
+    for (namespace, name, key) in configs.into_iter().filter(|_| !has_all_maps) {
+        // Without it, a plan says that it cannot play the webhook.
+        let Ok(Reply { body: map, .. }) = api.get(&maps.object(&namespace, &name)).await else { continue };
+        let data = json!({&key: map["data"][&key]});
+        take(scrubbed(&Kind::CONFIG_MAP, json!({"metadata": map["metadata"], "data": data})))?;
     }
     take(marker.to_json())?;
     let lacks = |(kind, why)| Reason::new("unreadable", format!("the snapshot lacks {kind}: {why}"));

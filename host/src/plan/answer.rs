@@ -31,7 +31,7 @@ pub struct Plan {
     pub nodes: Vec<NodeForecast>,
     /// What stops the drain.
     pub blockers: Vec<Blocker>,
-    /// What goes down, does not come back, or is lost.
+    /// What goes down, does not come back, or is lost, from the worst down.
     pub losses: Vec<Loss>,
     /// What happens until the drain ends or first sticks, in order.
     pub timeline: Vec<Moment>,
@@ -107,6 +107,15 @@ pub struct Blocker {
     pub objects: Vec<Subject>,
     /// What lies behind it, such as a replacement with nowhere to go.
     pub causes: Vec<Reason>,
+    /// Whether the drain would meet it only once what refuses a node up front is dealt with.
+    #[serde(rename = "behindRefusal")]
+    pub is_behind_refusal: bool,
+}
+
+impl Blocker {
+    pub(super) fn new(reason: Reason, objects: Vec<Subject>, causes: Vec<Reason>) -> Self {
+        Self { reason, objects, causes, is_behind_refusal: false }
+    }
 }
 
 /// A cost of the drain.
@@ -117,6 +126,9 @@ pub struct Loss {
     pub object: Subject,
     /// Its code is `loses-every-replica`, `not-replaced`, `stays-pending` or `local-data`.
     pub reason: Reason,
+    /// False for a workload that gets a Ready replica back.
+    #[serde(rename = "lasting")]
+    pub is_lasting: bool,
 }
 
 /// One entry of the timeline.

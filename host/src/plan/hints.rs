@@ -23,8 +23,8 @@ pub fn suggest_handover(losses: &mut [Loss], job: &Drain, policies: &Policies, s
         return;
     }
     let can_surge = |it: &Deployment| it.max_surge > 0 && !it.is_paused && !it.is_pinned && !it.shares_claims;
-    for Loss { object, reason } in losses.iter_mut().filter(|loss| loss.reason.code == "loses-every-replica")
-    {
+    let outages = losses.iter_mut().filter(|loss| loss.reason.code == "loses-every-replica");
+    for Loss { object, reason, .. } in outages {
         let kind = Kind::new(&object.api_version, &object.kind);
         let workload =
             snapshot.store.get(&kind, object.namespace.as_deref().unwrap_or_default(), &object.name);

@@ -10,6 +10,7 @@ pub(crate) mod feeds;
 mod hints;
 pub(crate) mod model;
 mod options;
+mod refusals;
 mod rehearsal;
 mod tracker;
 
@@ -24,7 +25,7 @@ pub use options::{Assumption, Options};
 use rehearsal::{Rehearsal, Setup};
 
 use crate::view::Kind;
-use crate::{Drain, DryRun, Error, Pick, Policies, Reason, Roll, Snapshot};
+use crate::{Drain, DryRun, Error, Pick, Policies, Reason, Roll, Snapshot, Subject};
 
 /// Where the scheduler's choices matter, a drain is rehearsed with other choices up to this many times, and
 /// less often the more pods it moves.
@@ -74,8 +75,17 @@ impl Policies {
     }
 }
 
+struct Judgement {
+    plan: Plan,
+    /// The doubts that keep it from telling.
+    decisive: Vec<Doubt>,
+    /// The pods for which a node was left untouched.
+    refused: Vec<Subject>,
+}
+
 fn forecast(setup: &Setup<'_>) -> Result<Plan, Error> {
-    let (mut plan, decisive) = judge(setup)?;
+    let Judgement { mut plan, decisive, refused } = judge(setup)?;
+    refusals::look_behind(setup, &mut plan, refused);
     if !setup.options.skips_if_assumed {
         plan.if_assumed = if_assumed(setup, decisive)?;
     }
@@ -88,15 +98,14 @@ fn if_assumed(setup: &Setup<'_>, mut decisive: Vec<Doubt>) -> Result<Option<IfAs
     while !decisive.is_empty() {
         options.assume.extend(decisive.into_iter().collect::<BTreeSet<_>>().into_iter().map(Assumption));
         let plan;
-        (plan, decisive) = judge(&Setup { options: &options, ..*setup })?;
+        Judgement { plan, decisive, .. } = judge(&Setup { options: &options, ..*setup })?;
         let assume = options.assume[setup.options.assume.len()..].to_vec();
         answer = Some(IfAssumed { assume, outlook: plan.outlook, duration: plan.duration });
     }
     Ok(answer)
 }
 
-/// The plan, and the doubts that keep it from telling.
-fn judge(setup: &Setup<'_>) -> Result<(Plan, Vec<Doubt>), Error> {
+fn judge(setup: &Setup<'_>) -> Result<Judgement, Error> {
     let Setup { job, policies, snapshot, .. } = *setup;
     let mut likely = setup.rehearse()?;
     if likely.tracker.is_empty() {
@@ -116,12 +125,14 @@ fn judge(setup: &Setup<'_>) -> Result<(Plan, Vec<Doubt>), Error> {
         (true, true) => Outlook::Finishes,
         (true, false) => Outlook::Sticks,
     };
-    let Rehearsal { mut model, tracker, .. } = likely;
-    let assumptions = [model.doubts.assumptions(), assumptions(snapshot)].concat();
+    let Rehearsal { mut model, mut tracker, .. } = likely;
+    let refused = std::mem::take(&mut tracker.refused);
+    let mut assumptions = [model.doubts.assumptions(), assumptions(snapshot)].concat();
+    assumptions.extend(model.webhook_assumption());
     let unknowns = std::mem::take(&mut model.doubts).into_unknowns(&decisive);
     let mut plan = tracker.into_plan(model, outlook);
     hints::suggest_handover(&mut plan.losses, job, policies, snapshot);
-    Ok((Plan { unknowns, assumptions, ..plan }, decisive))
+    Ok(Judgement { plan: Plan { unknowns, assumptions, ..plan }, decisive, refused })
 }
 
 /// The doubts that could make the drain end otherwise than it likely will.
@@ -152,7 +163,9 @@ fn decisive_doubts(setup: &Setup<'_>, likely: &mut Rehearsal<'_>) -> Result<Vec<
 fn assumptions(snapshot: &Snapshot) -> Vec<Reason> {
     let estimates =
         "times are estimates: pods start as fast as their workload's did, and use all their grace";
-    let mut assumptions = vec![Reason::new("estimates", estimates)];
+    let unseen =
+        "admission that the API server's own files configure cannot be seen, and is taken to let each pod go";
+    let mut assumptions = vec![Reason::new("estimates", estimates), Reason::new("admission-files", unseen)];
     if snapshot.marker.is_none() {
         if Kind::ADMISSION.iter().all(|kind| snapshot.store.all(kind).next().is_none()) {
             let message = "the files hold no webhooks, so the cluster is assumed to have none";

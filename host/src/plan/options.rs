@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::doubts::Doubt;
 use super::model::Alteration;
-use crate::Error;
+use crate::{Error, Subject};
 
 /// How a plan is made, beyond its job and its policies.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +17,8 @@ pub struct Options {
     pub assume: Vec<Assumption>,
     /// Made to the model before each rehearsal.
     pub(crate) alterations: Vec<Alteration>,
+    /// The pods that get the label [`SET_ASIDE`](super::model::SET_ASIDE) before each rehearsal.
+    pub(crate) set_aside: Vec<Subject>,
     /// Spares the rehearsals that [`Plan::if_assumed`](super::Plan::if_assumed) takes.
     pub(crate) skips_if_assumed: bool,
 }

@@ -97,6 +97,8 @@ impl<'a> Setup<'a> {
         };
         let mut model = Model::new(snapshot, job, start, Doubts::new(lean, &options.assume), seed);
         model.alter(&options.alterations);
+        model.set_aside(&options.set_aside);
+        model.install_webhook(policies.sandbox());
         Ok(Rehearsal {
             finishes: false,
             engine,
@@ -144,9 +146,8 @@ impl Rehearsal<'_> {
             }
         }
         if effects.writes.is_empty() && unread.is_empty() {
-            // The model would refuse again what it has refused, so `effects.retry` is no reason to wake.
             let wake = effects.wake.into_iter().chain(actor.as_ref().and_then(Actor::next_end)).min();
-            return self.wait(wake.filter(|wake| *wake <= self.horizon));
+            return self.wait(wake, effects.retry);
         }
         model.advance_to(model.now + LATENCY);
         for write in effects.writes {
@@ -169,9 +170,12 @@ impl Rehearsal<'_> {
         true
     }
 
-    fn wait(&mut self, wake: Option<Timestamp>) -> bool {
+    fn wait(&mut self, wake: Option<Timestamp>, retry: Option<Timestamp>) -> bool {
         let Self { engine, model, feeds, tracker, .. } = self;
         loop {
+            // Only the webhook may allow what it has refused, so nothing else makes a retry a reason to wake.
+            let retry = retry.zip(model.next_review()).map(|(retry, review)| retry.max(review));
+            let wake = wake.into_iter().chain(retry).min().filter(|wake| *wake <= self.horizon);
             let due = model.next_happening().filter(|time| *time <= wake.unwrap_or(self.horizon));
             let is_still = model.next_happening().is_none_or(|time| time > self.horizon)
                 && wake.is_none_or(|wake| wake > model.now + SETTLING_TIME);

@@ -56,6 +56,8 @@ pub struct Tracker {
     holds: BTreeMap<Holder, Hold>,
     blockers: Vec<Blocker>,
     warnings: Vec<Reason>,
+    /// The pods for which a node was left untouched.
+    pub refused: Vec<Subject>,
     /// When the job first stuck.
     stuck: Option<Duration>,
 }
@@ -145,6 +147,11 @@ impl Tracker {
             }
             _ => return,
         };
+        if state == NodeState::Blocked && !self.turns.contains_key(&name) {
+            let blocked = self.unfinished.values().filter(|each| each.status.state == State::Blocked);
+            let here = blocked.map(|each| &each.status.object).filter(|pod| pod.node.as_ref() == Some(&node));
+            self.refused.extend(here.map(|pod| model.original(pod.clone())));
+        }
         let began = self.turns.remove(&name).map_or(model.now, |turn| turn.began);
         if !ends {
             self.turns.insert(name, Turn { began, state });
@@ -179,7 +186,7 @@ impl Tracker {
             };
             if refusal.is_some() || queued.is_empty() {
                 let reason = refusal.map_or(unexplained, |place| self.warnings.remove(place));
-                self.blockers.push(Blocker { reason, objects: Vec::new(), causes: Vec::new() });
+                self.blockers.push(Blocker::new(reason, Vec::new(), Vec::new()));
             } else {
                 for NodeStatus { node, reason, .. } in &queued {
                     self.block(reason.as_ref().unwrap_or(&unexplained).clone(), Vec::new(), model.node(node));
@@ -194,7 +201,7 @@ impl Tracker {
     fn block(&mut self, reason: Reason, causes: Vec<Reason>, object: Option<Subject>) {
         match self.blockers.iter_mut().find(|blocker| blocker.reason == reason) {
             Some(blocker) => blocker.objects.extend(object),
-            None => self.blockers.push(Blocker { reason, objects: Vec::from_iter(object), causes }),
+            None => self.blockers.push(Blocker::new(reason, Vec::from_iter(object), causes)),
         }
     }
 

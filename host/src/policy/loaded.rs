@@ -11,7 +11,7 @@ use super::exports::Exports;
 use super::instance::{self, Host};
 use super::limits::Allowance;
 use super::question::{Call, Question};
-use super::{Author, Cost, Fault, Interface, PolicyError};
+use super::{Author, Cost, Fault, Interface, PolicyError, Sandbox};
 use crate::Job;
 use crate::wit::{self, metadata};
 
@@ -32,10 +32,16 @@ struct Loaded {
     component: InstancePre<Host>,
     metadata: metadata::GuestIndices,
     exports: Exports,
+    sandbox: Sandbox,
 }
 
 impl Policy {
-    pub(super) fn new(source: &str, digest: &str, component: InstancePre<Host>) -> Result<Self, PolicyError> {
+    pub(super) fn new(
+        sandbox: Sandbox,
+        source: &str,
+        digest: &str,
+        component: InstancePre<Host>,
+    ) -> Result<Self, PolicyError> {
         let fail = |fault| PolicyError::new(source, Some(digest), fault);
         let metadata = metadata::GuestIndices::new(&component).map_err(|_| fail(Fault::NotAPolicy))?;
         let exports =
@@ -49,7 +55,8 @@ impl Policy {
             return Err(fail(Fault::Nonsense("its name is empty".to_owned())));
         }
         let author = Author { name: description.name.clone(), digest: digest.into() };
-        let loaded = Loaded { source: source.to_owned(), description, author, component, metadata, exports };
+        let loaded =
+            Loaded { source: source.to_owned(), description, author, component, metadata, exports, sandbox };
         Ok(Self { loaded: Arc::new(loaded), settings: "{}".into() })
     }
 
@@ -114,6 +121,10 @@ impl Policy {
     /// `idle-nodes`, `peers=LABEL` or `read=KIND`.
     pub fn needs(&self, job: Job<'_>) -> Result<Vec<String>, PolicyError> {
         Ok(self.needs_for(&job.request(jiff::Timestamp::UNIX_EPOCH))?.names())
+    }
+
+    pub(super) fn sandbox(&self) -> &Sandbox {
+        &self.loaded.sandbox
     }
 
     pub(super) fn author(&self) -> &Author {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::{fmt, thread};
 
 use sha2::{Digest, Sha256};
+use wasmtime::Engine;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
-use wasmtime::Engine;
 
 use super::instance::{Host, TICK};
 use super::limits::{COMPONENT_BYTES, STACK_BYTES};
@@ -91,7 +91,7 @@ impl Sandbox {
         let digest = format!("sha256:{}", hex::encode(sum));
         let linked = self.compile(component, &sum).and_then(|component| self.link(&component));
         let linked = linked.map_err(|fault| PolicyError::new(label, Some(&digest), fault))?;
-        Policy::new(label, &digest, linked)
+        Policy::new(self.clone(), label, &digest, linked)
     }
 
     fn compile(&self, bytes: &[u8], digest: &[u8]) -> Result<Component, Fault> {

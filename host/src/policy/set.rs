@@ -77,6 +77,11 @@ impl Policies {
         std::iter::once(&self.base).chain(&self.added)
     }
 
+    /// The one that loaded the base.
+    pub(crate) fn sandbox(&self) -> &Sandbox {
+        self.base.sandbox()
+    }
+
     pub(crate) fn grants(&self) -> &[Grant] {
         &self.grants
     }

@@ -7,7 +7,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::installation::Installation;
 use super::reach::Reach;
+use super::sizes::{Sizes, Sizing};
 use crate::kubernetes::quantity::Resources;
 use crate::view::demands::{self, Demands, entries};
 use crate::view::marks::{Mark, Rolling};
@@ -30,6 +32,7 @@ const AUTOSCALERS: [&str; 2] = ["cluster-autoscaler", "karpenter"];
 #[derive(Clone, Debug, Default)]
 pub struct PodDetails {
     pub demands: Arc<Demands>,
+    pub sizing: Sizing,
     /// How long it took from being scheduled to being Ready.
     pub start_time: Option<Duration>,
     /// When its `Ready` condition last changed.
@@ -47,6 +50,7 @@ pub struct PodDetails {
 
 #[derive(Clone, Debug, Default)]
 pub struct ControllerDetails {
+    pub sizes: Arc<Sizes>,
     /// The node that its template names.
     pub node: Option<String>,
     /// A constraint in its template that the model does not follow.
@@ -81,6 +85,9 @@ pub struct Details {
     pub last_heartbeat: Option<Timestamp>,
     /// A node autoscaler that the cluster shows signs of.
     pub autoscaler: Option<&'static str>,
+    pub installation: Installation,
+    /// The extended resources that dynamic resource allocation is seen to serve.
+    dra_resources: HashSet<String>,
     demands: HashSet<Arc<Demands>>,
 }
 
@@ -91,6 +98,7 @@ impl Details {
         let meta = item.meta();
         let spec = &json["spec"];
         self.autoscaler = self.autoscaler.or_else(|| autoscaler(item));
+        self.installation.add(item, json);
         if let Some(pod) = item.pod() {
             let details = self.pod(pod, json)?;
             self.pods.insert(meta.uid.clone(), details);
@@ -105,6 +113,8 @@ impl Details {
             let limits =
                 entries(&spec["drivers"]).filter_map(|driver| driver["allocatable"]["count"].as_u64());
             self.volume_limits.extend(limits.min().map(|limit| (meta.name.clone(), limit as usize)));
+        } else if kind.name == "DeviceClass" {
+            self.dra_resources.extend(spec["extendedResourceName"].as_str().map(str::to_owned));
         } else if kind == Kind::VOLUME {
             self.reaches.extend(Reach::read(meta, spec)?.map(|reach| (meta.name.clone(), reach)));
         } else if spec["template"].is_object() || kind == Kind::STATEFUL_SET || kind == Kind::JOB {
@@ -113,11 +123,19 @@ impl Details {
         Ok(())
     }
 
+    /// Whether dynamic resource allocation serves it on the nodes that do not offer it themselves.
+    pub fn is_served_by_dra(&self, resource: &str) -> bool {
+        self.dra_resources.contains(resource) || resource.starts_with("deviceclass.resource.kubernetes.io/")
+    }
+
     fn pod(&mut self, pod: &Pod, json: &Value) -> serde_json::Result<PodDetails> {
         let (spec, status) = (&json["spec"], &json["status"]);
         let demands = Demands::read(spec)?;
         let demands = self.demands.get(&demands).cloned().unwrap_or_else(|| Arc::new(demands));
         self.demands.insert(demands.clone());
+
+        let served = entries(&status["extendedResourceClaimStatus"]["requestMappings"]);
+        self.dra_resources.extend(served.filter_map(|it| it["resourceName"].as_str()).map(str::to_owned));
 
         let scheduled = condition(json, "PodScheduled");
         let since = part::<Option<Timestamp>>(&scheduled["lastTransitionTime"])?;
@@ -138,6 +156,7 @@ impl Details {
         let ephemeral = entries(&spec["volumes"]).filter(|volume| volume["ephemeral"].is_object());
         Ok(PodDetails {
             demands,
+            sizing: Sizing::read(&pod.meta, spec),
             start_time: start_time.map(Duration::from_millis).filter(|time| *time <= LONGEST_START),
             cannot_start: containers().any(cannot_start),
             last_restart: restarts
@@ -170,6 +189,7 @@ fn controller(json: &Value) -> ControllerDetails {
     let retries_per_index = spec["backoffLimitPerIndex"].as_u64();
     let default_limit = if retries_per_index.is_some() { u64::MAX } else { DEFAULT_BACKOFF_LIMIT };
     ControllerDetails {
+        sizes: Arc::new(Sizes::read(template)),
         node: template["nodeName"].as_str().filter(|name| !name.is_empty()).map(str::to_owned),
         unmodelled: demands::unmodelled(template).or_else(|| {
             let failure = condition(json, "ReplicaFailure");

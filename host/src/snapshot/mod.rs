@@ -1,8 +1,10 @@
 //! Objects that stand in for a cluster.
 
 pub(crate) mod details;
+pub(crate) mod installation;
 pub(crate) mod marker;
 pub(crate) mod reach;
+pub(crate) mod sizes;
 
 use details::Details;
 use jiff::Timestamp;
@@ -75,7 +77,7 @@ impl Snapshot {
         if known.contains_key(text("uid")) && namesake().is_none_or(|pod| pod.meta().uid != text("uid")) {
             return Err(unreadable("another pod has the same UID".to_owned()));
         }
-        let keeps_json = self.with_json.as_ref().is_none_or(|kinds| kinds.contains(&kind));
+        let keeps_json = self.keeps_json(&kind);
         let item = Item::from_json(&kind, &object)
             .map(|item| if keeps_json { item.with_json(&object) } else { item })
             .and_then(|item| self.details.add(&item, &object).map(|()| item));
@@ -93,6 +95,10 @@ impl Snapshot {
         let is_meant =
             |kind: &&Kind| ["", "s", "es"].iter().any(|plural| name == kind.name.to_lowercase() + plural);
         self.store.kinds().find(is_meant).cloned()
+    }
+
+    pub(crate) fn keeps_json(&self, kind: &Kind) -> bool {
+        self.with_json.as_ref().is_none_or(|kinds| kinds.contains(kind))
     }
 
     /// Whether an object of this kind could exist although it is not here.

@@ -12,7 +12,7 @@ use crate::wit::Meta;
 
 /// The parts of a pod's spec that the scheduler filters nodes by, beyond its tolerations and claims. The
 /// pods of a workload share one.
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Demands {
     pub requests: Resources,
     pub ports: Vec<Port>,
@@ -81,7 +81,7 @@ impl NodeSelector {
 }
 
 /// A required term of pod affinity or anti-affinity.
-#[derive(Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Affinity {
     pub topology_key: String,
@@ -91,7 +91,7 @@ pub struct Affinity {
     pub namespace_selector: Option<Selector>,
 }
 
-#[derive(Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spread {
     pub topology_key: String,
@@ -117,6 +117,9 @@ const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 /// Volumes that two pods of a node may not share, or that count against a limit of their own.
 const EXCLUSIVE_DISKS: [&str; 6] =
     ["awsElasticBlockStore", "azureDisk", "cinder", "gcePersistentDisk", "iscsi", "rbd"];
+
+/// How a pod names the group that it is scheduled with: in Kubernetes 1.35, and later.
+const GANGS: [&str; 2] = ["workloadRef", "schedulingGroup"];
 
 pub fn entries(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
@@ -165,15 +168,25 @@ pub fn unmodelled(spec: &Value) -> Option<String> {
     let disks = EXCLUSIVE_DISKS.into_iter();
     (lists.filter(|list| entries(&spec[list]).next().is_some()))
         .chain(disks.filter(|disk| entries(&spec["volumes"]).any(|volume| volume[disk].is_object())))
+        .chain(GANGS.iter().any(|field| spec[field].is_object()).then_some("gang scheduling"))
+        .chain(needs_declared_features(spec).then_some("the features that a node must declare"))
         .map(str::to_owned)
         .next()
+}
+
+/// Whether the scheduler holds the pod against each node's `declaredFeatures`.
+fn needs_declared_features(spec: &Value) -> bool {
+    let containers = entries(&spec["containers"]).chain(entries(&spec["initContainers"]));
+    let mut rules = containers.flat_map(|container| entries(&container["restartPolicyRules"]));
+    (spec["hostNetwork"] == true && spec["hostUsers"] == false)
+        || rules.any(|rule| rule["action"] == "RestartAllContainers")
 }
 
 fn is_sidecar(container: &Value) -> bool {
     container["restartPolicy"] == "Always"
 }
 
-fn requests(spec: &Value) -> Result<Resources, String> {
+pub fn requests(spec: &Value) -> Result<Resources, String> {
     peak(spec, "requests")
 }
 
@@ -182,17 +195,18 @@ pub fn limits(spec: &Value) -> Result<Resources, String> {
     peak(spec, "limits")
 }
 
+/// What a container has under `field`. The server fills a missing request in from the limit.
+pub fn stated(container: &Value, field: &str) -> Result<Resources, String> {
+    let mut amounts = Resources::read(&container["resources"]["limits"])?;
+    amounts.0.extend(Resources::read(&container["resources"][field])?.0);
+    Ok(amounts)
+}
+
 /// The most that the pod has under `field` at any stage: while each init container runs, and afterwards.
 fn peak(spec: &Value, field: &str) -> Result<Resources, String> {
-    let own = |holder: &Value| {
-        // The server fills a missing request in from the limit.
-        let mut amounts = Resources::read(&holder["resources"]["limits"])?;
-        amounts.0.extend(Resources::read(&holder["resources"][field])?.0);
-        Ok::<_, String>(amounts)
-    };
     let (mut running, mut peak) = (Resources::default(), Resources::default());
     for container in entries(&spec["initContainers"]) {
-        let mut stage = own(container)?;
+        let mut stage = stated(container, field)?;
         stage.merge(&running, i64::saturating_add);
         peak.merge(&stage, i64::max);
         if is_sidecar(container) {
@@ -200,7 +214,7 @@ fn peak(spec: &Value, field: &str) -> Result<Resources, String> {
         }
     }
     for container in entries(&spec["containers"]) {
-        running.merge(&own(container)?, i64::saturating_add);
+        running.merge(&stated(container, field)?, i64::saturating_add);
     }
     peak.merge(&running, i64::max);
     peak.0.extend(Resources::read(&spec["resources"][field])?.0);

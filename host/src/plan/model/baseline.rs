@@ -1,12 +1,14 @@
 //! What all rehearsals of a snapshot start from. It is worked out once, so that each costs only what it touches.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use super::gaps;
 use super::seating::Seating;
+use super::webhook::Installed;
 use crate::Snapshot;
-use crate::view::{Budget, Kind, Pod, Store};
+use crate::snapshot::details::PodDetails;
+use crate::view::{Budget, Kind, Pod, Store, Stored};
 
 pub struct Baseline {
     /// The snapshot's objects, and those that stand in for what it lacks.
@@ -18,6 +20,10 @@ pub struct Baseline {
     pub(super) leaving: Vec<Arc<Pod>>,
     /// In files that may not hold every pod: a budget that counts more than they do.
     pub(super) short_budget: Option<Arc<Budget>>,
+    /// By the UID of a pod whose replacement has another size: the details of that replacement.
+    pub(super) resized: HashMap<String, PodDetails>,
+    /// Bailiff's own, or why it cannot be played, once a rehearsal has needed it.
+    pub(super) webhook: OnceLock<Result<Installed, String>>,
 }
 
 impl Baseline {
@@ -35,8 +41,19 @@ impl Baseline {
             seating: Seating::new(snapshot),
             leaving: leaving.filter_map(|pod| pod.pod().cloned()).collect(),
             short_budget: gaps::short_budget(snapshot),
+            resized: snapshot.store.stored(&Kind::POD).filter_map(|pod| resized(snapshot, pod)).collect(),
+            webhook: OnceLock::new(),
         }
     }
+}
+
+fn resized(snapshot: &Snapshot, pod: &Stored) -> Option<(String, PodDetails)> {
+    let template = &snapshot.details.controllers.get(pod.common_meta().controller_uid()?)?.sizes;
+    let own = snapshot.details.pods.get(pod.uid())?;
+    let requests = template.of_replacement(&own.sizing, &own.demands.requests)?;
+    let mut details = own.clone();
+    Arc::make_mut(&mut details.demands).requests = requests;
+    Some((pod.uid().to_owned(), details))
 }
 
 /// A snapshot's baseline, once a rehearsal has needed it.

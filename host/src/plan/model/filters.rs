@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Model;
 use super::site::Site;
+use crate::snapshot::details::Details;
 use crate::snapshot::reach::Reach;
 use crate::view::demands::{Affinity, Demands, Spread};
 use crate::view::{Item, Kind, Pod};
@@ -57,6 +58,7 @@ type Domain<'a> = (&'a str, &'a str);
 pub struct Filters<'a> {
     pod: &'a Pod,
     demands: &'a Demands,
+    details: &'a Details,
     volumes: Vec<&'a Reach>,
     /// Where pods are that it must be near. None if anywhere will do.
     attracting: Option<HashSet<Domain<'a>>>,
@@ -135,6 +137,7 @@ impl<'a> Filters<'a> {
         Self {
             pod,
             demands,
+            details: &model.snapshot.details,
             volumes: model.volume_reaches(pod),
             attracting,
             repelling,
@@ -192,7 +195,8 @@ impl<'a> Filters<'a> {
         check_node(self.pod, demands, node)?;
         require(self.volumes.iter().all(|volume| volume.includes(&node.meta)), Misfit::AwayFromVolume)?;
         for (name, amount) in &demands.requests.0 {
-            require(site.free(name).is_none_or(|free| *amount <= free), Misfit::Lacks(name))?;
+            let has_room = site.free(name).is_none_or(|free| *amount <= free);
+            require(has_room || site.leaves_to_dra(name, self.details), Misfit::Lacks(name))?;
         }
         let is_taken = |port| site.ports.iter().any(|taken| taken.clashes_with(port));
         require(!demands.ports.iter().any(is_taken), Misfit::PortTaken)?;

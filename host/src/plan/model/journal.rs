@@ -68,7 +68,11 @@ impl Model<'_> {
     }
 
     fn lose(&mut self, pod: &Pod, reason: Reason) {
-        self.journal.losses.push(Loss { object: self.original(Subject::of_pod(pod)), reason });
+        self.journal.losses.push(self.loss_of(pod, reason));
+    }
+
+    fn loss_of(&self, pod: &Pod, reason: Reason) -> Loss {
+        Loss { object: self.original(Subject::of_pod(pod)), reason, is_lasting: true }
     }
 
     pub(super) fn journal_unreplaced(&mut self, pod: &Pod, why: &str) {
@@ -127,17 +131,16 @@ impl Model<'_> {
             };
             let reason = Reason::new("loses-every-replica", message);
             let reason = if since.is_none() { reason.remedy(remedy) } else { reason };
-            Loss { object: Subject::of_item(workload), reason }
+            Loss { object: Subject::of_item(workload), reason, is_lasting: since.is_some() }
         });
         let pending = self.scheduler.pending.iter().filter(|pod| self.newcomers.contains_key(&pod.meta.uid));
-        let pending = pending
-            .map(|pod| Loss { object: self.original(Subject::of_pod(pod)), reason: self.why_pending(pod) });
+        let pending = pending.map(|pod| self.loss_of(pod, self.why_pending(pod)));
         let mut losses: Vec<_> = outages.chain(pending).collect();
         for pod in self.unfilled().cloned().collect::<Vec<_>>() {
             self.journal_unreplaced(&pod, "its StatefulSet waits for an earlier pod that will not be Ready");
         }
-        self.journal.losses.sort_by_key(|loss| loss.reason.code == "local-data");
         losses.append(&mut self.journal.losses);
+        losses.sort_by_key(|loss| (loss.reason.code == "local-data", !loss.is_lasting));
         (self.journal.timeline, losses)
     }
 }

@@ -1,6 +1,8 @@
 //! A model of the cluster: its API server, controllers, scheduler and kubelets, each in a file of its own.
 
+mod admission;
 mod alterations;
+mod aside;
 mod baseline;
 mod budgets;
 mod causes;
@@ -24,12 +26,14 @@ pub mod server;
 mod site;
 mod surplus;
 mod volumes;
+mod webhook;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 pub use alterations::Alteration;
+pub use aside::SET_ASIDE;
 use baseline::Baseline;
 pub use baseline::LazyBaseline;
 use budgets::Unseen;
@@ -41,6 +45,7 @@ pub use lags::Lags;
 use machines::Retired;
 pub use room::{ROLL_INSTEAD, Unplaced};
 use scheduler::Scheduler;
+use webhook::Webhook;
 
 use super::doubts::{Doubt, Doubts};
 use crate::snapshot::details::PodDetails;
@@ -103,6 +108,7 @@ pub struct Model<'a> {
     /// The names of the nodes that the model has made, each with that of the one that it replaces.
     predecessors: HashMap<String, String>,
     scheduler: Scheduler<'a>,
+    webhook: Webhook<'a>,
     journal: Journal,
 }
 
@@ -136,6 +142,7 @@ impl<'a> Model<'a> {
             precedents: HashMap::new(),
             predecessors: HashMap::new(),
             scheduler: Scheduler::new(&baseline.seating, seed),
+            webhook: Webhook::default(),
             journal: Journal::new(start),
         };
         model.concerned = model.concerned_pods();
@@ -206,8 +213,14 @@ impl<'a> Model<'a> {
 
     /// Lets what is under way at the end of the drain run its course.
     pub fn settle(&mut self, unfinished: &[&crate::Status]) {
-        while let Some(time) = self.next_happening() {
-            self.advance_to(time);
+        loop {
+            while let Some(time) = self.next_happening() {
+                self.advance_to(time);
+            }
+            // A pod for which an autoscaler is assumed to add a node does not stay Pending.
+            if !self.try_luck(&[]) {
+                break;
+            }
         }
         self.note_chances(unfinished);
     }
@@ -234,8 +247,10 @@ impl<'a> Model<'a> {
     fn details(&self, pod: &Pod) -> &'a PodDetails {
         /// The pod of an action takes after none, and is given its node without the scheduler.
         static OF_AN_ACTION: LazyLock<PodDetails> = LazyLock::new(PodDetails::default);
-        let pattern = self.newcomers.get(&pod.meta.uid).map_or(pod, |newcomer| &newcomer.pattern);
-        self.snapshot.details.pods.get(&pattern.meta.uid).unwrap_or_else(|| LazyLock::force(&OF_AN_ACTION))
+        let pattern = self.newcomers.get(&pod.meta.uid).map(|newcomer| &newcomer.pattern.meta.uid);
+        let resized = pattern.and_then(|uid| self.baseline.resized.get(uid));
+        let found = resized.or_else(|| self.snapshot.details.pods.get(pattern.unwrap_or(&pod.meta.uid)));
+        found.unwrap_or_else(|| LazyLock::force(&OF_AN_ACTION))
     }
 
     /// The controllers above the object, nearest first. References can form a cycle.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::machines::is_action;
 use super::server::{Reply, Served, Step, accepted, changed};
-use super::{Doubt, Happening, Model};
+use super::{Happening, Model};
 use crate::Reason;
 use crate::engine::write::{Outcome, Refusal, Removal, Reservation};
 use crate::kubernetes::budget::Charge;
@@ -50,7 +50,7 @@ impl Model<'_> {
     pub(super) fn evict(&mut self, removal: &Removal) -> Served {
         self.confirm_node_lost(removal)?;
         let pod = self.stored_pod(&removal.target, pin(removal, &removal.target.version))?;
-        self.admit(&pod, &Route::Api)?;
+        self.admit(&pod, &Route::Api, removal.grace)?;
         let payer = self.budget_to_spend(&pod)?;
         self.journal_removal(Action::Evict, &pod, removal.grace);
         if let Some(budget) = payer {
@@ -193,7 +193,7 @@ impl Model<'_> {
         let pod = self.stored_pod(&removal.target, pin(removal, version))?;
         // The pod of an action is the roll's own, and no one's loss.
         if !is_action(&pod) {
-            self.admit(&pod, route)?;
+            self.admit(&pod, route, removal.grace)?;
             let action = if *route == Route::Direct { Action::Evict } else { Action::Delete };
             self.journal_removal(action, &pod, removal.grace);
         }
@@ -209,34 +209,6 @@ impl Model<'_> {
             }
             _ => Ok(()),
         }
-    }
-
-    fn admit(&mut self, pod: &Pod, route: &Route) -> Result<(), Outcome> {
-        let refusing =
-            self.hooks(pod, route).into_iter().find(|hook| !self.likely(Doubt::EvictionWebhook, hook, pod));
-        refusing.map_or(Ok(()), |hook| Err(refused(Refusal::Admission, "webhook", hook)))
-    }
-
-    /// A sentence for each webhook or admission policy that may have a say in the pod's going by this route.
-    pub(super) fn hooks(&self, pod: &Pod, route: &Route) -> Vec<String> {
-        let is_eviction = *route == Route::Api;
-        let what = if is_eviction { "evictions" } else { "deletes" };
-        let namespace = self.store.get(&Kind::NAMESPACE, "", &pod.meta.namespace).map(Item::meta);
-        let namespace = namespace.filter(|namespace| !self.baseline.stand_ins.contains(&namespace.uid));
-        let mut sentences = Vec::new();
-        for kind in &Kind::ADMISSION {
-            let hooks = self
-                .store
-                .all(kind)
-                .flat_map(Item::hooks)
-                .filter(|hook| if is_eviction { hook.takes_evictions } else { hook.takes_deletes });
-            let hooks =
-                hooks.filter(|hook| namespace.is_none_or(|namespace| hook.namespaces.matches(namespace)));
-            sentences.extend(hooks.map(|hook| format!("{} ({}) has a say in {what}", hook.name, kind.name)));
-            let unread = self.snapshot.why_unreadable(kind);
-            sentences.extend(unread.map(|why| format!("a {} may have a say in {what}: {why}", kind.name)));
-        }
-        sentences
     }
 }
 

@@ -265,7 +265,10 @@ impl Model<'_> {
         let is_over_limit =
             |own: usize| own > 0 && site.volume_limit.is_some_and(|limit| site.claims + own > limit);
         let is_suspect = pod.meta.controller_uid().is_some_and(|uid| self.scheduler.suspects.contains(uid));
+        let needs_devices =
+            details.demands.requests.0.keys().any(|name| site.leaves_to_dra(name, &self.snapshot.details));
         for (applies, what) in [
+            (needs_devices, "extended resources that dynamic resource allocation serves"),
             (site.allocatable.is_none(), "nodes that do not say what they have room for"),
             (is_over_limit(pod.claims().count()), "the limits on volumes for each node"),
             (is_suspect, "whatever keeps other pods of the workload Pending"),

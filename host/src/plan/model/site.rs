@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::kubernetes::quantity::Resources;
+use crate::snapshot::details::Details;
 use crate::view::demands::{Demands, Port};
 use crate::view::{Node, Pod};
 
@@ -52,6 +53,11 @@ impl Site {
 
     pub fn free(&self, resource: &str) -> Option<i64> {
         Some(self.allocatable.as_ref()?.of(resource).saturating_sub(self.requested.of(resource)))
+    }
+
+    /// Whether devices, which the model does not count, decide if it has room for this resource.
+    pub fn leaves_to_dra(&self, resource: &str, details: &Details) -> bool {
+        details.is_served_by_dra(resource) && self.allocatable.as_ref().is_some_and(|it| it.of(resource) == 0)
     }
 
     /// The default profile's preference for empty nodes, and for even use of processor and memory.

@@ -1,6 +1,7 @@
 //! The commands.
 
 mod delete;
+mod fail_on;
 mod flags;
 mod follow;
 mod maintenance;
@@ -11,6 +12,8 @@ mod policy;
 mod roll;
 mod serve;
 mod status;
+
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use bailiff_host::{Policies, Recorder};
@@ -70,12 +73,16 @@ impl Command {
         };
         let (run, dry_run) = match self {
             Self::Drain(drain) => {
-                let (job, (connected, policies)) =
-                    (drain.job()?, prepare(&drain.policies.expanded(), &drain.record).await?);
-                (
-                    connected.cluster.page_size(drain.manner.chunk_size).drain(job, &policies),
-                    drain.nodes.dry_run,
-                )
+                let (job, policies) = (drain.job()?, drain.policies.expanded().load().await?);
+                let cluster = connection.connect().await?.cluster.page_size(drain.manner.chunk_size);
+                let plan =
+                    cluster.plan_with(job.clone(), &policies, SystemTime::now(), drain.fail_on.options());
+                if let Some(exit) = drain.fail_on.refusal(format, plan).await? {
+                    return Ok(exit);
+                }
+                recorder = drain.record.open()?;
+                let policies = recorder.iter().cloned().fold(policies, Policies::recorded_by);
+                (cluster.drain(job, &policies), drain.nodes.dry_run)
             }
             Self::Cordon(cordon) => {
                 (connection.connect().await?.cluster.cordon(cordon.job()), cordon.nodes.dry_run)

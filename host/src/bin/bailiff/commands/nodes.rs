@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use bailiff_host::Pick;
 
+use super::fail_on::FailOn;
 use super::flags::{self, DryRun, Record, Via};
 use crate::policies::EvictionPolicyFlags;
 use crate::{Usage, values};
@@ -40,6 +41,8 @@ pub struct Drain {
     /// Also wait until the replacements of each node's pods are Ready
     #[arg(long)]
     wait_ready: bool,
+    #[command(flatten)]
+    pub fail_on: FailOn,
     #[command(flatten)]
     ending: Ending,
     #[command(flatten)]

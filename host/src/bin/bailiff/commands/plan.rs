@@ -17,7 +17,7 @@ use crate::output::{self, Format};
 const NAMED_FILES: usize = 5;
 
 #[derive(clap::Args)]
-#[command(after_help = "Exit status: 0 finishes, 1 error, 2 usage, 3 sticks, 5 cannot tell.")]
+#[command(after_help = "Exit status: 0 finishes, 1 error, 2 usage, 3 sticks or --fail-on, 5 cannot tell.")]
 #[command(mut_arg("dry_run", |arg| arg.hide(true)))]
 pub struct Plan {
     /// Read the cluster from this file or folder, or with - from standard input (repeatable)
@@ -37,28 +37,33 @@ impl Plan {
         let recorder = self.drain.record.open()?;
         let policies = recorder.iter().cloned().fold(policies, Policies::recorded_by);
         let start = self.at.map_or_else(SystemTime::now, SystemTime::from);
+        let options = self.drain.fail_on.options();
         let plan = if self.filename.is_empty() {
             let cluster = connection.connect().await?.cluster.page_size(self.drain.manner.chunk_size);
-            cluster.plan(job, &policies, start).await?
+            cluster.plan_with(job, &policies, start, options).await?
         } else {
             let mut snapshot = bailiff_host::Snapshot::only_for(Job::Drain(&job), &policies)?;
-            let files_with_strays = self.read_files(&mut snapshot)?;
-            let mut plan = policies.plan(&job, &snapshot, start).map_err(|error| match error {
-                Error::NotFound(what) => Error::NotFound(format!("among the files, {what}")),
-                error => error,
-            })?;
+            let files_with_strays = self.read_files(&mut snapshot, connection.namespace.as_deref())?;
+            let mut plan =
+                policies.plan_with(&job, &snapshot, start, &options).map_err(|error| match error {
+                    Error::NotFound(what) => Error::NotFound(format!("among the files, {what}")),
+                    error => error,
+                })?;
             if !files_with_strays.is_empty() {
                 plan.warnings.insert(0, passed_over(&files_with_strays));
             }
             plan
         };
         recorder.iter().try_for_each(Recorder::check).context("the recording is incomplete")?;
-        output::plan::show(format, &plan);
-        Ok(plan.outlook.into())
+        Ok(self.drain.fail_on.show(format, &plan))
     }
 
-    /// Returns the files in which something was passed over.
-    fn read_files(&self, snapshot: &mut bailiff_host::Snapshot) -> Result<Vec<PathBuf>> {
+    /// `namespace` is for the objects that name none. Returns the files in which something was passed over.
+    fn read_files(
+        &self,
+        snapshot: &mut bailiff_host::Snapshot,
+        namespace: Option<&str>,
+    ) -> Result<Vec<PathBuf>> {
         let (mut objects, mut files_with_strays) = (0, Vec::new());
         for path in &self.filename {
             let strays = if path.is_dir() { Strays::PassedOver } else { Strays::Refused };
@@ -74,7 +79,7 @@ impl Plan {
                         (_, Err(_)) => has_nameless = true,
                         (_, Ok(())) => {
                             objects += 1;
-                            snapshot.add(manifest.0)?;
+                            snapshot.add(placed(manifest.0, namespace))?;
                         }
                     }
                     Ok(())
@@ -89,6 +94,16 @@ impl Plan {
         ensure!(objects > 0, "there are no objects in {}", listed(&self.filename));
         Ok(files_with_strays)
     }
+}
+
+/// A snapshot takes the namespace off again where a kind has none.
+fn placed(mut object: serde_json::Value, namespace: Option<&str>) -> serde_json::Value {
+    if let Some(namespace) = namespace
+        && object["metadata"]["namespace"].as_str().is_none_or(str::is_empty)
+    {
+        object["metadata"]["namespace"] = namespace.into();
+    }
+    object
 }
 
 fn passed_over(files: &[PathBuf]) -> Reason {

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, ensure};
 use bailiff_host::{AbortRoll, Actions, Cluster, DryRun, NodeCount, Policies, Proof, Recorder};
 
+use super::fail_on::FailOn;
 use super::flags::Record;
 use super::follow::follow;
 use super::maintenance::{HEADING, MaintenanceFlags};
@@ -56,6 +57,8 @@ pub struct Roll {
     #[command(flatten)]
     manner: Manner,
     #[command(flatten)]
+    fail_on: FailOn,
+    #[command(flatten)]
     ending: Ending,
     #[command(flatten)]
     pub policies: EvictionPolicyFlags,
@@ -76,15 +79,23 @@ impl Roll {
         }
         let policies = self.policies.expanded().load().await?;
         let cluster = self.connect(connection).await?;
+        let is_real = self.nodes.dry_run.mode() == DryRun::None;
+        if is_real {
+            let plan =
+                cluster.plan_roll_with(job.clone(), &policies, SystemTime::now(), self.fail_on.options());
+            if let Some(exit) = self.fail_on.refusal(format, plan).await? {
+                return Ok(exit);
+            }
+        }
         let recorder = self.record.open()?;
         let policies = recorder.iter().cloned().fold(policies, Policies::recorded_by);
 
-        let exit = if self.nodes.dry_run.mode() == DryRun::None {
+        let exit = if is_real {
             self.carry_out(&cluster, job, &policies, format).await?
         } else {
-            let plan = cluster.plan_roll(job, &policies, SystemTime::now()).await?;
-            output::plan::show(format, &plan);
-            plan.outlook.into()
+            let plan =
+                cluster.plan_roll_with(job, &policies, SystemTime::now(), self.fail_on.options()).await?;
+            self.fail_on.show(format, &plan)
         };
         recorder
             .iter()

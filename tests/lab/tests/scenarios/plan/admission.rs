@@ -46,3 +46,29 @@ async fn a_hook_on_deletes_has_a_say_only_where_the_drain_deletes_pods_itself() 
     }
     with_webhook("DELETE", "services").plan("a --disable-eviction").await.assert_verdict(FINISHES);
 }
+
+#[tokio::test]
+async fn a_plan_says_what_it_would_be_if_a_webhook_were_assumed_to_agree() {
+    let open = with_webhook("CREATE", "pods/eviction");
+    let closed = open.clone().protected(budget("web").min_available(2));
+    for (sketch, verdict, course) in [(open, FINISHES, "finishes"), (closed, STICKS, "sticks")] {
+        let doubtful = sketch.plan("a").await;
+        let if_assumed = &doubtful.assert_hangs_on("eviction-webhook")["ifAssumed"];
+        assert_eq!(if_assumed["assume"], json!(["eviction-webhook"]));
+        assert_eq!(if_assumed["verdict"], verdict);
+        sketch.plan_as_text("a").await.assert_says(&format!("With --assume eviction-webhook, it {course}"));
+
+        let args = "a --assume eviction-webhook";
+        let assumed = sketch.plan(args).await;
+        assumed
+            .assert_verdict(verdict)
+            .assert_no("unknowns")
+            .assert_mentions("assumptions", "guard.example.com");
+        sketch.plan_as_text(args).await.assert_says("That rests on --assume eviction-webhook.");
+    }
+}
+
+#[tokio::test]
+async fn a_plan_says_that_admission_in_the_servers_files_cannot_be_seen() {
+    Sketch::guarded(|web| web).plan("a").await.assert_mentions("assumptions", "admission-files");
+}

@@ -237,3 +237,12 @@ async fn a_plan_refuses_files_that_are_too_large_or_would_grow_so() {
     desk.write("aliases.yaml", aliases);
     assert_refused(&desk, "aliases.yaml", "aliases.yaml:").await;
 }
+
+#[tokio::test]
+async fn objects_that_name_no_namespace_are_in_that_of_the_flag() {
+    let unplaced = |object: &mut Value| object["metadata"]["namespace"] = Value::Null;
+    let closed = Sketch::guarded(|web| web).protected(budget("web").min_available(2));
+    let sketch = closed.changing("PodDisruptionBudget", "web", unplaced);
+    sketch.plan("a").await.assert_verdict(STICKS);
+    sketch.plan("a -n shop").await.assert_verdict(FINISHES);
+}

@@ -1,24 +1,28 @@
 //! `bailiff plan`, `bailiff snapshot` and the other forecasts.
 //!
-//! `random` holds plans against real drains, and `live`, `rolls`, `room` and `sources` read a real cluster.
-//! The rest need none: each plans from a [`Sketch`].
+//! `random` holds plans against real drains, and `fail_on`, `live`, `rolls`, `room`, `sources` and `webhook` read a
+//! real cluster. The rest need none: each plans from a [`Sketch`].
 
 mod admission;
 mod answer;
+mod fail_on;
 mod files;
 mod live;
 mod losses;
 mod partial;
 mod random;
+mod refusals;
 mod rolls;
 mod room;
 mod scheduling;
+mod sizes;
 mod sketch;
 mod sources;
 mod text;
 mod timeline;
 mod unknowns;
 mod volumes;
+mod webhook;
 
 use bailiff_lab::*;
 

@@ -64,3 +64,21 @@ async fn control_characters_in_a_files_names_stay_text() {
     assert!(!json.stdout.contains(is_unsafe), "{:?}", json.stdout);
     assert!(Plan::of_files(&json).blocked_pods().contains(name), "{:?}", json.stdout);
 }
+
+#[tokio::test]
+async fn a_plans_text_leads_with_the_worst_that_happens() {
+    let with_spare = Sketch::of_nodes(&["a", "b"]).running(deployment("api", 1), &["a"]);
+    let stranded = deployment("web", 2).selecting_nodes("pool", "web");
+    let pool = |name: &str| with_room(node(name).label("pool", "web"), json!({"pods": "1"}));
+    let for_good = with_spare.clone().running(stranded.clone(), &["a", "a"]);
+    let halved = with_spare.clone().with(pool("c")).running(stranded, &["a", "c"]);
+    for (sketch, lead) in [
+        (with_spare, "Goes down: Deployment default/api has no Ready replica for about"),
+        (for_good, "Goes down: Deployment default/web loses every Ready replica, and gets none back"),
+        (halved, "Stays Pending: the replacement of pod default/web-0"),
+    ] {
+        let ran = sketch.plan_as_text("a").await;
+        ran.assert_code(0).assert_says("The drain finishes in about");
+        assert!(ran.stdout.starts_with(lead), "expected {lead:?} at the start of\n{}", ran.stdout);
+    }
+}

@@ -1,11 +1,10 @@
 //! A plan, for a person to read.
 
+mod headline;
 mod page;
 
-use std::collections::BTreeMap;
-
-use bailiff_host::plan::{Action, Blocker, Outlook, Plan, Unknown};
-use bailiff_host::{NodeState, Reason, Subject};
+use bailiff_host::plan::{Blocker, Outlook, Plan, Unknown};
+use bailiff_host::{Reason, Subject};
 use console::Style;
 pub(super) use page::{Page, count};
 
@@ -15,14 +14,29 @@ use super::{Format, clock, print, print_json, timeline};
 /// How many objects, and how many causes, an entry names.
 const NAMES: usize = 3;
 
-pub fn show(format: Format, plan: &Plan) {
+/// Each assumption qualifies the verdict, so more of them are shown than of other lists.
+const ASSUMPTIONS: usize = 10;
+
+/// The code of each kind of loss, and its title.
+const LOSSES: [(&str, &str); 4] = [
+    ("loses-every-replica", "Goes down"),
+    ("stays-pending", "Stays Pending"),
+    ("not-replaced", "Does not come back"),
+    ("local-data", "Data that is lost"),
+];
+
+/// `failure` is why the plan does not pass `--fail-on`.
+pub fn show(format: Format, plan: &Plan, failure: Option<&Reason>) {
     if format == Format::Json {
         let mut line = serde_json::json!(plan);
         line["event"] = "plan".into();
+        if let Some(failure) = failure {
+            line["failure"] = serde_json::json!(failure);
+        }
         return print_json(line);
     }
     let page = Page::new();
-    page.verdict(plan);
+    headline::show(&page, plan);
     if plan.until.is_some() {
         page.order(plan);
     }
@@ -30,27 +44,23 @@ pub fn show(format: Format, plan: &Plan) {
     let (decisive, other): (Vec<_>, Vec<_>) = plan.unknowns.iter().partition(|unknown| unknown.is_decisive);
     page.section("It depends on", &decisive, |unknown| page.unknown(unknown));
     let title = if plan.outlook == Outlook::Sticks { "Blockers" } else { "Likely blockers" };
-    page.section(title, &plan.blockers, |blocker| page.blocker(blocker));
-    let mut losses: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for loss in &plan.losses {
-        losses.entry(loss.reason.code.as_str()).or_default().push(&loss.reason);
-    }
-    for (code, title) in [
-        ("loses-every-replica", "Goes down"),
-        ("stays-pending", "Stays Pending"),
-        ("not-replaced", "Does not come back"),
-        ("local-data", "Data that is lost"),
-    ] {
-        page.section(title, &losses.remove(code).unwrap_or_default(), |reason| {
-            page.entry(&reason.to_string());
-        });
+    let (later, first): (Vec<_>, Vec<_>) =
+        plan.blockers.iter().partition(|blocker| blocker.is_behind_refusal);
+    page.section(title, &first, |blocker| page.blocker(blocker));
+    page.section("Blockers behind the refusal", &later, |blocker| page.blocker(blocker));
+    for (code, title) in LOSSES {
+        let losses: Vec<_> = plan.losses.iter().filter(|loss| loss.reason.code == code).collect();
+        page.section(title, &losses, |loss| page.entry(&loss.reason.to_string()));
     }
     if plan.until.is_none() {
         page.timeline(plan);
     }
     page.section("Warnings", &plan.warnings, |warning| page.entry(&warning.to_string()));
     page.section("Unknown, but the verdict is the same either way", &other, |unknown| page.unknown(unknown));
-    page.section("Assumed", &plan.assumptions, |assumption| page.entry(&assumption.message));
+    page.section_of(ASSUMPTIONS, "Assumed", &plan.assumptions, |assumption| page.entry(&assumption.message));
+    if let Some(failure) = failure {
+        page.heading(&format!("--fail-on: {}.", failure.message));
+    }
 }
 
 fn some_of(objects: &[Subject]) -> String {
@@ -59,64 +69,7 @@ fn some_of(objects: &[Subject]) -> String {
     names.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
 }
 
-/// Whether it likely finishes, and the rest of the sentence that says so.
-fn course_of_drain(plan: &Plan) -> (bool, String) {
-    let undrained: Vec<_> = plan.nodes.iter().filter(|node| node.state != NodeState::Drained).collect();
-    let removals =
-        plan.timeline.iter().filter(|moment| matches!(moment.action, Action::Evict | Action::Delete));
-    let (pods, time) = (count(removals.count(), "pod"), clock(plan.duration));
-    let course = match undrained[..] {
-        [] => format!("in about {time}, having removed {pods} from {}", count(plan.nodes.len(), "node")),
-        [only] => format!("at node {} after about {time}, having removed {pods}", only.node),
-        [first, ..] => format!(
-            "at node {} after about {time}, having removed {pods}; {} of {} would not drain",
-            first.node,
-            undrained.len(),
-            count(plan.nodes.len(), "node"),
-        ),
-    };
-    (undrained.is_empty(), course)
-}
-
-fn course_of_roll(plan: &Plan) -> (bool, String) {
-    let those = |states: &[NodeState]| plan.nodes.iter().filter(|node| states.contains(&node.state)).count();
-    let (rolled, earlier) =
-        (those(&[NodeState::Rolled, NodeState::Replaced]), those(&[NodeState::AlreadyRolled]));
-    let (time, nodes) = (clock(plan.duration), count(plan.nodes.len(), "node"));
-    if plan.blockers.is_empty() {
-        let course = match (rolled, earlier) {
-            (0, 1..) => "at once: every node has finished this roll already".to_owned(),
-            (_, 0) => format!("in about {time}, having rolled {}", count(rolled, "node")),
-            _ => {
-                format!("in about {time}, having rolled {rolled} of {nodes}; {earlier} had finished already")
-            }
-        };
-        return (true, course);
-    }
-    let failed = plan.nodes.iter().find(|node| timeline::has_failed(node)).map(|node| &node.node);
-    let held = plan.blockers.iter().flat_map(|blocker| &blocker.objects).next().map(|node| &node.name);
-    let course = match failed.or(held) {
-        Some(node) => {
-            format!("at node {node} after about {time}; {} of {nodes} would finish", rolled + earlier)
-        }
-        None => "before it starts a node".to_owned(),
-    };
-    (false, course)
-}
-
 impl Page {
-    fn verdict(&self, plan: &Plan) {
-        let (finishes, course) =
-            if plan.until.is_some() { course_of_roll(plan) } else { course_of_drain(plan) };
-        let likely = if finishes { "finishes" } else { "sticks" };
-        let (text, style) = match plan.outlook {
-            Outlook::Finishes => (format!("Finishes {course}."), Style::new().green()),
-            Outlook::Sticks => (format!("Sticks {course}."), Style::new().red()),
-            _ => (format!("Cannot tell. Most likely it {likely} {course}."), Style::new().yellow()),
-        };
-        self.wrap(&text, ("", ""), &style.bold());
-    }
-
     fn blocker(&self, Blocker { reason, objects, causes, .. }: &Blocker) {
         let mut bare = reason.clone();
         bare.remedy = None;
@@ -137,7 +90,7 @@ impl Page {
     }
 
     fn unknown(&self, Unknown { reason, objects, .. }: &Unknown) {
-        self.entry(&Reason::to_string(reason));
+        self.entry(&format!("{}: {reason}", reason.code));
         if !objects.is_empty() {
             self.detail("for", &some_of(objects));
         }
