@@ -6,21 +6,19 @@ use std::error::Error;
 use std::pin::pin;
 use std::process::ExitCode;
 
-use bailiff_host::kube::Config;
-use bailiff_host::kube::config::{KubeConfigOptions, Kubeconfig};
-use bailiff_host::{Change, Cluster, Conclusion, Drain, Pick, Policies};
+use bailiff_host::{Change, Cluster, Conclusion, Connection, Drain, Pick, Policies};
 
 #[tokio::main]
 async fn main() -> Result<ExitCode, Box<dyn Error>> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let [kubeconfig, node] = arguments.as_slice() else { return Err("usage: drain KUBECONFIG NODE".into()) };
-    let config =
-        Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig)?, &KubeConfigOptions::default())
-            .await?;
+    let mut connection = Connection::default();
+    connection.kubeconfig = Some(kubeconfig.into());
+    let cluster = Cluster::connect(&connection)?;
 
     let mut drain = Drain::new(Pick::names([node]));
     drain.ignore_daemonsets = true;
-    let mut run = Cluster::new(config)?.drain(drain, &Policies::standard()?);
+    let mut run = cluster.drain(drain, &Policies::standard()?);
 
     let mut interrupt = pin!(tokio::signal::ctrl_c());
     let mut is_cancelled = false;

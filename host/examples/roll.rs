@@ -6,10 +6,8 @@ use std::error::Error;
 use std::pin::pin;
 use std::process::ExitCode;
 
-use bailiff_host::kube::Config;
-use bailiff_host::kube::config::{KubeConfigOptions, Kubeconfig};
 use bailiff_host::{
-    Actions, Change, Cluster, Conclusion, DrainedNode, NodeAction, Pick, Policies, Proof, Roll,
+    Actions, Change, Cluster, Conclusion, Connection, DrainedNode, NodeAction, Pick, Policies, Proof, Roll,
 };
 use tokio::process::Command;
 
@@ -33,10 +31,9 @@ async fn main() -> Result<ExitCode, Box<dyn Error>> {
     if selector.is_empty() {
         return Err("an empty selector would roll every node".into());
     }
-    let config =
-        Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig)?, &KubeConfigOptions::default())
-            .await?;
-    let cluster = Cluster::new(config)?;
+    let mut connection = Connection::default();
+    connection.kubeconfig = Some(kubeconfig.into());
+    let cluster = Cluster::connect(&connection)?;
 
     let mut roll = Roll::new(Pick::Selector(selector.clone()), Proof::Exit);
     roll.drain.ignore_daemonsets = true;

@@ -3,9 +3,9 @@
 //! ```no_run
 //! # #[cfg(feature = "live")]
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! use bailiff_host::{Cluster, Conclusion, Drain, Pick, Policies, kube};
+//! use bailiff_host::{Cluster, Conclusion, Connection, Drain, Pick, Policies};
 //!
-//! let cluster = Cluster::new(kube::Config::infer().await?)?;
+//! let cluster = Cluster::connect(&Connection::default())?;
 //! let mut drain = Drain::new(Pick::names(["node-1"]));
 //! drain.ignore_daemonsets = true;
 //!
@@ -67,8 +67,8 @@ pub use job::{
 pub use kube;
 #[cfg(feature = "live")]
 pub use live::{
-    Actions, Caller, Cluster, DrainedNode, Lease, NodeAction, OidcTokens, RequestRecord, Reviewer, Run,
-    TokenStore, environment_proxy,
+    Actions, Caller, Cluster, Connection, DrainedNode, Lease, NodeAction, OidcTokens, RequestRecord,
+    Reviewer, Run, TokenStore, environment_proxy,
 };
 pub use policy::{
     Ask, Cost, Decision, Difference, Evaluation, Fault, Interface, Limit, Policies, Policy, PolicyError,

@@ -15,7 +15,7 @@ pub enum Error {
     #[error(transparent)]
     Policy(#[from] PolicyError),
 
-    /// The job is malformed, or contradicts itself.
+    /// The job or the connection is malformed, or contradicts itself.
     #[error("{0}")]
     Invalid(String),
 
@@ -56,6 +56,10 @@ pub enum Error {
         /// What is wrong with it.
         why: String,
     },
+
+    /// The kubeconfig cannot be read or, with what a `Connection` overrides, leads to no cluster, user or namespace.
+    #[error("{0}")]
+    Kubeconfig(String),
 
     /// No client can be made of the configuration, as when its certificate or its credential plugin fails.
     #[error("cannot use the configuration for {server}: {why}")]

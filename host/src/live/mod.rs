@@ -5,6 +5,7 @@ mod api;
 mod claims;
 mod client;
 mod clock;
+mod connection;
 mod context;
 mod discovery;
 mod driver;
@@ -33,6 +34,7 @@ use claims::{Claimant, Claims};
 use client::Hooks;
 pub use client::{OidcTokens, RequestRecord, TokenStore, environment_proxy};
 use clock::Clock;
+pub use connection::Connection;
 use driver::Driver;
 use futures::FutureExt;
 use jiff::Timestamp;
@@ -66,7 +68,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Sends nothing yet, but runs a credential plugin and waits for it. It takes a configuration and not a client
+    /// As [`Cluster::connect`], for a program that has kube's configuration already. It takes that and not a client
     /// because kube's own retry must be off, and logins are chosen and renewed as kubectl does it.
     pub fn new(config: kube::Config) -> Result<Self, Error> {
         let server = client::address_of(&config.cluster_url);
@@ -102,8 +104,8 @@ impl Cluster {
         Self { page_size, ..self }
     }
 
-    /// Where the tokens of an `auth-provider: oidc` login are kept when they are renewed. Unless it is set they
-    /// are kept only in memory, and the refresh token in the kubeconfig may stop working. Clones share it.
+    /// Where the tokens of an `auth-provider: oidc` login are kept when they are renewed. After [`Cluster::new`]
+    /// they are kept only in memory, and the refresh token in the kubeconfig may stop working. Clones share it.
     #[must_use]
     pub fn token_store(self, store: impl TokenStore + 'static) -> Self {
         *api::lock(&self.hooks.token_store) = Some(Arc::new(store));

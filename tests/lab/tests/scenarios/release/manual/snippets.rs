@@ -13,9 +13,9 @@ use tokio_util::sync::CancellationToken;
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
 async fn running_a_job() -> Outcome<bool> {
-    use bailiff_host::{Cluster, Conclusion, Drain, Pick, Policies, kube};
+    use bailiff_host::{Cluster, Conclusion, Connection, Drain, Pick, Policies};
 
-    let cluster = Cluster::new(kube::Config::infer().await?)?;
+    let cluster = Cluster::connect(&Connection::default())?;
     let mut drain = Drain::new(Pick::names(["node-1"]));
     drain.ignore_daemonsets = true;
 
@@ -25,6 +25,16 @@ async fn running_a_job() -> Outcome<bool> {
     }
     let is_drained = run.report().await?.conclusion == Conclusion::Done;
     Ok(is_drained)
+}
+
+fn connecting() -> Outcome<bailiff_host::Evict> {
+    use bailiff_host::{Cluster, Connection, Evict, Pick};
+
+    let mut connection = Connection::default();
+    connection.context = Some("staging".to_owned());
+    let cluster = Cluster::connect(&connection)?;
+    let job = Evict::new(cluster.namespace(), Pick::names(["web"]));
+    Ok(job)
 }
 
 fn verdicts_with_no_cluster(objects: Vec<Value>) -> Outcome<Evaluation> {

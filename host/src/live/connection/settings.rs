@@ -1,26 +1,23 @@
-//! Puts a choice of cluster and user in the terms of kube, which the library takes.
+//! Puts a choice of cluster and user in kube's terms.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use bailiff_host::environment_proxy;
-use bailiff_host::kube::Config;
-use bailiff_host::kube::config::{
-    AuthInfo, AuthProviderConfig, ExecAuthCluster, ExecConfig, ExecInteractiveMode,
-};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Uri;
+use kube::Config;
+use kube::config::{AuthInfo, AuthProviderConfig, ExecAuthCluster, ExecConfig, ExecInteractiveMode};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
 use super::choice::Choice;
 use super::kubeconfig::{AuthProvider, Cluster, Plugin, User, Variable};
+use crate::live::environment_proxy;
 
 /// The extension of a cluster that is meant for its credential plugin.
 const PLUGIN_EXTENSION: &str = "client.authentication.k8s.io/exec";
 
-pub fn for_kube(Choice { cluster, user, namespace, .. }: &Choice) -> Result<Config> {
+pub fn for_kube(Choice { cluster, user, namespace, .. }: &Choice) -> Result<Config, String> {
     let mut config = Config::new(url("server", cluster.server.or_empty())?);
     config.default_namespace.clone_from(namespace);
     config.tls_server_name = cluster.tls_server_name.owned();
@@ -34,9 +31,11 @@ pub fn for_kube(Choice { cluster, user, namespace, .. }: &Choice) -> Result<Conf
     if let Some(pem) = &authority {
         let certificates: Vec<_> =
             CertificateDer::pem_slice_iter(pem).flatten().map(|der| der.to_vec()).collect();
-        ensure!(!certificates.is_empty(), "the certificate authority holds no certificate in PEM form");
+        if certificates.is_empty() {
+            return Err("the certificate authority holds no certificate in PEM form".to_owned());
+        }
         config.root_cert = Some(certificates);
-        // The library reads it again, which a pipe would not allow.
+        // The client reads it again, which a pipe would not allow.
         let file = cluster.certificate_authority.get().map(PathBuf::from).filter(|file| file.is_file());
         config.root_cert_file = file.filter(|_| cluster.certificate_authority_data.get().is_none());
     }
@@ -47,25 +46,26 @@ pub fn for_kube(Choice { cluster, user, namespace, .. }: &Choice) -> Result<Conf
 }
 
 /// To kubectl, an address with no scheme is plain HTTP. Errors do not quote it, since it may hold a password.
-fn url(what: &str, address: &str) -> Result<Uri> {
+fn url(what: &str, address: &str) -> Result<Uri, String> {
     let scheme = if address.contains("://") { "" } else { "http://" };
     let url = format!("{scheme}{address}").parse::<Uri>();
-    let url = url.with_context(|| format!("the {what}'s address is no URL"))?;
+    let url = url.map_err(|error| format!("the {what}'s address is no URL: {error}"))?;
     // A slash in a password makes a path of the rest, and paths are shown.
     let is_sound = url.authority().is_some_and(|it| it.as_str().ends_with(it.host())) || url.port().is_some();
-    ensure!(is_sound, "the port in the {what}'s address is no number; in a password, write / as %2F");
+    if !is_sound {
+        return Err(format!("the port in the {what}'s address is no number; in a password, write / as %2F"));
+    }
     Ok(url)
 }
 
 /// Its PEM. An empty file leaves it to the system's authorities, as it does for kubectl.
-fn authority(cluster: &Cluster) -> Result<Option<Vec<u8>>> {
+fn authority(cluster: &Cluster) -> Result<Option<Vec<u8>>, String> {
     let pem = match (cluster.certificate_authority_data.get(), cluster.certificate_authority.get()) {
         (Some(data), _) => BASE64_STANDARD
             .decode(data.split_ascii_whitespace().collect::<String>())
-            .map_err(|_| anyhow!("the kubeconfig's certificate-authority-data is not base64"))?,
-        (None, Some(file)) => {
-            std::fs::read(file).with_context(|| format!("cannot read the certificate authority {file}"))?
-        }
+            .map_err(|_| "the kubeconfig's certificate-authority-data is not base64")?,
+        (None, Some(file)) => std::fs::read(file)
+            .map_err(|error| format!("cannot read the certificate authority {file}: {error}"))?,
         (None, None) => Vec::new(),
     };
     Ok(Some(pem).filter(|pem| !pem.is_empty()))
@@ -100,13 +100,15 @@ fn provider(provider: &AuthProvider) -> AuthProviderConfig {
     }
 }
 
-fn plugin(plugin: &Plugin, cluster: &Cluster, authority: Option<Vec<u8>>) -> Result<ExecConfig> {
+fn plugin(plugin: &Plugin, cluster: &Cluster, authority: Option<Vec<u8>>) -> Result<ExecConfig, String> {
     let interactive_mode = match plugin.interactive_mode.get() {
         Some("Never") => ExecInteractiveMode::Never,
         Some("IfAvailable") | None => ExecInteractiveMode::IfAvailable,
         Some("Always") => ExecInteractiveMode::Always,
         Some(other) => {
-            bail!("the kubeconfig's interactiveMode {other:?} is not Never, IfAvailable or Always")
+            return Err(format!(
+                "the kubeconfig's interactiveMode {other:?} is not Never, IfAvailable or Always"
+            ));
         }
     };
     let variable = |Variable { name, value }: &Variable| {
@@ -126,7 +128,7 @@ fn plugin(plugin: &Plugin, cluster: &Cluster, authority: Option<Vec<u8>>) -> Res
     };
     Ok(ExecConfig {
         api_version: plugin.api_version.owned(),
-        command: Some(plugin.command.owned().context("the kubeconfig's credential plugin has no command")?),
+        command: Some(plugin.command.owned().ok_or("the kubeconfig's credential plugin has no command")?),
         args: Some(plugin.args.0.clone()),
         env: Some(plugin.env.0.iter().map(variable).collect()),
         install_hint: plugin.install_hint.owned(),

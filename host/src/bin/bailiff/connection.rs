@@ -1,20 +1,12 @@
-//! Finds the cluster as kubectl does.
-
-mod choice;
-mod files;
-mod kubeconfig;
-mod pod;
-mod settings;
-mod tokens;
+//! kubectl's flags for finding a cluster.
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use bailiff_host::{Cluster, RequestRecord};
-use pod::Pod;
-use tokens::TokensInKubeconfig;
 
 use crate::{output, values};
 
@@ -89,23 +81,35 @@ pub struct Connected {
 
 impl Connection {
     pub async fn connect(&self) -> Result<Connected> {
-        let kubeconfig = files::load(self.kubeconfig.as_deref())?;
-        let choice = self.choose(&kubeconfig, Pod::find().as_ref())?;
-        let mut cluster = Cluster::new(settings::for_kube(&choice)?)?;
-        if let Some(file) = choice.user.defined_in {
-            let user = choice.user_name.clone().unwrap_or_default();
-            cluster = cluster.token_store(TokensInKubeconfig { file, user });
-        }
-        if let Some(user) = self.as_user.clone().filter(|user| !user.is_empty()).or(choice.user_name) {
-            cluster = cluster.acting_for(user);
-        }
+        let mut cluster = Cluster::connect(&self.for_library())?;
         if let Some(timeout) = values::limit(self.request_timeout) {
             cluster = cluster.request_timeout(timeout);
         }
         if self.verbosity.is_some_and(|level| level >= SHOWS_REQUESTS) {
             cluster = cluster.log_requests(show_request);
         }
-        Ok(Connected { cluster, namespace: choice.namespace })
+        Ok(Connected { namespace: cluster.namespace().to_owned(), cluster })
+    }
+
+    fn for_library(&self) -> bailiff_host::Connection {
+        let mut connection = bailiff_host::Connection::default();
+        connection.kubeconfig = self.kubeconfig.as_ref().map(PathBuf::from);
+        connection.context = self.context.clone();
+        connection.cluster = self.cluster.clone();
+        connection.user = self.user.clone();
+        connection.namespace = self.namespace.clone();
+        connection.server = self.server.clone();
+        connection.certificate_authority = self.certificate_authority.as_ref().map(PathBuf::from);
+        connection.tls_server_name = self.tls_server_name.clone();
+        connection.insecure_skip_tls_verify = self.insecure_skip_tls_verify;
+        connection.token = self.token.clone();
+        connection.client_certificate = self.client_certificate.as_ref().map(PathBuf::from);
+        connection.client_key = self.client_key.as_ref().map(PathBuf::from);
+        connection.as_user = self.as_user.clone();
+        connection.as_uid = self.as_uid.clone();
+        connection.as_groups = self.as_group.clone();
+        connection.as_user_extra = self.as_user_extra.clone();
+        connection
     }
 }
 

@@ -1,28 +1,27 @@
 //! Finds, reads and merges kubeconfig files as kubectl does.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf, is_separator};
 
-use anyhow::{Context, Result, anyhow};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::DeserializeOwned;
 use serde_saphyr::DuplicateKeyPolicy;
 
 use super::kubeconfig::{Kubeconfig, Text};
-use crate::yaml;
 
-/// The flag's file, or else those of the usual ones that exist, merged.
-pub fn load(flag: Option<&OsStr>) -> Result<Kubeconfig> {
-    let flag = flag.filter(|path| !path.is_empty());
+/// The named file, or else those of the usual ones that exist, merged.
+pub fn load(named: Option<&Path>) -> Result<Kubeconfig, String> {
+    let named = named.filter(|path| !path.as_os_str().is_empty());
     let mut merged = Kubeconfig::default();
-    for path in flag.map_or_else(usual_paths, |path| vec![path.into()]) {
+    for path in named.map_or_else(usual_paths, |path| vec![path.into()]) {
+        let unreadable = |error: io::Error| format!("cannot read the kubeconfig {}: {error}", path.display());
         let text = match read(&path) {
-            Err(error) if flag.is_none() && error.kind() == ErrorKind::NotFound => continue,
-            text => text.with_context(|| format!("cannot read the kubeconfig {}", path.display()))?,
+            Err(error) if named.is_none() && error.kind() == ErrorKind::NotFound => continue,
+            text => text.map_err(unreadable)?,
         };
         for mut next in parse::<Kubeconfig>(&path, &text)? {
-            anchor(&mut next, &std::path::absolute(&path)?);
+            anchor(&mut next, &std::path::absolute(&path).map_err(unreadable)?);
             if merged.current_context.get().is_none() {
                 merged.current_context = next.current_context;
             }
@@ -41,18 +40,20 @@ fn usual_paths() -> Vec<PathBuf> {
     }
 }
 
+/// Takes UTF-8, and UTF-16 with a byte order mark, which is what Windows PowerShell's `>` writes.
 pub fn read(path: &Path) -> io::Result<String> {
-    io::read_to_string(yaml::decoded(File::open(path)?))
+    let file = File::open(path)?;
+    io::read_to_string(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file))
 }
 
 /// The documents of a file that are not empty.
-fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<Vec<T>> {
+pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<Vec<T>, String> {
     let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::LastWins };
     // The parser's own words may quote a token.
     serde_saphyr::from_str_multiple_with_options::<T, Vec<T>>(text, options).map_err(|error| {
         let place = error.location().map(|at| format!(" at line {}, column {}", at.line(), at.column()));
         let (path, place) = (path.display(), place.unwrap_or_default());
-        anyhow!("{path} is not a valid kubeconfig{place}; kubectl config view --kubeconfig says why")
+        format!("{path} is not a valid kubeconfig{place}; kubectl config view --kubeconfig says why")
     })
 }
 
@@ -127,6 +128,6 @@ users:
     #[test]
     fn a_mistake_is_placed_but_not_quoted() {
         let error = parse::<Kubeconfig>(Path::new("config"), "users:\n- user: hunter2\n").err().unwrap();
-        assert!(error.to_string().contains("line 2") && !error.to_string().contains("hunter2"), "{error}");
+        assert!(error.contains("line 2") && !error.contains("hunter2"), "{error}");
     }
 }

@@ -1,13 +1,12 @@
-//! Which cluster, user and namespace the flags, the kubeconfig and the pod come to, by client-go's rules.
+//! Which cluster, user and namespace a connection, the kubeconfig and the pod come to, by client-go's rules.
 
 use std::collections::HashMap;
-
-use anyhow::{Result, anyhow, bail, ensure};
+use std::path::PathBuf;
 
 use super::Connection;
 use super::kubeconfig::{Cluster, Context, Kubeconfig, List, Text, User};
 use super::pod::Pod;
-use crate::{Usage, values};
+use crate::Error;
 
 pub struct Choice {
     /// It has a server.
@@ -19,7 +18,7 @@ pub struct Choice {
 }
 
 impl Connection {
-    pub(super) fn choose(&self, kubeconfig: &Kubeconfig, pod: Option<&Pod>) -> Result<Choice> {
+    pub(super) fn choose(&self, kubeconfig: &Kubeconfig, pod: Option<&Pod>) -> Result<Choice, Error> {
         let mut context = self.chosen_context(kubeconfig)?;
         let is_cluster_flagged = context.cluster.replace(&self.cluster);
         let is_user_flagged = context.user.replace(&self.user);
@@ -39,7 +38,7 @@ impl Connection {
         };
         let has_tls = cluster.server.or_empty().to_lowercase().starts_with("https://");
 
-        let needs_no_user = !has_tls || is_given(&self.token) || is_given(&self.client_certificate);
+        let needs_no_user = !has_tls || is_given(&self.token) || is_given(&as_text(&self.client_certificate));
         let users = kubeconfig.users.0.iter().map(|named| (&named.name, &named.user));
         let mut user = match look_up("user", &context.user, users) {
             Err(_) if !is_user_flagged && needs_no_user => User::default(),
@@ -60,7 +59,7 @@ impl Connection {
         Ok(Choice { cluster, user, user_name, namespace: namespace(&context, pod)? })
     }
 
-    fn chosen_context(&self, kubeconfig: &Kubeconfig) -> Result<Context> {
+    fn chosen_context(&self, kubeconfig: &Kubeconfig) -> Result<Context, Error> {
         let mut name = kubeconfig.current_context.clone();
         name.replace(&self.context);
         let contexts = kubeconfig.contexts.0.iter().map(|named| (&named.name, &named.context));
@@ -74,27 +73,28 @@ impl Connection {
             cluster.tls_server_name = Text::default();
         }
         cluster.tls_server_name.replace(&self.tls_server_name);
-        if self.insecure_skip_tls_verify || is_given(&self.certificate_authority) {
+        let authority = as_text(&self.certificate_authority);
+        if self.insecure_skip_tls_verify || is_given(&authority) {
             cluster.insecure_skip_tls_verify = Some(self.insecure_skip_tls_verify);
-            cluster.certificate_authority = self.certificate_authority.clone().into();
+            cluster.certificate_authority = authority.into();
             cluster.certificate_authority_data = Text::default();
         }
     }
 
-    fn override_user(&self, user: &mut User) -> Result<()> {
+    fn override_user(&self, user: &mut User) -> Result<(), Error> {
         if user.token.replace(&self.token) {
             user.token_file = Text::default();
         }
-        if user.client_certificate.replace(&self.client_certificate) {
+        if user.client_certificate.replace(&as_text(&self.client_certificate)) {
             user.client_certificate_data = Text::default();
         }
-        if user.client_key.replace(&self.client_key) {
+        if user.client_key.replace(&as_text(&self.client_key)) {
             user.client_key_data = Text::default();
         }
         user.as_user.replace(&self.as_user);
         user.as_uid.replace(&self.as_uid);
-        if !self.as_group.is_empty() {
-            user.as_groups = List(self.as_group.clone());
+        if !self.as_groups.is_empty() {
+            user.as_groups = List(self.as_groups.clone());
         }
         let mut flagged: HashMap<String, List<String>> = HashMap::new();
         for (key, value) in &self.as_user_extra {
@@ -107,7 +107,7 @@ impl Connection {
         if has_attributes && user.as_user.get().is_none() {
             let message = "--as-group, --as-uid and --as-user-extra, and their like in a kubeconfig, need a user \
                            to impersonate; add --as";
-            bail!(Usage(message.to_owned()));
+            return Err(Error::Invalid(message.to_owned()));
         }
         Ok(())
     }
@@ -117,50 +117,56 @@ fn is_given(flag: &Option<String>) -> bool {
     flag.as_ref().is_some_and(|value| !value.is_empty())
 }
 
+/// A path as a kubeconfig would hold it.
+fn as_text(path: &Option<PathBuf>) -> Option<String> {
+    path.as_ref().map(|path| path.to_string_lossy().into_owned())
+}
+
 /// The first entry of that name. Where none is named, none need exist.
 fn look_up<'a, T: Clone + Default + 'a>(
     what: &str,
     name: &Text,
     entries: impl Iterator<Item = (&'a Text, &'a Option<T>)> + Clone,
-) -> Result<T> {
+) -> Result<T, Error> {
     match (entries.clone().find(|(own, _)| own.get() == name.get()), name.get()) {
         (Some((_, entry)), _) => Ok(entry.clone().unwrap_or_default()),
         (None, None) => Ok(T::default()),
         (None, Some(name)) => {
             let known: Vec<_> = entries.filter_map(|(own, _)| own.get()).collect();
             let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
-            bail!("the kubeconfig has no {what} {name:?}; it has: {known}")
+            Err(Error::Kubeconfig(format!("the kubeconfig has no {what} {name:?}; it has: {known}")))
         }
     }
 }
 
 /// As with kubectl, a pod's own namespace counts even where the cluster comes from a kubeconfig.
-fn namespace(context: &Context, pod: Option<&Pod>) -> Result<String> {
+fn namespace(context: &Context, pod: Option<&Pod>) -> Result<String, Error> {
     let name = context.namespace.get().or(pod.and_then(|pod| pod.namespace.get())).unwrap_or("default");
-    ensure!(
-        !name.trim().is_empty() && values::object_name(name).is_ok(),
-        "{name:?} cannot be the name of a namespace; pass another with -n, or correct the context"
-    );
+    // The server would read these as part of a path.
+    if matches!(name.trim(), "" | "." | "..") || name.contains(['/', '%']) {
+        let remedy = "pass another with -n, or correct the context";
+        return Err(Error::Kubeconfig(format!("{name:?} cannot be the name of a namespace; {remedy}")));
+    }
     Ok(name.to_owned())
 }
 
-fn no_server(kubeconfig: &Kubeconfig, context: &Context) -> anyhow::Error {
-    match context.cluster.get() {
-        Some(name) => anyhow!("the kubeconfig's cluster {name:?} has no server; pass --server"),
+fn no_server(kubeconfig: &Kubeconfig, context: &Context) -> Error {
+    Error::Kubeconfig(match context.cluster.get() {
+        Some(name) => format!("the kubeconfig's cluster {name:?} has no server; pass --server"),
         None if kubeconfig.current_context.get().is_some() => {
-            anyhow!("the context names no cluster; pass --cluster or --server")
+            "the context names no cluster; pass --cluster or --server".to_owned()
         }
-        None => no_context(kubeconfig, "no current context"),
-    }
+        None => return no_context(kubeconfig, "no current context"),
+    })
 }
 
-fn no_context(kubeconfig: &Kubeconfig, lack: &str) -> anyhow::Error {
+fn no_context(kubeconfig: &Kubeconfig, lack: &str) -> Error {
     let known: Vec<_> = kubeconfig.contexts.0.iter().filter_map(|named| named.name.get()).collect();
-    if known.is_empty() {
-        anyhow!("found no kubeconfig with a context; pass --kubeconfig FILE or --server, or set KUBECONFIG")
+    Error::Kubeconfig(if known.is_empty() {
+        "found no kubeconfig with a context; pass --kubeconfig FILE or --server, or set KUBECONFIG".to_owned()
     } else {
-        anyhow!("the kubeconfig has {lack}; pass --context with one of: {}", known.join(", "))
-    }
+        format!("the kubeconfig has {lack}; pass --context with one of: {}", known.join(", "))
+    })
 }
 
 #[cfg(test)]
@@ -175,9 +181,12 @@ clusters:
 users: [{name: u, user: {token: t}}]
 ";
 
-    fn choose(flags: &[&str], kubeconfig: &str, pod: Option<&Pod>) -> Result<Choice> {
-        let cli = crate::parse(["bailiff", "cordon", "a"].iter().chain(flags).copied()).unwrap();
-        cli.connection.choose(&serde_saphyr::from_str(kubeconfig).unwrap(), pod)
+    fn choose(connection: &Connection, kubeconfig: &str, pod: Option<&Pod>) -> Result<Choice, Error> {
+        connection.choose(&serde_saphyr::from_str(kubeconfig).unwrap(), pod)
+    }
+
+    fn to_server(server: &str) -> Connection {
+        Connection { server: Some(server.to_owned()), ..Connection::default() }
     }
 
     fn pod(namespace_file: &str) -> Pod {
@@ -194,14 +203,16 @@ users: [{name: u, user: {token: t}}]
 
     #[test]
     fn the_namespace_is_never_blank() {
-        let namespace = |kubeconfig: &str, pod: Option<&Pod>| choose(&[], kubeconfig, pod).unwrap().namespace;
+        let namespace = |kubeconfig: &str, pod: Option<&Pod>| {
+            choose(&Connection::default(), kubeconfig, pod).unwrap().namespace
+        };
         assert_eq!(namespace(PLAIN, None), "default");
         assert_eq!(namespace("{}", Some(&pod(" \n"))), "default");
         assert_eq!(namespace("{}", Some(&pod("team\n"))), "team");
         assert_eq!(namespace(PLAIN, Some(&pod("team"))), "team");
         assert_eq!(namespace(&PLAIN.replace("''", "default"), Some(&pod("team"))), "default");
         for bad in ["' '", "'..'"] {
-            assert!(choose(&[], &PLAIN.replace("''", bad), None).is_err(), "{bad}");
+            assert!(choose(&Connection::default(), &PLAIN.replace("''", bad), None).is_err(), "{bad}");
         }
     }
 
@@ -209,29 +220,44 @@ users: [{name: u, user: {token: t}}]
     fn the_pod_stands_in_only_where_no_cluster_is_named() {
         let pod = pod("team");
         let only_namespace = "{current-context: c, contexts: [{name: c, context: {namespace: other}}]}";
-        let choice = choose(&[], only_namespace, Some(&pod)).unwrap();
+        let choice = choose(&Connection::default(), only_namespace, Some(&pod)).unwrap();
         assert_eq!(choice.cluster.server.get(), Some("https://[fd00::1]:443"));
         assert_eq!(choice.user.token_file.get(), pod.token_file.get());
         assert_eq!(choice.namespace, "other");
 
-        assert_eq!(choose(&[], PLAIN, Some(&pod)).unwrap().cluster.server.get(), Some("https://k"));
-        for flag in ["--context=gone", "--cluster=gone", "--user=gone"] {
-            assert!(choose(&[flag], "{}", Some(&pod)).is_err(), "{flag}");
+        assert_eq!(
+            choose(&Connection::default(), PLAIN, Some(&pod)).unwrap().cluster.server.get(),
+            Some("https://k")
+        );
+        let gone = || Some("gone".to_owned());
+        for connection in [
+            Connection { context: gone(), ..Connection::default() },
+            Connection { cluster: gone(), ..Connection::default() },
+            Connection { user: gone(), ..Connection::default() },
+        ] {
+            assert!(choose(&connection, "{}", Some(&pod)).is_err(), "{connection:?}");
         }
-        assert!(choose(&[], &PLAIN.replace("cluster: k,", "cluster: gone,"), Some(&pod)).is_err());
+        assert!(
+            choose(&Connection::default(), &PLAIN.replace("cluster: k,", "cluster: gone,"), Some(&pod))
+                .is_err()
+        );
     }
 
     #[test]
     fn a_flag_also_clears_what_went_with_the_value_that_it_replaces() {
-        let cluster =
-            choose(&["--server=https://b", "--certificate-authority=ca"], PLAIN, None).unwrap().cluster;
+        let connection = Connection { certificate_authority: Some("ca".into()), ..to_server("https://b") };
+        let cluster = choose(&connection, PLAIN, None).unwrap().cluster;
         assert_eq!((cluster.tls_server_name.get(), cluster.insecure_skip_tls_verify), (None, Some(false)));
     }
 
     #[test]
     fn credentials_go_only_to_a_server_with_tls() {
-        for (flag, expected) in [("-shttps://b", Some("t")), ("-shttp://b", None), ("-sb:8001", None)] {
-            assert_eq!(choose(&[flag], PLAIN, None).unwrap().user.token.get(), expected, "{flag}");
+        for (server, expected) in [("https://b", Some("t")), ("http://b", None), ("b:8001", None)] {
+            assert_eq!(
+                choose(&to_server(server), PLAIN, None).unwrap().user.token.get(),
+                expected,
+                "{server}"
+            );
         }
     }
 }
