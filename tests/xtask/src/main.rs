@@ -204,14 +204,14 @@ fn nodes(workspace: &Workspace, name: Option<&str>) -> Result<()> {
 }
 
 fn interop(workspace: &Workspace) -> Result<()> {
-    let python_policy = python::build(workspace)?;
+    let python = python::environment(workspace)?;
     build_scenarios(workspace, &Compiler::fetch(workspace)?)?;
     ensure!(!scenarios(workspace, &[INTEROP])?.is_empty(), "no scenario's name contains `{INTEROP}`");
     cargo(workspace, "test --test scenarios")
         .args(PACKAGES)
         .args(["--", TEST_THREADS, INTEROP])
         .envs(lab::environment(workspace, Profile::Dev, Kubernetes::V1_34)?)
-        .env("BAILIFF_LAB_PYTHON_POLICY", python_policy)
+        .envs(python)
         .run()
 }
 

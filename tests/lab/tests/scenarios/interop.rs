@@ -1,13 +1,16 @@
-//! What needs more than Rust: a policy in Python, and a real OCI registry. Only `cargo xtask interop`
-//! runs these.
+//! What needs more than Rust: a policy and a host in Python, and a real OCI registry. Only
+//! `cargo xtask interop` runs these.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{env, fs};
 
+use bailiff_host::{Evict, Interface, Job, Pick, Policies, Sandbox, Snapshot};
 use bailiff_lab::*;
 
+use crate::policies::desk::{self, Desk};
 use crate::policies::{
     assert_about, assert_empty, assert_untouched, configure, drain, interrupt, place, told, unlabel,
     wait_until_gone,
@@ -58,6 +61,57 @@ async fn a_policy_in_python_steers_a_drain_under_the_default_limits() {
     unlabel(&lab, "backup", "copying").await;
     run.wait().await.assert_success();
     assert_empty(&lab, "a").await;
+}
+
+#[tokio::test]
+async fn a_host_in_python_gets_the_same_verdicts_from_a_shipped_policy() {
+    let python = env::var_os("BAILIFF_LAB_PYTHON")
+        .expect("BAILIFF_LAB_PYTHON is not set: run `cargo xtask interop`, which installs its packages");
+    let host = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../host");
+    let (example, pods) = (host.join("examples/python/judge.py"), host.join("examples/python/pods.json"));
+    let desk = Desk::new();
+    let judge = async |policy: &str| {
+        let mut command = desk.program(Path::new(&python));
+        desk::run(command.arg(&example).arg(host.join("policies").join(policy)).arg(&pods)).await
+    };
+
+    let verdicts = judge("annotations.wasm").await.assert_code(0).json_lines();
+
+    assert_eq!(verdicts, bailiffs_verdicts("annotations", &pods));
+    let decisions: Value =
+        verdicts.iter().map(|verdict| json!([verdict["pod"], verdict["decision"]])).collect();
+    assert_eq!(
+        decisions,
+        json!([["archive", "hold"], ["backup", "hold"], ["database", "deny"], ["training", "hold"]])
+    );
+    judge("order.wasm").await.assert_code(1).assert_says("needs settings");
+    judge("pace.wasm").await.assert_code(1).assert_says("needs to see more than pods");
+}
+
+/// The eviction verdicts that this policy decides, in the form and order in which the Python host prints them.
+fn bailiffs_verdicts(policy: &str, pods: &Path) -> Vec<Value> {
+    let list: Value = serde_json::from_slice(&fs::read(pods).unwrap()).unwrap();
+    let pods = list["items"].as_array().unwrap();
+    let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node-1"}});
+    let snapshot = Snapshot::new(pods.iter().cloned().chain([node])).unwrap();
+    let sandbox = Sandbox::with_cache(Some(desk::shared_cache().join("compiled")));
+    let policies = Policies::new(sandbox.load("standard").unwrap()).with(sandbox.load(policy).unwrap());
+
+    let names = pods.iter().map(|pod| pod["metadata"]["name"].as_str().unwrap());
+    let job = Evict::new("default", Pick::names(names));
+    let mut verdicts = policies.evaluate(Job::Evict(&job), &snapshot, SystemTime::now()).unwrap().verdicts;
+    verdicts.retain(|it| it.interface == Interface::Eviction && it.reason.policy.as_deref() == Some(policy));
+    verdicts.sort_by_key(|verdict| verdict.object.name.clone());
+    let printed = verdicts.iter().map(|verdict| {
+        json!({
+            "pod": verdict.object.name,
+            "decision": verdict.decision,
+            "code": verdict.reason.code,
+            "message": verdict.reason.message,
+            "remedy": verdict.reason.remedy,
+        })
+    });
+    printed.collect()
 }
 
 #[tokio::test]

@@ -26,6 +26,7 @@ const LEFT: &[&str] = &[
     "kubectl patch validatingwebhookconfiguration ",
     "openssl ",
     "pip install ",
+    "python3 ",
     "rustup ",
 ];
 
