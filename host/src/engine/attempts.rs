@@ -20,6 +20,9 @@ const WATCH_PATIENCE: Duration = Duration::from_secs(2);
 /// kubectl's pause after a refusal.
 const REFUSAL_PAUSE: Duration = Duration::from_secs(5);
 
+/// How many refusals in a row show that they are not just those of a webhook that is restarting.
+const LASTING_REFUSALS: u32 = 3;
+
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 
 /// The attempts at one write.
@@ -33,6 +36,8 @@ pub struct Attempts {
     basis: String,
     /// Attempts in a row that were stale or lost.
     setbacks: u32,
+    /// Attempts in a row that were refused.
+    refusals: u32,
     /// Whether any attempt may have been stored.
     may_have_landed: bool,
     /// Whether any is known to have been.
@@ -65,6 +70,11 @@ impl Attempts {
     /// Why the server has said no to the latest attempt.
     pub fn rejection(&self) -> Option<&Reason> {
         if let Outcome::Failed(why) | Outcome::Refused(_, why) = self.outcome()? { Some(why) } else { None }
+    }
+
+    /// The same, once it is no use asking again.
+    pub fn lasting_rejection(&self) -> Option<&Reason> {
+        self.rejection().filter(|_| self.retry_at().is_none() || self.refusals >= LASTING_REFUSALS)
     }
 
     pub fn is_accepted(&self) -> bool {
@@ -186,6 +196,7 @@ impl WriteLog {
         } else {
             0
         };
+        attempts.refusals = if matches!(outcome, Outcome::Refused(..)) { attempts.refusals + 1 } else { 0 };
         attempts.may_have_landed |= matches!(outcome, Outcome::Accepted { .. } | Outcome::Unknown(_));
         attempts.has_landed |= matches!(outcome, Outcome::Accepted { .. });
         if matches!(outcome, Outcome::Unknown(_)) {

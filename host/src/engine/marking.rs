@@ -1,6 +1,7 @@
 //! Brings a node's marks and Bailiff's taint to what they should be, in one write.
 
 use std::task::Poll;
+use std::time::Duration;
 
 use super::Tick;
 use super::command::Command;
@@ -9,6 +10,9 @@ use crate::Reason;
 use crate::view::marks::{Mark, Rolling, SHIELD_ANNOTATIONS, SHIELD_LABEL, WAITING_TAINT};
 use crate::view::{Node, Query};
 use crate::wit;
+
+/// All of a node's edits have one ticket. For this long, the rejection of one stands for the others too.
+const REJECTION_MEMORY: Duration = Duration::from_secs(30);
 
 /// It keeps only what differs from the node as it is.
 #[must_use]
@@ -87,7 +91,11 @@ impl<'a> NodeEdit<'a> {
             return Poll::Ready(Ok(()));
         }
         let (node, ticket) = (self.node, Purpose::Mark.of(&self.node.meta.uid));
-        if let Some(why) = tick.attempts(&ticket).rejection() {
+        let rejected = tick.attempts(&ticket).rejection().and(tick.attempts(&ticket).answered());
+        if rejected.is_some_and(|at| at + REJECTION_MEMORY <= tick.now) {
+            tick.log.reset(&ticket);
+        }
+        if let Some(why) = tick.attempts(&ticket).lasting_rejection() {
             let message = format!("cannot mark node {}: {}", node.meta, why.message);
             return Poll::Ready(Err(Reason { code: "mark-failed".to_owned(), message, ..why.clone() }));
         }
@@ -101,5 +109,35 @@ impl<'a> NodeEdit<'a> {
     /// The same, where a failure is only worth a warning. Returns whether there is nothing more to do.
     pub fn try_to_store(self, tick: &mut Tick<'_>, query: &Query) -> bool {
         self.poll(tick, query).map_err(|reason| tick.board.warn(&reason)).is_ready()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::testing::{Bench, node, second};
+    use crate::engine::write::{Outcome, Refusal};
+    use crate::view::Kind;
+
+    #[test]
+    fn a_refusal_fails_an_edit_only_if_it_lasts_and_is_not_held_against_later_ones() {
+        let (mut bench, node) = (Bench::default(), node("a"));
+        // Says whether the edit was sent, and refuses it if so. None if it has failed.
+        let sends_at = |seconds| {
+            let mut tick = bench.at(seconds);
+            let edit = NodeEdit::of(&node).waiting(Command::Roll, true);
+            let is_pending = edit.poll(&mut tick, &Query::all(Kind::NODE)).is_pending();
+            let is_sent = !tick.writes.is_empty();
+            if is_sent {
+                let refusal =
+                    Outcome::Refused(Refusal::Admission, Reason::new("webhook", "it is restarting"));
+                tick.log.record(Purpose::Mark.of("a"), refusal, second(seconds));
+            }
+            is_pending.then_some(is_sent)
+        };
+
+        let sent = [0, 1, 5, 10, 11, 40].map(sends_at);
+
+        assert_eq!(sent, [Some(true), Some(false), Some(true), Some(true), None, Some(true)]);
     }
 }

@@ -12,7 +12,7 @@ use super::board::Board;
 use super::tasks::Tasks;
 use super::write::{Outcome, Purpose};
 use crate::policy::{Attributed, Author};
-use crate::view::{Budget, Item, Kind, Pod, Query, Update, View};
+use crate::view::{Budget, Item, Kind, Node, Pod, Query, Update, View};
 use crate::wit;
 use crate::wit::eviction::{Claim, Share, Usage};
 
@@ -28,6 +28,13 @@ fn item(kind: &Kind, name: &str, mut json: Value) -> Item {
 pub fn pod(name: &str) -> Arc<Pod> {
     let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
     item(&Kind::POD, name, json!({"spec": {}, "status": status})).pod().unwrap().clone()
+}
+
+/// It is Ready.
+pub fn node(name: &str) -> Arc<Node> {
+    let status = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+    let json = json!({"metadata": {"name": name, "uid": name, "resourceVersion": "1"}, "spec": {}, "status": status});
+    Item::from_json(&Kind::NODE, &json).unwrap().node().unwrap().clone()
 }
 
 pub fn terminating(name: &str) -> Arc<Pod> {

@@ -39,6 +39,11 @@ impl Pod {
         self.meta.annotation("kubernetes.io/config.mirror").is_some()
     }
 
+    /// Whether its node needs it Ready: a DaemonSet's, or a static pod such as etcd, unless that has done its job.
+    pub fn is_part_of_node(&self) -> bool {
+        self.is_daemon() || (self.is_mirror() && self.phase != "Succeeded")
+    }
+
     /// The name of each volume that is a claim, and the claim's.
     pub fn claims(&self) -> impl Iterator<Item = (&str, &str)> {
         self.volumes.iter().filter_map(|volume| match &volume.source {

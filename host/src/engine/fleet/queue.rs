@@ -42,7 +42,7 @@ pub struct Lineup<'a> {
 pub enum Next {
     Reading,
     Node(String),
-    /// With why each node waits, by name, and whether a policy has said when to ask again.
+    /// With why each node waits, by name, and whether some node waits only for a time that a policy has named.
     Nobody {
         reasons: Vec<(String, Reason)>,
         is_timed: bool,
@@ -172,7 +172,10 @@ impl Lineup<'_> {
             }
         }
         may_start.sort();
-        let is_timed = rulings.iter().any(|each| each.ruling.until.is_some());
+        let is_timed = each().any(|((it, SelectionRuling { ruling, .. }), usages)| {
+            let waits = it.stage == Stage::Waiting && *ruling.decision == Decision::Wait;
+            waits && ruling.until.is_some() && usages.iter().all(|usage| room.fits(&it.node.meta, usage))
+        });
         Ok(Some(Ranking {
             may_start: may_start.into_iter().map(|(.., name)| name).collect(),
             reasons,

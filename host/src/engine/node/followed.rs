@@ -1,6 +1,7 @@
 //! The Node object of a drain, and its pods, as the view shows them.
 
 use std::sync::Arc;
+use std::task::Poll;
 
 use super::{DrainSpec, Stop};
 use crate::engine::Tick;
@@ -54,14 +55,14 @@ impl Followed {
         Ok(self.node.clone())
     }
 
-    /// Whatever node has the name now, if any. None while that is being read.
-    pub(super) fn namesake(&mut self, tick: &Tick<'_>) -> Result<Option<Option<Arc<Node>>>, Stop> {
-        let Some(found) = tick.require(&self.node_query)? else { return Ok(None) };
+    /// Whatever node has the name now, if any.
+    pub(super) fn namesake(&mut self, tick: &Tick<'_>) -> Result<Poll<Option<Arc<Node>>>, Stop> {
+        let Some(found) = tick.require(&self.node_query)? else { return Ok(Poll::Pending) };
         let node = found.first().and_then(Item::node).cloned();
         if node.as_ref().is_some_and(|node| self.is(node)) {
             self.node.clone_from(&node);
         }
-        Ok(Some(node))
+        Ok(Poll::Ready(node))
     }
 
     /// Whether it is the very node that is followed.

@@ -8,6 +8,7 @@ mod replacements;
 mod roster;
 mod survey;
 mod tally;
+mod visiting;
 
 use std::sync::Arc;
 use std::task::Poll;
@@ -16,7 +17,7 @@ use draining::Draining;
 use followed::Followed;
 use jiff::Timestamp;
 use maintenance::{Acting, Marking, Recovering, Settling, displaced};
-pub use maintenance::{PodFate, Visit, ailment, remove_pod};
+pub use maintenance::{PodFate, Turn, Visit, ailment, remove_pod};
 use replacements::Replacements;
 use survey::Surveyor;
 
@@ -28,7 +29,7 @@ use super::{Tick, after};
 use crate::event::{Conclusion, NodeState, Reason};
 use crate::policy::JobPolicies;
 use crate::view::Node;
-use crate::view::marks::{Displaced, RollStep};
+use crate::view::marks::Displaced;
 use crate::wit::selection::Stage;
 use crate::{Drain, DryRun, Error};
 
@@ -124,26 +125,6 @@ impl NodeDrain {
         }
     }
 
-    /// A node that goes on from the step in its visit's mark. `node` is None for one that has been deleted.
-    pub fn visiting(
-        name: String,
-        node: Option<Arc<Node>>,
-        spec: &DrainSpec,
-        visit: Visit,
-        now: Timestamp,
-    ) -> Self {
-        let mut drain = Self::new(name, spec, None, true);
-        drain.followed.is_deleted = node.is_none();
-        drain.followed.node = node;
-        drain.life = match visit.mark.step {
-            RollStep::Waiting | RollStep::Draining => Life::Queued,
-            RollStep::Acting => Life::Acting(Acting::resumed(now).into()),
-            RollStep::Recovering => Life::Recovering(Recovering::resumed(&visit, now).into()),
-            RollStep::Settling => Life::Settling(Settling::new(&visit, now).into()),
-        };
-        Self { visit: Some(visit.into()), ..drain }
-    }
-
     /// Does the work of its state. Returns whether it has gone on to another.
     pub fn step(&mut self, tick: &mut Tick<'_>, spec: &DrainSpec, mode: &Mode) -> Result<bool, Error> {
         let next = self.next_life(tick, spec, mode);
@@ -161,23 +142,30 @@ impl NodeDrain {
     ) -> Result<Option<Life>, Stop> {
         let (followed, visit) = (&mut self.followed, self.visit.as_deref_mut());
         Ok(match (&mut self.life, visit) {
+            (Life::Queued, Some(visit)) if visit.turn != Turn::Given => {
+                visit.await_turn(tick, followed).map(|()| None)?
+            }
             (Life::Queued, _) => Some(Life::Checking(Surveyor::new(&spec.job).into())),
             (Life::Checking(surveyor), visit) => {
                 surveyor.deadline = self.deadline;
                 let started = *self.started.get_or_insert(tick.now);
-                let Some(cleared) = check::check(tick, spec, followed, surveyor, started)? else { return Ok(None) };
+                let Some(cleared) = check::check(tick, spec, followed, surveyor, started)? else {
+                    return Ok(None);
+                };
                 if visit.is_some() {
                     return Ok(Some(Life::Marking(Marking::new(cleared.leaving, tick.now).into())));
                 }
                 if spec.job.wait_ready && spec.job.dry_run == DryRun::None {
-                    let Some(found) = displaced::count(tick, &cleared.leaving, started)? else { return Ok(None) };
+                    let Some(found) = displaced::count(tick, &cleared.leaving, started)? else {
+                        return Ok(None);
+                    };
                     self.displaced = found;
                 }
                 Some(Life::cordoning(spec, cleared.start_by))
             }
             (Life::Marking(marking), Some(visit)) => marking.poll(tick, spec, visit, followed)?,
-            (Life::Cordoning { writer, start_by }, _) => {
-                let is_cordoned = cordon(tick, followed, writer)?;
+            (Life::Cordoning { writer, start_by }, visit) => {
+                let is_cordoned = cordon(tick, followed, writer, visit.as_deref())?;
                 self.started.take_if(|_| is_cordoned && !self.is_first);
                 is_cordoned.then_some(Life::Cordoned { at: tick.now, start_by: *start_by })
             }
@@ -235,7 +223,8 @@ impl NodeDrain {
         }
         tick.again();
         if self.visit.is_none() {
-            self.life = Life::Emptied(Replacements::new(std::mem::take(&mut self.displaced), tick.now).into());
+            self.life =
+                Life::Emptied(Replacements::new(std::mem::take(&mut self.displaced), tick.now).into());
             return Ok(());
         }
         tick.board.forget_objects(|status| status.object.node.as_deref() == Some(self.name()));
@@ -301,7 +290,9 @@ impl NodeDrain {
 
     fn with_shortfall(&self, code: &str, message: &str) -> Reason {
         match &self.life {
-            Life::Emptied(it) if let Some(lack) = &it.shortfall => Reason::new(code, format!("{message}: {}", lack.message)),
+            Life::Emptied(it) if let Some(lack) = &it.shortfall => {
+                Reason::new(code, format!("{message}: {}", lack.message))
+            }
             _ => Reason::new(code, message),
         }
     }
@@ -313,26 +304,6 @@ impl NodeDrain {
 
     pub fn is_deleted(&self) -> bool {
         self.followed.is_deleted
-    }
-
-    /// Whether its action has had its proof.
-    pub fn is_proven(&self) -> bool {
-        self.visit.as_ref().is_some_and(|visit| visit.is_proven)
-    }
-
-    /// Whether it has been deleted, and waits for a new node to take its place.
-    pub fn is_vacant(&self) -> bool {
-        matches!(self.life, Life::Acting(_)) && self.followed.is_deleted
-    }
-
-    /// Goes on with the node that has taken its place.
-    pub fn replace(&mut self, tick: &mut Tick<'_>, spec: &DrainSpec, node: &Arc<Node>) {
-        let (Life::Acting(acting), Some(visit)) = (&self.life, &mut self.visit) else { return };
-        let reason = Reason::new("replaced", format!("node {} has taken its place", node.meta));
-        tick.report_node(&self.followed.name, NodeState::Replaced, Some(reason));
-        self.followed = Followed::new(node.meta.name.clone(), spec, true);
-        visit.adopt(&mut self.followed, node);
-        self.life = acting.proven(tick, visit);
     }
 
     /// What policies are told of it, until it has ended.
@@ -398,10 +369,19 @@ impl NodeDrain {
 }
 
 /// Returns whether the node is cordoned, or gone.
-fn cordon(tick: &mut Tick<'_>, followed: &mut Followed, writer: &mut CordonWriter) -> Result<bool, Stop> {
+fn cordon(
+    tick: &mut Tick<'_>,
+    followed: &mut Followed,
+    writer: &mut CordonWriter,
+    visit: Option<&Visit>,
+) -> Result<bool, Stop> {
     let Some(node) = followed.current(tick)?.filter(|_| !followed.is_deleted) else {
         return Ok(followed.is_deleted);
     };
+    // An abort would never see a cordon that came after it.
+    if visit.is_some_and(|visit| !visit.holds(&node)) {
+        return Ok(false);
+    }
     let Poll::Ready(result) = writer.poll(tick, &followed.node_query, &node) else { return Ok(false) };
     let state = result.map_err(|reason| Stop::Ended(Conclusion::Failed, Some(reason)))?;
     tick.report_node(&followed.name, state, None);

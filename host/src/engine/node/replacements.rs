@@ -1,5 +1,7 @@
 //! The wait for the replacements of the pods that a drain has displaced.
 
+use std::task::Poll;
+
 use jiff::Timestamp;
 
 use super::maintenance::displaced;
@@ -28,8 +30,9 @@ impl Replacements {
         let (mut place, mut first) = (0, None);
         while place < self.awaited.len().min(WORKLOADS_AT_ONCE) {
             match displaced::shortfall(tick, &self.awaited[place], self.since)? {
-                Some(None) => drop(self.awaited.remove(place)),
-                shortfall => (place, first) = (place + 1, first.or(shortfall.flatten())),
+                Poll::Ready(None) => drop(self.awaited.remove(place)),
+                Poll::Ready(shortfall) => (place, first) = (place + 1, first.or(shortfall)),
+                Poll::Pending => place += 1,
             }
         }
         self.shortfall = first.map(|message| Reason::new("not-settled", message));

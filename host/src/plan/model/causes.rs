@@ -23,9 +23,9 @@ impl Model<'_> {
         self.why_unready(others)
     }
 
-    /// Why the node's DaemonSet pods are not all Ready.
+    /// Why the node's DaemonSet and static pods are not all Ready.
     pub fn why_unhealthy(&self, node: &str) -> Vec<Reason> {
-        self.why_unready(self.store.pods_on(node).into_iter().filter(|pod| pod.is_daemon()).collect())
+        self.why_unready(self.store.pods_on(node).into_iter().filter(|pod| pod.is_part_of_node()).collect())
     }
 
     /// Why the workloads that a roll has displaced from the node are short of Ready pods.

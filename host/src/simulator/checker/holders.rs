@@ -33,7 +33,8 @@ pub fn respects_marks(past: &Past<'_>, write: &NodeWrite<'_>) -> Finding {
         return Ok(());
     };
     if write.mark.as_ref().is_some_and(|mark| mark.name != was.name) {
-        return ensure(was.runner.is_none() && !is_in_action(&was), || {
+        let is_out = was.step > RollStep::Waiting && write.before.unschedulable;
+        return ensure(was.runner.is_none() && !is_in_action(&was) && !is_out, || {
             format!("node {node} is taken from roll {}, which is at work on it", was.name)
         });
     }

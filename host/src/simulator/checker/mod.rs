@@ -87,6 +87,7 @@ fn check_node_write<'p>(
 ) -> Result<(), Failure> {
     judge("wrong-node", scope::is_own_node(past, write))?;
     judge("two-rolls", holders::respects_marks(past, write))?;
+    judge("two-rolls", returns::cordons_only_its_own(past, write))?;
     judge("unprepared", actions::keeps_shields(write))?;
     judge("uncordon", returns::leaves_others_cordons(write))?;
     judge("uncordon", returns::keeps_failures_out(past, write))?;

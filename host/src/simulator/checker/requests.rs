@@ -35,7 +35,9 @@ pub struct Cordon<'p> {
 impl<'p> Cordon<'p> {
     pub fn by(past: &'p Past<'p>, write: &'p NodeWrite<'p>) -> Option<Self> {
         let Task::Serve(job) = &past.runs[write.run].command.task else { return None };
-        write.cordons().then_some(Self { past, write, job })
+        // A Node that has come back from its reboot as a new object only gets the cordon that it had.
+        let is_anew = write.was.as_ref().is_some_and(|mark| mark.lacks_cordon);
+        (write.cordons() && !is_anew).then_some(Self { past, write, job })
     }
 
     /// A node waits uncordoned until it is requested and has one of the `max_nodes` places.

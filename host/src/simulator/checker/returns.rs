@@ -10,7 +10,7 @@ use super::past::{Past, State};
 use super::{Finding, ensure};
 use crate::Proof;
 use crate::engine::tasks::Errand;
-use crate::simulator::history::STALEST_LIST;
+use crate::simulator::history::{STALEST_LIST, runner};
 use crate::simulator::scenario::Task;
 use crate::view::marks::{RollStep, Rolling};
 use crate::view::{Item, Node, Pod};
@@ -22,6 +22,15 @@ const REPORTING_TIME: Duration = Duration::from_secs(15);
 pub fn leaves_others_cordons(write: &NodeWrite<'_>) -> Finding {
     ensure(!write.uncordons() || has_own_cordon(write.before), || {
         format!("node {} loses a cordon that is not Bailiff's", write.after.meta)
+    })
+}
+
+/// A roll cordons only a node that it holds.
+pub fn cordons_only_its_own(past: &Past<'_>, write: &NodeWrite<'_>) -> Finding {
+    let is_roll = matches!(past.runs[write.run].command.task, Task::Roll(..));
+    let is_held = write.was.as_ref().is_some_and(|mark| mark.runner == Some(runner(write.run)));
+    ensure(!(is_roll && write.cordons()) || is_held, || {
+        format!("run {} cordons node {}, which it does not hold", write.run, write.after.meta)
     })
 }
 
@@ -76,6 +85,7 @@ pub fn finish_is_earned(past: &Past<'_>, write: &NodeWrite<'_>) -> Finding {
         write,
         mark.ok_or_else(|| format!("node {node} finishes roll {roll} without its mark"))?,
     )?;
+    ensure(write.after.ready, || format!("node {node} finishes its roll, and is not Ready"))?;
     ensure(!has_own_cordon(write.after), || format!("node {node} finishes its roll, and is still cordoned"))
 }
 
@@ -104,7 +114,7 @@ fn proof(past: &Past<'_>, write: &NodeWrite<'_>, mark: &Rolling) -> Result<usize
 
 /// Whether the node is Ready, with at least this many DaemonSet pods, and all of those Ready that are to stay.
 fn is_well(state: &State, node: &Node, daemon_pods: u32) -> bool {
-    let daemons = || state.pods_on(&node.meta.name).filter(|pod| pod.is_daemon());
+    let daemons = || state.pods_on(&node.meta.name).filter(|pod| pod.is_part_of_node());
     state.current(node).is_some_and(|node| node.ready)
         && daemons().count() >= daemon_pods as usize
         && daemons().all(|pod| pod.is_ready() || !pod.is_active())

@@ -35,6 +35,10 @@ pub struct Rolling {
     /// How many nodes the roll has, so that a later run can miss one that has been deleted.
     pub size: u32,
     pub until: Proof,
+    /// The selector that picked the node, or a digest of the names. By it the same command finds a node that its
+    /// action has relabelled, or that has taken the place of one that was named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selection: Option<String>,
     /// The process that may act on the node. None once it has stopped in good order.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner: Option<String>,
@@ -47,9 +51,12 @@ pub struct Rolling {
     /// The node's boot ID before its action.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub boot_id: String,
-    /// How many DaemonSet pods it had then.
+    /// How many DaemonSet and static pods it had then.
     #[serde(default)]
     pub daemon_pods: u32,
+    /// Whether this is a new Node object, which has yet to get the cordon that the old one had.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_cordon: bool,
     /// The pod of its action.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod: Option<ActionPod>,
@@ -83,12 +90,14 @@ impl Rolling {
             began: to_the_second(now),
             size: 0,
             until,
+            selection: None,
             runner: Some(runner.to_owned()),
             challenger: None,
             step: RollStep::Waiting,
             at: to_the_second(now),
             boot_id: String::new(),
             daemon_pods: 0,
+            lacks_cordon: false,
             pod: None,
             displaced: Vec::new(),
             shields: Vec::new(),
@@ -163,6 +172,9 @@ pub struct FinishedRoll {
     pub name: String,
     /// As in [`Rolling`].
     pub began: Timestamp,
+    /// As in [`Rolling`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selection: Option<String>,
     pub at: Timestamp,
 }
 

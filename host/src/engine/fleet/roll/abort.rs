@@ -54,11 +54,15 @@ impl Abort {
 
     fn find(&self, tick: &mut Tick<'_>, nodes: &Items) -> Result<BTreeMap<String, Undoing>, Error> {
         let scope = Scope::new(&self.job.nodes);
-        let is_replacing = |node: &Node| self.mark_on(node).is_some_and(|mark| mark.until == Proof::Replaced);
-        if !nodes.nodes().any(|node| is_replacing(node)) {
+        let selection = Some(scope.key());
+        let was_picked = |node: &Node| self.mark_on(node).is_some_and(|mark| mark.selection == selection);
+        // The names were right when those nodes were marked.
+        if !nodes.nodes().any(|node| was_picked(node)) {
             scope.check(nodes)?;
         }
-        let marked = nodes.nodes().filter(|node| scope.contains(node) && self.mark_on(node).is_some());
+        let marked = nodes
+            .nodes()
+            .filter(|node| was_picked(node) || (scope.contains(node) && self.mark_on(node).is_some()));
         let uncordon = || CordonWriter::new(Goal::Uncordon { only: Some(Command::Roll) }, self.job.dry_run);
         let found: BTreeMap<_, _> = marked
             .map(|node| (node.meta.name.clone(), Undoing { uncordon: uncordon(), state: None }))
@@ -131,7 +135,9 @@ impl Abort {
             && mark.failure.is_none()
             && !(mark.until == Proof::Rebooted && mark.has_rebooted(&node.boot_id));
         let doubt = may_go_down.then(|| "its action may still be under way".to_owned());
-        if let Some(why) = ailment(node, pods).or(doubt).filter(|_| node.unschedulable) {
+        // A node that only waits has had nothing from the roll, whoever else has cordoned it.
+        let is_out = node.unschedulable && mark.step > RollStep::Waiting;
+        if let Some(why) = ailment(node, pods).or(doubt).filter(|_| is_out) {
             self.conclusion = self.conclusion.max(Conclusion::Blocked);
             let remedy = "once it is well, abort again; or uncordon it first, if you know better";
             return Ok(Some((

@@ -1,4 +1,4 @@
-//! A roll whose nodes are all this process's: which are waiting, active, done and failed, and when another may start.
+//! A roll whose nodes are all this process's: which are waiting, active, done and failed.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -6,35 +6,48 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::members::{Members, Scope};
+use super::members::{Members, Scope, can_replace};
 use super::tenure::Tenure;
 use super::{Routine, progress};
 use crate::engine::Tick;
 use crate::engine::fleet::queue::Waiter;
-use crate::engine::node::{DrainSpec, NodeDrain};
-use crate::policy::Shown;
+use crate::engine::node::{DrainSpec, NodeDrain, Turn};
 use crate::view::marks::{Cause, Mark, RollStep, Rolled, Rolling};
 use crate::view::{Items, Node};
-use crate::wit::selection::Stage;
-use crate::{Conclusion, NodeState, Proof, Reason, Roll};
+use crate::{Conclusion, NodeState, Proof, Reason};
 
-/// A node that has a place.
+/// A node that has been begun.
 pub struct Active {
     pub drain: NodeDrain,
     /// None if an earlier run began it.
     pub since: Option<Timestamp>,
     /// Whether it had failed in an earlier run, and so counts as failed until it has finished.
-    is_retried: bool,
+    pub is_retried: bool,
 }
 
 pub struct Failed {
     pub conclusion: Conclusion,
     /// None if the job was only cut short.
     pub cause: Option<Cause>,
-    /// As last seen, if it may be out of service.
-    out: Option<Arc<Node>>,
-    /// Whether it keeps its place.
-    is_begun: bool,
+    /// As last seen.
+    pub node: Option<Arc<Node>>,
+    /// The step that it had reached and when, unless it was never begun.
+    reached: Option<(RollStep, Timestamp)>,
+}
+
+impl Failed {
+    /// Whether it keeps its place, as it does until it is put back into service. One that has not settled keeps it for
+    /// the sake of the workloads.
+    pub fn is_out(&self, nodes: &Items) -> bool {
+        let Some(reached) = self.reached else { return false };
+        // A view that does not show the failure yet may not show the cordon either.
+        let shows_failure = |mark: Rolling| mark.failure.is_some() && (mark.step, mark.at) == reached;
+        let current = self.node.as_ref().and_then(|node| nodes.current(&node.meta)?.node());
+        let is_back = current.is_some_and(|node| {
+            node.ready && !node.unschedulable && Rolling::on(&node.meta).is_some_and(shows_failure)
+        });
+        !is_back || reached.0 == RollStep::Settling
+    }
 }
 
 #[derive(Default)]
@@ -46,7 +59,7 @@ pub struct Course {
     /// How long the nodes took that this run has seen through, and how many they are.
     pub taken: (Duration, u32),
     /// The UIDs of the nodes that are part of the roll, or that it has been told of.
-    known: HashSet<String>,
+    pub known: HashSet<String>,
     /// Those that have joined, and could stand in for one that is deleted.
     newcomers: Vec<String>,
 }
@@ -72,13 +85,9 @@ impl Course {
                 }
                 Some((node, Some(mark))) if mark.step > RollStep::Waiting => {
                     let is_retried = mark.failure.is_some();
-                    let drain = NodeDrain::visiting(
-                        name.clone(),
-                        Some(node.clone()),
-                        spec,
-                        routine.visit(mark),
-                        tick.now,
-                    );
+                    let mut visit = routine.visit(mark);
+                    visit.turn = if is_retried { Turn::Spent } else { Turn::Given };
+                    let drain = NodeDrain::visiting(name.clone(), Some(node.clone()), spec, visit, tick.now);
                     course.active.push(Active { drain, since: None, is_retried });
                 }
                 Some(_) => {
@@ -146,7 +155,7 @@ impl Course {
     /// Pairs each deleted node with a new one that is Ready.
     pub fn fill_vacancies(&mut self, tick: &mut Tick<'_>, nodes: &Items, spec: &DrainSpec) {
         for drain in self.active.iter_mut().map(|each| &mut each.drain).filter(|drain| drain.is_vacant()) {
-            let is_free = |node: &&Arc<Node>| node.ready && Rolling::on(&node.meta).is_none();
+            let is_free = |node: &&Arc<Node>| can_replace(node, drain.node().map(Arc::as_ref));
             let free = self
                 .newcomers
                 .iter()
@@ -154,25 +163,32 @@ impl Course {
                 .filter_map(|(place, name)| Some((place, nodes.node(name).filter(is_free)?)));
             // The latest is the likeliest, unless one has the same name.
             let Some((place, node)) = free.max_by_key(|(_, node)| node.meta.name == drain.name()) else {
-                return;
+                continue;
             };
             self.newcomers.remove(place);
             drain.replace(tick, spec, node);
         }
     }
 
+    /// Starts a waiting node, or one that wants another turn. Returns false if it is not this process's to start.
     pub fn start(
         &mut self,
-        name: String,
-        node: Arc<Node>,
-        mark: Rolling,
+        node: &Arc<Node>,
+        tenure: &Tenure,
         routine: &Routine,
         spec: &DrainSpec,
         now: Timestamp,
-    ) {
-        self.waiting.remove(&name);
-        let drain = NodeDrain::visiting(name, Some(node), spec, routine.visit(mark), now);
-        self.active.push(Active { drain, since: Some(now), is_retried: false });
+    ) -> bool {
+        let (name, Some(mark)) = (&node.meta.name, tenure.own_mark(node)) else { return false };
+        if self.waiting.remove(name).is_some() {
+            let drain = NodeDrain::visiting(name.clone(), Some(node.clone()), spec, routine.visit(mark), now);
+            self.active.push(Active { drain, since: Some(now), is_retried: false });
+            return true;
+        }
+        let again = self.active.iter_mut().find(|each| each.drain.name() == name);
+        let Some(visit) = again.and_then(|each| each.drain.visit.as_mut()) else { return false };
+        visit.turn = Turn::Given;
+        true
     }
 
     /// Moves the nodes that have ended to the done and the failed. Returns the names of those that have failed.
@@ -181,7 +197,7 @@ impl Course {
         for Active { drain, since, .. } in
             self.active.extract_if(.., |each| each.drain.conclusion().is_some())
         {
-            let (name, step) = (drain.name().to_owned(), drain.visit.as_ref().map(|visit| visit.mark.step));
+            let name = drain.name().to_owned();
             match drain.conclusion().unwrap_or(Conclusion::Done) {
                 // A node that has vanished proves nothing of the action.
                 Conclusion::Done if drain.is_deleted() && !drain.is_proven() => {}
@@ -196,9 +212,13 @@ impl Course {
                     let reason = tick.board.reason_of(&name).filter(|reason| !progress::is_cut_short(reason));
                     let cause = reason
                         .map(|it| Cause { code: it.code.clone(), message: format!("{:.500}", it.message) });
-                    let is_begun = step > Some(RollStep::Waiting);
-                    let out = drain.node().filter(|_| is_begun).cloned();
-                    self.failed.insert(name.clone(), Failed { conclusion, cause, out, is_begun });
+                    let mark = drain.visit.as_ref().map(|visit| &visit.mark);
+                    let reached =
+                        mark.filter(|mark| mark.step > RollStep::Waiting).map(|mark| (mark.step, mark.at));
+                    self.failed.insert(
+                        name.clone(),
+                        Failed { conclusion, cause, node: drain.node().cloned(), reached },
+                    );
                     failed.push(name);
                 }
             }
@@ -206,26 +226,13 @@ impl Course {
         failed
     }
 
-    /// Why no node may start, whatever the policies say.
-    pub fn hindrance(&self, job: &Roll, size: usize) -> Option<Reason> {
-        let failures = self.failed.len() + self.active.iter().filter(|each| each.is_retried).count();
-        let most = job.maintenance.max_failures;
-        if failures > most {
-            return Some(Reason::new(
-                "too-many-failures",
-                format!("more nodes have failed than the {most} that may"),
-            ));
-        }
-        // The first node goes alone. So does one of which all that is known is that it was deleted.
-        let is_alone = self.done == 0 || self.active.iter().any(|each| each.drain.node().is_none());
-        let kept = self.failed.values().filter(|failed| failed.is_begun).count();
-        let is_full = match job.max_nodes {
-            Some(limit) => self.active.len() + kept >= limit.of(size),
-            None => !self.active.is_empty(),
-        };
-        (is_full || (is_alone && !self.active.is_empty())).then(|| {
-            Reason::new("no-place", "nodes that have failed hold every place").remedy("raise --max-nodes")
-        })
+    /// The active nodes, but for those that wait for another turn.
+    pub fn busy(&self) -> impl Iterator<Item = &NodeDrain> {
+        self.active.iter().map(|each| &each.drain).filter(|drain| !drain.wants_turn())
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.busy().next().is_some()
     }
 
     /// Whether the node is waiting or active.
@@ -235,25 +242,7 @@ impl Course {
 
     /// Whether any node has been taken out of service.
     pub fn has_begun(&self) -> bool {
-        self.done > 0 || self.failed.values().any(|failed| failed.is_begun)
-    }
-
-    /// How many nodes go at once.
-    pub fn width(job: &Roll, size: usize) -> usize {
-        job.max_nodes.map_or(1, |limit| limit.of(size))
-    }
-
-    /// The nodes that are out of service, as policies are shown them.
-    pub fn out(&self, nodes: &Items) -> Vec<Shown> {
-        let active = self.active.iter().filter_map(|each| Some((each.drain.node()?, each.drain.stage())));
-        let failed = self.failed.values().filter_map(|failed| Some((failed.out.as_ref()?, Stage::Failed)));
-        let show = |(node, stage): (&Arc<Node>, Stage)| Shown {
-            node: nodes.current(&node.meta).and_then(|it| it.node()).unwrap_or(node).clone(),
-            reads_budgets: stage == Stage::Draining,
-            request: None,
-            stage,
-        };
-        active.chain(failed).map(show).collect()
+        self.done > 0 || self.failed.values().any(|failed| failed.reached.is_some())
     }
 }
 

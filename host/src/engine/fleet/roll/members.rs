@@ -1,10 +1,11 @@
 //! Which nodes belong to a roll, and what earlier runs have marked on them.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use sha2::{Digest, Sha256};
 
 use crate::view::marks::{Mark, Rolled, Rolling};
 use crate::view::{Items, Node, Selector};
@@ -12,7 +13,7 @@ use crate::{Error, Pick, Proof, Roll, wit};
 
 /// The nodes that the user has picked.
 pub enum Scope {
-    Names(HashSet<String>),
+    Names(BTreeSet<String>),
     Selector(Selector),
 }
 
@@ -22,6 +23,17 @@ impl Scope {
         match pick {
             Pick::Names(names) => Self::Names(names.iter().cloned().collect()),
             Pick::Selector(selector) => Self::Selector(selector.parse().unwrap_or_default()),
+        }
+    }
+
+    /// What stands for it in the marks. It is short, however many nodes are named.
+    pub fn key(&self) -> String {
+        match self {
+            Self::Names(names) => {
+                let sum = Sha256::digest(Vec::from_iter(names.iter().map(String::as_str)).join(","));
+                format!("names:{}", hex::encode(&sum[..8]))
+            }
+            Self::Selector(selector) => selector.to_string(),
         }
     }
 
@@ -40,7 +52,7 @@ impl Scope {
     /// Fails for a name that no node has.
     pub fn check(&self, nodes: &Items) -> Result<(), Error> {
         let Self::Names(names) = self else { return Ok(()) };
-        let missing = names.iter().filter(|name| nodes.node(name).is_none()).min();
+        let missing = names.iter().find(|name| nodes.node(name).is_none());
         missing.map_or(Ok(()), |name| Err(Error::NotFound(format!("Node {name}"))))
     }
 }
@@ -60,32 +72,46 @@ impl Members {
     /// `blank` is the mark of a roll that has not been run before.
     pub fn find(job: &Roll, scope: &Scope, nodes: &Items, mut blank: Rolling) -> Result<Self, Error> {
         let replaces = job.maintenance.until == Proof::Replaced;
-        let in_reach =
-            || nodes.nodes().filter(|node| if replaces { scope.admits(node) } else { scope.contains(node) });
         if job.name.is_none() {
-            let mut marks = in_reach().filter_map(|node| Rolling::on(&node.meta));
-            let unfinished = marks.find(|mark| mark.name.starts_with(Rolling::UNNAMED));
+            let mark_on = |node: &Node| {
+                Rolling::on(&node.meta)
+                    .filter(|mark| scope.contains(node) || mark.selection == blank.selection)
+            };
+            let unfinished = nodes
+                .nodes()
+                .filter_map(|node| mark_on(node))
+                .find(|mark| mark.name.starts_with(Rolling::UNNAMED));
             blank.name = unfinished.map_or(blank.name, |mark| mark.name);
         }
-        let name = blank.name.clone();
+        let (name, selection) = (blank.name.clone(), blank.selection.clone());
         let own = |node: &Node| Rolling::on(&node.meta).filter(|mark| mark.name == name);
-        let began_on = |node: &Node| {
-            own(node).map(|it| it.began).or_else(|| Some(Rolled::find(&node.meta, &name)?.began))
+        // When the roll began and how it picked its nodes, by this one's marks.
+        let record = |node: &Node| {
+            let finished = || Rolled::find(&node.meta, &name).map(|it| (it.began, it.selection));
+            own(node).map(|it| (it.began, it.selection)).or_else(finished)
         };
-        let earlier = in_reach().filter_map(|node| began_on(node)).min();
-        if !replaces || earlier.is_none() {
+        let was_picked = |node: &Node| record(node).is_some_and(|(_, picked_by)| picked_by == selection);
+        let belongs = |node: &Node| scope.contains(node) || was_picked(node);
+        // Only a run with these very names can have had one of them replaced.
+        if !(replaces && nodes.nodes().any(|node| was_picked(node))) {
             scope.check(nodes)?;
         }
+        let earlier =
+            nodes.nodes().filter(|node| belongs(node)).filter_map(|node| Some(record(node)?.0)).min();
         // The server's clock may be ahead of ours.
-        let after_all = in_reach().map(|node| created(node) + Duration::from_secs(1)).max();
+        let after_all = nodes
+            .nodes()
+            .filter(|node| scope.admits(node))
+            .map(|node| created(node) + Duration::from_secs(1))
+            .max();
         blank.began = earlier.unwrap_or(blank.began.max(after_all.unwrap_or_default()));
 
         let (mut members, mut newcomers) = (Vec::new(), Vec::new());
-        for node in in_reach() {
-            match (replaces && created(node) >= blank.began, began_on(node)) {
-                (true, None) => newcomers.push(node.clone()),
-                (false, _) if !scope.contains(node) => {}
-                _ => members.push(node.clone()),
+        for node in nodes.nodes() {
+            if replaces && created(node) >= blank.began && record(node).is_none() {
+                newcomers.extend(scope.admits(node).then(|| node.clone()));
+            } else if belongs(node) {
+                members.push(node.clone());
             }
         }
         let size = members.iter().filter_map(|node| own(node)).map(|mark| mark.size as usize).max();
@@ -98,3 +124,17 @@ impl Members {
 fn created(node: &Node) -> Timestamp {
     wit::time(node.meta.created)
 }
+
+/// Whether a newcomer can prove that `old` was replaced. That is None for a node that an earlier run saw go.
+pub fn can_replace(new: &Node, old: Option<&Node>) -> bool {
+    let is_like =
+        |old: &Node| old.meta.name == new.meta.name || old.is_control_plane() == new.is_control_plane();
+    // One that has been through a roll is some other node's replacement, or none.
+    new.ready
+        && Rolling::on(&new.meta).is_none()
+        && Rolled::on(&new.meta).is_none()
+        && old.is_none_or(is_like)
+}
+
+#[cfg(test)]
+mod tests;

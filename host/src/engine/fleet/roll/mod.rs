@@ -7,6 +7,7 @@ mod members;
 mod progress;
 mod release;
 mod tenure;
+mod turns;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -17,9 +18,9 @@ use jiff::Timestamp;
 use members::{Members, Scope};
 use release::{Fate, Release, Terms};
 use tenure::{Refusal, Tenure};
+use turns::{Setting, Turns};
 
 use super::changes::NodeChanges;
-use super::queue::{Lineup, Next, Queue};
 use super::{Cordons, Fleet};
 use crate::engine::command::Command;
 use crate::engine::cordon::Signature;
@@ -29,7 +30,7 @@ use crate::engine::{Engine, TIDY_TIME, Tick, Work};
 use crate::policy::JobPolicies;
 use crate::view::marks::{RollStep, Rolling};
 use crate::view::{Items, Query, Update};
-use crate::{Conclusion, Error, Job, Maintenance, NodeState, Policies, Proof, Reason, Roll};
+use crate::{Conclusion, Error, Job, Maintenance, Policies, Proof, Reason, Roll};
 
 /// How much longer the end may take for each node whose taint has to come off.
 const TIDY_TIME_FOR_EACH: Duration = Duration::from_millis(50);
@@ -46,6 +47,31 @@ impl Routine {
     }
 }
 
+enum Phase {
+    /// The nodes have not been read yet.
+    Reading,
+    /// They are not all this process's yet.
+    Claiming {
+        tenure: Tenure,
+        members: Box<Members>,
+    },
+    Underway {
+        tenure: Tenure,
+        course: Box<Course>,
+    },
+}
+
+impl Phase {
+    /// None until the nodes have been read.
+    fn parts(&mut self) -> Option<(&mut Tenure, Option<&mut Course>)> {
+        match self {
+            Self::Reading => None,
+            Self::Claiming { tenure, .. } => Some((tenure, None)),
+            Self::Underway { tenure, course } => Some((tenure, Some(&mut **course))),
+        }
+    }
+}
+
 struct Rollout {
     job: Roll,
     scope: Scope,
@@ -56,11 +82,8 @@ struct Rollout {
     changes: NodeChanges,
     /// The mark of a waiting node, if the roll has not been run before.
     blank: Rolling,
-    /// None until the nodes have been read.
-    claim: Option<(Members, Tenure)>,
-    /// None until they are all this process's.
-    course: Option<Course>,
-    queue: Queue,
+    phase: Phase,
+    turns: Turns,
     /// The nodes whose marks are to be brought up to date, though no step is being taken on them.
     untidy: BTreeSet<String>,
     teller: progress::Teller,
@@ -109,20 +132,21 @@ impl Engine {
             _ => {}
         }
         let unnamed = || format!("{}{}-{runner:.4}", Rolling::UNNAMED, start.strftime("%Y%m%d-%H%M%S"));
-        let blank = Rolling::waiting(&job.name.clone().unwrap_or_else(unnamed), &by, &runner, *until, start);
+        let (name, scope) = (job.name.clone().unwrap_or_else(unnamed), Scope::new(&job.drain.nodes));
+        let blank =
+            Rolling { selection: Some(scope.key()), ..Rolling::waiting(&name, &by, &runner, *until, start) };
         let (home, deadline) = (policies.nodes(), job.drain.deadline);
         let signature = Signature { command: Command::Roll, by, selector: None };
         let rollout = Rollout {
-            scope: Scope::new(&job.drain.nodes),
+            scope,
             routine: Routine { maintenance: Arc::new(job.maintenance.clone()), abilities },
             fleet: Fleet::new(DrainSpec { job: job.drain.clone(), policies, signature }, Cordons::InTurn),
             job,
             home,
             changes: NodeChanges::default(),
             blank,
-            claim: None,
-            course: None,
-            queue: Queue::default(),
+            phase: Phase::Reading,
+            turns: Turns::default(),
             untidy: BTreeSet::new(),
             teller: progress::Teller::default(),
             release: Release::default(),
@@ -133,77 +157,86 @@ impl Engine {
 
 impl Rollout {
     fn go_on(&mut self, tick: &mut Tick<'_>, nodes: &Items) -> Result<Option<Conclusion>, Halt> {
-        if self.claim.is_none() {
+        if let Phase::Reading = self.phase {
             let members = Members::find(&self.job, &self.scope, nodes, self.blank.clone())?;
             if members.nodes.is_empty() && members.newcomers.is_empty() {
                 tick.board.warn(&Reason::new("nothing-selected", "no node matches the selector"));
             }
             let tenure = Tenure::new(members.blank.clone(), self.home.clone(), &members.nodes)?;
-            self.claim = Some((members, tenure));
+            self.phase = Phase::Claiming { tenure, members: members.into() };
         }
         self.take_in_changes(tick, nodes)?;
-        let Some((members, tenure)) = &mut self.claim else { return Ok(None) };
-        let spec = &self.fleet.spec;
-        let course = match &mut self.course {
-            Some(course) => course,
-            None if !tenure.claim(tick, nodes)? => return Ok(None),
-            None => {
-                let mut course = Course::new(tick, members, nodes, tenure, &self.routine, spec);
+        if let Phase::Claiming { tenure, .. } = &mut self.phase
+            && tenure.claim(tick, nodes)?
+        {
+            self.set_course(tick, nodes);
+        }
+        Ok(self.advance(tick, nodes)?)
+    }
+
+    /// The nodes have all become this process's.
+    fn set_course(&mut self, tick: &mut Tick<'_>, nodes: &Items) {
+        self.phase = match std::mem::replace(&mut self.phase, Phase::Reading) {
+            Phase::Claiming { tenure, members } => {
+                let mut course = Course::new(tick, &members, nodes, &tenure, &self.routine, &self.fleet.spec);
                 for node in nodes.nodes() {
                     let has_left =
                         course.notice(tick, &node.meta.name, Some(node), &self.scope, &tenure.blank);
                     self.untidy.extend(has_left.then(|| node.meta.name.clone()));
                 }
-                self.course.insert(course)
+                Phase::Underway { tenure, course: course.into() }
             }
+            other => other,
         };
-        course.fill_vacancies(tick, nodes, spec);
-        let standstill = self.start_nodes(tick, nodes)?;
+    }
 
-        let (Some(course), Some((_, tenure))) = (&mut self.course, &self.claim) else { return Ok(None) };
+    fn advance(&mut self, tick: &mut Tick<'_>, nodes: &Items) -> Result<Option<Conclusion>, Error> {
+        let Phase::Underway { tenure, course } = &mut self.phase else { return Ok(None) };
+        let (job, spec, routine, tenure) = (&self.job, &self.fleet.spec, &self.routine, &*tenure);
+        course.fill_vacancies(tick, nodes, spec);
+        let setting = Setting { job, spec, routine, tenure, nodes, aside: &self.changes.aside };
+        let standstill = self.turns.give(tick, course, &setting)?;
+
+        let was_busy = course.is_busy();
         let mut drains: Vec<_> = course.active.iter_mut().map(|each| &mut each.drain).collect();
         let owns =
             |scope: &str| Command::Roll.node_of(scope).is_some_and(|name| tenure.held.contains_key(name));
         self.fleet.advance(tick, &mut drains, owns)?;
-        let was_idle = drains.is_empty();
         self.untidy.extend(course.collect(tick));
-        let width = Course::width(&self.job, tenure.blank.size as usize);
-        self.teller.tell(tick, &tenure.blank.name, course, width);
-        if !was_idle || (standstill.is_none() && !course.waiting.is_empty()) {
+        self.teller.tell(tick, &tenure.blank.name, course, turns::width(job, tenure.blank.size as usize));
+
+        let to_go = course.waiting.len() + course.active.len();
+        // The mark of a failure may yet show that its node holds no place.
+        let standstill = standstill.filter(|_| self.untidy.is_empty());
+        if was_busy || course.is_busy() || (to_go > 0 && standstill.is_none()) {
             return Ok(None);
         }
-        if let Some(reason) = standstill {
-            let message = format!(
-                "the roll has stopped with {} of its nodes to go: {}",
-                course.waiting.len(),
-                reason.message
-            );
-            tick.board.warn(&Reason { message, ..reason });
-        }
-        Ok(Some(course.failed.values().map(|failed| failed.conclusion).max().unwrap_or(Conclusion::Done)))
+        let worst = course.failed.values().map(|failed| failed.conclusion).max();
+        let Some(reason) = standstill else { return Ok(Some(worst.unwrap_or(Conclusion::Done))) };
+        let message = format!("the roll has stopped with {to_go} of its nodes to go: {}", reason.message);
+        tick.board.warn(&Reason { message, ..reason });
+        Ok(Some(worst.unwrap_or(Conclusion::TimedOut)))
     }
 
     fn take_in_changes(&mut self, tick: &mut Tick<'_>, nodes: &Items) -> Result<(), Refusal> {
-        let Some((_, tenure)) = &mut self.claim else { return Ok(()) };
+        let Some((tenure, mut course)) = self.phase.parts() else { return Ok(()) };
         for name in self.changes.take() {
             let node = nodes.node(&name);
             tenure.inspect(&name, node)?;
             let mark = node.and_then(|node| Some((node, tenure.own_mark(node)?)));
-            if let Some((node, _)) = mark.as_ref().filter(|_| self.course.is_some()) {
+            if let Some((node, _)) = mark.as_ref().filter(|_| course.is_some()) {
                 // A node that stands in for another is marked by its visit.
                 tenure.held.insert(name.clone(), node.meta.uid.clone());
             }
-            let has_left = self
-                .course
-                .as_mut()
-                .is_some_and(|it| it.notice(tick, &name, node, &self.scope, &tenure.blank));
+            let has_left =
+                course.as_mut().is_some_and(|it| it.notice(tick, &name, node, &self.scope, &tenure.blank));
             if has_left || mark.is_some_and(|(_, mark)| mark.challenger.is_some()) {
                 self.untidy.insert(name);
             }
         }
         self.untidy.retain(|name| {
             let Some(node) = nodes.node(name) else { return false };
-            let Some(course) = self.course.as_ref().filter(|course| !course.is_ahead_of(name)) else {
+            let Some(course) = course.as_ref().filter(|course| !course.is_ahead_of(name)) else {
                 return !tenure.answer(tick, node);
             };
             let terms = match course.failed.get(name) {
@@ -223,40 +256,6 @@ impl Rollout {
             !release::leave(tick, tenure, &self.home, node, terms)
         });
         Ok(())
-    }
-
-    /// Gives places to as many nodes as may start. Returns why none ever will unless an active one ends, if that is so.
-    fn start_nodes(&mut self, tick: &mut Tick<'_>, nodes: &Items) -> Result<Option<Reason>, Error> {
-        let (Some(course), Some((_, tenure))) = (&mut self.course, &self.claim) else { return Ok(None) };
-        let (spec, size) = (&self.fleet.spec, tenure.blank.size as usize);
-        while !course.waiting.is_empty() {
-            if let Some(hindrance) = course.hindrance(&self.job, size) {
-                return Ok(Some(hindrance));
-            }
-            let (waiting, out, aside) = (&course.waiting, course.out(nodes), &self.changes.aside);
-            let lineup = Lineup { policies: &spec.policies, nodes, waiting, out, aside, acts: true, size };
-            let name = match self.queue.next(tick, &lineup)? {
-                Next::Node(name) => name,
-                Next::Reading => break,
-                Next::Nobody { .. } if !course.active.is_empty() => break,
-                Next::Nobody { reasons, is_timed } => {
-                    // What holds the others up may be a node that has failed, and that will not change by itself.
-                    let standstill = reasons.first().filter(|_| !is_timed && !course.failed.is_empty());
-                    let standstill = standstill.map(|(_, reason)| reason.clone());
-                    reasons
-                        .into_iter()
-                        .for_each(|(name, why)| tick.report_node(&name, NodeState::Queued, Some(why)));
-                    return Ok(standstill);
-                }
-            };
-            let Some((node, mark)) =
-                nodes.node(&name).and_then(|it| Some((it.clone(), tenure.own_mark(it)?)))
-            else {
-                break;
-            };
-            course.start(name, node, mark, &self.routine, spec, tick.now);
-        }
-        Ok(None)
     }
 }
 
@@ -281,36 +280,42 @@ impl Work for Rollout {
     }
 
     fn give_up(&mut self, tick: &mut Tick<'_>) {
-        let drains = self.course.iter_mut().flat_map(|course| &mut course.active).map(|each| &mut each.drain);
-        drains.for_each(|drain| drain.give_up(tick));
+        let Phase::Underway { course, .. } = &mut self.phase else { return };
+        course.active.iter_mut().for_each(|each| each.drain.give_up(tick));
     }
 
     fn stop(&mut self, tick: &mut Tick<'_>, why: Conclusion) {
-        let Some(course) = &mut self.course else { return };
+        let Phase::Underway { course, .. } = &mut self.phase else { return };
         course.collect(tick);
         course.active.iter_mut().for_each(|each| each.drain.end(tick, why, Some(progress::cut_short(why))));
         course.collect(tick);
     }
 
     fn tidy(&mut self, tick: &mut Tick<'_>, ended: Timestamp) -> bool {
-        let Some((_, tenure)) = &self.claim else { return true };
-        let failed = |name: &str| self.course.as_ref()?.failed.get(name);
+        let Some((tenure, course)) = self.phase.parts() else { return true };
+        let (tenure, course) = (&*tenure, course.as_deref());
+        let failed = |name: &str| course?.failed.get(name);
         let terms = |name: &str, roll| Terms {
             failure: failed(name).and_then(|failed| failed.cause.as_ref()),
             uncordons: self.job.drain.uncordon_on_failure && failed(name).is_some(),
             roll,
         };
-        let has_acted = self.course.as_ref().is_some_and(Course::has_begun);
+        let has_acted = course.is_some_and(Course::has_begun);
         let owns = |scope: &str| {
             Command::Roll
                 .node_of(scope)
-                .is_some_and(|name| self.course.is_some() && tenure.held.contains_key(name))
+                .is_some_and(|name| course.is_some() && tenure.held.contains_key(name))
         };
         self.release.poll(tick, tenure, &self.home, has_acted, terms)
             & self.fleet.evictor.undo_all(tick, ended, owns)
     }
 
     fn tidy_time(&self) -> Duration {
-        TIDY_TIME + TIDY_TIME_FOR_EACH * self.claim.as_ref().map_or(0, |(_, tenure)| tenure.blank.size)
+        match &self.phase {
+            Phase::Reading => TIDY_TIME,
+            Phase::Claiming { tenure, .. } | Phase::Underway { tenure, .. } => {
+                TIDY_TIME + TIDY_TIME_FOR_EACH * tenure.blank.size
+            }
+        }
     }
 }

@@ -83,6 +83,13 @@ impl Release {
         };
         let (pending, fate) = self.pending.get_or_insert_with(|| {
             let own: Vec<_> = nodes.nodes().filter_map(|node| Some((node, tenure.own_mark(node)?))).collect();
+            // The rejection of an earlier mark may be why the roll has ended. The taints must still be tried.
+            for (node, _) in &own {
+                let ticket = Purpose::Mark.of(&node.meta.uid);
+                if tick.attempts(&ticket).rejection().is_some() {
+                    tick.log.reset(&ticket);
+                }
+            }
             let has_begun = own.iter().any(|(_, mark)| mark.step > RollStep::Waiting)
                 || has_acted
                 || nodes.nodes().any(|node| is_marked(node, tenure));

@@ -96,8 +96,8 @@ impl Tenure {
                 mark.displaced = earlier.displaced;
             }
             Some(earlier) if earlier.step > RollStep::Waiting => {
-                let Rolling { by, size, until, runner, .. } = mark;
-                mark = Rolling { by, size, until, runner, challenger: None, ..earlier };
+                let Rolling { by, size, until, selection, runner, .. } = mark;
+                mark = Rolling { by, size, until, selection, runner, challenger: None, ..earlier };
             }
             _ => {}
         }
@@ -106,7 +106,9 @@ impl Tenure {
 
     fn challenge(&mut self, tick: &mut Tick<'_>, node: &Node, earlier: &Rolling) -> Result<(), Refusal> {
         if earlier.challenger == self.blank.runner {
-            if tick.reached(*self.challenge.get_or_insert(tick.now) + ANSWER_TIME) {
+            let due = *self.challenge.get_or_insert(tick.now) + ANSWER_TIME;
+            // A watch that has stalled would not show the answer.
+            if tick.reached(due) && matches!(tick.view.read_since(&self.home, due), Some(Ok(_))) {
                 self.dead.extend(earlier.runner.clone());
                 self.challenge = None;
                 tick.again();
@@ -135,15 +137,17 @@ impl Tenure {
         }
     }
 
-    /// The node's mark of this roll. That of another roll is written over only if that has stopped, at a step that
-    /// leaves nothing to find out.
+    /// The node's mark of this roll. That of another roll is written over only if that has stopped, with the node
+    /// in service and nothing left to find out.
     fn earlier_mark(&self, node: &Node) -> Result<Option<Rolling>, Refusal> {
         let refusal = |roll: String, remedy: String| {
             let reason = Reason::new("other-roll", format!("node {} is in the middle of {roll}", node.meta));
             Err(Refusal(Conclusion::Blocked, reason.remedy(remedy)))
         };
         let is_open = |mark: &Rolling| {
-            mark.runner.is_some() || (mark.step >= RollStep::Acting && mark.failure.is_none())
+            mark.runner.is_some()
+                || (mark.step > RollStep::Waiting && node.unschedulable)
+                || (mark.step >= RollStep::Acting && mark.failure.is_none())
         };
         match Rolling::on(&node.meta) {
             Some(mark) if mark.name == self.blank.name => Ok(Some(mark)),

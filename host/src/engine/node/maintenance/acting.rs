@@ -1,10 +1,11 @@
 //! A drained node's action, from its mark to its proof.
 
 use std::sync::Arc;
+use std::task::Poll;
 
 use jiff::Timestamp;
 
-use super::{Recovering, Settling, Visit, pod};
+use super::{Recovering, Settling, Turn, Visit, pod};
 use crate::engine::Tick;
 use crate::engine::node::followed::Followed;
 use crate::engine::node::{Life, Stop};
@@ -47,7 +48,8 @@ impl Acting {
         let until = visit.maintenance.until;
         // Only its source can tell which new node stands in for one that was deleted.
         let is_vacant = followed.is_deleted && until == Proof::Replaced;
-        let Some(namesake) = (if is_vacant { Some(None) } else { followed.namesake(tick)? }) else {
+        let Poll::Ready(namesake) = (if is_vacant { Poll::Ready(None) } else { followed.namesake(tick)? })
+        else {
             return Ok(None);
         };
         let node = namesake.clone().filter(|node| followed.is(node));
@@ -70,7 +72,7 @@ impl Acting {
             }
             return Ok(Some(self.proven(tick, visit)));
         }
-        let Some(result) = self.result(tick, visit, node.as_deref())? else { return Ok(None) };
+        let Poll::Ready(result) = self.result(tick, visit, node.as_deref())? else { return Ok(None) };
         if until == Proof::Exit && result == Some(Ok(())) {
             return Ok(Some(self.proven(tick, visit)));
         }
@@ -102,7 +104,7 @@ impl Acting {
         mark.reach(RollStep::Acting, tick.now);
         // These are of the very version that the write is pinned to, or an earlier reboot could pass for the proof.
         mark.boot_id.clone_from(&node.boot_id);
-        mark.daemon_pods = pods.pods().filter(|pod| pod.is_daemon() && pod.is_active()).count() as u32;
+        mark.daemon_pods = pods.pods().filter(|pod| pod.is_part_of_node() && pod.is_active()).count() as u32;
         mark.pod =
             visit.maintenance.pod.as_ref().map(|template| ActionPod::for_attempt(template, node, mark));
         if !visit.store(tick, followed, node)? {
@@ -118,20 +120,20 @@ impl Acting {
         Ok(true)
     }
 
-    /// How the action has ended, as far as is known. It creates the action's pod. None while that is being read.
+    /// How the action has ended, as far as is known. It creates the action's pod.
     fn result(
         &mut self,
         tick: &mut Tick<'_>,
         visit: &Visit,
         node: Option<&Node>,
-    ) -> Result<Option<Option<TaskResult>>, Stop> {
+    ) -> Result<Poll<Option<TaskResult>>, Stop> {
         let Some(named) = &visit.mark.pod else {
-            return Ok(Some(visit.action.and_then(|task| tick.tasks.result(task)).cloned()));
+            return Ok(Poll::Ready(visit.action.and_then(|task| tick.tasks.result(task)).cloned()));
         };
-        let Some(found) = named.find(tick)? else { return Ok(None) };
+        let Poll::Ready(found) = named.find(tick)? else { return Ok(Poll::Pending) };
         self.has_seen_pod |= found.is_some();
         if self.has_seen_pod {
-            return Ok(Some(
+            return Ok(Poll::Ready(
                 found.map_or_else(|| Some(Err("its pod was deleted".to_owned())), |it| pod::result(it)),
             ));
         }
@@ -146,12 +148,12 @@ impl Acting {
                 tick.try_send(Write::RunPod(NewPod { node: node.target(), manifest }), "", &named.query());
             }
         }
-        Ok(Some(None))
+        Ok(Poll::Ready(None))
     }
 
     /// There is no proof yet.
     fn wait(
-        &self,
+        &mut self,
         tick: &mut Tick<'_>,
         visit: &mut Visit,
         followed: &Followed,
@@ -159,13 +161,17 @@ impl Acting {
         failure: Option<String>,
     ) -> Result<Option<Life>, Stop> {
         let (until, is_late) = (visit.maintenance.until, tick.reached(visit.deadline(self.since)));
-        let has_failed_before = visit.mark.failure.is_some();
-        // Nobody watches `serve`, which would reboot a broken node for ever.
-        let may_repeat = self.start == Start::Unknown
-            && (visit.abilities.has_action || visit.maintenance.pod.is_some())
-            && if has_failed_before { !visit.is_on_request() } else { is_late };
-        if may_repeat && node.is_some_and(|node| node.ready) {
-            return Self::repeat(tick, visit, followed, self.since);
+        if self.may_repeat(visit, is_late) && node.is_some_and(|node| node.ready) {
+            if visit.turn == Turn::Given {
+                return Self::repeat(tick, visit, followed, self.since);
+            }
+            // Its time does not run while it waits.
+            self.since = tick.now;
+            visit.ask_for_turn(tick, followed);
+            return Ok(None);
+        }
+        if visit.turn == Turn::Wanted {
+            visit.turn = Turn::Spent;
         }
         let failure = failure.map(|why| format!("its action failed: {why}"));
         let missing = match (until, node, failure.clone()) {
@@ -192,6 +198,19 @@ impl Acting {
         }
         tick.report_node(&followed.name, NodeState::Acting, Some(Reason::new("no-proof", missing)));
         Ok(None)
+    }
+
+    fn may_repeat(&self, visit: &Visit, is_late: bool) -> bool {
+        let has_failed = visit.mark.failure.is_some();
+        let is_due = if visit.is_on_request() {
+            // Nobody watches `serve`, so it only makes up for a pod that an earlier leader did not get to create.
+            is_late && !has_failed && !self.has_seen_pod
+        } else {
+            is_late || has_failed
+        };
+        is_due
+            && self.start == Start::Unknown
+            && (visit.abilities.has_action || visit.maintenance.pod.is_some())
     }
 
     /// Starts again from the check, since the node may have been in service meanwhile.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -23,10 +24,13 @@ struct Workload<'a> {
 }
 
 impl<'a> Workload<'a> {
-    /// None while it is being read, and Some(None) if it is gone.
-    fn read(tick: &Tick<'a>, known: &'a Displaced, follow: bool) -> Option<Option<Self>> {
+    /// None if it is gone.
+    fn read(tick: &Tick<'a>, known: &'a Displaced, follow: bool) -> Poll<Option<Self>> {
         let query = Query::all(Kind::new(&known.api_version, &known.kind)).in_namespace(&known.namespace);
-        Some(match tick.view.read(&query.named(&known.name).following(follow))? {
+        let Some(reading) = tick.view.read(&query.named(&known.name).following(follow)) else {
+            return Poll::Pending;
+        };
+        Poll::Ready(match reading {
             Ok(found) => (found.first())
                 .filter(|object| object.meta().uid == known.uid && object.meta().termination.is_none())
                 .map(|object| Self { known, object: Some(object) }),
@@ -65,18 +69,19 @@ pub fn count(
         let controller = pod.shown().meta.controller.filter(|it| it.kind != Kind::JOB.name);
         controllers.extend(controller.map(|it| (it.uid.clone(), named(it, &pod.meta.namespace))));
     }
-    let counts: Vec<_> =
-        controllers.values().map(|each| count_one(tick, each, since)).collect::<Result<_, _>>()?;
-    Ok(counts.into_iter().collect::<Option<Vec<_>>>().map(|all| all.into_iter().flatten().collect()))
+    let (mut counts, mut is_complete) = (Vec::new(), true);
+    for controller in controllers.values() {
+        match count_one(tick, controller, since)? {
+            Poll::Ready(count) => counts.extend(count),
+            Poll::Pending => is_complete = false,
+        }
+    }
+    Ok(is_complete.then_some(counts))
 }
 
-fn count_one(
-    tick: &Tick<'_>,
-    known: &Displaced,
-    since: Timestamp,
-) -> Result<Option<Option<Displaced>>, Error> {
-    let Some(found) = Workload::read(tick, known, false) else { return Ok(None) };
-    let Some(workload) = found else { return Ok(Some(None)) };
+fn count_one(tick: &Tick<'_>, known: &Displaced, since: Timestamp) -> Result<Poll<Option<Displaced>>, Error> {
+    let Poll::Ready(found) = Workload::read(tick, known, false) else { return Ok(Poll::Pending) };
+    let Some(workload) = found else { return Ok(Poll::Ready(None)) };
     // A rollout may bring the replacement up under another ReplicaSet.
     let above = workload.object.and_then(|object| object.meta().controller.clone());
     if let Some(above) =
@@ -84,14 +89,18 @@ fn count_one(
     {
         let deployment = named(above, &known.namespace);
         match Workload::read(tick, &deployment, false) {
-            None => return Ok(None),
-            Some(Some(Workload { object: Some(_), .. })) => return count_one(tick, &deployment, since),
-            Some(_) => {}
+            Poll::Pending => return Ok(Poll::Pending),
+            Poll::Ready(Some(Workload { object: Some(_), .. })) => {
+                return count_one(tick, &deployment, since);
+            }
+            Poll::Ready(_) => {}
         }
     }
-    let pods = tick.require_since(&workload.pods_query(false), since)?;
-    let ready = pods.map(|pods| workload.own(pods).iter().filter(|pod| pod.is_ready()).count() as u32);
-    Ok(ready.map(|ready| Some(Displaced { ready, ..known.clone() })))
+    let Some(pods) = tick.require_since(&workload.pods_query(false), since)? else {
+        return Ok(Poll::Pending);
+    };
+    let ready = workload.own(pods).iter().filter(|pod| pod.is_ready()).count() as u32;
+    Ok(Poll::Ready(Some(Displaced { ready, ..known.clone() })))
 }
 
 /// Of two counts of a workload, the higher stands.
@@ -104,22 +113,22 @@ pub fn add(all: &mut Vec<Displaced>, found: Vec<Displaced>) {
     }
 }
 
-/// What the workload still lacks, by a read since `since`. None while that is being read.
+/// What the workload still lacks, by a read since `since`.
 pub fn shortfall(
     tick: &Tick<'_>,
     known: &Displaced,
     since: Timestamp,
-) -> Result<Option<Option<String>>, Error> {
-    let Some(found) = Workload::read(tick, known, true) else { return Ok(None) };
-    let Some(workload) = found else { return Ok(Some(None)) };
-    let Some(pods) = tick.require_since(&workload.pods_query(true), since)? else { return Ok(None) };
+) -> Result<Poll<Option<String>>, Error> {
+    let Poll::Ready(found) = Workload::read(tick, known, true) else { return Ok(Poll::Pending) };
+    let Some(workload) = found else { return Ok(Poll::Ready(None)) };
+    let Some(pods) = tick.require_since(&workload.pods_query(true), since)? else { return Ok(Poll::Pending) };
     let (pods, replicas) = (workload.own(pods), workload.object.and_then(Item::replicas));
     let (ready, wanted) =
         (pods.iter().filter(|pod| pod.is_ready()).count(), known.ready.min(replicas.unwrap_or(u32::MAX)));
     let starting = pods.iter().filter(|pod| !pod.is_ready()).max_by_key(|pod| pod.meta.created);
     let wants_no_more = || replicas.is_none() && starting.is_none() && tick.reached(since + REPLACEMENT_TIME);
     if ready >= wanted as usize || wants_no_more() {
-        return Ok(Some(None));
+        return Ok(Poll::Ready(None));
     }
     let detail = match starting.map(|pod| (&pod.meta.name, &pod.node_name)) {
         None => "no replacement has been created".to_owned(),
@@ -127,5 +136,7 @@ pub fn shortfall(
         Some((pod, Some(node))) => format!("pod {pod} is not Ready on {node}"),
     };
     let Displaced { kind, namespace, name, .. } = known;
-    Ok(Some(Some(format!("{kind} {namespace}/{name} has {ready} of its {wanted} Ready pods back: {detail}"))))
+    Ok(Poll::Ready(Some(format!(
+        "{kind} {namespace}/{name} has {ready} of its {wanted} Ready pods back: {detail}"
+    ))))
 }

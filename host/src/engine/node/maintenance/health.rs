@@ -20,8 +20,9 @@ pub fn ailment(node: &Node, pods: &Items) -> Option<String> {
     if !node.ready {
         return Some("it is not Ready".to_owned());
     }
-    let unready = pods.pods().find(|pod| pod.is_daemon() && !pod.is_healthy())?;
-    Some(format!("its DaemonSet pod {} is not Ready", unready.meta))
+    let unready = pods.pods().find(|pod| pod.is_part_of_node() && !pod.is_healthy())?;
+    let kind = if unready.is_daemon() { "DaemonSet" } else { "static" };
+    Some(format!("its {kind} pod {} is not Ready", unready.meta))
 }
 
 /// Runs the user's own health check again and again.
@@ -74,5 +75,34 @@ impl Checks {
     pub fn reset(&mut self, tick: &mut Tick<'_>, visit: &mut Visit) {
         visit.check.take().into_iter().for_each(|task| tick.tasks.stop(task));
         *self = Self::default();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::engine::testing::{Bench, node, pods};
+    use crate::view::{Item, Kind};
+
+    #[test]
+    fn a_static_pod_must_be_ready_unless_it_has_done_its_job() {
+        let annotations = json!({"kubernetes.io/config.mirror": "static"});
+        let metadata = json!({"namespace": "kube-system", "name": "etcd", "annotations": annotations});
+        for (phase, ready, expected) in [
+            ("Running", "True", None),
+            ("Running", "False", Some("its static pod kube-system/etcd is not Ready")),
+            ("Succeeded", "False", None),
+        ] {
+            let status = json!({"phase": phase, "conditions": [{"type": "Ready", "status": ready}]});
+            let etcd = json!({"metadata": metadata, "spec": {}, "status": status});
+            let mut bench = Bench::default();
+            bench.list(&pods(), 0, [Item::from_json(&Kind::POD, &etcd).unwrap()]);
+
+            let listed = bench.at(0).require(&pods()).unwrap().unwrap();
+
+            assert_eq!(ailment(&node("a"), listed).as_deref(), expected);
+        }
     }
 }

@@ -28,7 +28,17 @@ use crate::engine::tasks::{Abilities, TaskId};
 use crate::engine::{Tick, after};
 use crate::view::Node;
 use crate::view::marks::{Mark, RollStep, Rolling};
-use crate::{Conclusion, Maintenance, Reason};
+use crate::{Conclusion, Maintenance, NodeState, Reason};
+
+/// Whether a node may be taken through its drain and its action.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Turn {
+    Given,
+    /// It has failed in an earlier run. Its proof and its health are still looked for.
+    Spent,
+    /// It can get no further until its source gives it another.
+    Wanted,
+}
 
 /// One node's way through its maintenance.
 pub struct Visit {
@@ -37,6 +47,7 @@ pub struct Visit {
     /// Why the policies do not take it to be well.
     pub objection: Option<Reason>,
     pub is_proven: bool,
+    pub turn: Turn,
     maintenance: Arc<Maintenance>,
     abilities: Abilities,
     /// Whether it may be marked though it has no mark yet. Otherwise a missing mark means that the roll was aborted.
@@ -53,6 +64,7 @@ impl Visit {
             mark,
             objection,
             is_proven,
+            turn: Turn::Given,
             maintenance: maintenance.clone(),
             abilities,
             is_unclaimed,
@@ -69,7 +81,27 @@ impl Visit {
     pub(super) fn adopt(&mut self, followed: &mut Followed, node: &Arc<Node>) {
         (followed.node, followed.is_deleted) = (Some(node.clone()), false);
         self.mark.shields.clear();
-        self.is_unclaimed = true;
+        (self.mark.lacks_cordon, self.is_unclaimed) = (true, true);
+    }
+
+    /// Holds back a node whose drain has failed in an earlier run.
+    pub(super) fn await_turn(&mut self, tick: &mut Tick<'_>, followed: &mut Followed) -> Result<(), Stop> {
+        followed.current(tick)?;
+        if followed.is_deleted {
+            // Its check ends it.
+            self.turn = Turn::Given;
+            tick.again();
+        } else {
+            self.ask_for_turn(tick, followed);
+        }
+        Ok(())
+    }
+
+    fn ask_for_turn(&mut self, tick: &mut Tick<'_>, followed: &Followed) {
+        if std::mem::replace(&mut self.turn, Turn::Wanted) != Turn::Wanted {
+            tick.report_node(&followed.name, NodeState::Queued, None);
+            tick.again();
+        }
     }
 
     fn is_on_request(&self) -> bool {
@@ -81,7 +113,7 @@ impl Visit {
     }
 
     /// Whether the node is still this process's to mark. If not, its source ends the visit.
-    fn holds(&self, node: &Node) -> bool {
+    pub(super) fn holds(&self, node: &Node) -> bool {
         match Rolling::on(&node.meta).and_then(|stored| stored.runner) {
             None => self.is_unclaimed || self.is_on_request(),
             runner => runner == self.mark.runner,

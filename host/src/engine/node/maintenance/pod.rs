@@ -1,6 +1,7 @@
 //! The pod that is run on a node as its action.
 
 use std::sync::Arc;
+use std::task::Poll;
 
 use serde_json::{Value, json};
 
@@ -27,9 +28,9 @@ impl ActionPod {
         Query::all(Kind::POD).in_namespace(&self.namespace).named(&self.name)
     }
 
-    /// None while it is being read.
-    pub(super) fn find<'a>(&self, tick: &Tick<'a>) -> Result<Option<Option<&'a Arc<Pod>>>, Error> {
-        Ok(tick.require(&self.query())?.map(|found| found.first().and_then(Item::pod)))
+    pub(super) fn find<'a>(&self, tick: &Tick<'a>) -> Result<Poll<Option<&'a Arc<Pod>>>, Error> {
+        let Some(found) = tick.require(&self.query())? else { return Ok(Poll::Pending) };
+        Ok(Poll::Ready(found.first().and_then(Item::pod)))
     }
 
     /// The template has been through the job's check.
@@ -90,7 +91,7 @@ impl PodFate {
 pub fn remove_pod(tick: &mut Tick<'_>, mark: &Rolling) -> Result<PodFate, Error> {
     let Some(named) = &mark.pod else { return Ok(PodFate::Gone) };
     let words = format!("pod {}/{} of its action is still there", named.namespace, named.name);
-    let Some(found) = named.find(tick)? else { return Ok(PodFate::Staying(words)) };
+    let Poll::Ready(found) = named.find(tick)? else { return Ok(PodFate::Staying(words)) };
     let Some(pod) = found else { return Ok(PodFate::Gone) };
     if pod.is_terminating() {
         return Ok(PodFate::Going(words));

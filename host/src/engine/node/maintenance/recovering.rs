@@ -16,7 +16,7 @@ use crate::engine::{Tick, after};
 use crate::view::{Items, Node};
 use crate::{Conclusion, DryRun, NodeState, Proof, Reason, wit};
 
-/// How long a Ready node gets for its DaemonSet pods to be created, or for its kubelet to report on them anew.
+/// How long a Ready node gets for its own pods to be created, or for its kubelet to report on them anew.
 const REPORTING_TIME: Duration = Duration::from_secs(15);
 
 pub struct Recovering {
@@ -53,7 +53,7 @@ impl Recovering {
     ) -> Result<Option<Life>, Stop> {
         let settling = |visit: &Visit, now| Some(Life::Settling(Settling::new(visit, now).into()));
         let pods = tick.require_since(&followed.pods_query, self.proven)?;
-        let Some(found) = followed.namesake(tick)? else { return Ok(None) };
+        let Poll::Ready(found) = followed.namesake(tick)? else { return Ok(None) };
         let Some(node) = found else {
             return match visit.maintenance.until {
                 // That may be just what its action was for.
@@ -63,11 +63,16 @@ impl Recovering {
         };
         if !followed.is(&node) {
             visit.adopt(followed, &node);
+            (self.ready_since, self.well_since, self.uncordon) = (None, None, None);
+            self.checks.reset(tick, visit);
         }
         let is_back = self.uncordon.is_some()
             && !node.unschedulable
             && tick.attempts(&Purpose::Uncordon.of(&node.meta.uid)).may_have_landed();
         let (true, Some(pods)) = (visit.store(tick, followed, &node)?, pods) else { return Ok(None) };
+        if visit.mark.lacks_cordon {
+            return cordon_anew(tick, spec, visit, followed, &node).map(|()| None);
+        }
         if !is_back && !self.is_fit(tick, visit, followed, &node, pods)? {
             return Ok(None);
         }
@@ -78,7 +83,10 @@ impl Recovering {
         if state != NodeState::AlreadyUncordoned {
             tick.report_node(&followed.name, state, None);
         }
-        visit.stop_tasks(tick);
+        // What destroys a machine may well have more to do, such as to save its state.
+        if visit.maintenance.until != Proof::Replaced {
+            visit.stop_tasks(tick);
+        }
         Ok(settling(visit, tick.now))
     }
 
@@ -126,17 +134,20 @@ impl Recovering {
         Ok(is_soaked)
     }
 
-    /// Why it is too early to go by its DaemonSet pods.
+    /// Why it is too early to go by its own pods.
     fn doubt(&self, tick: &Tick<'_>, visit: &Visit, pods: &Items) -> Option<Reason> {
-        let (ready_since, daemons) = (self.ready_since?, || pods.pods().filter(|pod| pod.is_daemon()));
+        let (ready_since, daemons) = (self.ready_since?, || pods.pods().filter(|pod| pod.is_part_of_node()));
         if daemons().count() < visit.mark.daemon_pods as usize && !tick.reached(ready_since + REPORTING_TIME)
         {
-            return Some(Reason::new("daemon-pods", "it has fewer DaemonSet pods than before"));
+            return Some(Reason::new("daemon-pods", "it has fewer DaemonSet and static pods than before"));
         }
         let (acted, doubt) = self.reboot?;
         let is_old = daemons().filter_map(|pod| pod.ready_since).any(|since| wit::time(since) <= acted);
         (is_old && !tick.reached(ready_since + doubt)).then(|| {
-            Reason::new("daemon-pods", "its DaemonSet pods have not been reported on since the reboot")
+            Reason::new(
+                "daemon-pods",
+                "its DaemonSet and static pods have not been reported on since the reboot",
+            )
         })
     }
 
@@ -153,4 +164,23 @@ impl Recovering {
         tick.report_node(&followed.name, NodeState::Recovering, Some(Reason::new("unhealthy", complaint)));
         Ok(None)
     }
+}
+
+/// Keeps pods off a new Node object until it has been seen to be well.
+fn cordon_anew(
+    tick: &mut Tick<'_>,
+    spec: &DrainSpec,
+    visit: &mut Visit,
+    followed: &Followed,
+    node: &Node,
+) -> Result<(), Stop> {
+    let mut writer = CordonWriter::new(Goal::Cordon(spec.signature.clone()), DryRun::None);
+    let Poll::Ready(result) = writer.poll(tick, &followed.node_query, node) else { return Ok(()) };
+    result.map_err(|reason| Stop::Ended(Conclusion::Failed, Some(reason)))?;
+    // Until the view shows the cordon, there would seem to be none to lift.
+    if node.unschedulable || tick.has_reread(&Purpose::Cordon.of(&node.meta.uid), &followed.node_query) {
+        visit.mark.lacks_cordon = false;
+        tick.again();
+    }
+    Ok(())
 }

@@ -113,8 +113,6 @@ impl Fleet {
         let is_replaced = self.until == Proof::Replaced;
         row.cordon = match state {
             NodeState::Acting if is_replaced => Cordon::OnUnlessDeleted,
-            // It is a replacement, which may have the name of the old node and never has its cordon.
-            NodeState::Recovering if is_replaced => Cordon::Off,
             NodeState::Cordoned
             | NodeState::AlreadyCordoned
             | NodeState::LeftCordoned
