@@ -32,7 +32,7 @@ async fn ctrl_c_takes_the_taints_off_and_a_roll_with_no_name_goes_on() {
 async fn an_abort_takes_everything_away_but_the_cordon_of_a_node_that_is_unwell() {
     let lab = start().await;
     let fleet = Fleet::new(&lab, "a", 4).await;
-    let roll = fleet.reboot("--max-nodes 2 --check").arg(r#"test -e "$BAILIFF_NODE.well""#);
+    let roll = fleet.reboot("--max-nodes 2").args(["--check", r#"test -e "$BAILIFF_NODE.well""#]);
     let (run, canary) = fleet.hold(roll).await;
     lab.write_file(&format!("{canary}.well"), "");
     lab.power_on(&canary).await;
@@ -59,6 +59,29 @@ async fn an_abort_takes_everything_away_but_the_cordon_of_a_node_that_is_unwell(
     fleet.abort().await.assert_success();
     fleet.assert_clean().await;
     assert_eq!(fleet.datacenter.requests().len(), 3);
+}
+
+#[tokio::test]
+async fn an_abort_finds_a_relabelled_node_and_unmarks_one_that_someone_else_has_cordoned() {
+    let lab = start().await;
+    let fleet = Fleet::new(&lab, "a", 2).await;
+    let (run, canary) = fleet.hold(fleet.reboot("")).await;
+    kill(run).await;
+    let waiting = fleet.nodes.iter().find(|node| **node != canary).unwrap();
+    lab.set_cordoned(waiting, true).await;
+    lab.set_node_ready(waiting, false).await;
+    lab.patch(Kind::NODE, &canary, json!({"metadata": {"labels": {"pool": "patched"}}})).await;
+    lab.power_on(&canary).await;
+    wait_until("the canary is well", async || lab.pods_on(&canary).await.iter().all(Object::is_ready)).await;
+
+    let output = fleet.abort().await;
+
+    assert_ending(output.assert_success(), &canary, "uncordoned");
+    for name in &fleet.nodes {
+        let node = fleet.node(name).await;
+        assert!(node.annotation(ROLLING).is_none() && node.taint(WAITING).is_none(), "{node:?}");
+        assert_eq!(node.is_cordoned(), name == waiting, "{node:?}");
+    }
 }
 
 async fn status(lab: &Lab) -> Value {

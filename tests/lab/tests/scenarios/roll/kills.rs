@@ -20,7 +20,7 @@ async fn killed_at_each_step_a_roll_goes_on_and_acts_on_no_node_twice() {
     set_welcome(&fleet, Value::Null).await;
     fleet.datacenter.set_usual(Aftermath::StaysDown);
     let witness = lab.witness().await;
-    let roll = || fleet.reboot("--force --check").arg("test -e well");
+    let roll = || fleet.reboot("--force").args(["--check", "test -e well"]);
 
     let begins_a_node = |request: &ProxiedRequest| request.body.to_string().contains("draining");
     let proxy =

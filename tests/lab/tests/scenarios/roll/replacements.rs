@@ -55,6 +55,26 @@ async fn a_run_that_starts_while_a_node_is_gone_waits_for_its_successor() {
     assert_one_at_a_time(&fleet).await;
 }
 
+#[tokio::test]
+async fn a_successor_is_cordoned_until_it_is_well_and_the_action_gets_to_end() {
+    let lab = start().await;
+    let fleet = Fleet::new(&lab, "a", 1).await;
+    fleet.datacenter.set_usual(Aftermath::IsReplaced);
+    let command =
+        format!("{}; until test -e go; do sleep 0.1; done; touch saved", fleet.datacenter.command());
+    let run = fleet.roll(FLAGS).args(["--run", command.as_str(), "--check", "test -e well"]).spawn();
+
+    wait_until("the successor is cordoned", async || fleet.cordoned().await == ["a-1-new"]).await;
+    lab.write_file("well", "");
+    assert_eq!(fleet.wait_for_step("settling").await, "a-1-new");
+    assert!(fleet.cordoned().await.is_empty());
+    lab.write_file("go", "");
+
+    run.wait().await.assert_success();
+    assert!(lab.folder().join("saved").exists());
+    fleet.assert_finished("image").await;
+}
+
 /// Asserts that no node was begun before each earlier one had a successor that had finished.
 async fn assert_one_at_a_time(fleet: &Fleet<'_>) {
     let history = fleet.history().await;

@@ -111,3 +111,60 @@ async fn two_nodes_fail_and_no_more_are_begun(lab: &Lab, pool: &'static str, fla
     }
     fleet.assert_stopped().await;
 }
+
+#[tokio::test]
+async fn failed_nodes_stay_their_rolls_and_are_tried_again_in_turn() {
+    let lab = start().await;
+    let fleet = Fleet::new(&lab, "a", 3).await;
+    let patch = |flags: &str, command: &str| fleet.roll(&format!("--name patch {flags} --run")).arg(command);
+    patch("--max-nodes 2 --max-failures 2", "mkdir only-once").await.assert_code(1);
+    let failed = fleet.cordoned().await;
+    assert_eq!(failed.len(), 2);
+
+    assert_warns(fleet.roll("--name firmware --run true").await.assert_code(3), "other-roll");
+
+    for node in &failed {
+        lab.set_cordoned(node, false).await;
+    }
+    patch("--max-nodes 1", "true").await.assert_success();
+
+    let history = fleet.history().await;
+    let (cordons, uncordons) = (history.cordons(), history.uncordons());
+    assert_eq!(cordons.len(), 5);
+    assert!(uncordons[3].revision < cordons[4].revision, "both were tried again at once");
+    fleet.assert_finished("patch").await;
+}
+
+#[tokio::test]
+async fn a_node_that_goes_down_after_its_uncordon_stops_the_roll() {
+    let lab = start().await;
+    it_fails_while_it_settles(&lab).await;
+    it_holds_a_place_once_it_has_finished(&lab).await;
+}
+
+async fn it_fails_while_it_settles(lab: &Lab) {
+    let fleet = Fleet::shaped(lab, "settling", 1, |_, node| node.label("welcomes-web", "true")).await;
+    fleet.deploy(deployment("web", 1).selecting_nodes("welcomes-web", "true")).await;
+    let node = &fleet.nodes[0];
+    lab.patch(Kind::NODE, node, json!({"metadata": {"labels": {"welcomes-web": null}}})).await;
+    let run = fleet.roll("--name patch --run true --return-timeout 6s").spawn();
+    fleet.wait_for_step("settling").await;
+
+    lab.set_node_ready(node, false).await;
+    lab.patch(Kind::DEPLOYMENT, "web", json!({"spec": {"replicas": 0}})).await;
+
+    assert_ending(run.wait().await.assert_code(4), node, "timed-out unhealthy");
+    assert!(!has_finished(&fleet.node(node).await, "patch"));
+}
+
+async fn it_holds_a_place_once_it_has_finished(lab: &Lab) {
+    let fleet = Fleet::new(lab, "finished", 2).await;
+    lab.bailiff("roll finished-1 --name patch --run true --ignore-daemonsets").await.assert_success();
+    lab.set_node_ready("finished-1", false).await;
+
+    let output = fleet.roll("--name patch --run true --return-timeout 1s").await;
+
+    assert_warns(output.assert_code(4), "unhealthy");
+    assert_eq!(names(&fleet.history().await.cordons()), ["finished-1"]);
+    fleet.assert_stopped().await;
+}
