@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use bailiff_guest::objects::{Timestamp, seconds};
 use bailiff_guest::selection::{Claim, Fleet, NodeCandidate, Stage, Verdict};
 use bailiff_guest::{Reason, Selection};
 
@@ -10,6 +11,9 @@ use crate::Zones;
 
 /// The rank of the zones that are still to come, above those by which other policies order one zone's nodes.
 const LATER: i32 = 1_000_000_000;
+
+/// `serve` starts a node this long before its deadline, whatever else is out.
+const URGENT_SECONDS: u32 = 15 * 60;
 
 /// Whose turn it is.
 enum Turn {
@@ -28,9 +32,10 @@ impl Selection for Zones {
         let busy = Reason::new("one-zone-at-a-time", "a node of another zone is out of service");
         let claim = Claim::exclusive(format!("zones/{}", self.zone_label), &zone, busy);
         let start = Verdict::start(Reason::new("zone-turn", format!("it is the turn of {zone}")));
+        let until = urgent_from(node);
         // Drains that end at the drain are separate requests, with no zone to finish.
         if !(node.is_waiting() && node.fleet().acts()) {
-            return Some(start.claiming(claim));
+            return Some(Verdict { until, ..start.claiming(claim) });
         }
         let verdict = match &*node.fleet().once("", || self.turn(node.fleet())) {
             Turn::Taken(current) if *current == zone => start,
@@ -45,7 +50,7 @@ impl Selection for Zones {
                 _ => start,
             },
         };
-        Some(verdict.claiming(claim))
+        Some(Verdict { until, ..verdict.claiming(claim) })
     }
 }
 
@@ -72,16 +77,22 @@ impl Zones {
     }
 }
 
-/// A node with a deadline goes down then, whoever's turn it is, so it neither waits for one nor takes one.
+fn urgent_from(node: NodeCandidate<'_>) -> Option<Timestamp> {
+    node.deadline().map(|deadline| deadline - seconds(URGENT_SECONDS))
+}
+
+/// A node goes down at its deadline, whoever's turn it is. So near that, it neither waits for one nor takes one.
+fn is_urgent(node: NodeCandidate<'_>) -> bool {
+    urgent_from(node).is_some_and(|from| from <= node.now())
+}
+
 fn is_in_line(node: NodeCandidate<'_>) -> bool {
-    node.is_waiting() && node.deadline().is_none()
+    node.is_waiting() && !is_urgent(node)
 }
 
 /// A node that has failed or is drained may stay so for ever, and must not hold the other zones that long.
 fn is_at_work(node: NodeCandidate<'_>) -> bool {
-    node.stage().is_out()
-        && !matches!(node.stage(), Stage::Drained | Stage::Failed)
-        && node.deadline().is_none()
+    node.stage().is_out() && !matches!(node.stage(), Stage::Drained | Stage::Failed) && !is_urgent(node)
 }
 
 #[cfg(test)]
@@ -128,7 +139,7 @@ mod tests {
     }
 
     #[test]
-    fn a_node_that_may_stay_out_or_has_a_deadline_holds_no_zone() {
+    fn a_node_that_may_stay_out_or_is_near_its_deadline_holds_no_zone() {
         let resting = [Stage::Failed, Stage::Drained, Stage::Uncordoned, Stage::Aside];
         let due = [Stage::Waiting, Stage::Draining]
             .map(|stage| placed("other", "b", stage).annotated(9, Some(NOW)));
@@ -137,6 +148,15 @@ mod tests {
             assert_eq!(verdicts.get("other"), None);
             assert_eq!((verdicts["in-a"].decision, verdicts["in-a"].rank), (Start, None));
         }
+    }
+
+    #[test]
+    fn a_node_waits_for_its_zone_until_its_deadline_is_near() {
+        let later =
+            placed("later", "a", Stage::Waiting).annotated(0, Some(NOW + seconds(URGENT_SECONDS + 60)));
+        let verdicts =
+            pick(FleetScene::on_request().acting().node(placed("out", "b", Stage::Acting)).node(later));
+        assert_eq!((verdicts["later"].decision, verdicts["later"].until), (Wait, Some(NOW + seconds(60))));
     }
 
     #[test]
