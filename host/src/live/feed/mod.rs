@@ -101,7 +101,7 @@ impl Feed {
             }
             // A second list must not take the view back in time.
             self.may_start_stale = false;
-            self.pause_after(failure, &mut failures).await;
+            self.pause_after(watch, failure, &mut failures).await;
         }
     }
 
@@ -110,13 +110,13 @@ impl Feed {
         let _ = self.context.inputs.send(Input::Feed { query: self.query.clone(), id: self.id, news });
     }
 
-    async fn pause_after(&self, failure: Failure, failures: &mut u32) {
+    async fn pause_after(&self, watch: Watch, failure: Failure, failures: &mut u32) {
         let [shortest, longest] = RETRY_PAUSES;
         let asked = if let Failure::Rejected(rejection) = &failure { rejection.retry_after } else { None };
         let pause = asked.unwrap_or_default().max((shortest * (1 << (*failures).min(4))).min(longest));
         *failures += 1;
-        // An expired watch is routine.
-        if failure.code() != Some(StatusCode::GONE) {
+        // An expired watch is routine, but changes are missed until the next list, and reviews must know that.
+        if matches!(watch, Watch::Confirmed) || failure.code() != Some(StatusCode::GONE) {
             self.tell(News::Trouble(failure));
         }
         tokio::time::sleep(pause).await;
