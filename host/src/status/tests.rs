@@ -143,7 +143,7 @@ fn a_request_names_who_asked_and_an_annotation_comes_before_a_policy() {
     let sick = json!({"policy": "triggers", "code": "sick", "message": "it is sick"});
     let requests = json!([
         {"node": "a", "state": "failed", "message": "so far", "reason": sick, "priority": 5},
-        {"node": "b", "reason": {"code": "annotated", "message": "spot"}, "priority": 0, "deadline": LATER},
+        {"node": "b", "reason": {"code": "annotated", "message": "spot"}, "priority": 5, "deadline": LATER},
         {"node": "c", "state": "acting", "message": "so far", "priority": 0},
     ]);
     assert_eq!(json!(overview.requests), requests);

@@ -30,16 +30,20 @@ impl Node {
         Rolling::on(&self.meta).filter(|mark| mark.name == Rolling::ON_REQUEST)
     }
 
+    /// The drain that a policy has asked for.
+    pub fn policy_request(&self) -> Option<DrainRequest> {
+        let Triggered { policy, code, message, priority, deadline, .. } = Triggered::on(&self.meta)?;
+        Some(DrainRequest {
+            policy: Some(policy),
+            reason: wit::Reason { code, message, remedy: None },
+            priority,
+            deadline: deadline.map(Timestamp::as_millisecond),
+        })
+    }
+
     /// Where an annotation and a policy both ask, the annotation gives the reason, and the more urgent terms stand.
     pub fn drain_request(&self) -> Option<DrainRequest> {
-        let triggered = Triggered::on(&self.meta).map(
-            |Triggered { policy, code, message, priority, deadline, .. }| DrainRequest {
-                policy: Some(policy),
-                reason: wit::Reason { code, message, remedy: None },
-                priority,
-                deadline: deadline.map(Timestamp::as_millisecond),
-            },
-        );
+        let triggered = self.policy_request();
         let Some(text) = self.meta.annotation(DRAIN_REQUEST) else { return triggered };
         let priority = self.parsed(DRAIN_PRIORITY).unwrap_or(0);
         let deadline = self.parsed(DRAIN_DEADLINE).map(Timestamp::as_millisecond);

@@ -33,6 +33,7 @@ pub struct Lineup<'a> {
     pub nodes: &'a Items,
     /// By name.
     pub waiting: &'a BTreeMap<String, Waiter>,
+    /// One that is to be tried again is also waiting.
     pub out: Vec<Shown>,
     pub aside: &'a BTreeSet<String>,
     pub acts: bool,
@@ -121,6 +122,10 @@ impl Lineup<'_> {
             Some(Shown { node: self.nodes.node(name)?.clone(), stage, request, reads_budgets })
         };
         let mut shown = self.out.clone();
+        shown.retain(|each| {
+            let name = &each.node.meta.name;
+            !(self.waiting.contains_key(name) && waiting.contains(&name))
+        });
         shown.iter_mut().for_each(|each| each.reads_budgets &= reads_budgets);
         for name in waiting {
             shown.extend(show(name, Stage::Waiting, self.waiting[*name].request.clone(), reads_budgets));
@@ -161,7 +166,8 @@ impl Lineup<'_> {
             let node = &candidate.node;
             let held = (*ruling.ruling.decision == Decision::Wait).then(|| ruling.ruling.reason.clone());
             let full = ruling.claims.iter().zip(usages).find(|(_, usage)| !room.fits(&node.meta, usage));
-            let out = self.out.iter().map(|each| &each.node.record).filter(|_| self.acts);
+            let out = self.out.iter().map(|each| &each.node.record);
+            let out = out.filter(|other| self.acts && other.meta.uid != node.meta.uid);
             let hindrance = held
                 .or_else(|| full.map(|(claim, _)| claim.explain(&claim.when_full)))
                 .or_else(|| guard::second_control_plane(node, out));

@@ -6,7 +6,8 @@ use super::{DrainSpec, Stop};
 use crate::engine::Tick;
 use crate::engine::command::Command;
 use crate::engine::write::{Note, Severity};
-use crate::view::{Item, Kind, Node, Query};
+use crate::view::marks::RollStep;
+use crate::view::{Item, Items, Kind, Node, Query};
 use crate::{Conclusion, DryRun, Reason};
 
 pub struct Followed {
@@ -18,14 +19,17 @@ pub struct Followed {
     pub pods_query: Query,
     /// Whether it records Events. A drain on request has its own, which span its retries.
     takes_notes: bool,
+    is_on_request: bool,
 }
 
 impl Followed {
     pub fn new(name: String, spec: &DrainSpec, is_watched: bool) -> Self {
         let (node_query, pods_query) =
             (Query::all(Kind::NODE).named(&name), Query::all(Kind::POD).on_node(&name));
-        let takes_notes = spec.signature.command != Command::Serve && spec.job.dry_run == DryRun::None;
-        let mut followed = Self { name, node: None, is_deleted: false, node_query, pods_query, takes_notes };
+        let is_on_request = spec.signature.command == Command::Serve;
+        let takes_notes = !is_on_request && spec.job.dry_run == DryRun::None;
+        let mut followed =
+            Self { name, node: None, is_deleted: false, node_query, pods_query, takes_notes, is_on_request };
         followed.read_for(spec, is_watched);
         followed
     }
@@ -37,7 +41,8 @@ impl Followed {
         self.pods_query = spec.policies.subjects(Kind::POD).on_node(&self.name).following(follow);
     }
 
-    /// The node or, once it is gone, what it last was: its pods still have to go. None while it is being read.
+    /// The node or, once it is gone, what it last was: its pods still have to go. None while it is being read,
+    /// and while it [is called off](Self::is_called_off).
     pub(super) fn current(&mut self, tick: &mut Tick<'_>) -> Result<Option<Arc<Node>>, Stop> {
         let Some(found) = tick.require(&self.node_query)? else { return Ok(None) };
         match found.first().and_then(Item::node) {
@@ -51,7 +56,24 @@ impl Followed {
                 return Err(Stop::because(Conclusion::Failed, "node-deleted", message));
             }
         }
-        Ok(self.node.clone())
+        Ok(if self.is_called_off(tick) { None } else { self.node.clone() })
+    }
+
+    /// Whether its own feed shows it with no request, and no action to see through. The source follows another feed,
+    /// and either may be behind, so the node stands still until they agree.
+    pub(super) fn is_called_off(&mut self, tick: &Tick<'_>) -> bool {
+        let found = tick.view.read(&self.node_query).and_then(Result::ok).and_then(Items::first);
+        let is_called_off = found.and_then(Item::node).is_some_and(|node| {
+            self.is_on_request
+                && self.is(node)
+                && node.drain_request().is_none()
+                && node.server_visit().is_none_or(|mark| mark.step < RollStep::Acting)
+        });
+        if is_called_off && !self.node_query.follow {
+            self.node_query.follow = true;
+            tick.again();
+        }
+        is_called_off
     }
 
     /// Whatever node has the name now, if any. None while that is being read.

@@ -160,6 +160,9 @@ impl NodeDrain {
         mode: &Mode,
     ) -> Result<Option<Life>, Stop> {
         let (followed, visit) = (&mut self.followed, self.visit.as_deref_mut());
+        if matches!(self.life, Life::Acting(_)) && followed.is_called_off(tick) {
+            return Ok(None);
+        }
         Ok(match (&mut self.life, visit) {
             (Life::Queued, _) => Some(Life::Checking(Surveyor::new(&spec.job).into())),
             (Life::Checking(surveyor), visit) => {

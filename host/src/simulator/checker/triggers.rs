@@ -1,5 +1,7 @@
 //! What the policy `triggers` promises. Its request stands for as long as the node has its mark.
 
+use std::sync::Arc;
+
 use super::nodes::{NodeWrite, has_own_cordon};
 use super::past::Past;
 use super::{Finding, ensure};
@@ -19,8 +21,10 @@ fn takes(write: &NodeWrite<'_>) -> bool {
     !is_triggered(write.before) && is_triggered(write.after)
 }
 
+/// A namesake may go on with the request of a Node that was deleted during its reboot.
 fn was_ever_annotated(past: &Past<'_>, write: &NodeWrite<'_>) -> bool {
-    past.states(0..=write.position).filter_map(|state| state.current(write.after)).any(is_annotated)
+    let versions = past.states(0..=write.position).filter_map(|state| state.node(&write.after.meta.name));
+    versions.map(Arc::as_ref).any(is_annotated)
 }
 
 /// A server that only reports what policies ask for changes no node but for its annotation.

@@ -7,7 +7,7 @@ use super::processes::Role;
 use super::{Occurrence, World};
 use crate::OnRequest;
 use crate::simulator::scenario::{Added, Symptom, Task, Triggers};
-use crate::view::marks::{Cordoned, DRAIN_REQUEST, Mark, Phase, Rolling, Triggered, WAITING_TAINT};
+use crate::view::marks::{Cordoned, DRAIN_REQUEST, Mark, Phase, RollStep, Rolling, Triggered, WAITING_TAINT};
 use crate::view::{Item, Kind, Node};
 
 const REVIEW_INTERVAL: Duration = Duration::from_secs(2);
@@ -70,7 +70,13 @@ impl World<'_> {
         let has_limit = job.max_out_of_service.is_some()
             || job.maintenance.is_some()
             || command.added.contains(&Added::Zones);
+        // One that was deleted during its reboot counts as failed.
+        let has_lost_one = self.scenario.cluster.pool.iter().any(|name| self.node(name).is_none());
+        let has_failed_visit =
+            |node: &Arc<Node>| node.server_visit().is_some_and(|mark| mark.failure.is_some());
+        let is_halted = job.maintenance.is_some() && (has_lost_one || nodes.iter().any(has_failed_visit));
         let is_answered = |node: &Arc<Node>| match phase(node) {
+            Some(Phase::Queued | Phase::Blocked) if is_halted => true,
             Some(Phase::Uncordoned) => true,
             Some(Phase::Drained) => job.maintenance.is_none(),
             Some(Phase::Failed | Phase::TimedOut) if job.maintenance.is_some() => true,
@@ -107,9 +113,15 @@ impl World<'_> {
             for run in Vec::from_iter(self.processes.keys().copied()) {
                 self.cancel(run);
             }
-        } else if self.scenario.command.triggers.is_some_and(|triggers| !triggers.returns) {
-            // Such nodes wait for a person.
-            for node in nodes.iter().filter(|node| Triggered::on(&node.meta).is_some()) {
+            return;
+        }
+        // These wait for a person.
+        let stays = self.scenario.command.triggers.is_some_and(|triggers| !triggers.returns);
+        for node in nodes.iter().filter(|node| Triggered::on(&node.meta).is_some()) {
+            if node.server_visit().is_some_and(|mark| mark.failure.is_some() && mark.step > RollStep::Acting)
+            {
+                self.model.annotate_node(node, [(Triggered::KEY, None)]);
+            } else if stays {
                 self.set_cordon(&node.meta.name, false);
             }
         }

@@ -5,11 +5,13 @@ mod conditions;
 mod held;
 mod pool;
 mod requested;
+#[cfg(test)]
+mod testing;
 mod triggers;
 mod turns;
 mod withdrawal;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -118,7 +120,11 @@ impl Requests {
         let mut earlier = std::mem::take(&mut self.requests);
         let mut withdrawals = std::mem::take(&mut self.withdrawals);
         let takeovers = std::mem::take(&mut self.takeovers);
+        let awaited = self.keep_deleted(tick, nodes, &mut earlier);
         for (item, node) in nodes.iter().filter_map(|item| Some((item, item.node()?))) {
+            if awaited.contains(&node.meta.name) {
+                continue;
+            }
             let uid = &node.meta.uid;
             if let Some(request) = self.request_for(item, node) {
                 if self.pool.has_foreign_mark(node) && !earlier.contains_key(uid) {
@@ -163,6 +169,30 @@ impl Requests {
         }
     }
 
+    /// Keeps those of `earlier` that outlive their Node, and returns their names. A namesake is theirs until it shows
+    /// the mark of their maintenance, from which it goes on as a request of its own.
+    fn keep_deleted(
+        &mut self,
+        tick: &Tick<'_>,
+        nodes: &Items,
+        earlier: &mut BTreeMap<String, Requested>,
+    ) -> HashSet<String> {
+        let goes_on = |item: &Item| {
+            item.node()
+                .is_some_and(|node| node.server_visit().is_some() && self.request_for(item, node).is_some())
+        };
+        let kept = earlier.extract_if(.., |_, request| {
+            let namesake = nodes.named("", &request.node.meta.name);
+            nodes.current(&request.node.meta).is_none()
+                && !namesake.is_some_and(goes_on)
+                && request.outlives_node(tick, namesake.is_some())
+        });
+        let kept: Vec<_> = kept.collect();
+        let names = kept.iter().map(|(_, request)| request.node.meta.name.clone()).collect();
+        self.requests.extend(kept);
+        names
+    }
+
     /// Has the policies say which nodes need a drain, and marks those. Returns how many nodes the pool has.
     fn follow_triggers(&mut self, tick: &mut Tick<'_>, home: &Query, nodes: &Items) -> usize {
         let stages: Vec<_> = self.requests.values().map(Requested::stage).collect();
@@ -181,7 +211,7 @@ impl Requests {
                     request: node.drain_request(),
                     reads_budgets: false,
                 };
-                let requested = self.requests.get(&node.meta.uid).map(|request| request.shown(false));
+                let requested = self.requests.get(&node.meta.uid).map(Requested::shown_in_survey);
                 requested.or_else(|| (is_idle || self.changes.aside.contains(&node.meta.name)).then(unasked))
             };
             (nodes.iter().filter_map(show).collect(), pool.len())
@@ -211,12 +241,12 @@ impl Requests {
         for Requested { node, request, drain, .. } in active {
             let Some(drain) = drain else { continue };
             drain.deadline = request.deadline;
+            // It may have gone on with a namesake.
+            let node = nodes.node(&node.meta.name).unwrap_or(&*node);
             if let Some(visit) = &mut drain.visit {
                 let unknown = || Reason::new("unknown", "the policies have not been asked yet");
-                visit.objection = self
-                    .triggers
-                    .cause(&node.meta.uid)
-                    .or_else(|| (!self.triggers.has_answered()).then(unknown));
+                visit.objection =
+                    self.triggers.objection(node).or_else(|| (!self.triggers.has_answered()).then(unknown));
             }
             drains.push(drain);
         }

@@ -1,26 +1,33 @@
 //! The drains that policies ask for. Each is marked on its node first, and is a request like any other from then on.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::pool::server_mark;
 use crate::engine::Tick;
 use crate::engine::marking::NodeEdit;
 use crate::engine::memo::wake_time;
 use crate::engine::write::{Note, Purpose, Severity};
 use crate::policy::{Attributed, Frame, JobPolicies, Shown};
-use crate::view::marks::{self, Mark, RollStep, Triggered};
+use crate::view::marks::{self, Mark, Phase, RollStep, Triggered};
 use crate::view::{Node, Query};
 use crate::wit::selection::{Ask, Extent};
-use crate::{Change, Reason, RequestState, RequestStatus, wit};
+use crate::{Change, Proof, Reason, RequestState, RequestStatus, wit};
 
 /// The least time between two calls, each of which shows every node.
 const SURVEY_INTERVAL: Duration = Duration::from_millis(250);
 
 /// How long policies that have failed rest.
 const FAULT_PAUSE: Duration = Duration::from_secs(10);
+
+/// How long after a node's action no policy gets another for it.
+const COOL_DOWN: Duration = Duration::from_secs(3600);
 
 #[derive(Default)]
 pub struct Triggers {
@@ -40,14 +47,26 @@ impl Triggers {
         Self { only_reports, is_stale: true, ..Self::default() }
     }
 
-    /// Why a policy asks for the node's drain, held back or not.
-    pub fn cause(&self, uid: &str) -> Option<Reason> {
-        self.asks.as_ref()?.get(uid).map(|ask| ask.explain(&ask.reason))
+    /// Why a policy asks for the node's drain, held back or not. A policy that is only being tried out has no say.
+    pub fn objection(&self, node: &Node) -> Option<Reason> {
+        let ask = self.asks.as_ref()?.get(&node.meta.uid).filter(|_| self.is_heeded(node))?;
+        Some(ask.explain(&ask.reason))
     }
 
-    /// Whether a policy is known to ask for it.
-    pub fn asks_for(&self, uid: &str) -> bool {
-        self.asks.as_ref().and_then(|asks| asks.get(uid)).is_some_and(|ask| !ask.withheld)
+    /// Whether a policy is known to ask for it, and not only to be reported.
+    pub fn asks_for(&self, node: &Node) -> bool {
+        let ask = self.asks.as_ref().and_then(|asks| asks.get(&node.meta.uid));
+        ask.is_some_and(|ask| !ask.withheld) && self.is_heeded(node)
+    }
+
+    /// A server that only reports still sees through what an earlier one has begun on a policy's word.
+    fn is_heeded(&self, node: &Node) -> bool {
+        let is_begun = || {
+            node.server_visit().is_some()
+                || (node.unschedulable && server_mark(node).is_some())
+                || matches!(phase(node), Some(Phase::Draining | Phase::Drained))
+        };
+        !self.only_reports || (Triggered::on(&node.meta).is_some() && is_begun())
     }
 
     /// Drops what earlier policies have said.
@@ -112,12 +131,12 @@ impl Triggers {
         let mut told = std::mem::take(&mut self.told);
         for node in pool {
             let (ask, marked) = (asks.get(&node.meta.uid), Triggered::on(&node.meta));
-            let is_carried_out =
-                ask.is_some_and(|ask| !ask.withheld && (marked.is_some() || !self.only_reports));
-            let is_seen_through = || node.server_visit().is_some_and(|mark| mark.step >= RollStep::Acting);
+            let deferred = ask.filter(|_| marked.is_none()).and_then(|ask| cooling_down(tick, node, ask));
+            let ask = deferred.as_ref().or(ask);
+            let is_carried_out = ask.is_some_and(|ask| !ask.withheld) && self.is_heeded(node);
             match ask.filter(|_| is_carried_out) {
                 Some(ask) => store(tick, home, node, ask, marked, selector),
-                None if marked.is_none() || is_seen_through() => {}
+                None if marked.is_none() || is_seen_through(node) => {}
                 None => drop(NodeEdit::of(node).mark::<Triggered>(None).try_to_store(tick, home)),
             }
             if node.drain_request().is_some() {
@@ -137,6 +156,42 @@ impl Triggers {
             }));
         }
     }
+}
+
+fn phase(node: &Node) -> Option<Phase> {
+    node.drain_status.as_ref().map(|status| status.phase)
+}
+
+/// Whether a policy's mark stays though nothing asks any more. An action clears its cause whether or not the node is
+/// well afterwards, so only a node whose action has come to nothing is let go.
+fn is_seen_through(node: &Node) -> bool {
+    node.server_visit().is_some_and(|mark| {
+        let is_proven = mark.step > RollStep::Acting
+            || (mark.until == Proof::Rebooted && mark.has_rebooted(&node.boot_id));
+        let has_come_to_nothing = mark.failure.is_some() && !is_proven && node.ready;
+        mark.step >= RollStep::Acting && !has_come_to_nothing
+    })
+}
+
+/// The ask as withheld, if the node has only just had its action. A cause that a reboot hides for a moment would
+/// otherwise have it rebooted again and again. A deadline cannot wait.
+fn cooling_down(tick: &Tick<'_>, node: &Node, ask: &Attributed<Ask>) -> Option<Attributed<Ask>> {
+    // The conditions may not say yet that it has completed.
+    let has_acted = matches!(phase(node), Some(Phase::Acting | Phase::Recovering | Phase::Completed))
+        && node.server_visit().is_none();
+    let end =
+        node.drain_status_at.filter(|_| has_acted && !ask.withheld && ask.deadline.is_none())? + COOL_DOWN;
+    (!tick.reached(end)).then(|| {
+        let reason = wit::Reason {
+            code: "cooling-down".to_owned(),
+            message: format!("{}, but it has had its action within the last hour", ask.reason.message),
+            remedy: Some(format!(
+                "find out why that did not help, or give it the annotation {}",
+                marks::DRAIN_REQUEST
+            )),
+        };
+        Attributed { by: ask.by.clone(), value: Ask { reason, withheld: true, ..ask.value.clone() } }
+    })
 }
 
 fn store(
@@ -162,7 +217,7 @@ fn store(
         Some(before) => {
             let deadline = before.deadline.into_iter().chain(asked.deadline).min();
             // The first reason stands, so that a message with a running clock costs no writes.
-            let is_same = before.policy == asked.policy
+            let is_same = (&before.policy, &before.code) == (&asked.policy, &asked.code)
                 && (before.priority, before.deadline) == (asked.priority, deadline);
             let kept = if is_same { before } else { Triggered { at: before.at, ..asked } };
             Triggered { deadline, selector: selector.cloned(), ..kept }

@@ -10,6 +10,15 @@ use crate::engine::fleet::queue::{Lineup, Next, Waiter};
 use crate::view::Items;
 use crate::view::urgency;
 
+/// What the requests take up, counted once for all that wait.
+struct Census {
+    placed: usize,
+    /// The names of those that have failed their maintenance.
+    failed: Vec<String>,
+    /// Those that are on their way back too.
+    out: usize,
+}
+
 impl Requests {
     /// Starts as many as may start, and has the others know why they wait.
     pub(super) fn give_places(&mut self, tick: &mut Tick<'_>, nodes: &Items, size: usize) {
@@ -17,24 +26,28 @@ impl Requests {
             self.requests.values().filter(|it| it.is_due(tick, self.routine.is_some())).collect();
         due.sort_by_key(|it| (urgency(Some(&it.request)), it.since, &it.node.meta.name));
         let mut due: Vec<_> = due.into_iter().map(|it| it.node.meta.uid.clone()).collect();
-        // What has been begun is seen through first, whatever the policies would say of it now.
-        for uid in
-            due.extract_if(.., |uid| self.requests[uid].is_begun(self.routine.is_some())).collect::<Vec<_>>()
-        {
-            match self.hindrance(tick, &self.requests[&uid], size) {
-                None => self.start(tick, &uid),
+        // What is under way is seen through first, whatever the policies would say of it now.
+        let acts = self.routine.is_some();
+        let mut census = self.census();
+        for uid in due.extract_if(.., |uid| self.requests[uid].is_under_way(acts)).collect::<Vec<_>>() {
+            match self.hindrance(tick, &self.requests[&uid], &census, size) {
+                None => {
+                    self.start(tick, &uid);
+                    census.placed += usize::from(self.requests[&uid].has_place());
+                }
                 Some(reason) => self.hold(&uid, reason),
             }
         }
         self.queue.reorder();
         loop {
+            let census = self.census();
             let mut waiting = BTreeMap::new();
             for uid in &due {
                 let each = &self.requests[uid];
-                match self.hindrance(tick, each, size) {
+                match self.hindrance(tick, each, &census, size) {
                     Some(reason) => self.hold(uid, reason),
                     // Its cause may have cleared while no server was looking.
-                    None if each.request.policy.is_some() && !self.triggers.asks_for(uid) => {}
+                    None if each.request.policy.is_some() && !self.triggers.asks_for(&each.node) => {}
                     None => {
                         let waiter = Waiter { request: Some(each.request.clone()), since: each.since };
                         waiting.insert(each.node.meta.name.clone(), waiter);
@@ -59,9 +72,8 @@ impl Requests {
             return None;
         }
         let uid_of = |name: &str| Some(nodes.node(name)?.meta.uid.clone());
-        let out =
-            self.requests.values().filter(|it| it.is_out() && !waiting.contains_key(&it.node.meta.name));
-        let (out, aside) = (out.map(|it| it.shown(true)).collect(), &self.changes.aside);
+        let out = self.requests.values().filter(|it| it.is_out()).map(Requested::shown_in_lineup);
+        let (out, aside) = (out.collect(), &self.changes.aside);
         let (policies, acts) = (&self.fleet.spec.policies, self.routine.is_some());
         let reasons =
             match self.queue.next(tick, &Lineup { policies, nodes, waiting, out, aside, acts, size }) {
@@ -80,33 +92,43 @@ impl Requests {
         None
     }
 
-    /// Why the request cannot have a place, whatever the policies say.
-    fn hindrance(&self, tick: &Tick<'_>, each: &Requested, size: usize) -> Option<Reason> {
-        if let Some(roll) = each.other_roll() {
+    fn census(&self) -> Census {
+        let requests = || self.requests.values();
+        let returning = self.withdrawals.values().filter(|withdrawal| withdrawal.was_cordoned).count();
+        Census {
+            placed: requests().filter(|it| it.has_place()).count(),
+            failed: requests()
+                .filter(|it| it.has_failed_visit())
+                .map(|it| it.node.meta.name.clone())
+                .collect(),
+            out: requests().filter(|it| it.is_out()).count() + returning,
+        }
+    }
+
+    /// Why a request that is due cannot have a place, whatever the policies say.
+    fn hindrance(&self, tick: &Tick<'_>, each: &Requested, census: &Census, size: usize) -> Option<Reason> {
+        if let Some(roll) = each.roll_ahead(tick) {
             return Some(Reason::new("other-roll", format!("roll {roll} has the node")));
         }
-        if each.is_past_drain() || each.request.urgent_from().is_some_and(|from| tick.reached(from)) {
+        if each.is_past_drain() || each.is_urgent(tick) {
             return None;
         }
-        let others = || self.requests.values().filter(|other| other.node.meta.uid != each.node.meta.uid);
-        if others().filter(|other| other.has_place()).count() >= self.fleet.spec.job.max_nodes.get() {
+        if census.placed >= self.fleet.spec.job.max_nodes.get() {
             return Some(Reason::new("no-place", "other nodes are being drained"));
         }
-        if each.is_begun(self.routine.is_some()) {
+        if each.is_under_way(self.routine.is_some()) {
             return None;
         }
-        if let Some(routine) = &self.routine
-            && others().filter(|other| other.has_failed_visit()).count() > routine.maintenance.max_failures
+        if let Some(most) = self.routine.as_ref().map(|routine| routine.maintenance.max_failures)
+            && census.failed.len() - usize::from(each.has_failed_visit()) > most
         {
-            let message = format!(
-                "more nodes have failed their maintenance than the {} that may",
-                routine.maintenance.max_failures
-            );
+            let first = &census.failed[0];
+            let message =
+                format!("more nodes have failed their maintenance than the {most} that may, such as {first}");
             return Some(Reason::new("too-many-failures", message));
         }
         let most = self.max_out_of_service.map(|limit| limit.of(size)).filter(|_| !each.is_out())?;
-        let returning = self.withdrawals.values().filter(|withdrawal| withdrawal.was_cordoned).count();
-        (others().filter(|other| other.is_out()).count() + returning >= most).then(|| {
+        (census.out >= most).then(|| {
             Reason::new("too-many-out", format!("the most nodes that may be out of service, {most}, are so"))
         })
     }

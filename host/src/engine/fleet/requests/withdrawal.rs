@@ -10,7 +10,7 @@ use crate::engine::command::Command;
 use crate::engine::cordon::{CordonWriter, Goal};
 use crate::engine::marking::NodeEdit;
 use crate::engine::node::{PodFate, remove_pod};
-use crate::view::marks::{DrainStatus, Phase, Triggered};
+use crate::view::marks::{DRAIN_DEADLINE, DRAIN_PRIORITY, DRAIN_REQUEST, DrainStatus, Phase, Triggered};
 use crate::view::{Kind, Node, Query};
 
 pub struct Withdrawal {
@@ -47,10 +47,11 @@ impl Withdrawal {
         self.conditions.has_spoken() && NodeEdit::of(node).waiting(Command::Serve, false).is_empty()
     }
 
-    /// The conditions go first. Otherwise a new request could take our own uncordon for someone else's.
+    /// The conditions go before the cordon. Otherwise a new request could take our own uncordon for someone else's.
     pub fn poll(&mut self, tick: &mut Tick<'_>, node: &Node) {
         let home = Query::all(Kind::NODE).named(&node.meta.name).following(false);
-        if !self.conditions.show(tick, node, &self.status)
+        if !drop_terms(tick, &home, node)
+            || !self.conditions.show(tick, node, &self.status)
             || !unmark(tick, &home, node, true)
             || server_mark(node).is_none()
         {
@@ -61,6 +62,13 @@ impl Withdrawal {
             tick.board.warn(&reason);
         }
     }
+}
+
+/// Takes off the priority and the deadline of an annotation that is gone, or the next request would inherit them.
+/// Returns whether that is done.
+fn drop_terms(tick: &mut Tick<'_>, home: &Query, node: &Node) -> bool {
+    let edit = NodeEdit::of(node).annotation(DRAIN_PRIORITY, None).annotation(DRAIN_DEADLINE, None);
+    node.meta.annotation(DRAIN_REQUEST).is_some() || edit.try_to_store(tick, home)
 }
 
 /// Takes off the taint and what a maintenance has left, and if the request `is_over`, a policy's mark too. Returns

@@ -32,6 +32,11 @@ async fn nodes_that_ask_are_rebooted_in_the_window_one_zone_at_a_time() {
     a_node_that_does_not_return_stops_the_rest(&lab, &mut server).await;
     server.stop().await.assert_success();
 
+    lab.delete(Kind::NODE, "next").await;
+    let mut server = lab.serve(&format!("{args} --return-timeout 5s")).user(User::Alice).ready().await;
+    a_node_that_is_deleted_in_its_reboot_stops_the_rest(&lab).await;
+    server.stop().await.assert_success();
+
     let requests = lab.requests(User::Deployed).await;
     let forbidden: Vec<_> = requests.iter().filter(|request| request.code == Some(403)).collect();
     assert!(forbidden.is_empty(), "it lacks rights: {forbidden:#?}");
@@ -170,4 +175,21 @@ async fn a_node_that_does_not_return_stops_the_rest(lab: &Lab, server: &mut Serv
     let history = witness.history().await;
     assert_eq!(names(&history.cordons()), ["lost", "next"]);
     assert!(history.cordons()[1].revision > history.boots()[0].revision, "the next node did not wait");
+}
+
+async fn a_node_that_is_deleted_in_its_reboot_stops_the_rest(lab: &Lab) {
+    // No garbage collector need have removed their pods yet.
+    let done = ["next", "deleted"].map(str::to_owned);
+    lab.add_nodes(["deleted", "last"]).await;
+    request_drain(lab, "deleted").await;
+    assert_eq!(next_action(lab, &done[..1]).await, "deleted");
+
+    lab.delete(Kind::NODE, "deleted").await;
+
+    request_drain(lab, "last").await;
+    waits_in_service(lab, "last", "such as deleted").await;
+
+    lab.add_nodes(["deleted"]).await;
+
+    assert_eq!(next_action(lab, &done).await, "last");
 }

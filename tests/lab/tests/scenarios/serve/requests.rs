@@ -119,6 +119,7 @@ async fn drained_nodes_fill_the_cap_which_only_a_deadline_passes(lab: &Lab) {
     request_with(lab, "urgent", "bailiff/drain-deadline", &in_seconds(600).to_string()).await;
     drained(lab, "urgent").await;
     bring_back(lab, "urgent").await;
+    assert_eq!(lab.get(Kind::NODE, "urgent").await.annotation("bailiff/drain-deadline"), None);
     waits_in_service(lab, "low", "").await;
 
     bring_back(lab, "stuck").await;

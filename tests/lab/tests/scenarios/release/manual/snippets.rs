@@ -56,6 +56,27 @@ fn claiming() -> Option<bailiff_guest::eviction::Verdict> {
     Some(Verdict::allow(Reason::new("database", "it is a database pod")).claiming(turn))
 }
 
+mod choosing_nodes {
+    use bailiff_guest::selection::{Claim, NodeCandidate, Verdict};
+    use bailiff_guest::{Policy, Reason, Selection};
+
+    #[derive(serde::Deserialize)]
+    struct Racks {}
+
+    impl Policy for Racks {
+        const NAME: &str = "racks";
+    }
+
+    impl Selection for Racks {
+        fn pick(&self, node: NodeCandidate<'_>, _base: Option<&Verdict>) -> Option<Verdict> {
+            let rack = node.meta.label("rack").filter(|_| node.is_waiting() || node.stage().is_out())?;
+            let full = Reason::new("rack-busy", format!("another node of rack {rack} is out of service"));
+            let start = Verdict::start(Reason::new("rack", format!("{node} is in rack {rack}")));
+            Some(start.claiming(Claim::units(format!("racks/{rack}"), 1, full)))
+        }
+    }
+}
+
 async fn a_scenario() {
     use bailiff_lab::{Lab, budget, deployment};
 

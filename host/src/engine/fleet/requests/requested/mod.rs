@@ -1,29 +1,34 @@
 //! One node's request to be drained, across the drains that it takes.
 
+mod report;
+#[cfg(test)]
+mod tests;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::Routine;
-use super::conditions::{ConditionWriter, progress};
+use super::conditions::ConditionWriter;
 use super::held::HeldPods;
 use super::pool::server_mark;
-use super::withdrawal::unmark;
 use crate::engine::Tick;
 use crate::engine::command::Command;
-use crate::engine::marking::NodeEdit;
 use crate::engine::node::{DrainSpec, Life, NodeDrain, Visit};
 use crate::engine::tasks::Abilities;
 use crate::engine::write::{Note, Purpose, Severity};
 use crate::policy::Shown;
+use crate::view::Node;
 use crate::view::marks::{Cause, DrainStatus, Mark, Phase, RollStep, Rolling};
-use crate::view::{Node, Query};
 use crate::wit::selection::{DrainRequest, Stage};
-use crate::{Change, Conclusion, Reason, RequestState, RequestStatus};
+use crate::{Conclusion, Proof, Reason, RequestState};
 
 /// How long a node rests after a drain that did not succeed.
 const RETRY_PAUSE: Duration = Duration::from_secs(15);
+
+/// What the conditions say once a person has overruled a policy. It tells a later server that an annotation is new.
+const LEFT_ALONE: &str = "someone uncordoned the node, so it is left alone until the cause has cleared";
 
 pub struct Requested {
     /// As last seen.
@@ -44,22 +49,25 @@ pub struct Requested {
     not_before: Timestamp,
     /// How many of its drains have ended.
     tries: u32,
+    /// Whether it has been seen cordoned for this request.
     has_seen_cordon: bool,
+    /// Whether more has been asked for since someone uncordoned it.
+    is_renewed: bool,
+    /// Whether its Node was deleted during its reboot, so that there is nothing to write to.
+    is_deleted: bool,
     conditions: ConditionWriter,
     held: HeldPods,
 }
 
 impl Requested {
     pub fn new(tick: &mut Tick<'_>, node: &Arc<Node>, request: DrainRequest) -> Self {
-        // An earlier request's writes say nothing of this one's.
-        for purpose in [Purpose::Cordon, Purpose::Uncordon] {
-            tick.log.reset(&purpose.of(&node.meta.uid));
-        }
+        forget_cordons(tick, node);
         let status = node.drain_status.clone().filter(|status| !status.phase.is_over());
         let was_cordoned = matches!(
             status.as_ref().map(|status| status.phase),
             Some(Phase::Draining | Phase::Drained | Phase::Uncordoned)
         );
+        let has_had_turn = status.as_ref().is_some_and(|status| status.phase != Phase::Queued);
         if let (None, Some(policy)) = (&status, &request.policy) {
             let message = format!("Policy {policy} asks for a drain: {}", request.reason.message);
             tick.note(Note {
@@ -78,7 +86,9 @@ impl Requested {
             hindrance: None,
             visit: None,
             failure: None,
-            has_seen_cordon: was_cordoned || (status.is_some() && server_mark(node).is_some()),
+            has_seen_cordon: was_cordoned || (has_had_turn && server_mark(node).is_some()),
+            is_renewed: false,
+            is_deleted: false,
             status,
             told: None,
             not_before: tick.now,
@@ -99,9 +109,14 @@ impl Requested {
 
     pub fn refresh(&mut self, tick: &mut Tick<'_>, node: &Arc<Node>) {
         (self.node, self.visit) = (node.clone(), node.server_visit());
-        self.request = node.drain_request().unwrap_or_else(|| self.request.clone());
+        if let Some(request) = node.drain_request() {
+            self.follow(tick, request);
+        }
         tick.board.warn_all(node.request_mistakes());
-        self.has_seen_cordon |= node.unschedulable;
+        let has_own_cordon = node.cordon_mark().is_some_and(|mark| mark.command == Command::Serve.name());
+        let is_worked_on =
+            matches!(self.phase(), Some(Phase::Draining | Phase::Drained)) || self.is_past_drain();
+        self.has_seen_cordon |= has_own_cordon || (node.unschedulable && is_worked_on);
         // Uncordoning a node that has failed is how a person says that they have taken it over.
         let is_own_doing = self.is_past_drain()
             && (!self.has_failed_visit()
@@ -117,22 +132,70 @@ impl Requested {
             }
             let detail = match self.request.policy {
                 None => "someone uncordoned the node; to drain it, take the annotation off and put it back",
-                Some(_) => "someone uncordoned the node, so it is left alone until the cause has cleared",
+                Some(_) => LEFT_ALONE,
             };
             self.stand(Phase::Uncordoned, detail);
         }
+    }
+
+    /// Takes in the request as it is now. An uncordon overrules only what had been asked for by then.
+    fn follow(&mut self, tick: &mut Tick<'_>, request: DrainRequest) {
+        if let Some(status) = self.status.as_ref().filter(|status| status.phase == Phase::Uncordoned) {
+            let is_sooner =
+                request.deadline.is_some_and(|new| self.request.deadline.is_none_or(|old| new < old));
+            self.is_renewed |=
+                is_sooner || (request.policy.is_none() && status.message.starts_with(LEFT_ALONE));
+        }
+        self.request = request;
+        // The mark of the maintenance that was cut short comes off first.
+        if self.is_renewed && self.visit.is_none() {
+            forget_cordons(tick, &self.node);
+            (self.is_renewed, self.has_seen_cordon) = (false, false);
+            (self.since, self.not_before) = (tick.now, tick.now);
+            self.stand(Phase::Queued, "its drain has been asked for anew");
+        }
+    }
+
+    /// Whether it stands though its Node is gone. Some clouds delete the Node of a machine that is off, so a reboot is
+    /// awaited all the same, and counts as failed until the name is back. An urgent node is expected to go for good.
+    pub fn outlives_node(&mut self, tick: &Tick<'_>, has_namesake: bool) -> bool {
+        let visit = self.drain.as_ref().and_then(|drain| drain.visit.as_ref());
+        let is_rebooting = visit.is_some_and(|visit| {
+            visit.mark.until == Proof::Rebooted
+                && matches!(visit.mark.step, RollStep::Acting | RollStep::Recovering)
+        });
+        self.is_deleted |= is_rebooting && !self.has_failed_visit() && !self.is_urgent(tick);
+        self.is_deleted && (self.drain.is_some() || (self.failure.is_some() && !has_namesake))
+    }
+
+    /// Whether its deadline is so near that it needs no place.
+    pub fn is_urgent(&self, tick: &Tick<'_>) -> bool {
+        self.request.urgent_from().is_some_and(|from| tick.reached(from))
     }
 
     /// Whether it needs a drain, and is not resting. With `acts`, being drained is not the end.
     pub fn is_due(&self, tick: &Tick<'_>, acts: bool) -> bool {
         let is_over =
             self.phase() == Some(Phase::Uncordoned) || (self.phase() == Some(Phase::Drained) && !acts);
-        self.drain.is_none() && self.failure.is_none() && !is_over && tick.reached(self.not_before)
+        // Near a deadline, the pause does not grow.
+        let has_rested = || {
+            tick.reached(self.not_before) || (self.is_urgent(tick) && tick.reached(self.since + RETRY_PAUSE))
+        };
+        self.drain.is_none() && self.failure.is_none() && !is_over && has_rested()
     }
 
-    /// Whether it has had its turn.
-    pub fn is_begun(&self, acts: bool) -> bool {
-        if acts { self.visit.is_some() } else { self.node.unschedulable && server_mark(&self.node).is_some() }
+    /// Whether it is in the middle of its turn. A drain that has failed needs a new one.
+    pub fn is_under_way(&self, acts: bool) -> bool {
+        let is_begun = if acts {
+            self.visit.is_some()
+        } else {
+            self.node.unschedulable && server_mark(&self.node).is_some()
+        };
+        self.is_past_drain() || (is_begun && !self.has_failed_try())
+    }
+
+    fn has_failed_try(&self) -> bool {
+        matches!(self.phase(), Some(Phase::Blocked | Phase::Failed | Phase::TimedOut))
     }
 
     /// Whether its action may have begun.
@@ -157,10 +220,18 @@ impl Requested {
         self.drain.is_some() || self.visit.is_some() || is_cordoned
     }
 
-    /// The name of the roll that has the node, if any.
-    pub fn other_roll(&self) -> Option<String> {
+    /// The mark of the roll that has the node, if any.
+    fn roll(&self) -> Option<Rolling> {
         let mark = Rolling::on(&self.node.meta).filter(|_| self.visit.is_none())?;
-        (mark.runner.is_some() || mark.step >= RollStep::Acting).then_some(mark.name)
+        (mark.runner.is_some() || mark.step >= RollStep::Acting).then_some(mark)
+    }
+
+    /// The name of the roll that it must wait for. An urgent drain passes one that is not at work on the node.
+    pub fn roll_ahead(&self, tick: &Tick<'_>) -> Option<String> {
+        let mark = self.roll()?;
+        let is_idle = mark.step == RollStep::Waiting || mark.failure.is_some();
+        let passes = is_idle && self.phase() != Some(Phase::Drained) && self.is_urgent(tick);
+        (!passes).then_some(mark.name)
     }
 
     pub fn stage(&self) -> Stage {
@@ -170,23 +241,34 @@ impl Requested {
             _ if self.has_failed_visit() => Stage::Failed,
             (Some(stage), _) => stage,
             (None, Some(Phase::Drained)) => Stage::Drained,
-            (None, Some(Phase::Blocked | Phase::Failed | Phase::TimedOut)) if self.is_out() => Stage::Failed,
+            (None, _) if self.has_failed_try() && self.is_out() => Stage::Failed,
             (None, _) if self.is_past_drain() => Stage::Acting,
             (None, _) if self.is_out() => Stage::Draining,
             (None, _) => Stage::Waiting,
         }
     }
 
-    pub fn shown(&self, reads_budgets: bool) -> Shown {
-        let stage = self.stage();
-        let reads_budgets = reads_budgets && stage == Stage::Draining;
+    /// As it is shown when the next node is picked. One that has failed holds no turn while it is only watched.
+    pub fn shown_in_lineup(&self) -> Shown {
+        let stage = match self.stage() {
+            Stage::Recovering if self.has_failed_visit() => Stage::Failed,
+            stage => stage,
+        };
+        let reads_budgets = stage == Stage::Draining;
         Shown { node: self.node.clone(), stage, request: Some(self.request.clone()), reads_budgets }
+    }
+
+    /// As it is shown when policies are asked for drains. An annotation must not hide a policy's request from it.
+    pub fn shown_in_survey(&self) -> Shown {
+        let request = self.node.policy_request().unwrap_or_else(|| self.request.clone());
+        Shown { node: self.node.clone(), stage: self.stage(), request: Some(request), reads_budgets: false }
     }
 
     pub fn start(&mut self, tick: &Tick<'_>, spec: &DrainSpec, routine: Option<&Routine>) {
         let name = self.node.meta.name.clone();
         self.hindrance = None;
-        self.drain = Some(match routine {
+        // A node has room for one maintenance's mark, so beside a roll it is only drained.
+        self.drain = Some(match routine.filter(|_| self.roll().is_none()) {
             // Nodes that stay blocked must not keep watches open.
             None => NodeDrain::new(name, spec, None, self.tries == 0),
             Some(Routine { maintenance, by }) => {
@@ -212,61 +294,6 @@ impl Requested {
         self.phase() == Some(Phase::Completed) || self.drain.as_ref().is_some_and(is_last)
     }
 
-    /// Works out where it stands, and shows that.
-    pub fn report(&mut self, tick: &mut Tick<'_>, home: &Query) {
-        let name = self.node.meta.name.clone();
-        let (count, holds) = progress(tick.board.pods_on(&name));
-        let why = tick.board.reason_of(&name).cloned();
-        if let Some((phase, parts)) = self.news(count, holds.clone(), why.as_ref().map(Reason::to_string)) {
-            self.stand(phase, &parts.into_iter().flatten().collect::<Vec<_>>().join("; "));
-        }
-        if let Some(status) = &self.status {
-            self.conditions.show(tick, &self.node, status);
-        }
-        let is_draining = self.drain.as_ref().and_then(NodeDrain::draining).is_some();
-        self.conditions.watch_wait(tick, &self.node, holds.as_deref().filter(|_| is_draining));
-        self.held.tell(tick, &name);
-        self.tell(tick);
-        if let Some(drain) = self.drain.take_if(|drain| drain.conclusion().is_some()) {
-            let has_acted = drain.visit.is_some_and(|visit| visit.mark.step >= RollStep::Acting);
-            let why = why.filter(|_| has_acted);
-            self.failure = why.map(|why| Cause { code: why.code, message: format!("{:.500}", why.message) });
-            self.rest(tick);
-        }
-        self.mark(tick, home);
-    }
-
-    fn news(
-        &self,
-        count: String,
-        holds: Option<String>,
-        why: Option<String>,
-    ) -> Option<(Phase, [Option<String>; 3])> {
-        let Some(drain) = &self.drain else {
-            let is_queued = matches!(self.phase(), None | Some(Phase::Queued | Phase::Draining));
-            let hindrance = self.hindrance.as_ref().filter(|_| is_queued)?;
-            return Some((Phase::Queued, [Some(hindrance.to_string()), None, None]));
-        };
-        let says = |phase, words: &str| Some((phase, [Some(words.to_owned()), None, None]));
-        match &drain.life {
-            Life::Draining(_) => Some((Phase::Draining, [Some(count), why, holds])),
-            // Its conditions go on saying why it failed, until it is well.
-            Life::Acting(_) | Life::Recovering(_) | Life::Settling(_) if self.has_failed_visit() => None,
-            Life::Acting(_) => says(Phase::Acting, why.as_deref().unwrap_or("its action is about to begin")),
-            Life::Recovering(_) | Life::Settling(_) => {
-                says(Phase::Recovering, why.as_deref().unwrap_or("its action is proven"))
-            }
-            Life::Ended(Conclusion::Done) if drain.visit.is_some() => {
-                says(Phase::Completed, "the node is back in service")
-            }
-            Life::Ended(Conclusion::Done) => says(Phase::Drained, "every pod that must go is gone"),
-            Life::Ended(Conclusion::Blocked) => Some((Phase::Blocked, [holds.or(why), None, None])),
-            Life::Ended(Conclusion::TimedOut) => Some((Phase::TimedOut, [why, holds, None])),
-            Life::Ended(_) => Some((Phase::Failed, [why, holds, None])),
-            _ => None,
-        }
-    }
-
     fn rest(&mut self, tick: &mut Tick<'_>) {
         // A check that blocks costs two reads. A drain that fails costs writes and Events.
         let doublings = if self.phase() == Some(Phase::Blocked) || self.failure.is_some() {
@@ -280,46 +307,11 @@ impl Requested {
         tick.wake_at(self.not_before);
         tick.board.forget_pods_on(&self.node.meta.name);
     }
+}
 
-    /// Keeps the node's taint and the mark of its maintenance in step.
-    fn mark(&mut self, tick: &mut Tick<'_>, home: &Query) {
-        if self.phase() == Some(Phase::Uncordoned) {
-            self.failure = None;
-            unmark(tick, home, &self.node, false);
-            return;
-        }
-        let is_waiting = self.phase() == Some(Phase::Queued) && !self.node.unschedulable;
-        let mut edit = NodeEdit::of(&self.node).waiting(Command::Serve, is_waiting);
-        if let (Some(failure), Some(mark)) = (&self.failure, &self.visit) {
-            edit = edit.mark(Some(&Rolling { failure: Some(failure.clone()), ..mark.clone() }));
-        }
-        if edit.try_to_store(tick, home) {
-            self.failure = None;
-        }
-    }
-
-    fn tell(&mut self, tick: &mut Tick<'_>) {
-        let Some(state) = self.phase().and_then(Phase::state).filter(|state| self.told != Some(*state))
-        else {
-            return;
-        };
-        let shown = self.node.drain_status.as_ref().filter(|shown| shown.phase.state() == Some(state));
-        // A drain's conditions are written again with each pod that goes.
-        let began = server_mark(&self.node).filter(|_| state == RequestState::Draining).map(|mark| mark.at);
-        let earlier = shown.and(began.or(self.node.drain_status_at)).filter(|_| self.told.is_none());
-        self.told = Some(state);
-        self.announce(tick, state, earlier.unwrap_or(tick.now));
-    }
-
-    /// The request is no more.
-    pub fn end(&self, tick: &mut Tick<'_>) {
-        if self.told.is_some() {
-            self.announce(tick, RequestState::Ended, tick.now);
-        }
-    }
-
-    fn announce(&self, tick: &mut Tick<'_>, state: RequestState, since: Timestamp) {
-        let (node, reason) = (self.node.meta.name.clone(), self.request.why());
-        tick.board.tell(Change::Request(RequestStatus { node, state, since: since.into(), reason }));
+/// The writes of an earlier turn say nothing of the next one's.
+fn forget_cordons(tick: &mut Tick<'_>, node: &Node) {
+    for purpose in [Purpose::Cordon, Purpose::Uncordon] {
+        tick.log.reset(&purpose.of(&node.meta.uid));
     }
 }

@@ -1,0 +1,99 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::engine::fleet::requests::testing::{node, rolling, triggered};
+use crate::engine::testing::{Bench, second};
+
+fn first_seen(bench: &mut Bench, node: &Arc<Node>) -> Requested {
+    let mut request = Requested::new(&mut bench.at(0), node, node.drain_request().unwrap());
+    request.refresh(&mut bench.at(0), node);
+    request
+}
+
+/// Its request is urgent from second 100.
+fn due(mut annotations: Value) -> Value {
+    annotations["bailiff/drain"] = json!("spot");
+    annotations["bailiff/drain-deadline"] = json!(second(1000));
+    annotations
+}
+
+#[test]
+fn an_uncordon_overrules_only_what_had_been_asked_for() {
+    let mut with_deadline = triggered();
+    with_deadline["deadline"] = json!(second(60));
+    let later = [
+        (json!({"bailiff/triggered": triggered()}), Phase::Uncordoned),
+        (json!({"bailiff/triggered": triggered(), "bailiff/drain": ""}), Phase::Queued),
+        (json!({"bailiff/triggered": with_deadline}), Phase::Queued),
+    ];
+    for (annotations, phase) in later {
+        let mut bench = Bench::default();
+        let uncordoned = node(&json!({"bailiff/triggered": triggered()}), Some("Drained"), false);
+        let mut request = first_seen(&mut bench, &uncordoned);
+        assert_eq!(request.phase(), Some(Phase::Uncordoned));
+
+        for at in [1, 2] {
+            request.refresh(&mut bench.at(at), &node(&annotations, Some("Uncordoned"), false));
+        }
+
+        assert_eq!(request.phase(), Some(phase), "{annotations}");
+        assert_eq!(request.is_due(&bench.at(2), false), phase == Phase::Queued);
+    }
+}
+
+#[test]
+fn another_persons_cordon_comes_and_goes_while_a_request_waits() {
+    let (mut bench, asked) = (Bench::default(), json!({"bailiff/drain": ""}));
+    let mut request = first_seen(&mut bench, &node(&asked, Some("Queued"), true));
+
+    request.refresh(&mut bench.at(1), &node(&asked, Some("Queued"), false));
+
+    assert_eq!(request.phase(), Some(Phase::Queued));
+}
+
+#[test]
+fn an_urgent_drain_passes_a_roll_that_has_not_come_to_the_node() {
+    let waits = |step: &str, phase: &str, at: u64| {
+        let annotations = due(json!({"bailiff/rolling": rolling("kernel", step, false)}));
+        let mut bench = Bench::default();
+        let request = first_seen(&mut bench, &node(&annotations, Some(phase), true));
+        request.roll_ahead(&bench.at(at)).is_some()
+    };
+    assert!(!waits("waiting", "Queued", 100));
+    assert!(waits("waiting", "Queued", 99));
+    assert!(waits("acting", "Queued", 100));
+    assert!(waits("waiting", "Drained", 100), "its action would write over the roll's mark");
+}
+
+#[test]
+fn a_near_deadline_cuts_a_long_rest_short() {
+    let mut bench = Bench::default();
+    let mut request = first_seen(&mut bench, &node(&due(json!({})), Some("TimedOut"), true));
+    request.tries = 5;
+
+    request.rest(&mut bench.at(0));
+
+    assert_eq!([99, 100].map(|at| request.is_due(&bench.at(at), false)), [false, true]);
+}
+
+#[test]
+fn a_drain_that_has_failed_needs_a_new_turn() {
+    let is_under_way = |step: &str, phase: &str| {
+        let annotations =
+            json!({"bailiff/drain": "", "bailiff/rolling": rolling(Rolling::ON_REQUEST, step, false)});
+        first_seen(&mut Bench::default(), &node(&annotations, Some(phase), true)).is_under_way(true)
+    };
+    assert!(!is_under_way("draining", "TimedOut"));
+    assert!(is_under_way("draining", "Draining"));
+    assert!(is_under_way("acting", "TimedOut"));
+}
+
+#[test]
+fn a_policy_sees_its_own_request_beside_an_annotation() {
+    let both = node(&json!({"bailiff/triggered": triggered(), "bailiff/drain": ""}), None, false);
+    let request = first_seen(&mut Bench::default(), &both);
+
+    let askers = [request.shown_in_survey(), request.shown_in_lineup()].map(|it| it.request.unwrap().policy);
+
+    assert_eq!(askers, [Some("test".to_owned()), None]);
+}
