@@ -141,6 +141,9 @@ impl NodeDrain {
         mode: &Mode,
     ) -> Result<Option<Life>, Stop> {
         let (followed, visit) = (&mut self.followed, self.visit.as_deref_mut());
+        if matches!(self.life, Life::Acting(_)) && followed.is_called_off(tick) {
+            return Ok(None);
+        }
         Ok(match (&mut self.life, visit) {
             (Life::Queued, Some(visit)) if visit.turn != Turn::Given => {
                 visit.await_turn(tick, followed).map(|()| None)?
