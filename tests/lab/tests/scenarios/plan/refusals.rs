@@ -14,7 +14,7 @@ async fn a_plan_names_the_budget_behind_a_missing_flag() {
     let plan = closed.plan("a").await;
     assert_eq!(plan.assert_verdict(STICKS).entry("blockers", "local-data")["behindRefusal"], false);
     assert_eq!(plan.entry("blockers", "budget-never-opens")["behindRefusal"], true);
-    plan.assert_no("timeline").assert_no("losses");
+    assert!(plan.assert_no("losses").steps("cordon", "").is_empty(), "the node is left untouched: {plan}");
     closed.plan_as_text("a").await.assert_says("--delete-emptydir-data").assert_says("behind the refusal");
 }
 
