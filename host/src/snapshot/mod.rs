@@ -1,8 +1,10 @@
 //! Objects that stand in for a cluster.
 
 pub(crate) mod details;
+pub(crate) mod installation;
 pub(crate) mod marker;
 pub(crate) mod reach;
+pub(crate) mod sizes;
 
 use details::Details;
 use jiff::Timestamp;
@@ -71,11 +73,11 @@ impl Snapshot {
         complete(&kind, &mut object["metadata"]);
         let (metadata, known) = (&object["metadata"], &self.details.pods);
         let text = |field: &str| metadata[field].as_str().unwrap_or_default();
-        let namesake = self.store.get(&kind, text("namespace"), text("name"));
-        if known.contains_key(text("uid")) && namesake.is_none_or(|pod| pod.meta().uid != text("uid")) {
+        let namesake = || self.store.get(&kind, text("namespace"), text("name"));
+        if known.contains_key(text("uid")) && namesake().is_none_or(|pod| pod.meta().uid != text("uid")) {
             return Err(unreadable("another pod has the same UID".to_owned()));
         }
-        let keeps_json = self.with_json.as_ref().is_none_or(|kinds| kinds.contains(&kind));
+        let keeps_json = self.keeps_json(&kind);
         let item = Item::from_json(&kind, &object)
             .map(|item| if keeps_json { item.with_json(&object) } else { item })
             .and_then(|item| self.details.add(&item, &object).map(|()| item));
@@ -105,6 +107,10 @@ impl Snapshot {
         let is_meant =
             |kind: &&Kind| ["", "s", "es"].iter().any(|plural| name == kind.name.to_lowercase() + plural);
         self.store.kinds().find(is_meant).cloned()
+    }
+
+    pub(crate) fn keeps_json(&self, kind: &Kind) -> bool {
+        self.with_json.as_ref().is_none_or(|kinds| kinds.contains(kind))
     }
 
     /// Whether an object of this kind could exist although it is not here.

@@ -10,11 +10,11 @@ use bailiff_host::{Error, Job, Policies, Recorder};
 use super::nodes::Drain;
 use crate::connection::Connection;
 use crate::exit::Exit;
-use crate::manifests;
+use crate::manifests::{self, saved};
 use crate::output::{self, Format};
 
 #[derive(clap::Args)]
-#[command(after_help = "Exit status: 0 finishes, 1 error, 2 usage, 3 sticks, 5 cannot tell.")]
+#[command(after_help = "Exit status: 0 finishes, 1 error, 2 usage, 3 sticks or --fail-on, 5 cannot tell.")]
 #[command(mut_arg("dry_run", |arg| arg.hide(true)))]
 pub struct Plan {
     /// Read the cluster from this file or folder, or with - from standard input (repeatable)
@@ -34,14 +34,15 @@ impl Plan {
         let recorder = self.drain.record.open()?;
         let policies = recorder.iter().cloned().fold(policies, Policies::recorded_by);
         let start = self.at.map_or_else(SystemTime::now, SystemTime::from);
+        let options = self.drain.fail_on.options();
         let plan = if self.filename.is_empty() {
             let cluster = connection.connect().await?.cluster.page_size(self.drain.manner.chunk_size);
-            cluster.plan(job, &policies, start).await?
+            cluster.plan_with(job, &policies, start, options).await?
         } else {
             let mut snapshot = bailiff_host::Snapshot::only_for(Job::Drain(&job), &policies)?;
             let namespace = connection.namespace.as_deref();
             let warnings = manifests::read_snapshot(&self.filename, namespace, &mut snapshot)?;
-            let mut plan = policies.plan(&job, &snapshot, start).map_err(|error| match error {
+            let mut plan = policies.plan_with(&job, &snapshot, start, &options).map_err(|error| match error {
                 Error::NotFound(what) => Error::NotFound(format!("among the files, {what}")),
                 error => error,
             })?;
@@ -49,8 +50,7 @@ impl Plan {
             plan
         };
         recorder.iter().try_for_each(Recorder::check).context("the recording is incomplete")?;
-        output::plan::show(format, &plan);
-        Ok(plan.outlook.into())
+        Ok(self.drain.fail_on.show(format, &plan))
     }
 }
 
@@ -71,13 +71,13 @@ impl Snapshot {
     pub async fn run(self, connection: &Connection) -> Result<Exit> {
         let cluster = connection.connect().await?.cluster.page_size(self.chunk_size);
         let (mut out, is_terminal) = (BufWriter::new(std::io::stdout()), std::io::stdout().is_terminal());
-        let mut before = r#"{"apiVersion":"v1","kind":"List","items":["#;
+        let mut before = saved::HEAD;
         let take = |object: serde_json::Value| {
             let line = if is_terminal { output::inert_json(&object) } else { object.to_string() };
             write!(out, "{}\n{line}", std::mem::replace(&mut before, ",")).context(CANNOT_WRITE)
         };
         let warnings = cluster.export(&self.kind, take).await?;
-        writeln!(out, "\n]}}").and_then(|()| out.flush()).context(CANNOT_WRITE)?;
+        writeln!(out, "\n{}", saved::TAIL).and_then(|()| out.flush()).context(CANNOT_WRITE)?;
         for warning in &warnings {
             output::warn(Format::Text, &warning.code, &warning.message);
         }

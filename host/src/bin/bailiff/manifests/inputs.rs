@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use bailiff_host::{Manifests, Origin, Reason, Snapshot};
 use serde_json::Value;
 
-use super::{Manifest, Strays, files_in, name_of, read_located};
+use super::{Manifest, Strays, files_in, name_of, read_located, saved};
 
 /// How many of the files that were passed over a warning names.
 const NAMED_FILES: usize = 5;
@@ -42,7 +42,7 @@ pub fn read_manifests(paths: &[PathBuf], namespace: Option<&str>) -> Result<(Man
 fn read_objects(
     paths: &[PathBuf],
     wants_lines: bool,
-    mut take: impl FnMut(Value, &str, usize) -> Result<()>,
+    mut take: impl FnMut(Value, &str, usize) -> Result<()> + Send,
 ) -> Result<Vec<Reason>> {
     let (mut objects, mut files_with_strays) = (0_usize, Vec::new());
     for path in paths {
@@ -67,7 +67,8 @@ fn read_objects(
                 }
                 Ok(())
             };
-            let has_strays = read_located(&file, strays, wants_lines, &mut take_named)?;
+            let is_read = !wants_lines && saved::read(&file, |manifest| take_named(manifest, 0));
+ let has_strays = !is_read && read_located(&file, strays, wants_lines, &mut take_named)?;
             if has_strays || has_nameless {
                 files_with_strays.push(file);
             }

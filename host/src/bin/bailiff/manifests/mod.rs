@@ -2,6 +2,7 @@
 
 mod inputs;
 mod json;
+pub mod saved;
 mod scalars;
 #[cfg(test)]
 mod tests;
