@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::{fmt, thread};
 
 use sha2::{Digest, Sha256};
+use wasmtime::Engine;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
-use wasmtime::Engine;
 
 use super::instance::{Host, TICK};
 use super::limits::{COMPONENT_BYTES, STACK_BYTES};

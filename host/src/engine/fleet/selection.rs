@@ -109,7 +109,10 @@ impl Work for Selection {
         };
         for node in self.nodes.iter_mut().flatten().filter(|node| node.conclusion().is_none()) {
             // An error before the cordon says all there is to say.
-            if why != Conclusion::Failed || matches!(node.life, Life::Cordoned { .. }) || node.has_place_in_drain() {
+            if why != Conclusion::Failed
+                || matches!(node.life, Life::Cordoned { .. })
+                || node.has_place_in_drain()
+            {
                 node.end(tick, why, Some(reason.clone()));
             }
         }

@@ -6,7 +6,8 @@ use bailiff_lab::*;
 async fn a_drain_that_waits_for_replacements_ends_only_when_they_are_ready() {
     let lab = Lab::start().await;
     lab.add_nodes(["a", "b"]).await;
-    lab.deploy(deployment("web", 2).away_from("web", HOSTNAME).start_delay(millis(1500))).await;
+    lab.deploy(deployment("web", 2).away_from("web", "kubernetes.io/hostname").start_delay(millis(1500)))
+        .await;
     lab.add_nodes(["c", "d"]).await;
     let witness = lab.witness().await;
 
