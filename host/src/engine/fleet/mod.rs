@@ -80,6 +80,7 @@ impl Fleet {
             nodes.iter().for_each(|node| node.stand_by(tick));
             return Ok(false);
         }
+        end_waiting_if_short(tick, nodes);
         let placed = nodes.iter().filter(|node| node.has_place_in_drain()).count();
         let mut places = self.spec.job.max_nodes.get().saturating_sub(placed);
         let mut take_place = || places.checked_sub(1).inspect(|left| places = *left).is_some();
@@ -132,6 +133,15 @@ impl Fleet {
             node.conclude(tick, &self.evictor.mode, progress.by_ref().take(count).collect())?;
         }
         Ok(())
+    }
+}
+
+/// With `wait_ready`, the next node could take the last replicas of a workload that an earlier one has left short.
+fn end_waiting_if_short(tick: &mut Tick<'_>, nodes: Nodes<'_, '_>) {
+    let Some(short) = nodes.iter().find(|node| node.has_left_workloads_short()) else { return };
+    let message = format!("it was not drained, since the pods of node {} are not all replaced", short.name());
+    for node in nodes.iter_mut().filter(|node| matches!(node.life, Life::Cordoned { .. })) {
+        node.end(tick, Conclusion::Blocked, Some(Reason::new("not-started", &message)));
     }
 }
 

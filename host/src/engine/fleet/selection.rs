@@ -102,10 +102,10 @@ impl Work for Selection {
     }
 
     fn stop(&mut self, tick: &mut Tick<'_>, why: Conclusion) {
-        let reason = match why {
-            Conclusion::TimedOut => Reason::new("deadline", "the deadline came first"),
-            Conclusion::Interrupted => Reason::new("interrupted", "the drain was interrupted"),
-            _ => Reason::new("error", "the drain ended in an error"),
+        let (code, message) = match why {
+            Conclusion::TimedOut => ("deadline", "the deadline came first"),
+            Conclusion::Interrupted => ("interrupted", "the drain was interrupted"),
+            _ => ("error", "the drain ended in an error"),
         };
         for node in self.nodes.iter_mut().flatten().filter(|node| node.conclusion().is_none()) {
             // An error before the cordon says all there is to say.
@@ -113,7 +113,7 @@ impl Work for Selection {
                 || matches!(node.life, Life::Cordoned { .. })
                 || node.has_place_in_drain()
             {
-                node.end(tick, why, Some(reason.clone()));
+                node.end(tick, why, Some(node.with_shortfall(code, message)));
             }
         }
     }

@@ -74,12 +74,7 @@ impl Draining {
             let is_sure = self.surveyor.cordoned.is_some()
                 || !tick.attempts(&ticket).may_have_landed()
                 || tick.has_reread(&ticket, &followed.node_query);
-            let message = "someone uncordoned it, so the drain stopped";
-            return if is_sure {
-                Err(Stop::because(Conclusion::Blocked, "uncordoned", message))
-            } else {
-                Ok(())
-            };
+            return if is_sure { Err(Stop::uncordoned()) } else { Ok(()) };
         }
         self.surveyor.cordoned = Some(self.cordoned).filter(|_| mode.dry_run == DryRun::None);
         if let Some(survey) = self.surveyor.survey(tick, &spec.policies, &node, &followed.pods_query, pods)? {

@@ -86,6 +86,10 @@ impl Stop {
     fn because(conclusion: Conclusion, code: &str, message: impl Into<String>) -> Self {
         Self::Ended(conclusion, Some(Reason::new(code, message)))
     }
+
+    fn uncordoned() -> Self {
+        Self::because(Conclusion::Blocked, "uncordoned", "someone uncordoned it, so the drain stopped")
+    }
 }
 
 impl From<Error> for Stop {
@@ -102,7 +106,7 @@ pub struct NodeDrain {
     pub visit: Option<Box<Visit>>,
     /// That of its own request.
     pub deadline: Option<i64>,
-    /// With `wait_ready` and no visit: what its check has counted.
+    /// With `wait_ready` and no visit: what its check has counted, until it has ended with none of them short.
     displaced: Vec<Displaced>,
     followed: Followed,
     /// Whether it is watched from the outset, and its time runs on while it waits.
@@ -184,15 +188,7 @@ impl NodeDrain {
                 draining.surveyor.deadline = self.deadline;
                 draining.look(tick, spec, mode, followed).map(|()| None)?
             }
-            (Life::Emptied(replacements), _) => {
-                if replacements.are_ready(tick)? {
-                    return Err(Stop::Ended(Conclusion::Done, None));
-                }
-                if let Some(shortfall) = replacements.shortfall.clone() {
-                    tick.report_node(&followed.name, NodeState::Settling, Some(shortfall));
-                }
-                None
-            }
+            (Life::Emptied(replacements), _) => replacements.conclude_drain(tick, followed).map(|()| None)?,
             (Life::Acting(acting), Some(visit)) => acting.poll(tick, visit, followed)?,
             (Life::Recovering(recovering), Some(visit)) => recovering.poll(tick, spec, visit, followed)?,
             (Life::Settling(settling), Some(visit)) => settling.poll(tick, visit, followed)?,
@@ -226,8 +222,7 @@ impl NodeDrain {
         }
         tick.again();
         if self.visit.is_none() {
-            self.life =
-                Life::Emptied(Replacements::new(std::mem::take(&mut self.displaced), tick.now).into());
+            self.life = Life::Emptied(Replacements::new(self.displaced.clone(), tick.now).into());
             return Ok(());
         }
         tick.board.forget_objects(|status| status.object.node.as_deref() == Some(self.name()));
@@ -273,6 +268,9 @@ impl NodeDrain {
         if reason.is_some() {
             tick.board.flush();
         }
+        if conclusion == Conclusion::Done || !self.has_place_in_drain() {
+            self.displaced.clear();
+        }
         let state = match (&mut self.visit, conclusion) {
             (Some(_), Conclusion::Done) if self.followed.is_deleted => NodeState::Gone,
             (Some(_), Conclusion::Done) => NodeState::Rolled,
@@ -291,7 +289,7 @@ impl NodeDrain {
         }
     }
 
-    fn with_shortfall(&self, code: &str, message: &str) -> Reason {
+    pub fn with_shortfall(&self, code: &str, message: &str) -> Reason {
         match &self.life {
             Life::Emptied(it) if let Some(lack) = &it.shortfall => {
                 Reason::new(code, format!("{message}: {}", lack.message))
@@ -303,6 +301,11 @@ impl NodeDrain {
     /// Whether it is one of the nodes that a drain's `max_nodes` counts.
     pub fn has_place_in_drain(&self) -> bool {
         matches!(self.life, Life::Draining(_) | Life::Emptied(_))
+    }
+
+    /// Whether it has ended without the replacements that it was to wait for.
+    pub fn has_left_workloads_short(&self) -> bool {
+        self.conclusion().is_some() && !self.displaced.is_empty()
     }
 
     pub fn is_deleted(&self) -> bool {

@@ -4,10 +4,12 @@ use std::task::Poll;
 
 use jiff::Timestamp;
 
+use super::Stop;
+use super::followed::Followed;
 use super::maintenance::displaced;
 use crate::engine::Tick;
 use crate::view::marks::Displaced;
-use crate::{Error, Reason};
+use crate::{Conclusion, Error, NodeState, Reason};
 
 /// Each takes two watches.
 const WORKLOADS_AT_ONCE: usize = 16;
@@ -37,5 +39,24 @@ impl Replacements {
         }
         self.shortfall = first.map(|message| Reason::new("not-settled", message));
         Ok(self.awaited.is_empty())
+    }
+
+    /// Ends the drain of an emptied node once the replacements are Ready, or could have landed on it.
+    pub(super) fn conclude_drain(
+        &mut self,
+        tick: &mut Tick<'_>,
+        followed: &mut Followed,
+    ) -> Result<(), Stop> {
+        let Some(node) = followed.current(tick)? else { return Ok(()) };
+        if !node.unschedulable && !followed.is_deleted {
+            return Err(Stop::uncordoned());
+        }
+        if self.are_ready(tick)? {
+            return Err(Stop::Ended(Conclusion::Done, None));
+        }
+        if let Some(shortfall) = self.shortfall.clone() {
+            tick.report_node(&followed.name, NodeState::Settling, Some(shortfall));
+        }
+        Ok(())
     }
 }

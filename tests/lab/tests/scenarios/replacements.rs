@@ -31,3 +31,15 @@ async fn a_replacement_that_fits_nowhere_is_named_when_the_time_runs_out() {
     output.assert_code(4).assert_stdout(&format!("ran out: {lack}"));
     assert!(lab.pods_on("a").await.is_empty());
 }
+
+#[tokio::test]
+async fn no_node_starts_after_one_whose_pods_were_not_replaced() {
+    let lab = Lab::start().await;
+    lab.add_nodes(["a", "b"]).await;
+    lab.deploy(deployment("web", 2).away_from("web", "kubernetes.io/hostname")).await;
+
+    let output = lab.bailiff("drain a b --wait-ready --timeout 4s -o json").await;
+
+    output.assert_code(4).assert_stdout("the pods of node a are not all replaced");
+    assert_eq!(lab.pods_on("b").await.len(), 1, "the last replica stays");
+}
