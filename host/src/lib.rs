@@ -28,6 +28,7 @@
     allow(dead_code, unused_imports, reason = "only a driver runs the engine")
 )]
 
+mod chain;
 mod engine;
 mod error;
 mod evaluate;
@@ -48,6 +49,7 @@ pub mod status;
 mod view;
 #[cfg(feature = "live")]
 pub mod wait;
+pub mod why;
 mod wit;
 
 #[cfg(feature = "live")]

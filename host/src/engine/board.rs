@@ -22,6 +22,8 @@ struct Line {
 
 #[derive(Default)]
 pub struct Board {
+    /// Whether a wait is followed to its root, which takes reads that no decision needs.
+    pub tells_roots: bool,
     /// By namespace, name, kind and UID.
     objects: BTreeMap<(Option<String>, String, String, String), Line>,
     nodes: BTreeMap<String, NodeStatus>,

@@ -154,6 +154,11 @@ impl Engine {
         self.board.warn(reason);
     }
 
+    /// Has it say what lies behind a wait. A rehearsal does without, as it can ask its model.
+    pub fn tell_roots(&mut self) {
+        self.board.tells_roots = true;
+    }
+
     pub fn give_up(&mut self) {
         self.is_giving_up = true;
     }

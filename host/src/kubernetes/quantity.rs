@@ -34,6 +34,19 @@ impl Resources {
     }
 }
 
+/// An amount of this resource as people write it, rounded up.
+pub fn written(resource: &str, thousandths: i64) -> String {
+    let amount = thousandths.unsigned_abs();
+    if matches!(resource, "memory" | "ephemeral-storage") || resource.starts_with("hugepages-") {
+        let mebibytes = amount.div_ceil(1000 << 20);
+        if mebibytes.is_multiple_of(1024) { format!("{}Gi", mebibytes / 1024) } else { format!("{mebibytes}Mi") }
+    } else if amount.is_multiple_of(1000) {
+        (amount / 1000).to_string()
+    } else {
+        format!("{amount}m")
+    }
+}
+
 /// Rounds up and saturates, as Kubernetes does. A resource cannot be negative.
 fn thousandths(text: &str) -> Option<i64> {
     let text = text.strip_prefix('+').unwrap_or(text);
@@ -81,6 +94,19 @@ mod tests {
         }
         for bad in ["", ".", "m", "-1", "1K", "1 Gi", "1.2.3", "1e", "1e1.5", "1gi", "++1", "１"] {
             assert_eq!(thousandths(bad), None, "{bad}");
+        }
+    }
+
+    #[test]
+    fn an_amount_is_written_in_the_usual_unit_of_its_resource() {
+        for (resource, given, expected) in [
+            ("cpu", "0.25", "250m"),
+            ("cpu", "2000m", "2"),
+            ("memory", "2048Mi", "2Gi"),
+            ("memory", "1M", "1Mi"),
+            ("example.com/gpu", "1", "1"),
+        ] {
+            assert_eq!(written(resource, thousandths(given).unwrap()), expected);
         }
     }
 

@@ -81,6 +81,7 @@ impl Driver {
         cancel: &CancellationToken,
     ) -> Result<Report, Error> {
         let clock = self.context.clock;
+        engine.tell_roots();
         loop {
             let is_cancelled = cancel.is_cancelled();
             if is_cancelled {

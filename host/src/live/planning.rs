@@ -15,6 +15,7 @@ use crate::plan::Plan;
 use crate::plan::model::Unplaced;
 use crate::policy::JobPolicies;
 use crate::view::{Item, Kind, Node, Query, Selector};
+use crate::why::{self, Answer, Question};
 use crate::{Drain, Error, Job, Pick, Policies, Reason, Roll, Snapshot};
 
 /// The drain waits for the look at its room, and so goes without it after this long.
@@ -39,6 +40,13 @@ impl Cluster {
         let (snapshot, policies) =
             (self.read_for(&job, |job| Job::Roll(job), policies).await?, policies.clone());
         off_thread(move || policies.plan_roll(&job, &snapshot, start)).await
+    }
+
+    /// Reads the cluster and says why nodes are stuck, as [`Policies::why`] does. It writes nothing.
+    pub async fn why(&self, question: Question, policies: &Policies) -> Result<Answer, Error> {
+        let (job, all) = (why::drain_of(&question.nodes), question.with_karpenter(policies));
+        let (snapshot, policies) = (self.read_for(&job, |job| Job::Drain(job), &all).await?, policies.clone());
+        off_thread(move || policies.why(&question, &snapshot, SystemTime::now())).await
     }
 
     /// All that a plan of this job with these policies needs.

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Serialize, Serializer};
 
 use super::Assumption;
+use super::waits::Wait;
 use crate::{NodeState, Proof, Reason, Subject};
 
 /// How a drain or a roll will end. Its times count from `start`, and are estimates.
@@ -45,9 +46,12 @@ pub struct Plan {
     pub assumptions: Vec<Reason>,
     /// What the drain would warn of, beyond the losses.
     pub warnings: Vec<Reason>,
+    /// Empty unless the options ask for them.
+    #[serde(skip)]
+    pub(crate) waits: Vec<Wait>,
 }
 
-fn seconds<S: Serializer>(duration: &Duration, to: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn seconds<S: Serializer>(duration: &Duration, to: S) -> Result<S::Ok, S::Error> {
     to.serialize_f64(duration.as_millis() as f64 / 1000.0)
 }
 

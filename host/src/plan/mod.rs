@@ -12,6 +12,7 @@ pub(crate) mod model;
 mod options;
 mod rehearsal;
 mod tracker;
+pub(crate) mod waits;
 
 use std::collections::BTreeSet;
 use std::time::SystemTime;
@@ -19,6 +20,7 @@ use std::time::SystemTime;
 pub use answer::{
     Action, Blocker, IfAssumed, Loss, Moment, Moves, NodeForecast, Outlook, Pace, Plan, Unknown,
 };
+pub(crate) use answer::seconds;
 use doubts::{Doubt, Lean};
 pub use options::{Assumption, Options};
 use rehearsal::{Rehearsal, Setup};

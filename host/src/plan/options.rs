@@ -19,6 +19,8 @@ pub struct Options {
     pub(crate) alterations: Vec<Alteration>,
     /// Spares the rehearsals that [`Plan::if_assumed`](super::Plan::if_assumed) takes.
     pub(crate) skips_if_assumed: bool,
+    /// Has the plan keep what each pod waits for.
+    pub(crate) keeps_waits: bool,
 }
 
 impl Options {

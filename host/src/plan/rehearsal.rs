@@ -10,6 +10,7 @@ use super::doubts::{Doubts, Lean};
 use super::feeds::Feeds;
 use super::model::Model;
 use super::tracker::Tracker;
+use super::waits::Waits;
 use crate::engine::tasks::{Abilities, Order};
 use crate::engine::write::{Outcome, Write};
 use crate::engine::{Effects, Engine};
@@ -74,6 +75,7 @@ impl<'a> Setup<'a> {
     /// The whole likely course, in which a node that sticks is left for the next.
     pub fn rehearse(&self) -> Result<Rehearsal<'a>, Error> {
         let mut rehearsal = self.set(Lean::Likely, 0)?;
+        rehearsal.tracker.waits = self.options.keeps_waits.then(Waits::default);
         while !rehearsal.run()? {
             rehearsal.give_up();
         }

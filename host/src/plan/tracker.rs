@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::model::Model;
+use super::waits::Waits;
 use super::{Action, Blocker, Moves, NodeForecast, Outlook, Pace, Plan};
 use crate::view::Kind;
 use crate::{Change, Conclusion, NodeState, NodeStatus, Proof, Reason, Report, State, Status, Subject};
@@ -58,6 +59,8 @@ pub struct Tracker {
     warnings: Vec<Reason>,
     /// When the job first stuck.
     stuck: Option<Duration>,
+    /// None unless they are to be kept.
+    pub waits: Option<Waits>,
 }
 
 impl Tracker {
@@ -89,6 +92,9 @@ impl Tracker {
     }
 
     fn note_pod(&mut self, status: Status, model: &Model<'_>) {
+        if let Some(waits) = &mut self.waits {
+            waits.note(&status, model);
+        }
         let Subject { namespace, name, uid, .. } = status.object.clone();
         let before = self.unfinished.remove(&(namespace.clone(), name.clone(), uid.clone()));
         self.release(before.as_ref().and_then(|before| before.holder.as_ref()), model.now);
@@ -235,6 +241,7 @@ impl Tracker {
             };
             Pace { budget, policy, remedy: hold.remedy, duration: hold.total }
         });
+        let waits = self.waits.map(|waits| waits.finish(&self.blockers, &model)).unwrap_or_default();
         let (mut timeline, losses) = model.into_records();
         timeline.retain(|moment| self.stuck.is_none_or(|stuck| moment.at <= stuck));
         let last = timeline.iter().rfind(|moment| matches!(moment.action, Action::Drained | Action::Rolled));
@@ -260,6 +267,7 @@ impl Tracker {
             unknowns: Vec::new(),
             assumptions: Vec::new(),
             warnings: self.warnings,
+            waits,
         }
     }
 }

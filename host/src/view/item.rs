@@ -29,6 +29,16 @@ pub struct Pod {
     pub is_marked: bool,
     /// Whether a replacement like it could land on its node in spite of a cordon.
     pub ignores_cordon: bool,
+    pub trouble: Option<Arc<Trouble>>,
+}
+
+/// What a pod reports of why it does not run.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Trouble {
+    /// In the scheduler's words.
+    Unschedulable(String),
+    /// What a container waits for, such as `ImagePullBackOff`.
+    CannotStart(String),
 }
 
 #[derive(Clone, Debug)]

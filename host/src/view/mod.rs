@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use filing::{Filing, Heading, heading};
-pub use item::{Budget, Deployment, Detail, Hook, Item, Node, Object, Pod, Target};
+pub use item::{Budget, Deployment, Detail, Hook, Item, Node, Object, Pod, Target, Trouble};
 pub use items::Items;
 use jiff::Timestamp;
 pub use kind::Kind;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::followed::Followed;
+use super::roots::Roots;
 use super::survey::{Survey, Surveyed, Surveyor};
 use super::tally::{Tally, blocked_by, pods, report_pods};
 use super::{DrainSpec, Stop};
@@ -34,13 +35,14 @@ pub struct Draining {
     is_current: bool,
     /// Since when it has looked done.
     looks_done: Option<Timestamp>,
+    roots: Roots,
 }
 
 impl Draining {
     pub(super) fn new(job: &Drain, cordoned: Timestamp, began: Timestamp) -> Self {
         let mut surveyor = Surveyor::new(job);
         surveyor.began = Some(began);
-        Self { surveyor, cordoned, began, survey: None, is_current: false, looks_done: None }
+        Self { surveyor, cordoned, began, survey: None, is_current: false, looks_done: None, roots: Roots::default() }
     }
 
     /// Whether it has just started, and its pods are not known yet.
@@ -108,7 +110,7 @@ impl Draining {
         progress: Vec<Progress>,
     ) -> Result<bool, Stop> {
         let Some(survey) = self.survey.as_ref().filter(|_| self.is_current) else { return Ok(false) };
-        let Tally { moving, waiting, blocked, failed } = report_pods(tick, mode, survey, progress);
+        let Tally { moving, waiting, blocked, failed } = report_pods(tick, mode, survey, &mut self.roots, progress);
         let ruling = &survey.plan.node.ruling;
         let (decision, reason) = (*ruling.decision, Some(ruling.reason.clone()));
         if moving + failed + blocked > 0 || decision != NodeDecision::Done {

@@ -5,6 +5,7 @@ mod draining;
 mod followed;
 mod maintenance;
 mod replacements;
+mod roots;
 mod roster;
 mod survey;
 mod tally;

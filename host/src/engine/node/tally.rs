@@ -1,5 +1,6 @@
 //! Reports where each pod of a node stands, and counts those that keep it from being done.
 
+use super::roots::Roots;
 use super::survey::Survey;
 use crate::DryRun;
 use crate::engine::Tick;
@@ -19,7 +20,7 @@ pub struct Tally {
 }
 
 /// `progress` is that of the pods that are to be evicted.
-pub fn report_pods(tick: &mut Tick<'_>, mode: &Mode, survey: &Survey, progress: Vec<Progress>) -> Tally {
+pub fn report_pods(tick: &mut Tick<'_>, mode: &Mode, survey: &Survey, roots: &mut Roots, progress: Vec<Progress>) -> Tally {
     let wave = survey.wave().unwrap_or_default();
     let is_dry_run = mode.dry_run != DryRun::None;
     let mut progress = progress.into_iter();
@@ -55,6 +56,10 @@ pub fn report_pods(tick: &mut Tick<'_>, mode: &Mode, survey: &Survey, progress: 
             _ if is_due && !has_settled && state != State::Left => tally.moving += 1,
             _ => {}
         }
+        let reason = match (reason, each.ruled) {
+            (Some(wait), Some(ruled)) if state == State::Waiting => Some(roots.follow(tick, ruled, wait)),
+            (reason, _) => reason,
+        };
         tick.report(Subject::of_pod(each.pod), state, reason);
     }
     tally

@@ -80,7 +80,7 @@ impl Model<'_> {
         Reason::new("stays-pending", message).remedy(remedy)
     }
 
-    fn describe(&self, pod: &Pod) -> String {
+    pub(super) fn describe(&self, pod: &Pod) -> String {
         match self.newcomers.get(&pod.meta.uid) {
             Some(new) if new.replaces.is_some() => format!("the replacement of pod {}", new.pattern.meta),
             Some(new) => format!("the extra replica beside pod {}", new.pattern.meta),

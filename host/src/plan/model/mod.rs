@@ -17,6 +17,7 @@ mod machines;
 mod outsiders;
 mod removals;
 mod room;
+mod roots;
 mod scheduler;
 mod seating;
 pub mod server;

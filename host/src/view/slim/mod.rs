@@ -34,7 +34,8 @@ impl Item {
             // The scheduler's binding has no field manager, so a node name that has one came from the template.
             let ignores_cordon =
                 !managers(json, "/f:spec/f:nodeName").is_empty() || record.tolerates_cordon();
-            Self::Pod(Arc::new(super::Pod { record, version, is_marked, ignores_cordon }))
+            let trouble = if record.is_ready() { None } else { pod::trouble(json)?.map(Arc::new) };
+            Self::Pod(Arc::new(super::Pod { record, version, is_marked, ignores_cordon, trouble }))
         } else if *kind == Kind::NODE {
             Self::Node(Arc::new(node::slim(meta, version, json)?))
         } else if *kind == Kind::BUDGET {

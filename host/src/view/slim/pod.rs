@@ -3,9 +3,14 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{condition, grace, milliseconds, or_default, part};
+use crate::view::Trouble;
+use crate::view::demands::entries;
 use crate::wit::{self, VolumeSource};
 
 const DEFAULT_GRACE_SECONDS: u32 = 30;
+
+/// How many characters of a pod's own account are kept.
+const LONGEST_TROUBLE: usize = 400;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -62,6 +67,21 @@ pub fn slim(meta: wit::Meta, json: &Value) -> serde_json::Result<wit::Pod> {
         tolerations: tolerations.collect(),
         meta,
     })
+}
+
+pub fn trouble(json: &Value) -> serde_json::Result<Option<Trouble>> {
+    let cut = |text: &str| text.chars().take(LONGEST_TROUBLE).collect::<String>();
+    let scheduled = condition(json, "PodScheduled")?;
+    if let Some(refusal) = scheduled.filter(|it| it.status == "False" && it.reason == "Unschedulable") {
+        // Later sentences are about preemption, and repeat the count.
+        let first = refusal.message.split(". ").next().unwrap_or_default();
+        return Ok(Some(Trouble::Unschedulable(cut(first.trim_end_matches('.')))));
+    }
+    let status = &json["status"];
+    let containers = entries(&status["initContainerStatuses"]).chain(entries(&status["containerStatuses"]));
+    let mut reasons = containers.filter_map(|container| container["state"]["waiting"]["reason"].as_str());
+    let reason = reasons.find(|reason| !matches!(*reason, "ContainerCreating" | "PodInitializing"));
+    Ok(reason.map(|reason| Trouble::CannotStart(cut(reason))))
 }
 
 fn volume(pod: &str, fields: &Map<String, Value>) -> wit::Volume {

@@ -1,0 +1,79 @@
+//! Follows a pod's wait to its root. The model knows more of a pod than the pod reports.
+
+use super::Model;
+use super::filters::{Filters, Misfit};
+use crate::Subject;
+use crate::chain::{self, Root};
+use crate::kubernetes::quantity;
+use crate::view::Pod;
+
+impl Model<'_> {
+    /// The budget or else the workload that the pod waits for, and the root if a pod of that is not Ready.
+    pub fn follow(&self, waiting: &Subject) -> Option<(Subject, Option<Root>)> {
+        let pod = self.pod(waiting)?;
+        let budgets = self.budgets_of(pod);
+        let (holder, pods) = match budgets.iter().min_by_key(|budget| budget.disruptions_allowed) {
+            Some(budget) => (Subject::of(budget.target()), self.pods_under(budget)),
+            None => {
+                let workload = self.workload_of(pod)?;
+                (Subject::of_item(workload), self.pods_of_workload(workload, pod))
+            }
+        };
+        Some((holder, chain::awaited(pods).map(|pod| self.root(pod))))
+    }
+
+    /// Whether the pod was on its way out before the model began.
+    pub fn was_terminating(&self, pod: &Subject) -> bool {
+        let before = self.pod(pod).and_then(|pod| self.snapshot.store.current(&pod.meta));
+        before.is_some_and(|pod| pod.is_terminating())
+    }
+
+    fn root(&self, pod: &Pod) -> Root {
+        let exists = !self.newcomers.contains_key(&pod.meta.uid);
+        let reported = Root::of(pod);
+        let root = Root { pod: reported.pod.clone().filter(|_| exists), name: self.describe(pod), ..reported };
+        let is_it = |other: &Pod| other.meta.uid == pod.meta.uid;
+        if self.scheduler.pending.iter().any(|other| is_it(other)) && self.search(pod).fitting.is_empty() {
+            let trouble = format!("fits no node: {}", self.misfits(pod));
+            Root { code: "stays-pending", trouble, remedy: self.why_pending(pod).remedy, ..root }
+        } else if self.attaching.iter().any(|other| is_it(other)) {
+            let trouble = "needs a ReadWriteOnce volume that another node has".to_owned();
+            let remedy = Some("move the pods that share it together".to_owned());
+            Root { code: "volume-attached", trouble, remedy, ..root }
+        } else if root.code == "not-ready" && !self.is_on_ready_node(pod) {
+            let trouble = format!("is on {}, which is not Ready", pod.node_name.as_deref().unwrap_or_default());
+            let remedy = Some("bring that node back, or drain it too".to_owned());
+            Root { code: "node-not-ready", trouble, remedy, ..root }
+        } else {
+            root
+        }
+    }
+
+    /// Names the node that lacks least, if any lacks only room, and counts the others.
+    fn misfits(&self, pod: &Pod) -> String {
+        let (filters, requests) = (Filters::new(self, pod), &self.details(pod).demands.requests);
+        let shortfalls = self.scheduler.sites().iter().filter_map(|site| {
+            let Err(Misfit::Lacks(resource)) = filters.check(site) else { return None };
+            let (asked, free) = (requests.of(resource), site.free(resource)?);
+            Some((asked.saturating_sub(free), asked, resource, &site.node.meta.name))
+        });
+        let share = |lacking: i64, asked: i64| lacking as f64 / asked as f64;
+        let nearest = shortfalls.min_by(|a, b| share(a.0, a.1).total_cmp(&share(b.0, b.1)));
+
+        let mut counts = self.search(pod).misfits;
+        let named = nearest.map(|(lacking, _, resource, node)| {
+            counts.entry(Misfit::Lacks(resource)).and_modify(|nodes| *nodes -= 1);
+            match resource {
+                "pods" => format!("{node} is full of pods"),
+                _ => format!("{node} is short of {} {resource}", quantity::written(resource, lacking)),
+            }
+        });
+        let counts = counts.iter().filter(|(_, nodes)| **nodes > 0);
+        let counts = counts.map(|(misfit, nodes)| format!("{nodes} {misfit}")).collect::<Vec<_>>().join(", ");
+        match named {
+            Some(named) if counts.is_empty() => named,
+            Some(named) => format!("{named}; of the others, {counts}"),
+            None => counts,
+        }
+    }
+}
