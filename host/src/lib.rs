@@ -29,6 +29,7 @@
 )]
 
 mod chain;
+pub mod check;
 mod engine;
 mod error;
 mod evaluate;

@@ -21,6 +21,8 @@ pub struct Options {
     pub(crate) skips_if_assumed: bool,
     /// Has the plan keep what each pod waits for.
     pub(crate) keeps_waits: bool,
+    /// A job that leaves a replacement with no node counts as stuck, so that the unknowns are weighed for that too.
+    pub(crate) must_place_all: bool,
 }
 
 impl Options {

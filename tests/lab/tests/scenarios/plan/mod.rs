@@ -9,7 +9,7 @@ mod files;
 mod live;
 mod losses;
 mod partial;
-mod random;
+pub mod random;
 mod rolls;
 mod room;
 mod scheduling;
@@ -25,7 +25,7 @@ use bailiff_lab::*;
 use self::answer::{CANNOT_TELL, FINISHES, Plan, STICKS};
 use self::sketch::Sketch;
 
-const HOST: &str = "kubernetes.io/hostname";
+pub const HOST: &str = "kubernetes.io/hostname";
 const ZONE: &str = "topology.kubernetes.io/zone";
 
 /// Plans on the lab's cluster, or on files in its folder.
@@ -89,7 +89,7 @@ fn unready_status(pod: &Value) -> Value {
 }
 
 /// What a real kubelet reports of a pod whose container keeps crashing.
-fn crashing_status(pod: &Value) -> Value {
+pub fn crashing_status(pod: &Value) -> Value {
     let mut status = unready_status(pod);
     status["containerStatuses"] = json!([{
         "name": "main",
