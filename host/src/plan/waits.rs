@@ -26,7 +26,7 @@ impl Waits {
         let is_held = *state == State::Waiting || (*state == State::Terminating && model.was_terminating(object));
         let is_new = !self.0.contains_key(&object.uid) && model.original(object.clone()) == *object;
         if let Some(reason) = reason.as_ref().filter(|reason| is_held && is_new && reason.code != "later-wave") {
-            self.0.insert(object.uid.clone(), follow(object, reason, model, None));
+            self.0.insert(object.uid.clone(), follow(object, reason, model, |root| root));
         }
     }
 
@@ -36,13 +36,19 @@ impl Waits {
             return self.0.into_values().collect();
         }
         let held = blockers.iter().flat_map(|it| it.objects.iter().map(move |object| (object, &it.reason)));
-        held.map(|(object, reason)| follow(object, reason, model, Some(Root::missing()))).collect()
+        held.map(|(object, reason)| follow(object, reason, model, |root| Some(lasting(root)))).collect()
     }
 }
 
-/// `otherwise` is the root if no pod is.
-fn follow(object: &Subject, reason: &Reason, model: &Model<'_>, otherwise: Option<Root>) -> Wait {
+/// A wait that never ends always has a root, and something to do about it.
+fn lasting(root: Option<Root>) -> Root {
+    let mut root = root.unwrap_or_else(Root::missing);
+    root.remedy.get_or_insert_with(|| "see why with kubectl describe pod".to_owned());
+    root
+}
+
+fn follow(object: &Subject, reason: &Reason, model: &Model<'_>, settle: fn(Option<Root>) -> Option<Root>) -> Wait {
     let found = chain::awaits_pods(reason).then(|| model.follow(object)).flatten();
-    let behind = found.and_then(|(holder, root)| Some((holder, root.or(otherwise)?)));
+    let behind = found.and_then(|(holder, root)| Some((holder, settle(root)?)));
     Wait { object: object.clone(), reason: reason.clone(), behind }
 }

@@ -11,7 +11,7 @@ use super::reach::Reach;
 use crate::kubernetes::quantity::Resources;
 use crate::view::demands::{self, Demands, entries};
 use crate::view::marks::{Mark, Rolling};
-use crate::view::{Item, Kind, Pod, part};
+use crate::view::{Item, Kind, Pod, Trouble, part};
 use crate::wit::Meta;
 
 /// A pod that became Ready later than this had more likely been Ready before, and lost it for a while.
@@ -127,10 +127,6 @@ impl Details {
 
         let containers =
             || entries(&status["containerStatuses"]).chain(entries(&status["initContainerStatuses"]));
-        let cannot_start = |container: &Value| {
-            let waits_for = container["state"]["waiting"]["reason"].as_str();
-            waits_for.is_some_and(|reason| !matches!(reason, "ContainerCreating" | "PodInitializing"))
-        };
         let restarted =
             containers().filter(|container| container["restartCount"].as_u64() >= Some(CRASH_LOOP));
         let restarts =
@@ -139,7 +135,7 @@ impl Details {
         Ok(PodDetails {
             demands,
             start_time: start_time.map(Duration::from_millis).filter(|time| *time <= LONGEST_START),
-            cannot_start: containers().any(cannot_start),
+            cannot_start: matches!(pod.trouble.as_deref(), Some(Trouble::CannotStart(_))),
             last_restart: restarts
                 .map(part::<Option<Timestamp>>)
                 .try_fold(None, |last, time| time.map(|time| last.max(time)))?,

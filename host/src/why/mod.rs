@@ -18,7 +18,7 @@ const KARPENTER_TAINTS: [&str; 2] = ["karpenter.sh/disrupted", "karpenter.sh/dis
 const CLUSTER_AUTOSCALER_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
 
 /// Which nodes to explain, and on what terms.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Question {
     /// By name. If there are none: every node that is cordoned, or that an autoscaler is removing.
@@ -81,7 +81,7 @@ fn chosen<'a>(names: &[String], snapshot: &'a Snapshot) -> Result<Vec<&'a Node>,
     let nodes: Vec<&Node> = snapshot.store.all(&Kind::NODE).filter_map(Item::node).map(|node| &**node).collect();
     // Files of pods alone would otherwise pass for a cluster in which nothing is stuck.
     if nodes.is_empty() && snapshot.may_lack(&Kind::NODE) {
-        return Err(Error::NotFound("a node".to_owned()));
+        return Err(Error::Invalid("there is no node among the objects".to_owned()));
     }
     let is_chosen = |node: &&Node| if names.is_empty() { is_leaving(node) } else { names.contains(&node.meta.name) };
     Ok(nodes.into_iter().filter(is_chosen).collect())

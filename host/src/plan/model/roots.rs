@@ -31,7 +31,9 @@ impl Model<'_> {
     fn root(&self, pod: &Pod) -> Root {
         let exists = !self.newcomers.contains_key(&pod.meta.uid);
         let reported = Root::of(pod);
-        let root = Root { pod: reported.pod.clone().filter(|_| exists), name: self.describe(pod), ..reported };
+        // Nobody can look up a pod that the model has made.
+        let (subject, remedy) = if exists { (reported.pod, reported.remedy) } else { (None, None) };
+        let root = Root { pod: subject, name: self.describe(pod), remedy, ..reported };
         let is_it = |other: &Pod| other.meta.uid == pod.meta.uid;
         if self.scheduler.pending.iter().any(|other| is_it(other)) && self.search(pod).fitting.is_empty() {
             let trouble = format!("fits no node: {}", self.misfits(pod));

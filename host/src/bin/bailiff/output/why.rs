@@ -53,7 +53,7 @@ fn verdict(explanation: &Explanation) -> (String, Style) {
         Outlook::Sticks if *is_leaving => "is stuck, and waiting will not help".to_owned(),
         Outlook::Sticks => "is not cordoned. Its drain would stick, and waiting would not help".to_owned(),
         Outlook::Finishes if !is_leaving => format!("is not cordoned. Its drain would take about {time}"),
-        Outlook::Finishes if !chains.is_empty() => format!("waits, and should be empty in about {time}"),
+        Outlook::Finishes if !chains.is_empty() => format!("should be empty in about {time}, if something is draining it"),
         Outlook::Finishes if *evictions == 0 => "has no pod left to evict".to_owned(),
         Outlook::Finishes => format!(
             "is held by nothing: {} can be evicted now. If that does not happen, nothing is draining it",

@@ -136,7 +136,7 @@ impl Page {
         }
     }
 
-    fn unknown(&self, Unknown { reason, objects, .. }: &Unknown) {
+    pub(super) fn unknown(&self, Unknown { reason, objects, .. }: &Unknown) {
         self.entry(&Reason::to_string(reason));
         if !objects.is_empty() {
             self.detail("for", &some_of(objects));

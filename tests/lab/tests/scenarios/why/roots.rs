@@ -1,0 +1,155 @@
+//! Each kind of hard drain, and the root that `why` names for it.
+
+use super::*;
+use crate::plan::{HOST, bound_volume, crashing_status, unready_status};
+use crate::policies::desk::Ran;
+
+const MANUAL: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/why.md"));
+
+async fn why(sketch: &Sketch, args: &str) -> Ran {
+    sketch.on_desk().bailiff(&format!("why -f cluster.json {args}")).await
+}
+
+/// Asks about the node `a`.
+async fn assert_root(sketch: &Sketch, flags: &str, exit: i32, code: &str, fragments: &[&str]) -> Value {
+    chain(&why(sketch, &format!("a -o json {flags}")).await.assert_code(exit).json_lines(), code, fragments)
+}
+
+fn plain() -> Sketch {
+    Sketch::guarded(|web| web)
+}
+
+/// `web-0` is on `a`, and its budget keeps it unless `web-1` on `b` is Ready.
+fn with_peer(change: impl FnOnce(Sketch) -> Sketch) -> Sketch {
+    let sketch = Sketch::of_nodes(&["a", "b"]).running(deployment("web", 2), &["a", "b"]);
+    change(sketch).protected(budget("web").max_unavailable(1))
+}
+
+/// Its grace ran out an hour ago.
+fn overdue(pod: &mut Value) {
+    pod["metadata"]["deletionTimestamp"] = json!("2027-01-08T11:00:00Z");
+    pod["metadata"]["deletionGracePeriodSeconds"] = json!(30);
+}
+
+#[tokio::test]
+async fn the_manuals_example_is_what_why_prints() {
+    let sketch = Sketch::of_nodes(&[])
+        .with(node("node-1").cordoned())
+        .with(with_room(node("node-3"), json!({"cpu": "750m"})))
+        .running(deployment("web", 3).requesting("cpu", "1"), &["node-1"; 3])
+        .changing("Pod", "web-2", |pod| {
+            let refusal = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
+            pod["spec"]["nodeName"] = Value::Null;
+            pod["status"] = json!({"phase": "Pending", "conditions": [refusal]});
+        })
+        .protected(budget("web").max_unavailable(1));
+
+    let ran = why(&sketch, "").await;
+
+    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    ran.assert_code(STUCK).assert_says("node-3 is short of 250m cpu");
+    assert!(words(MANUAL).contains(&words(&ran.stdout)), "the manual does not show this:\n{}", ran.stdout);
+}
+
+#[tokio::test]
+async fn a_replacement_that_would_fit_no_node_is_the_root_before_it_exists() {
+    let small = with_room(node("b"), json!({"memory": "512Mi"}));
+    let tied = bound_volume("default", "data", HOST, &["a"]);
+    for (sketch, obstacle) in [
+        (Sketch::guarded(|web| web.requesting("memory", "1Gi")).with(small), "b is short of 512Mi memory"),
+        (plain().with(node("b").taint("dedicated", "NoSchedule")), "1 tainted dedicated"),
+        (Sketch::guarded(|web| web.claiming("data")).with_all(tied), "its volume's node affinity"),
+        (plain().without("Node", "b"), "fits no node: 1 cordoned"),
+    ] {
+        let fragments = ["waits for the replacement of pod default/web-", obstacle, "add a node"];
+        let found = assert_root(&sketch, "", STUCK, "stays-pending", &fragments).await;
+        assert_eq!(found["links"].as_array().map(Vec::len), Some(1), "no made-up pod is a link: {found}");
+    }
+}
+
+#[tokio::test]
+async fn a_pod_elsewhere_that_is_not_ready_is_the_root() {
+    let unready = |sketch: Sketch| sketch.reporting("web-1", unready_status);
+    for (sketch, code, trouble) in [
+        (with_peer(|it| it.reporting("web-1", crashing_status)), "cannot-start", "on b: CrashLoopBackOff"),
+        (with_peer(unready), "not-ready", "kubectl describe pod"),
+        (with_peer(|it| unready(it).with(node("b").not_ready())), "node-not-ready", "on b, which is not Ready"),
+    ] {
+        let start = "pod default/web-0 waits for budget default/web, which waits for pod default/web-1";
+        assert_root(&sketch, "", STUCK, code, &[start, trouble]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_budget_that_keeps_crashing_pods_can_be_told_to_let_them_go() {
+    let sick = plain().reporting("web-0", crashing_status).reporting("web-1", crashing_status);
+    let sick = sick.protected(budget("web").max_unavailable(1));
+    assert_root(&sick, "", STUCK, "cannot-start", &["CrashLoopBackOff", "AlwaysAllow"]).await;
+
+    let mended = sick.protected(budget("web").max_unavailable(1).always_allow_unhealthy());
+    why(&mended, "a").await.assert_code(WILL_PASS);
+}
+
+#[tokio::test]
+async fn a_pod_that_does_not_go_or_comes_back_is_its_own_root() {
+    let alone = |workload: Workload| Sketch::of_nodes(&["a", "b"]).running(workload, &["a"]);
+    let stopping = alone(pod("report")).changing("Pod", "report", overdue);
+    assert_root(&stopping, "", STUCK, "overdue", &["pod default/report", "check the kubelet"]).await;
+
+    let held = alone(pod("report").finalizer("example.com/keep")).changing("Pod", "report", overdue);
+    assert_root(&held, "", CANNOT_TELL, "finalizers", &["example.com/keep", "--remove-finalizer"]).await;
+
+    let pinned = alone(deployment("web", 1).pinned_to("a"));
+    assert_root(&pinned, "", STUCK, "comes-back", &["pod default/web-0", "nodeName"]).await;
+}
+
+#[tokio::test]
+async fn where_it_cannot_tell_it_still_names_the_likely_root() {
+    let managed = json!({"metadata": {"labels": {"app.kubernetes.io/managed-by": "db-operator"}}});
+    let operated = plain().protected(budget("web").min_available(2).merge(managed));
+    assert_root(&operated, "", CANNOT_TELL, "budget-never-opens", &["db-operator"]).await;
+    why(&operated, "a").await.assert_says("With --assume operator-budget, waiting will help");
+    why(&operated, "a --assume operator-budget").await.assert_code(WILL_PASS);
+
+    let volume = bound_volume("default", "data", HOST, &["a", "b"]).map(|mut object| {
+        object["spec"]["accessModes"] = json!(["ReadWriteOnce"]);
+        object
+    });
+    let sharing = Sketch::guarded(|web| web.claiming("data")).with_all(volume);
+    assert_root(&sharing, "", CANNOT_TELL, "volume-attached", &["ReadWriteOnce"]).await;
+}
+
+#[tokio::test]
+async fn a_wait_that_will_end_is_named_and_is_no_failure() {
+    assert_root(&plain(), "", WILL_PASS, "not-ready", &["the replacement of pod default/web-", "on b"]).await;
+}
+
+#[tokio::test]
+async fn a_policys_wait_is_followed_through_the_workload() {
+    let full = plain().without("PodDisruptionBudget", "web").without("Node", "b");
+    why(&full, "a").await.assert_code(WILL_PASS).assert_says("nowhere to go");
+    assert_root(&full, "--policy pace", STUCK, "stays-pending", &["waits for Deployment default/web"]).await;
+}
+
+#[tokio::test]
+async fn a_node_that_an_autoscaler_removes_counts_as_cordoned() {
+    let tainted = |name: &str, key: &str| node(name).taint(key, "NoSchedule");
+    let sketch = Sketch::of_nodes(&["c"])
+        .with(tainted("a", "karpenter.sh/disrupted"))
+        .with(tainted("b", "ToBeDeletedByClusterAutoscaler"))
+        .running(deployment("web", 2).annotation("karpenter.sh/do-not-disrupt", "true"), &["a", "b"]);
+
+    let lines = why(&sketch, "-o json").await.assert_code(STUCK).json_lines();
+
+    assert_eq!(node_names(&lines), ["a", "b"]);
+    chain(&lines, "do-not-disrupt", &["pod default/web-0", "remove the annotation"]);
+    // Only Karpenter honours the annotation.
+    why(&sketch, "b").await.assert_code(WILL_PASS).assert_says("1 pod can be evicted now");
+}
+
+#[tokio::test]
+async fn a_node_that_is_not_there_is_an_error() {
+    why(&plain(), "nowhere").await.assert_code(1).assert_says("Node nowhere does not exist");
+    let nodeless = plain().unmarked().without("Node", "a").without("Node", "b");
+    why(&nodeless, "").await.assert_code(2).assert_says("no node among the objects");
+}
