@@ -13,7 +13,7 @@ pub mod random;
 mod rolls;
 mod room;
 mod scheduling;
-mod sketch;
+pub mod sketch;
 mod sources;
 mod text;
 mod timeline;
@@ -39,7 +39,7 @@ fn parallel_set(name: &str, replicas: u32) -> Workload {
 }
 
 /// A node with less than the usual room, such as `{"cpu": "2"}`.
-fn with_room(node: Node, room: Value) -> Node {
+pub fn with_room(node: Node, room: Value) -> Node {
     node.merge(json!({"status": {"allocatable": room}}))
 }
 
@@ -78,7 +78,7 @@ pub fn bound_volume(namespace: &str, claim: &str, label: &str, values: &[&str]) 
 }
 
 /// The status of a running pod once it is no longer Ready.
-fn unready_status(pod: &Value) -> Value {
+pub fn unready_status(pod: &Value) -> Value {
     let mut status = pod["status"].clone();
     for condition in status["conditions"].as_array_mut().into_iter().flatten() {
         if matches!(condition["type"].as_str(), Some("Ready" | "ContainersReady")) {
