@@ -17,9 +17,16 @@ pub fn awaits_pods(reason: &Reason) -> bool {
 /// Of the pods of a budget or a workload, the one that is furthest from being Ready. Of equals, the oldest.
 pub fn awaited<'a>(pods: impl IntoIterator<Item = &'a Arc<Pod>>) -> Option<&'a Arc<Pod>> {
     // One that is stopping counts, since a StatefulSet replaces it only when it is gone.
-    let lacking = pods.into_iter().filter(|pod| !pod.is_healthy() && (pod.is_terminating() || pod.is_active()));
+    let lacking =
+        pods.into_iter().filter(|pod| !pod.is_healthy() && (pod.is_terminating() || pod.is_active()));
     lacking.min_by_key(|&pod| {
-        (pod.is_terminating(), pod.node_name.is_some(), pod.trouble.is_none(), pod.meta.created, &pod.meta.name)
+        (
+            pod.is_terminating(),
+            pod.node_name.is_some(),
+            pod.trouble.is_none(),
+            pod.meta.created,
+            &pod.meta.name,
+        )
     })
 }
 
@@ -42,10 +49,13 @@ impl Root {
         let look = format!("see why with kubectl describe pod {} -n {}", pod.meta.name, pod.meta.namespace);
         let (code, trouble, remedy) = match (&pod.node_name, pod.trouble.as_deref()) {
             _ if pod.is_terminating() && !pod.meta.finalizers.is_empty() => {
-                let trouble = format!("is being deleted, and has finalizers: {}", pod.meta.finalizers.join(", "));
+                let trouble =
+                    format!("is being deleted, and has finalizers: {}", pod.meta.finalizers.join(", "));
                 ("finalizers", trouble, Some("if this lasts, fix the controller that owns them".to_owned()))
             }
-            (Some(node), _) if pod.is_terminating() => ("terminating", format!("is stopping on {node}"), None),
+            (Some(node), _) if pod.is_terminating() => {
+                ("terminating", format!("is stopping on {node}"), None)
+            }
             (None, Some(Trouble::Unschedulable(why))) => {
                 let remedy = "add a node where it may go, or make room on one".to_owned();
                 ("stays-pending", format!("fits no node: {why}"), Some(remedy))
@@ -110,7 +120,8 @@ mod tests {
 
     #[test]
     fn the_root_is_the_pod_that_is_furthest_from_ready() {
-        let waiting = |reason: &str| json!({"containerStatuses": [{"state": {"waiting": {"reason": reason}}}]});
+        let waiting =
+            |reason: &str| json!({"containerStatuses": [{"state": {"waiting": {"reason": reason}}}]});
         let mut pods = vec![
             pod("done", "n", json!({"phase": "Succeeded"})),
             pod("a", "n", json!({"conditions": [{"type": "Ready", "status": "True"}]})),

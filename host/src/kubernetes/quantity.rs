@@ -39,7 +39,11 @@ pub fn written(resource: &str, thousandths: i64) -> String {
     let amount = thousandths.unsigned_abs();
     if matches!(resource, "memory" | "ephemeral-storage") || resource.starts_with("hugepages-") {
         let mebibytes = amount.div_ceil(1000 << 20);
-        if mebibytes.is_multiple_of(1024) { format!("{}Gi", mebibytes / 1024) } else { format!("{mebibytes}Mi") }
+        if mebibytes.is_multiple_of(1024) {
+            format!("{}Gi", mebibytes / 1024)
+        } else {
+            format!("{mebibytes}Mi")
+        }
     } else if amount.is_multiple_of(1000) {
         (amount / 1000).to_string()
     } else {

@@ -67,7 +67,8 @@ impl Cluster {
     /// Reads the cluster and says why nodes are stuck, as [`Policies::why`] does. It writes nothing.
     pub async fn why(&self, question: Question, policies: &Policies) -> Result<Answer, Error> {
         let (job, all) = (why::drain_of(&question.nodes), question.with_karpenter(policies));
-        let (snapshot, policies) = (self.read_for(&job, |job| Job::Drain(job), &all, &[]).await?, policies.clone());
+        let (snapshot, policies) =
+            (self.read_for(&job, |job| Job::Drain(job), &all, &[]).await?, policies.clone());
         off_thread(move || policies.why(&question, &snapshot, SystemTime::now())).await
     }
 

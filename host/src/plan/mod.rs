@@ -17,10 +17,10 @@ pub(crate) mod waits;
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
+pub(crate) use answer::seconds;
 pub use answer::{
     Action, Blocker, IfAssumed, Loss, Moment, Moves, NodeForecast, Outlook, Pace, Plan, Unknown,
 };
-pub(crate) use answer::seconds;
 use doubts::{Doubt, Lean};
 pub use options::{Assumption, Options};
 use rehearsal::{Rehearsal, Setup};

@@ -23,9 +23,12 @@ pub struct Waits(BTreeMap<String, Wait>);
 
 impl Waits {
     pub fn note(&mut self, Status { object, state, reason }: &Status, model: &Model<'_>) {
-        let is_held = *state == State::Waiting || (*state == State::Terminating && model.was_terminating(object));
+        let is_held =
+            *state == State::Waiting || (*state == State::Terminating && model.was_terminating(object));
         let is_new = !self.0.contains_key(&object.uid) && model.original(object.clone()) == *object;
-        if let Some(reason) = reason.as_ref().filter(|reason| is_held && is_new && reason.code != "later-wave") {
+        if let Some(reason) =
+            reason.as_ref().filter(|reason| is_held && is_new && reason.code != "later-wave")
+        {
             self.0.insert(object.uid.clone(), follow(object, reason, model, |root| root));
         }
     }
@@ -47,7 +50,12 @@ fn lasting(root: Option<Root>) -> Root {
     root
 }
 
-fn follow(object: &Subject, reason: &Reason, model: &Model<'_>, settle: fn(Option<Root>) -> Option<Root>) -> Wait {
+fn follow(
+    object: &Subject,
+    reason: &Reason,
+    model: &Model<'_>,
+    settle: fn(Option<Root>) -> Option<Root>,
+) -> Wait {
     let found = chain::awaits_pods(reason).then(|| model.follow(object)).flatten();
     let behind = found.and_then(|(holder, root)| Some((holder, settle(root)?)));
     Wait { object: object.clone(), reason: reason.clone(), behind }

@@ -13,7 +13,8 @@ pub fn of(mut waits: Vec<Wait>) -> Vec<Chain> {
     let mut groups: Vec<(Wait, Vec<Subject>)> = Vec::new();
     for wait in waits {
         let object = wait.object.clone();
-        match groups.iter_mut().find(|(first, _)| first.reason == wait.reason && first.behind == wait.behind) {
+        match groups.iter_mut().find(|(first, _)| first.reason == wait.reason && first.behind == wait.behind)
+        {
             Some((_, objects)) => objects.push(object),
             None => groups.push((wait, vec![object])),
         }
@@ -22,7 +23,8 @@ pub fn of(mut waits: Vec<Wait>) -> Vec<Chain> {
 }
 
 fn chain(Wait { reason, behind, .. }: Wait, objects: Vec<Subject>) -> Chain {
-    let (who, (waits, is)) = (listed(&objects), if objects.len() == 1 { ("waits", "is") } else { ("wait", "are") });
+    let (who, (waits, is)) =
+        (listed(&objects), if objects.len() == 1 { ("waits", "is") } else { ("wait", "are") });
     let Some((holder, root)) = behind else {
         let root = Reason { message: format!("{who} {is} held: {}", reason.message), ..reason.clone() };
         return Chain { objects, reason, links: Vec::new(), root };

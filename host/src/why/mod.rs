@@ -78,11 +78,13 @@ fn chosen<'a>(names: &[String], snapshot: &'a Snapshot) -> Result<Vec<&'a Node>,
     if let Some(name) = names.iter().find(|name| snapshot.store.get(&Kind::NODE, "", name).is_none()) {
         return Err(Error::NotFound(format!("Node {name}")));
     }
-    let nodes: Vec<&Node> = snapshot.store.all(&Kind::NODE).filter_map(Item::node).map(|node| &**node).collect();
+    let nodes: Vec<&Node> =
+        snapshot.store.all(&Kind::NODE).filter_map(Item::node).map(|node| &**node).collect();
     // Files of pods alone would otherwise pass for a cluster in which nothing is stuck.
     if nodes.is_empty() && snapshot.may_lack(&Kind::NODE) {
         return Err(Error::Invalid("there is no node among the objects".to_owned()));
     }
-    let is_chosen = |node: &&Node| if names.is_empty() { is_leaving(node) } else { names.contains(&node.meta.name) };
+    let is_chosen =
+        |node: &&Node| if names.is_empty() { is_leaving(node) } else { names.contains(&node.meta.name) };
     Ok(nodes.into_iter().filter(is_chosen).collect())
 }

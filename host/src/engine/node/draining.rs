@@ -42,7 +42,15 @@ impl Draining {
     pub(super) fn new(job: &Drain, cordoned: Timestamp, began: Timestamp) -> Self {
         let mut surveyor = Surveyor::new(job);
         surveyor.began = Some(began);
-        Self { surveyor, cordoned, began, survey: None, is_current: false, looks_done: None, roots: Roots::default() }
+        Self {
+            surveyor,
+            cordoned,
+            began,
+            survey: None,
+            is_current: false,
+            looks_done: None,
+            roots: Roots::default(),
+        }
     }
 
     /// Whether it has just started, and its pods are not known yet.
@@ -110,7 +118,8 @@ impl Draining {
         progress: Vec<Progress>,
     ) -> Result<bool, Stop> {
         let Some(survey) = self.survey.as_ref().filter(|_| self.is_current) else { return Ok(false) };
-        let Tally { moving, waiting, blocked, failed } = report_pods(tick, mode, survey, &mut self.roots, progress);
+        let Tally { moving, waiting, blocked, failed } =
+            report_pods(tick, mode, survey, &mut self.roots, progress);
         let ruling = &survey.plan.node.ruling;
         let (decision, reason) = (*ruling.decision, Some(ruling.reason.clone()));
         if moving + failed + blocked > 0 || decision != NodeDecision::Done {

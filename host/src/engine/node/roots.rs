@@ -49,9 +49,11 @@ impl Roots {
             *search = new();
         }
         if tick.reached(search.due) {
-            let pods = Query::all(Kind::POD).in_namespace(&holder.namespace).labelled(Some(selector.to_string()));
+            let pods =
+                Query::all(Kind::POD).in_namespace(&holder.namespace).labelled(Some(selector.to_string()));
             if let Some(reading) = tick.view.read_since(&pods.following(false), search.due) {
-                search.root = reading.ok().and_then(|pods| chain::awaited(pods.pods())).map(|pod| Root::of(pod));
+                search.root =
+                    reading.ok().and_then(|pods| chain::awaited(pods.pods())).map(|pod| Root::of(pod));
                 search.due = tick.now + INTERVAL;
                 tick.wake_at(search.due);
             }

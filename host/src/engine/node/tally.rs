@@ -20,7 +20,13 @@ pub struct Tally {
 }
 
 /// `progress` is that of the pods that are to be evicted.
-pub fn report_pods(tick: &mut Tick<'_>, mode: &Mode, survey: &Survey, roots: &mut Roots, progress: Vec<Progress>) -> Tally {
+pub fn report_pods(
+    tick: &mut Tick<'_>,
+    mode: &Mode,
+    survey: &Survey,
+    roots: &mut Roots,
+    progress: Vec<Progress>,
+) -> Tally {
     let wave = survey.wave().unwrap_or_default();
     let is_dry_run = mode.dry_run != DryRun::None;
     let mut progress = progress.into_iter();

@@ -43,7 +43,8 @@ impl Model<'_> {
             let remedy = Some("move the pods that share it together".to_owned());
             Root { code: "volume-attached", trouble, remedy, ..root }
         } else if root.code == "not-ready" && !self.is_on_ready_node(pod) {
-            let trouble = format!("is on {}, which is not Ready", pod.node_name.as_deref().unwrap_or_default());
+            let trouble =
+                format!("is on {}, which is not Ready", pod.node_name.as_deref().unwrap_or_default());
             let remedy = Some("bring that node back, or drain it too".to_owned());
             Root { code: "node-not-ready", trouble, remedy, ..root }
         } else {

@@ -54,7 +54,9 @@ impl Why {
             connection.connect().await?.cluster.page_size(self.chunk_size).why(question, &policies).await?
         } else {
             let mut snapshot = question.empty_snapshot(&policies)?;
-            for warning in manifests::read_snapshot(&self.filename, connection.namespace.as_deref(), &mut snapshot)? {
+            for warning in
+                manifests::read_snapshot(&self.filename, connection.namespace.as_deref(), &mut snapshot)?
+            {
                 output::warn(format, &warning.code, &warning.message);
             }
             policies.why(&question, &snapshot, SystemTime::now()).map_err(|error| match error {

@@ -38,7 +38,11 @@ fn explain(page: &Page, node: &Explanation) {
     if let Some(assumed) = &node.if_assumed {
         let codes: Vec<_> = assumed.assume.iter().map(|assumption| assumption.code()).collect();
         let helps = if assumed.outlook == Outlook::Finishes { "will help" } else { "will not help" };
-        page.wrap(&format!("With --assume {}, waiting {helps}.", codes.join(",")), ("  ", "  "), &Style::new());
+        page.wrap(
+            &format!("With --assume {}, waiting {helps}.", codes.join(",")),
+            ("  ", "  "),
+            &Style::new(),
+        );
     }
     // These are also what a kubectl without `--force` or `--delete-emptydir-data` refuses.
     if node.outlook == Outlook::Finishes {
@@ -53,7 +57,9 @@ fn verdict(explanation: &Explanation) -> (String, Style) {
         Outlook::Sticks if *is_leaving => "is stuck, and waiting will not help".to_owned(),
         Outlook::Sticks => "is not cordoned. Its drain would stick, and waiting would not help".to_owned(),
         Outlook::Finishes if !is_leaving => format!("is not cordoned. Its drain would take about {time}"),
-        Outlook::Finishes if !chains.is_empty() => format!("should be empty in about {time}, if something is draining it"),
+        Outlook::Finishes if !chains.is_empty() => {
+            format!("should be empty in about {time}, if something is draining it")
+        }
         Outlook::Finishes if *evictions == 0 => "has no pod left to evict".to_owned(),
         Outlook::Finishes => format!(
             "is held by nothing: {} can be evicted now. If that does not happen, nothing is draining it",
@@ -61,5 +67,8 @@ fn verdict(explanation: &Explanation) -> (String, Style) {
         ),
         _ => return (format!("Cannot tell whether waiting will help node {node}."), Style::new().yellow()),
     };
-    (format!("Node {node} {course}."), if *outlook == Outlook::Sticks { Style::new().red() } else { Style::new().green() })
+    (
+        format!("Node {node} {course}."),
+        if *outlook == Outlook::Sticks { Style::new().red() } else { Style::new().green() },
+    )
 }

@@ -9,7 +9,8 @@ use super::{BASH, ClosedPort};
 use crate::policies::desk::{Desk, Ran, run};
 
 /// Each reaches the cluster by a path of its own.
-const COMMANDS: [&str; 7] = ["drain a", "roll a --run true", "delete pod/web", "plan a", "check", "why", "snapshot"];
+const COMMANDS: [&str; 7] =
+    ["drain a", "roll a --run true", "delete pod/web", "plan a", "check", "why", "snapshot"];
 
 const SERVE: &str = "serve --listen 127.0.0.1:0";
 
@@ -187,7 +188,13 @@ async fn a_missing_right_is_named(lab: &Lab) {
 }
 
 async fn an_unknown_node_stops_a_drain_before_any_write(lab: &Lab) {
-    for command in ["drain a nowhere --force", "cordon a nowhere", "plan a nowhere --force", "check a nowhere", "why a nowhere"] {
+    for command in [
+        "drain a nowhere --force",
+        "cordon a nowhere",
+        "plan a nowhere --force",
+        "check a nowhere",
+        "why a nowhere",
+    ] {
         lab.bailiff(command).await.assert_code(1).assert_stderr("nowhere does not exist");
     }
     lab.bailiff("plan -l pool=none").await.assert_code(1).assert_stderr("pool=none does not exist");

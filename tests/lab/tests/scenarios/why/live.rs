@@ -11,7 +11,8 @@ const READER: User = User::Alice;
 async fn why_names_the_root_with_only_the_right_to_read() {
     let lab = Lab::start().await;
     lab.kubectl("apply -f").arg(ROLES).await.assert_success();
-    let binding = format!("create clusterrolebinding readers --clusterrole=bailiff-plan --user={}", READER.name());
+    let binding =
+        format!("create clusterrolebinding readers --clusterrole=bailiff-plan --user={}", READER.name());
     lab.kubectl(&binding).await.assert_success();
     wait_until("the role applies", async || lab.kubectl("get nodes").user(READER).await.succeeded()).await;
     lab.add_nodes(["idle"]).await;
@@ -56,7 +57,8 @@ async fn a_replacement_with_no_room_is_the_root_for_why_and_for_a_drain(lab: &La
     lab.protect(budget("web").max_unavailable(1)).await;
     let kubectl = lab.kubectl("drain web-node").spawn();
     let pending = wait_for("the scheduler has refused a replacement", async || {
-        let is_refused = |pod: &Object| pod.condition("PodScheduled").is_some_and(|it| it["status"] == "False");
+        let is_refused =
+            |pod: &Object| pod.condition("PodScheduled").is_some_and(|it| it["status"] == "False");
         lab.list(Kind::POD, "app=web").await.into_iter().find(is_refused)
     })
     .await;
@@ -78,7 +80,11 @@ async fn a_replacement_with_no_room_is_the_root_for_why_and_for_a_drain(lab: &La
     // The remedy works.
     lab.add_spare("web").await;
     drain.wait().await.assert_success();
-    lab.bailiff("why web-node").user(READER).await.assert_code(WILL_PASS).assert_stdout("no pod left to evict");
+    lab.bailiff("why web-node")
+        .user(READER)
+        .await
+        .assert_code(WILL_PASS)
+        .assert_stdout("no pod left to evict");
 }
 
 async fn a_single_replica_needs_a_person(lab: &Lab) {

@@ -73,7 +73,11 @@ async fn a_pod_elsewhere_that_is_not_ready_is_the_root() {
     for (sketch, code, trouble) in [
         (with_peer(|it| it.reporting("web-1", crashing_status)), "cannot-start", "on b: CrashLoopBackOff"),
         (with_peer(unready), "not-ready", "kubectl describe pod"),
-        (with_peer(|it| unready(it).with(node("b").not_ready())), "node-not-ready", "on b, which is not Ready"),
+        (
+            with_peer(|it| unready(it).with(node("b").not_ready())),
+            "node-not-ready",
+            "on b, which is not Ready",
+        ),
     ] {
         let start = "pod default/web-0 waits for budget default/web, which waits for pod default/web-1";
         assert_root(&sketch, "", STUCK, code, &[start, trouble]).await;
