@@ -97,7 +97,7 @@ impl Sandbox {
         let digest = format!("sha256:{}", hex::encode(sum));
         let linked = self.compile(component, &sum).and_then(|component| self.link(&component));
         let linked = linked.map_err(|fault| PolicyError::new(label, Some(&digest), fault))?;
-        Policy::new(label, &digest, linked)
+        Policy::new(self.clone(), label, &digest, linked)
     }
 
     fn compile(&self, bytes: &[u8], digest: &[u8]) -> Result<Component, Fault> {

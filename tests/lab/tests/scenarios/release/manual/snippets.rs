@@ -13,9 +13,9 @@ use tokio_util::sync::CancellationToken;
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
 async fn running_a_job() -> Outcome<bool> {
-    use bailiff_host::{Cluster, Conclusion, Drain, Pick, Policies, kube};
+    use bailiff_host::{Cluster, Conclusion, Connection, Drain, Pick, Policies};
 
-    let cluster = Cluster::new(kube::Config::infer().await?)?;
+    let cluster = Cluster::connect(&Connection::default())?;
     let mut drain = Drain::new(Pick::names(["node-1"]));
     drain.ignore_daemonsets = true;
 
@@ -25,6 +25,16 @@ async fn running_a_job() -> Outcome<bool> {
     }
     let is_drained = run.report().await?.conclusion == Conclusion::Done;
     Ok(is_drained)
+}
+
+fn connecting() -> Outcome<bailiff_host::Evict> {
+    use bailiff_host::{Cluster, Connection, Evict, Pick};
+
+    let mut connection = Connection::default();
+    connection.context = Some("staging".to_owned());
+    let cluster = Cluster::connect(&connection)?;
+    let job = Evict::new(cluster.namespace(), Pick::names(["web"]));
+    Ok(job)
 }
 
 fn verdicts_with_no_cluster(objects: Vec<Value>) -> Outcome<Evaluation> {
@@ -54,6 +64,27 @@ fn claiming() -> Option<bailiff_guest::eviction::Verdict> {
     let full = Reason::new("two-at-a-time", "two database pods are already going");
     let turn = Claim::units("databases", 2, full);
     Some(Verdict::allow(Reason::new("database", "it is a database pod")).claiming(turn))
+}
+
+mod choosing_nodes {
+    use bailiff_guest::selection::{Claim, NodeCandidate, Verdict};
+    use bailiff_guest::{Policy, Reason, Selection};
+
+    #[derive(serde::Deserialize)]
+    struct Racks {}
+
+    impl Policy for Racks {
+        const NAME: &str = "racks";
+    }
+
+    impl Selection for Racks {
+        fn pick(&self, node: NodeCandidate<'_>, _base: Option<&Verdict>) -> Option<Verdict> {
+            let rack = node.meta.label("rack").filter(|_| node.is_waiting() || node.stage().is_out())?;
+            let full = Reason::new("rack-busy", format!("another node of rack {rack} is out of service"));
+            let start = Verdict::start(Reason::new("rack", format!("{node} is in rack {rack}")));
+            Some(start.claiming(Claim::units(format!("racks/{rack}"), 1, full)))
+        }
+    }
 }
 
 async fn a_scenario() {
