@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::model::SET_ASIDE;
 use super::rehearsal::Setup;
+use super::waits::Wait;
 use super::{Plan, Unknown, judge};
 use crate::{Drain, Reason, Roll, Subject};
 
@@ -63,6 +64,8 @@ fn add_blockers(plan: &mut Plan, behind: Plan) {
     if plan.blockers.len() == earlier {
         return;
     }
+    let is_new = |wait: &Wait| !known.contains(&(wait.reason.code.clone(), wait.object.uid.clone()));
+    plan.waits.extend(behind.waits.into_iter().filter(is_new));
     // They may lift those blockers, but not the refusal.
     for unknown in behind.unknowns {
         if plan.unknowns.iter().all(|other| other.reason != unknown.reason) {

@@ -108,6 +108,16 @@ async fn a_pod_that_does_not_go_or_comes_back_is_its_own_root() {
 }
 
 #[tokio::test]
+async fn a_pod_that_is_refused_outright_hides_no_other_root() {
+    let second = budget("other").selecting("app", "db").min_available(1);
+    let sketch = plain().without("Node", "b").running(deployment("db", 1), &["a"]);
+    let sketch = sketch.protected(budget("db").min_available(1)).with(second);
+    for code in ["several-budgets", "stays-pending"] {
+        assert_root(&sketch, "", STUCK, code, &[]).await;
+    }
+}
+
+#[tokio::test]
 async fn where_it_cannot_tell_it_still_names_the_likely_root() {
     let managed = json!({"metadata": {"labels": {"app.kubernetes.io/managed-by": "db-operator"}}});
     let operated = plain().protected(budget("web").min_available(2).merge(managed));
