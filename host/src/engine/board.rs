@@ -25,6 +25,8 @@ struct Line {
 
 #[derive(Default)]
 pub struct Board {
+    /// Whether a wait is followed to its root, which takes reads that no decision needs.
+    pub tells_roots: bool,
     objects: BTreeMap<Key, Line>,
     /// Those that may have something to tell, so that the many which are done cost a tick nothing.
     untold: BTreeSet<Key>,

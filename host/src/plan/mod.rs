@@ -13,10 +13,12 @@ mod options;
 mod refusals;
 mod rehearsal;
 mod tracker;
+pub(crate) mod waits;
 
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
+pub(crate) use answer::seconds;
 pub use answer::{
     Action, Blocker, IfAssumed, Loss, Moment, Moves, NodeForecast, Outlook, Pace, Plan, Unknown,
 };

@@ -89,7 +89,7 @@ impl Page {
         }
     }
 
-    fn unknown(&self, Unknown { reason, objects, .. }: &Unknown) {
+    pub(super) fn unknown(&self, Unknown { reason, objects, .. }: &Unknown) {
         self.entry(&format!("{}: {reason}", reason.code));
         if !objects.is_empty() {
             self.detail("for", &some_of(objects));
