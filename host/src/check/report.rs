@@ -93,9 +93,10 @@ pub fn finding(store: &Store, key: &Key, cause: &Cause, fixes: Vec<Fix>) -> Find
     }
 }
 
-/// The nodes of a cluster that was made up would mean nothing to a reader.
+/// The nodes and the API server of a cluster that was made up would mean nothing to a reader.
 pub fn forget_nodes(audit: &mut Audit, nodes: &[String]) {
     audit.is_made_up = true;
+    audit.assumptions.retain(|assumption| assumption.code != "admission-files");
     // The longest first, since one name may begin with another.
     let mut phrases: Vec<_> = nodes.iter().map(|name| format!("node {name}")).collect();
     phrases.sort_by_key(|phrase| std::cmp::Reverse(phrase.len()));

@@ -11,7 +11,10 @@ use crate::view::{Budget, Item, Target};
 #[derive(Clone, Debug)]
 pub enum Alteration {
     /// A workload gets this many more replicas.
-    Grow { workload: Target, by: u32 },
+    Grow {
+        workload: Target,
+        by: u32,
+    },
     /// A budget gets this spec.
     Respecify(Arc<Budget>),
     RemoveBudget(Arc<Budget>),

@@ -74,7 +74,8 @@ impl Check {
         if let Some(namespace) = namespace {
             narrow(&mut audit, namespace);
         }
-        let report = Report { audit: &audit, fail_on: &self.fail_on, grouping: self.group_by.as_ref(), namespace };
+        let report =
+            Report { audit: &audit, fail_on: &self.fail_on, grouping: self.group_by.as_ref(), namespace };
         report.show(form);
         Ok(match report.verdict() {
             Verdict::Passes => Exit::Done,
@@ -96,7 +97,10 @@ impl Check {
                 picks_nodes && !self.is_live() && self.snapshot.is_none(),
                 "manifests alone have no nodes to choose from; add --live or --snapshot",
             ),
-            (inputs.filter(|path| *path == Path::new("-")).count() > 1, "standard input can be read only once"),
+            (
+                inputs.filter(|path| *path == Path::new("-")).count() > 1,
+                "standard input can be read only once",
+            ),
         ];
         if let Some((_, mistake)) = mistakes.into_iter().find(|(is_made, _)| *is_made) {
             return Err(Usage(mistake.to_owned()));
@@ -117,7 +121,8 @@ impl Check {
     ) -> Result<Audit> {
         // Otherwise no kubeconfig is read, so that manifests are judged the same on every machine.
         let connected = if self.is_live() { Some(connection.connect().await?) } else { None };
-        let namespace = connected.as_ref().map(|connected| &connected.namespace).or(connection.namespace.as_ref());
+        let namespace =
+            connected.as_ref().map(|connected| &connected.namespace).or(connection.namespace.as_ref());
         let (mut manifests, mut warnings) = (None, Vec::new());
         if !self.filename.is_empty() {
             let (read, strays) = manifests::read_manifests(&self.filename, namespace.map(String::as_str))?;
@@ -130,7 +135,8 @@ impl Check {
             (None, Some(file)) => {
                 let mut snapshot = Snapshot::only_for(Job::Drain(&job.drain), policies)?;
                 warnings.extend(manifests::read_snapshot(std::slice::from_ref(file), None, &mut snapshot)?);
-                let checked = policies.check_drains(&job, Some(&snapshot), manifests.as_ref(), SystemTime::now());
+                let checked =
+                    policies.check_drains(&job, Some(&snapshot), manifests.as_ref(), SystemTime::now());
                 checked.map_err(|error| match error {
                     Error::NotFound(what) => Error::NotFound(format!("in the snapshot, {what}")),
                     error => error,

@@ -73,7 +73,9 @@ impl Command {
             (Some(format), _) => format,
             (None, Self::Check(_)) => Format::Text,
             (None, _) => {
-                return Err(Usage("only check prints sarif and markdown; use -o text or -o json".to_owned()).into());
+                return Err(
+                    Usage("only check prints sarif and markdown; use -o text or -o json".to_owned()).into()
+                );
             }
         };
         let flagged_namespace = connection.namespace.as_deref();

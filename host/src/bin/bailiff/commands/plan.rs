@@ -42,10 +42,11 @@ impl Plan {
             let mut snapshot = bailiff_host::Snapshot::only_for(Job::Drain(&job), &policies)?;
             let namespace = connection.namespace.as_deref();
             let warnings = manifests::read_snapshot(&self.filename, namespace, &mut snapshot)?;
-            let mut plan = policies.plan_with(&job, &snapshot, start, &options).map_err(|error| match error {
-                Error::NotFound(what) => Error::NotFound(format!("among the files, {what}")),
-                error => error,
-            })?;
+            let mut plan =
+                policies.plan_with(&job, &snapshot, start, &options).map_err(|error| match error {
+                    Error::NotFound(what) => Error::NotFound(format!("among the files, {what}")),
+                    error => error,
+                })?;
             plan.warnings.splice(..0, warnings);
             plan
         };

@@ -68,7 +68,7 @@ fn read_objects(
                 Ok(())
             };
             let is_read = !wants_lines && saved::read(&file, |manifest| take_named(manifest, 0));
- let has_strays = !is_read && read_located(&file, strays, wants_lines, &mut take_named)?;
+            let has_strays = !is_read && read_located(&file, strays, wants_lines, &mut take_named)?;
             if has_strays || has_nameless {
                 files_with_strays.push(file);
             }

@@ -18,9 +18,9 @@ impl Form {
     /// It takes every form, since the flag may come before the command. Help and completions offer
     /// those of `check` only if asked to.
     pub fn parser(offers_all: bool) -> impl TypedValueParser<Value = Self> {
-        let values = Self::value_variants().iter().filter_map(|form| {
-            Some(form.to_possible_value()?.hide(!offers_all && form.format().is_none()))
-        });
+        let values = Self::value_variants()
+            .iter()
+            .filter_map(|form| Some(form.to_possible_value()?.hide(!offers_all && form.format().is_none())));
         PossibleValuesParser::new(values).try_map(|name| Self::from_str(&name, false))
     }
 

@@ -50,7 +50,11 @@ impl Checked {
     #[track_caller]
     pub fn assert_is(&self, verdict: &str, codes: &[&str]) -> &Self {
         let found: Vec<_> = self.findings().iter().filter_map(|finding| finding["code"].as_str()).collect();
-        assert!(self.0["verdict"] == verdict && found == codes, "expected {verdict}, {codes:?} in {:#}", self.0);
+        assert!(
+            self.0["verdict"] == verdict && found == codes,
+            "expected {verdict}, {codes:?} in {:#}",
+            self.0
+        );
         self
     }
 

@@ -152,8 +152,7 @@ async fn an_operators_budget_cannot_be_told_unless_assumed(lab: &Lab) {
     deploy_with_spare(lab, "db", deployment("db", 2)).await;
     let metadata = json!({"namespace": "default", "name": "db"});
     let owner = lab.create(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})).await;
-    let reference =
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "db", "uid": owner.uid(), "controller": true});
+    let reference = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "db", "uid": owner.uid(), "controller": true});
     let owned = budget("db").min_available(2).merge(json!({"metadata": {"ownerReferences": [reference]}}));
     protect(lab, owned, 2).await;
 

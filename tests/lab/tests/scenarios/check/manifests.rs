@@ -39,10 +39,12 @@ async fn one_replica_under_a_minimum_of_one_fails_until_either_fix_is_made() {
 async fn a_finding_cites_its_file_and_line_however_the_file_was_saved() {
     let desk = Desk::new();
     fs::create_dir_all(desk.path("apps/shop")).unwrap();
-    let stray = CHECKOUT.strip_suffix("checkout}\n").expect("it ends with a selector").to_owned() + "misspelt}\n";
+    let stray =
+        CHECKOUT.strip_suffix("checkout}\n").expect("it ends with a selector").to_owned() + "misspelt}\n";
 
     for (mark, newline) in [("", "\n"), ("\u{feff}", "\n"), ("", "\r\n"), ("\u{feff}", "\r\n")] {
-        for (text, code, line) in [(CHECKOUT, NEVER_OPENS, 2), (stray.as_str(), "budget-selects-nothing", 20)] {
+        for (text, code, line) in [(CHECKOUT, NEVER_OPENS, 2), (stray.as_str(), "budget-selects-nothing", 20)]
+        {
             desk.write("apps/shop/app.yaml", format!("{mark}{}", text.replace('\n', newline)));
 
             let checked = check_at(&desk, "-f apps").await;

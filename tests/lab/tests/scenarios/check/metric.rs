@@ -12,7 +12,12 @@ async fn the_leader_exports_a_finding_for_as_long_as_it_stands() {
     protect(&lab, budget("till").namespace("shop").min_available(1), 1).await;
     let mut server = lab.serve("--check-every 1s").ready().await;
     let blocker = |accepted| {
-        [("code", NEVER_OPENS), ("severity", "blocker"), ("workload_namespace", "shop"), ("accepted", accepted)]
+        [
+            ("code", NEVER_OPENS),
+            ("severity", "blocker"),
+            ("workload_namespace", "shop"),
+            ("accepted", accepted),
+        ]
     };
 
     server.wait_for_events("checked", 1).await;
@@ -29,7 +34,9 @@ async fn the_leader_exports_a_finding_for_as_long_as_it_stands() {
     assert_eq!(server.metric(FINDINGS, &[]).await, 1.0);
 
     lab.patch(Kind::DEPLOYMENT, "shop/till", json!({"spec": {"replicas": 2}})).await;
-    server.wait_for_event("checked", |event| event["findings"] == 0 && event["nodes"]["drainable"] == 2).await;
+    server
+        .wait_for_event("checked", |event| event["findings"] == 0 && event["nodes"]["drainable"] == 2)
+        .await;
     wait_until("its series has gone", async || server.metric(FINDINGS, &[]).await == 0.0).await;
 
     server.stop().await.assert_success();

@@ -40,7 +40,8 @@ async fn text_leads_with_the_verdict_and_gives_no_reason_a_line_of_its_own() {
 
 #[tokio::test]
 async fn json_has_the_fields_of_version_1_and_the_text_as_it_was() {
-    let checked = Checked(serde_json::from_str(&report(&desk(), "-o json --group-by label:team").await).unwrap());
+    let checked =
+        Checked(serde_json::from_str(&report(&desk(), "-o json --group-by label:team").await).unwrap());
 
     let finding = checked.assert_is(FAILS, &[NEVER_OPENS, "downtime", "downtime"]).about(NAME);
     for (pointer, value) in [

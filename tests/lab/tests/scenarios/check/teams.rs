@@ -12,7 +12,8 @@ async fn each_team_gets_its_findings_and_may_accept_them() {
     lab.create_all([namespace("shop"), namespace("blog")]).await;
     lab.patch(Kind::NAMESPACE, "shop", json!({"metadata": {"labels": {"team": "retail"}}})).await;
     let payments = json!({"metadata": {"labels": {"team": "payments"}}});
-    for (name, workload) in [("cart", deployment("cart", 1)), ("till", deployment("till", 1).merge(payments))] {
+    for (name, workload) in [("cart", deployment("cart", 1)), ("till", deployment("till", 1).merge(payments))]
+    {
         lab.deploy(workload.namespace("shop")).await;
         protect(&lab, budget(name).namespace("shop").min_available(1), 1).await;
     }

@@ -26,7 +26,9 @@ pub fn summary(report: &Report<'_>) -> String {
         }
         for finding in shown {
             lines.push(format!("- **{}**: {}", report.tag(finding), literal(&finding.message)));
-            lines.extend(details(finding).iter().map(|(label, text)| format!("  - {label}: {}", literal(text))));
+            lines.extend(
+                details(finding).iter().map(|(label, text)| format!("  - {label}: {}", literal(text))),
+            );
         }
     }
     lines.extend(rest(audit.findings.len(), FINDINGS));
@@ -81,7 +83,8 @@ mod tests {
     fn prose_stays_prose_and_all_else_becomes_code() {
         let prose = "budget shop/web needs 100% (minAvailable: 1), and it's shut.";
         assert_eq!(literal(prose), prose);
-        for word in ["@all", "#1", "www.example.com", ":tada:", "<b>", "[a](b)", "*a*", "a|b", "&lt;", "$a$"] {
+        for word in ["@all", "#1", "www.example.com", ":tada:", "<b>", "[a](b)", "*a*", "a|b", "&lt;", "$a$"]
+        {
             assert_eq!(literal(&format!("see {word}")), format!("see `{word}`"));
         }
         assert_eq!(literal("a``b`"), "``` a``b` ```");

@@ -37,7 +37,8 @@ pub fn log(report: &Report<'_>) -> Value {
 
 fn rule(code: &Code) -> Value {
     let Code { name, summary, severity, .. } = code;
-    let help = format!("{summary} To live with it, annotate the workload with `{ACCEPT}: \"{name}: REASON\"`.");
+    let help =
+        format!("{summary} To live with it, annotate the workload with `{ACCEPT}: \"{name}: REASON\"`.");
     json!({
         "id": name,
         "shortDescription": {"text": summary},

@@ -67,7 +67,9 @@ impl<'a> Cluster<'a> {
             "set" => {
                 let field = text(&fix["field"]).trim_start_matches("spec.");
                 let mut spec = match field {
-                    "minAvailable" | "maxUnavailable" => json!({"minAvailable": null, "maxUnavailable": null}),
+                    "minAvailable" | "maxUnavailable" => {
+                        json!({"minAvailable": null, "maxUnavailable": null})
+                    }
                     _ => json!({}),
                 };
                 spec[field] = value.clone();
@@ -76,9 +78,11 @@ impl<'a> Cluster<'a> {
             "append" => {
                 let pointer = format!("/{}", text(&fix["field"]).replace('.', "/"));
                 let current = self.lab.get(kind_of(object), &key).await;
-                let mut list = current.pointer(&pointer).and_then(Value::as_array).cloned().unwrap_or_default();
+                let mut list =
+                    current.pointer(&pointer).and_then(Value::as_array).cloned().unwrap_or_default();
                 list.push(value.clone());
-                let patch = text(&fix["field"]).rsplit('.').fold(json!(list), |inner, name| json!({name: inner}));
+                let patch =
+                    text(&fix["field"]).rsplit('.').fold(json!(list), |inner, name| json!({name: inner}));
                 self.lab.patch(kind_of(object), &key, patch).await;
             }
             "delete" => self.lab.delete(kind_of(object), &key).await,

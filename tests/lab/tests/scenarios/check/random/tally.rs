@@ -36,7 +36,8 @@ impl Tally {
     }
 
     pub fn assert_good_enough(&self) {
-        let wrong: Vec<_> = self.outcomes.iter().filter(|it| !it.holds).map(|it| (it.seed, it.claim)).collect();
+        let wrong: Vec<_> =
+            self.outcomes.iter().filter(|it| !it.holds).map(|it| (it.seed, it.claim)).collect();
         assert!(wrong.is_empty(), "these seeds and claims did not hold: {wrong:?}\n{self}");
         if self.cases >= LONG_RUN {
             let undecided = self.made(Claim::CannotTell);

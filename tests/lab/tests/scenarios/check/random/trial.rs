@@ -27,7 +27,8 @@ pub async fn run(lab: &Lab, seed: u64) -> Vec<Outcome> {
     let (case, mut dice) = (Case::new(seed), Rng::with_seed(seed));
     let pods = case.set_up(lab).await;
     // The more pods a node has, the likelier it is.
-    let nodes: Vec<_> = pods.iter().filter(|pod| is_movable(pod)).map(Object::node).filter(|it| !it.is_empty()).collect();
+    let nodes: Vec<_> =
+        pods.iter().filter(|pod| is_movable(pod)).map(Object::node).filter(|it| !it.is_empty()).collect();
     let first = format!("{}-0", case.namespace);
     let cluster = Cluster::new(lab, &case, dice.choice(nodes).unwrap_or(first.as_str()));
     let mut trial = Trial { seed, dice, cluster, outcomes: Vec::new() };
@@ -62,7 +63,9 @@ impl Trial<'_> {
             found.retain(|it| it["code"] == "budgets-overlap");
         }
         for blocker in found {
-            self.note(Claim::Blocker, shows(&drained, blocker), || format!("{blocker:#}\n{}", account(&drained)));
+            self.note(Claim::Blocker, shows(&drained, blocker), || {
+                format!("{blocker:#}\n{}", account(&drained))
+            });
         }
     }
 
@@ -73,7 +76,9 @@ impl Trial<'_> {
             let before = blockers(&checked);
             let offers: Vec<_> = before
                 .iter()
-                .flat_map(|&blocker| blocker["fixes"].as_array().into_iter().flatten().map(move |fix| (blocker, fix)))
+                .flat_map(|&blocker| {
+                    blocker["fixes"].as_array().into_iter().flatten().map(move |fix| (blocker, fix))
+                })
                 .collect();
             let Some((blocker, fix)) = self.dice.choice(offers) else { break };
             self.cluster.apply(fix).await;
@@ -81,7 +86,8 @@ impl Trial<'_> {
             let is_setback = |other: &Value| {
                 other["workload"] == blocker["workload"] && !before.iter().any(|old| is_same(old, other))
             };
-            let is_mended = !blockers(&after).into_iter().any(|other| is_same(other, blocker) || is_setback(other));
+            let is_mended =
+                !blockers(&after).into_iter().any(|other| is_same(other, blocker) || is_setback(other));
             self.note(Claim::Fix, is_mended, || format!("{fix:#}\nfor {blocker:#}\nleft {:#}", after.0));
             checked = after;
         }
@@ -90,7 +96,11 @@ impl Trial<'_> {
 
     fn note(&mut self, claim: Claim, holds: bool, evidence: impl FnOnce() -> String) {
         if !holds {
-            report(&format!("--seed {} --cases 1: this claim of the kind {claim:?} is false: {}", self.seed, evidence()));
+            report(&format!(
+                "--seed {} --cases 1: this claim of the kind {claim:?} is false: {}",
+                self.seed,
+                evidence()
+            ));
         }
         self.outcomes.push(Outcome { seed: self.seed, claim, holds });
     }
@@ -102,7 +112,11 @@ fn blockers(checked: &Checked) -> Vec<&Value> {
 
 fn is_same(one: &Value, other: &Value) -> bool {
     // A budget's blocker is the same whichever of its workloads meet it.
-    let culprit = if one["code"].as_str().is_some_and(|code| code.starts_with("budget")) { "budgets" } else { "workload" };
+    let culprit = if one["code"].as_str().is_some_and(|code| code.starts_with("budget")) {
+        "budgets"
+    } else {
+        "workload"
+    };
     one["code"] == other["code"] && one[culprit] == other[culprit]
 }
 
@@ -120,5 +134,9 @@ fn shows(drained: &Drained, blocker: &Value) -> bool {
 
 fn account(Drained { ending, output, held, stranded }: &Drained) -> String {
     let names = |pods: &[Object]| pods.iter().map(Object::name).collect::<Vec<_>>().join(", ");
-    format!("really {ending:?}, with [{}] on the node and [{}] Pending\n{output}", names(held), names(stranded))
+    format!(
+        "really {ending:?}, with [{}] on the node and [{}] Pending\n{output}",
+        names(held),
+        names(stranded)
+    )
 }

@@ -110,28 +110,29 @@ impl Case {
         pods
     }
 
-/// Takes the case out of the lab. Its namespace stays, because deleting one takes longer than a drain.
-pub async fn clear(&self, lab: &Lab) {
-let prefix = format!("{}-", self.namespace);
-let is_own = |object: &Object| object.namespace() == self.namespace || object.name().starts_with(&prefix);
-    wait_until(&format!("{} is gone", self.namespace), async || {
-        let mut was_empty = true;
-        for kind in KINDS {
-            for object in lab.list(kind, "").await.into_iter().filter(is_own) {
-                was_empty = false;
-                // A controller may have been quicker, and the next round sees what is left.
-                let path = kind.path(&object.key());
-                if object["metadata"]["finalizers"].is_array() {
-                    let release = json!({"metadata": {"finalizers": null}});
-                    let _ = lab.request(Method::PATCH, &path, Some(release)).await;
+    /// Takes the case out of the lab. Its namespace stays, because deleting one takes longer than a drain.
+    pub async fn clear(&self, lab: &Lab) {
+        let prefix = format!("{}-", self.namespace);
+        let is_own =
+            |object: &Object| object.namespace() == self.namespace || object.name().starts_with(&prefix);
+        wait_until(&format!("{} is gone", self.namespace), async || {
+            let mut was_empty = true;
+            for kind in KINDS {
+                for object in lab.list(kind, "").await.into_iter().filter(is_own) {
+                    was_empty = false;
+                    // A controller may have been quicker, and the next round sees what is left.
+                    let path = kind.path(&object.key());
+                    if object["metadata"]["finalizers"].is_array() {
+                        let release = json!({"metadata": {"finalizers": null}});
+                        let _ = lab.request(Method::PATCH, &path, Some(release)).await;
+                    }
+                    let _ = lab.request(Method::DELETE, &format!("{path}?gracePeriodSeconds=0"), None).await;
                 }
-                let _ = lab.request(Method::DELETE, &format!("{path}?gracePeriodSeconds=0"), None).await;
             }
-        }
-        was_empty
-    })
-    .await;
-}
+            was_empty
+        })
+        .await;
+    }
 
     pub fn must_go(&self, pod: &Object) -> bool {
         is_movable(pod) && self.drained.iter().any(|node| node == pod.node())
@@ -160,7 +161,10 @@ fn nodes(dice: &mut Rng, layout: &Layout, apps: &[App], drained: usize) -> Vec<N
     for (index, name) in layout.nodes.iter().enumerate() {
         // The first is always drained, and any pod may run there.
         let disk = if index > 0 && dice.one_in(3) { "hdd" } else { "ssd" };
-        let mut node = node(name).zone(layout.zones[index % layout.zones.len()]).label(DISK, disk).label("pool", &layout.namespace);
+        let mut node = node(name)
+            .zone(layout.zones[index % layout.zones.len()])
+            .label(DISK, disk)
+            .label("pool", &layout.namespace);
         if index > 0 && dice.one_in(5) {
             node = node.taint(TAINT, "NoSchedule");
         }

@@ -130,7 +130,8 @@ async fn the_workflow_reports_a_blocker(workflow: &str) {
     let workflow: Value = serde_saphyr::from_str(workflow).unwrap();
     let steps = workflow["jobs"]["check"]["steps"].as_array().expect("the job check has steps");
 
-    for script in steps.iter().filter_map(|step| step["run"].as_str()).filter(|it| it.starts_with("bailiff ")) {
+    for script in steps.iter().filter_map(|step| step["run"].as_str()).filter(|it| it.starts_with("bailiff "))
+    {
         let mut shell = desk.program(Path::new(BASH));
         shell.env("PATH", desk.path("")).env("BAILIFF_CACHE_DIR", shared_cache());
         run(shell.env("GITHUB_STEP_SUMMARY", "summary.md").args(["-c", script])).await.assert_code(3);

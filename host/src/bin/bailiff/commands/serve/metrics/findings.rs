@@ -67,8 +67,9 @@ impl Findings {
             *findings.entry(labels).or_default() += 1;
         }
         let counts = audit.nodes;
-        let nodes = [("drainable", counts.drainable), ("blocked", counts.blocked), ("unknown", counts.unknown)]
-            .map(|(outcome, number)| (labels([("outcome", outcome)]), number as u64));
+        let nodes =
+            [("drainable", counts.drainable), ("blocked", counts.blocked), ("unknown", counts.unknown)]
+                .map(|(outcome, number)| (labels([("outcome", outcome)]), number as u64));
         let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         *self.last.checked() = Some(Checked { findings, nodes: nodes.into(), time });
         self.has_failed.set(0);
