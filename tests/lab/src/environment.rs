@@ -13,6 +13,17 @@ pub fn kubectl_path() -> PathBuf {
     tools().join("kubectl")
 }
 
+/// Helm.
+pub fn helm_path() -> PathBuf {
+    path("BAILIFF_LAB_HELM")
+}
+
+/// Bailiff's container image, `localhost/bailiff:VERSION`, as the tar that a machine imports.
+pub fn image_path() -> PathBuf {
+    let file = env::var_os("BAILIFF_LAB_IMAGE");
+    file.expect("BAILIFF_LAB_IMAGE is not set: run `cargo xtask nodes [NAME]`, which makes the image").into()
+}
+
 /// The component built from the package `name` under `tests/guests`.
 pub fn guest(name: &str) -> PathBuf {
     let path = path("BAILIFF_LAB_GUESTS").join(format!("{name}.wasm"));

@@ -87,6 +87,12 @@ impl LabBuilder {
         Self { controllers: Controllers::AllAndEndpointSlices, ..self }
     }
 
+    /// Lets the pods of one real node reach the API server as their service accounts, and lets the API server
+    /// reach them through their Services.
+    pub fn with_pod_network(self) -> Self {
+        Self { controllers: Controllers::AllAndPodNetwork, ..self }
+    }
+
     /// Leaves out every controller and the scheduler. Pods that name their node still run.
     pub fn without_controllers(self) -> Self {
         Self { controllers: Controllers::None, ..self }

@@ -53,7 +53,7 @@ pub use crate::api::Kind;
 pub use crate::audit::AuditEntry;
 pub use crate::command::{Invocation, Output, Running};
 pub use crate::dice::Dice;
-pub use crate::environment::{bailiff_path, guest, kubectl_path, seeds};
+pub use crate::environment::{bailiff_path, guest, helm_path, image_path, kubectl_path, seeds};
 pub use crate::lab::{Lab, LabBuilder};
 pub use crate::machine::{Boot, Machine};
 pub use crate::manifest::{

@@ -9,15 +9,23 @@ use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
-/// A self-signed certificate for 127.0.0.1, and its key.
+/// Where pods reach the API server: the first address of the lab's Services.
+pub(crate) const KUBERNETES_SERVICE: &str = "10.96.0.1";
+
+/// A self-signed certificate, and its key.
 ///
 /// It is new for each lab, so a client that meets another lab's server on a port gets no further.
 pub struct Identity(CertifiedKey<KeyPair>);
 
 impl Identity {
-    /// A new one, which nobody trusts yet.
+    /// A new one for 127.0.0.1, which nobody trusts yet.
     pub fn generate() -> Self {
-        let names = vec!["127.0.0.1".to_owned()];
+        Self::generate_for(&["127.0.0.1"])
+    }
+
+    /// A new one for these names and addresses.
+    pub fn generate_for(names: &[&str]) -> Self {
+        let names: Vec<_> = names.iter().map(|&name| name.to_owned()).collect();
         Self(rcgen::generate_simple_self_signed(names).expect("cannot generate a certificate"))
     }
 

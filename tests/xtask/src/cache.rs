@@ -13,7 +13,7 @@ use rattler_digest::{Sha256, compute_bytes_digest};
 /// never has to be updated in place.
 pub fn cached(name: &str, inputs: &str, make: impl FnOnce(&Path) -> Result<PathBuf>) -> Result<PathBuf> {
     let cache = dirs::cache_dir().context("cannot find the user's cache folder")?.join("bailiff/tools");
-    let entry = format!("{name}-{}", hex(&compute_bytes_digest::<Sha256>(inputs)[..6]));
+    let entry = format!("{name}-{}", &sha256(inputs.as_bytes())[..12]);
     let folder = cache.join(&entry);
     if folder.exists() {
         return Ok(folder);
@@ -38,6 +38,11 @@ pub fn cached(name: &str, inputs: &str, make: impl FnOnce(&Path) -> Result<PathB
     fs::rename(make(&scratch)?, &folder)?;
     fs::remove_dir_all(&scratch)?;
     Ok(folder)
+}
+
+/// The SHA-256 digest of `bytes`, as text.
+pub fn sha256(bytes: &[u8]) -> String {
+    hex(&compute_bytes_digest::<Sha256>(bytes)[..])
 }
 
 /// A digest as text.

@@ -46,6 +46,19 @@ impl Installer<'_> {
         self.install("from-package", &["--path", &self.unpacked(HOST).to_string_lossy()])
     }
 
+    /// Unpacks an archive of `cargo xtask dist`, and returns the program.
+    pub fn install_from_archive(&self, archive: &Path) -> Result<PathBuf> {
+        let folder = self.scratch.join("from-archive");
+        fs::create_dir(&folder)?;
+        Command::new("tar")
+            .arg("-xzf")
+            .arg(archive)
+            .arg("--strip-components=1")
+            .current_dir(&folder)
+            .run()?;
+        Ok(folder.join("bailiff"))
+    }
+
     /// Builds the drain example and the policy template against the unpacked packages, with the newest
     /// dependencies that those allow.
     pub fn build_dependents(&self) -> Result<()> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::cargo::{PACKAGES, Run, cargo};
 use crate::fetch::fetch;
-use crate::tools::Kubernetes;
+use crate::tools::{HELM, Kubernetes};
 use crate::workspace::Workspace;
 
 /// One of cargo's build profiles.
@@ -33,17 +33,23 @@ impl Profile {
     }
 }
 
-/// Fetches Kubernetes, and returns the variables that the lab reads.
+/// Fetches Kubernetes and Helm, and returns the variables that the lab reads.
 pub fn environment(
     workspace: &Workspace,
     profile: Profile,
     kubernetes: Kubernetes,
-) -> Result<[(&'static str, PathBuf); 3]> {
+) -> Result<[(&'static str, PathBuf); 4]> {
     Ok([
         ("BAILIFF_LAB_TOOLS", fetch(kubernetes.tools())?.join("bin")),
+        ("BAILIFF_LAB_HELM", helm()?),
         ("BAILIFF_LAB_BIN", profile.folder(workspace).join("bailiff")),
         ("BAILIFF_LAB_GUESTS", workspace.guests()),
     ])
+}
+
+/// Fetches Helm, and returns the program.
+pub fn helm() -> Result<PathBuf> {
+    Ok(fetch(&HELM)?.join("bin/helm"))
 }
 
 /// Builds Bailiff and the `lab` binary, and returns a command that runs the latter.

@@ -3,6 +3,7 @@
 mod cache;
 mod cargo;
 mod components;
+mod dist;
 mod fetch;
 mod install;
 mod lab;
@@ -33,6 +34,9 @@ const INTEROP: &str = "interop::";
 
 /// Selects the scenarios that boot machines.
 const REAL_NODES: &str = "real_nodes::";
+
+/// Selects those of them that run the container image, which takes a release build.
+const IMAGE: &str = "real_nodes::image::";
 
 /// Leaves out the scenarios that have a task of their own.
 const ONLY_RUST: [&str; 4] = ["--skip", INTEROP, "--skip", REAL_NODES];
@@ -88,7 +92,9 @@ enum Task {
     },
     /// Run the scenarios that need Python 3.11 or later, docker-registry and promtool
     Interop,
-    /// Install Bailiff from git and from its packages, try both, and build crates that depend on the packages
+    /// Make the archive, the image, the chart and the krew manifest of a release, in target/dist
+    Dist(dist::Options),
+    /// Install Bailiff from git, its packages and its archive, try each, and build crates that depend on it
     Installs,
     /// Show Bailiff at work on a small cluster on loopback
     Demo {
@@ -129,7 +135,7 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> Result<()> {
     ensure!(
-        cfg!(all(target_os = "linux", target_arch = "x86_64")),
+        matches!(task, Task::Dist(_)) || cfg!(all(target_os = "linux", target_arch = "x86_64")),
         "the lab and its tools need Linux x86-64; `cargo build` and `cargo test` need no lab"
     );
     let workspace = Workspace::locate()?;
@@ -149,6 +155,7 @@ fn run(task: Task) -> Result<()> {
         Task::Simulate { cases, seed, fleet: None } => simulator::run(&workspace, cases, seed),
         Task::Nodes { name } => nodes(&workspace, name.as_deref()),
         Task::Interop => interop(&workspace),
+        Task::Dist(options) => dist::run(&workspace, &options),
         Task::Installs => installs(&workspace),
         Task::Demo { args } => lab::binary(&workspace, Profile::Dev)?.arg("demo").args(args).run(),
         Task::Bench { args } => lab::binary(&workspace, Profile::Release)?.arg("bench").args(args).run(),
@@ -192,6 +199,8 @@ fn nodes(workspace: &Workspace, name: Option<&str>) -> Result<()> {
     let mut chosen = scenarios(workspace, &[REAL_NODES])?;
     chosen.retain(|scenario| scenario.contains(name));
     ensure!(!chosen.is_empty(), "no scenario on real nodes has a name that contains `{name}`");
+    let needs_image = chosen.iter().any(|scenario| scenario.starts_with(IMAGE));
+    let trial = needs_image.then(|| dist::trial(workspace)).transpose()?;
     cargo(workspace, "test --test scenarios")
         .args(PACKAGES)
         .arg(machines::isolation()?)
@@ -200,6 +209,7 @@ fn nodes(workspace: &Workspace, name: Option<&str>) -> Result<()> {
         .args(chosen)
         .envs(lab::environment(workspace, Profile::Dev, Kubernetes::V1_34)?)
         .env("BAILIFF_LAB_DISK", machines::disk()?)
+        .envs(trial.map(|trial| ("BAILIFF_LAB_IMAGE", trial.image)))
         .run()
 }
 
@@ -219,7 +229,10 @@ fn installs(workspace: &Workspace) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let installer = Installer { workspace, scratch: scratch.path() };
     installer.unpack_packages()?;
-    for program in [installer.install_from_git()?, installer.install_from_package()?] {
+    let trial = dist::trial(workspace)?;
+    Command::new(lab::helm()?).args(["lint", "--strict"]).arg(&trial.chart).run()?;
+    let archived = installer.install_from_archive(&trial.archive)?;
+    for program in [archived, installer.install_from_git()?, installer.install_from_package()?] {
         cargo(workspace, "test --test scenarios")
             .args(PACKAGES)
             .args(["--", TEST_THREADS])

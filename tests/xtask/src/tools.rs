@@ -62,6 +62,24 @@ pub const KUBELET: ToolSet = ToolSet {
     }],
 };
 
+/// What installs the chart.
+pub const HELM: ToolSet = ToolSet {
+    name: "helm-4.2.0",
+    archives: &[Archive {
+        path: "linux-64/kubernetes-helm-4.2.0-h519d9b9_0.conda",
+        sha256: "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
+    }],
+};
+
+/// Mozilla's roots, which go into the image. Take the newest before a release.
+pub const CA_ROOTS: ToolSet = ToolSet {
+    name: "ca-certificates-2026.10.18",
+    archives: &[Archive {
+        path: "noarch/ca-certificates-2026.10.18-hbd8a1cb_0.conda",
+        sha256: "d65aa0c8990f34e1e86e6b505c8a149fea6cfbfcccef087a77c0bcb0b4fbe159",
+    }],
+};
+
 const KUBERNETES_1_34: ToolSet = ToolSet {
     name: "kubernetes-1.34.3",
     archives: &[

@@ -20,6 +20,10 @@ pub struct Workspace {
 #[derive(Deserialize)]
 pub struct Package {
     pub name: String,
+    pub description: Option<String>,
+    pub repository: Option<String>,
+    /// Its `[package.metadata]`.
+    pub metadata: serde_json::Value,
     manifest_path: PathBuf,
     /// Absent for the workspace's own packages.
     source: Option<String>,

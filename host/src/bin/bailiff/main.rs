@@ -4,6 +4,8 @@ mod commands;
 mod config;
 mod connection;
 mod exit;
+#[cfg(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"))]
+mod lookups;
 mod manifests;
 mod output;
 mod policies;
@@ -45,6 +47,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"))]
+    lookups::use_no_modules();
     let cli = parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
     let format = cli.output.format().unwrap_or_default();
     let exit = run(cli).unwrap_or_else(|error| {
@@ -79,6 +83,7 @@ fn command() -> clap::Command {
     let is_connection = |flag: &Arg| flag.get_help_heading() == Some("Connection");
     let command = hiding(command, "policy", is_connection);
     let command = hiding(command, "snapshot", |flag| flag.get_id() == "output");
+    let command = hiding(command, "man", |_| true);
     hiding(command, "completion", |_| true)
 }
 

@@ -25,12 +25,15 @@ const WORKLOAD_CONTROLLERS: &str =
     "deployment,replicaset,replicationcontroller,statefulset,daemonset,job,namespace,garbagecollector";
 /// Every Kubernetes program logs this once it has accepted its configuration.
 const CONFIGURED: &str = "Golang settings";
+/// In the lab's folder. With a pod network, the API server sends an HTTP CONNECT here for each call to a pod.
+const TUNNEL: &str = "tunnel.sock";
 
 /// What runs beside the API server.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Controllers {
     All,
     AllAndEndpointSlices,
+    AllAndPodNetwork,
     AllButDisruption,
     None,
 }
@@ -41,6 +44,7 @@ pub struct ControlPlane {
     api_server: Mutex<Option<Component>>,
     _etcd: Component,
     etcd_port: u16,
+    has_pod_network: bool,
     pub port: u16,
     pub identity: Identity,
     tokens: Tokens,
@@ -64,13 +68,16 @@ impl ControlPlane {
         // Only its own log proves that the etcd on this port is ours.
         etcd.logs("ready to serve client requests").await?;
 
+        let has_pod_network = controllers == Controllers::AllAndPodNetwork;
+        let names = ["127.0.0.1", tls::KUBERNETES_SERVICE];
         let mut this = Self {
             controllers: Vec::new(),
             api_server: Mutex::new(None),
             _etcd: etcd,
             etcd_port,
+            has_pod_network,
             port: free_port(),
-            identity: Identity::generate(),
+            identity: if has_pod_network { Identity::generate_for(&names) } else { Identity::generate() },
             tokens: Tokens::generate(),
             folder,
         };
@@ -115,6 +122,11 @@ impl ControlPlane {
         format!("{config:#}")
     }
 
+    /// The socket through which the API server calls pods, if it does.
+    pub fn tunnel(&self) -> Option<PathBuf> {
+        self.has_pod_network.then(|| self.folder.path().join(TUNNEL))
+    }
+
     pub fn kill_api_server(&self) {
         assert!(self.api_server.lock().unwrap().take().is_some(), "the API server is not running");
     }
@@ -146,10 +158,26 @@ impl ControlPlane {
         self.folder.write("client-ca.crt", self.identity.certificate_pem());
         self.folder.write("tokens.csv", self.tokens.file());
         self.folder.write("audit-policy.json", audit::policy().to_string());
+        if self.has_pod_network {
+            let connection =
+                json!({"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": TUNNEL}}});
+            let egress = json!({
+                "apiVersion": "apiserver.k8s.io/v1beta1",
+                "kind": "EgressSelectorConfiguration",
+                "egressSelections": [{"name": "cluster", "connection": connection}],
+            });
+            self.folder.write("egress.json", egress.to_string());
+        }
     }
 
     /// Compaction is off because a witness reads old revisions to see across a restart.
     fn api_server_flags(&self) -> String {
+        // With no kube-proxy, the API server itself picks one of a Service's endpoints.
+        let pods = if self.has_pod_network {
+            "--enable-aggregator-routing --egress-selector-config-file=egress.json"
+        } else {
+            "--disable-admission-plugins=ServiceAccount"
+        };
         format!(
             "--etcd-servers=http://127.0.0.1:{etcd_port} --etcd-compaction-interval=0
              --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port}
@@ -158,7 +186,7 @@ impl ControlPlane {
              --token-auth-file=tokens.csv --client-ca-file=client-ca.crt --authorization-mode=RBAC
              --service-account-key-file=tls.pub --service-account-signing-key-file=tls.key
              --service-account-issuer=https://127.0.0.1
-             --disable-admission-plugins=ServiceAccount,TaintNodesByCondition --allow-privileged
+             --disable-admission-plugins=TaintNodesByCondition {pods} --allow-privileged
              --audit-policy-file=audit-policy.json --audit-log-path={audit_log}",
             etcd_port = self.etcd_port,
             port = self.port,
@@ -173,10 +201,13 @@ impl ControlPlane {
         let others = match controllers {
             Controllers::All => ",disruption",
             Controllers::AllAndEndpointSlices => ",disruption,endpointslice",
+            Controllers::AllAndPodNetwork => {
+                ",disruption,endpointslice,serviceaccount,root-ca-cert-publisher"
+            }
             Controllers::AllButDisruption | Controllers::None => "",
         };
         let flags = format!(
-            "--kubeconfig={kubeconfig} --leader-elect=false --secure-port=0
+            "--kubeconfig={kubeconfig} --leader-elect=false --secure-port=0 --root-ca-file=tls.crt
              --kube-api-qps=1000 --kube-api-burst=2000 --controllers={WORKLOAD_CONTROLLERS}{others}"
         );
         Component::spawn("kube-controller-manager", &flags, self.folder.path())
@@ -208,7 +239,7 @@ fn etcd_flags(client_port: u16, peer_port: u16) -> String {
     )
 }
 
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     PORTS
         .map(|_| fastrand::u16(PORTS))
         .find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok())

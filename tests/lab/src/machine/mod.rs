@@ -3,7 +3,11 @@
 //! All share one disk, which holds only programs. What makes a machine itself is in a folder that it sees
 //! as `/lab`, and whose `start.sh` it runs.
 
+mod network;
+
+use std::fs;
 use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
 
@@ -11,18 +15,20 @@ use futures::future::LocalBoxFuture;
 use serde_json::{Value, json};
 
 use crate::api::Kind;
-use crate::control_plane::{Component, PortTaken};
+use crate::control_plane::{Component, PortTaken, free_port};
 use crate::lab::Lab;
 use crate::manifest::Workload;
 use crate::process::Folder;
+use crate::task::Task;
 use crate::users::User;
 use crate::{environment, kubelet};
 
-/// The one image that machines have. Its command sleeps.
+/// The image that every machine has. Its command sleeps.
 pub(crate) const IMAGE: &str = "localhost/busybox:lab";
 
-const FILES: [(&str, &str); 4] = [
+const FILES: [(&str, &str); 5] = [
     ("start.sh", include_str!("start.sh")),
+    ("tunnel.sh", include_str!("tunnel.sh")),
     ("containerd.toml", include_str!("containerd.toml")),
     ("kubelet.yaml", include_str!("kubelet.yaml")),
     ("cni/pods.conflist", include_str!("pods.conflist")),
@@ -38,7 +44,11 @@ const QEMU_FLAGS: &str = "
     -kernel disk/vmlinuz -initrd disk/initrd.img
     -drive file=disk/disk.img,format=raw,if=virtio,snapshot=on
     -drive file=fat:lab,format=raw,if=virtio,readonly=on
-    -nic user,model=virtio-net-pci,ipv6=off -device virtio-rng-pci";
+    -device virtio-rng-pci";
+
+const NETWORK_CARD: &str = "user,model=virtio-net-pci,ipv6=off";
+/// Where `start.sh` has `tunnel.sh` listen.
+const TUNNEL_PORT: u16 = 1080;
 
 /// The last three make emulation cheaper. Without fine timers, a pod stops in half the time.
 const KERNEL_FLAGS: &str =
@@ -48,6 +58,7 @@ const KERNEL_FLAGS: &str =
 #[must_use = "the machine is switched off when this is dropped"]
 pub struct Machine {
     qemu: Component,
+    _tunnel: Option<Task>,
     _folder: Folder,
 }
 
@@ -57,13 +68,14 @@ pub struct Boot<'a> {
     lab: &'a Lab,
     name: String,
     static_pods: Vec<Workload>,
+    images: Vec<PathBuf>,
 }
 
 impl Lab {
     /// A real node, which only the scenarios of `cargo xtask nodes` can have. Its pods need
     /// [`Workload::running`].
     pub fn boot(&self, name: &str) -> Boot<'_> {
-        Boot { lab: self, name: name.to_owned(), static_pods: Vec::new() }
+        Boot { lab: self, name: name.to_owned(), static_pods: Vec::new(), images: Vec::new() }
     }
 }
 
@@ -78,6 +90,12 @@ impl Boot<'_> {
     /// Has the kubelet run a bare pod from a file. Its mirror is called `POD-NODE`.
     pub fn static_pod(mut self, pod: Workload) -> Self {
         self.static_pods.push(pod);
+        self
+    }
+
+    /// Has containerd import the image in a tar file.
+    pub fn image(mut self, file: PathBuf) -> Self {
+        self.images.push(file);
         self
     }
 
@@ -99,6 +117,14 @@ impl Boot<'_> {
         for (index, pod) in self.static_pods.iter().enumerate() {
             write(&format!("static-pods/{index}.json"), &Value::from(pod.clone()).to_string());
         }
+        for (index, file) in self.images.iter().enumerate() {
+            let image =
+                fs::read(file).unwrap_or_else(|error| panic!("cannot read {}: {error}", file.display()));
+            folder.write(&format!("lab/images/{index}.tar"), image);
+        }
+        if control_plane.tunnel().is_some() {
+            write("api-port", &control_plane.port.to_string());
+        }
     }
 
     fn switch_on(&self) -> Machine {
@@ -106,14 +132,22 @@ impl Boot<'_> {
         self.write_files(&folder);
         // QEMU's flags would take a comma in the disk's own path for a separator.
         symlink(environment::disk(), folder.path().join("disk")).expect("cannot link to the disk");
+        let (card, tunnel) = match self.lab.control_plane.tunnel() {
+            Some(socket) => {
+                let port = free_port();
+                let card = format!("{NETWORK_CARD},hostfwd=tcp:127.0.0.1:{port}-:{TUNNEL_PORT}");
+                (card, Some(network::relay(&socket, port)))
+            }
+            None => (NETWORK_CARD.to_owned(), None),
+        };
         let mut qemu = Command::new("/usr/bin/qemu-system-x86_64");
-        qemu.args(QEMU_FLAGS.split_whitespace()).args(["-append", KERNEL_FLAGS]);
-        Machine { qemu: Component::start("qemu", qemu, folder.path()), _folder: folder }
+        qemu.args(QEMU_FLAGS.split_whitespace()).args(["-nic", card.as_str(), "-append", KERNEL_FLAGS]);
+        Machine { qemu: Component::start("qemu", qemu, folder.path()), _tunnel: tunnel, _folder: folder }
     }
 
     /// A boot is waited for in stages, because on a busy host it takes longer than any one wait may.
     async fn wait_until_ready(&self, machine: &mut Machine) -> Result<(), PortTaken> {
-        for stage in ["starting containerd", "starting the kubelet"] {
+        for stage in ["starting containerd", "importing images", "starting the kubelet"] {
             machine.qemu.logs(stage).await?;
         }
         let since = Instant::now();
@@ -131,7 +165,7 @@ impl<'a> IntoFuture for Boot<'a> {
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
             let mut machine = self.switch_on();
-            self.wait_until_ready(&mut machine).await.expect("a machine takes no port of its host");
+            self.wait_until_ready(&mut machine).await.expect("another process took the machine's port");
             machine
         })
     }

@@ -23,10 +23,21 @@ ip link set eth0 up
 ip address add 10.0.2.15/24 dev eth0
 ip route add default via 10.0.2.2
 
+# In place of kube-proxy and Konnectivity: the way from pods to the API server, and the way back.
+if [ -e /lab/api-port ]; then
+    ip address add 10.96.0.1/32 dev lo
+    busybox nc -ll -p 443 -e busybox nc 10.0.2.2 "$(cat /lab/api-port)" &
+    busybox nc -ll -p 1080 -e sh /lab/tunnel.sh &
+fi
+
 echo "starting containerd"
 containerd --config /lab/containerd.toml &
 until [ -S /run/containerd/containerd.sock ]; do sleep 0.2; done
-ctr --namespace k8s.io images import /images/busybox.tar
+
+echo "importing images"
+for image in /images/*.tar /lab/images/*.tar; do
+    if [ -e "$image" ]; then ctr --namespace k8s.io images import "$image"; fi
+done
 
 echo "starting the kubelet"
 # Not `exec`: this shell has to stay and reap the orphans that containerd leaves.

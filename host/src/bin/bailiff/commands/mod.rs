@@ -62,6 +62,12 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+    /// Write a manual page for each command
+    #[command(after_help = "For your own account: bailiff man ~/.local/share/man/man1")]
+    Man {
+        /// The folder, which is made if it is missing
+        folder: std::path::PathBuf,
+    },
 }
 
 impl Command {
@@ -124,6 +130,12 @@ impl Command {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut crate::command(), "bailiff", &mut script);
                 crate::output::print(String::from_utf8_lossy(&script).trim_end());
+                return Ok(Exit::Done);
+            }
+            Self::Man { folder } => {
+                std::fs::create_dir_all(&folder)
+                    .and_then(|()| clap_mangen::generate_to(crate::command(), &folder))
+                    .with_context(|| format!("cannot write the pages into {}", folder.display()))?;
                 return Ok(Exit::Done);
             }
         };

@@ -4,6 +4,7 @@
 
 mod drain;
 mod handover;
+mod image;
 mod roll;
 mod stopping;
 

@@ -1,5 +1,6 @@
 //! What a release promises: its contract with later versions, its manual, and its manners.
 
+mod chart;
 mod connection;
 mod contract;
 mod manual;

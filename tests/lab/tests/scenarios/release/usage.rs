@@ -35,6 +35,21 @@ async fn each_shell_gets_a_completion_script() {
 }
 
 #[tokio::test]
+async fn each_command_gets_a_manual_page() {
+    let desk = Desk::new();
+
+    desk.bailiff("man man/man1").await.assert_code(0);
+
+    for (page, text) in
+        [("bailiff", "uncordon"), ("bailiff-drain", "daemonsets"), ("bailiff-policy-test", "cases")]
+    {
+        assert!(super::read(&desk.path(&format!("man/man1/{page}.1"))).contains(text), "{page} lacks {text}");
+    }
+    desk.write("file", "");
+    desk.bailiff("man file").await.assert_code(1).assert_says("cannot write the pages into file");
+}
+
+#[tokio::test]
 async fn bash_completes_commands_flags_and_values() {
     let desk = Desk::new();
     desk.write("completion.bash", desk.bailiff("completion bash").await.stdout);
@@ -187,7 +202,9 @@ async fn a_missing_right_is_named(lab: &Lab) {
 }
 
 async fn an_unknown_node_stops_a_drain_before_any_write(lab: &Lab) {
-    for command in ["drain a nowhere --force", "cordon a nowhere", "plan a nowhere --force", "check a nowhere"] {
+    for command in
+        ["drain a nowhere --force", "cordon a nowhere", "plan a nowhere --force", "check a nowhere"]
+    {
         lab.bailiff(command).await.assert_code(1).assert_stderr("nowhere does not exist");
     }
     lab.bailiff("plan -l pool=none").await.assert_code(1).assert_stderr("pool=none does not exist");

@@ -39,7 +39,7 @@ const LEASE: Kind = Kind::namespaced("coordination.k8s.io/v1", "leases");
 const SHORT_LEASE: &str = "--lease-duration 6s";
 
 /// A configuration that adds these policies.
-fn configuration(policies: &[Value]) -> String {
+pub fn configuration(policies: &[Value]) -> String {
     json!({"version": 1, "policies": policies}).to_string()
 }
 
@@ -56,7 +56,7 @@ async fn swap(lab: &Lab, server: &mut Serving<'_>, policies: &[Value]) {
 }
 
 /// Holds the pods of one app for good, because they are `under freeze NAME`.
-fn freeze(name: &str, app: &str) -> Value {
+pub fn freeze(name: &str, app: &str) -> Value {
     let pods = json!({"podSelector": {"matchLabels": {"app": app}}});
     let freeze = json!({"name": name, "start": "2000-01-01", "end": "2200-01-01", "match": pods});
     json!({"policy": "windows", "settings": {"freezes": [freeze]}})
@@ -80,7 +80,7 @@ async fn call_off(lab: &Lab, node: &str) {
 }
 
 /// Requests a drain, and waits until it is done.
-async fn drain(lab: &Lab, node: &str) {
+pub async fn drain(lab: &Lab, node: &str) {
     request_drain(lab, node).await;
     drained(lab, node).await;
 }
@@ -126,7 +126,7 @@ async fn evict(lab: &Lab, key: &str) -> Answer {
     evict_with(lab, key, "", json!({})).await
 }
 
-async fn evict_with(lab: &Lab, key: &str, query: &str, options: Value) -> Answer {
+pub async fn evict_with(lab: &Lab, key: &str, query: &str, options: Value) -> Answer {
     let mut eviction = admission_review(key)["request"]["object"].take();
     eviction["deleteOptions"] = options;
     let path = format!("{}/eviction{query}", Kind::POD.path(key));

@@ -54,6 +54,7 @@ async fn every_block_is_of_a_known_kind_and_works() {
             "yaml" if has_line("kind: Pod") => the_pod_is_read(text).await,
             "yaml" if has_line("resources:") => the_kustomization_builds(text).await,
             "yaml" if has_line("jobs:") => the_workflow_reports_a_blocker(text).await,
+            "yaml" if has_line("# values.yaml") => the_chart_takes(text).await,
             // All other YAML has to be a configuration, or a part of one.
             "yaml" if has_line("version:") => the_configuration_loads(text).await,
             "yaml" if has_line("- ") => {
@@ -119,6 +120,15 @@ async fn the_kustomization_builds(kustomization: &str) {
     desk.write("project/bailiff.yaml", "version: 1\n");
     let built = run(desk.program(&kubectl_path()).args(["kustomize", "project"])).await;
     built.assert_code(0).assert_says("kind: Deployment");
+}
+
+async fn the_chart_takes(values: &str) {
+    let desk = readers_desk();
+    desk.write("values.yaml", values);
+    let args = "template bailiff bailiff/host/deploy/chart -f values.yaml --set image.repository=bailiff";
+    run(desk.program(&helm_path()).args(args.split(' '))).await.assert_code(0);
+    let values: Value = serde_saphyr::from_str(values).unwrap();
+    the_configuration_loads(&values["config"].to_string()).await;
 }
 
 /// Runs Bailiff's steps of a workflow for GitHub Actions, in a repository that has a blocker.

@@ -15,18 +15,24 @@ const RUN: &[&str] = &["bailiff ", "kubectl ", "ln -s bailiff ~/"];
 
 /// How those begin that are not Bailiff's and cannot run here: they build, download or need an installation.
 const LEFT: &[&str] = &[
+    "cargo binstall ",
     "cargo build",
     "cargo install ",
     "cargo test",
     "cargo xtask ",
     "cd ",
     "componentize-py ",
-    "docker ",
+    "helm ",
+    "install ",
+    "kubectl krew ",
     "kubectl create secret tls ",
     "kubectl patch validatingwebhookconfiguration ",
     "openssl ",
     "pip install ",
     "rustup ",
+    "sha256sum ",
+    "skopeo ",
+    "tar ",
 ];
 
 /// The commands that have to remove something, so that a name which matches nothing cannot pass.
