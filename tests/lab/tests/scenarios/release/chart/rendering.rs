@@ -92,7 +92,7 @@ async fn bad_values_are_refused_by_name() {
 
 async fn assert_agree(components: &[(&str, &str)]) {
     let settings: Vec<_> = components.iter().map(|(_, values)| format!("--set={values}")).collect();
-    let charted = objects(&template(&format!("-n bailiff --set image.tag=1 {}", settings.join(" "))).await);
+    let charted = objects(&template(&format!("-n bailiff --set image.tag=v1 {}", settings.join(" "))).await);
     let kustomized = objects(&kustomize(components).await);
 
     assert_eq!(Vec::from_iter(charted.keys()), Vec::from_iter(kustomized.keys()), "with {components:?}");
@@ -113,7 +113,7 @@ async fn kustomize(components: &[(&str, &str)]) -> Ran {
     let desk = Desk::new();
     symlink(deploy(), desk.path("deploy")).unwrap();
     let components: Vec<_> = components.iter().map(|(name, _)| format!("deploy/components/{name}")).collect();
-    let image = json!({"name": "bailiff", "newName": "localhost/bailiff", "newTag": "1"});
+    let image = json!({"name": "bailiff", "newName": "localhost/bailiff", "newTag": "v1"});
     let kustomization = json!({"resources": ["deploy/base"], "components": components, "images": [image]});
     desk.write("kustomization.yaml", kustomization.to_string());
     run(desk.program(&kubectl_path()).arg("kustomize")).await
