@@ -5,6 +5,8 @@ kind: Issuer
 metadata:
   name: bailiff-self-signed
   namespace: bailiff
+  labels:
+    app.kubernetes.io/name: bailiff
 spec:
   selfSigned: {}
 ---
@@ -13,6 +15,8 @@ kind: Certificate
 metadata:
   name: bailiff-authority
   namespace: bailiff
+  labels:
+    app.kubernetes.io/name: bailiff
 spec:
   isCA: true
   commonName: bailiff-authority
@@ -25,6 +29,8 @@ kind: Issuer
 metadata:
   name: bailiff
   namespace: bailiff
+  labels:
+    app.kubernetes.io/name: bailiff
 spec:
   ca: {secretName: bailiff-authority}
 ---
@@ -33,6 +39,8 @@ kind: Certificate
 metadata:
   name: bailiff
   namespace: bailiff
+  labels:
+    app.kubernetes.io/name: bailiff
 spec:
   dnsNames: [bailiff.bailiff.svc]
   secretName: bailiff-tls
