@@ -36,6 +36,21 @@ async fn each_shell_gets_a_completion_script() {
 }
 
 #[tokio::test]
+async fn each_command_gets_a_manual_page() {
+    let desk = Desk::new();
+
+    desk.bailiff("man man/man1").await.assert_code(0);
+
+    for (page, text) in
+        [("bailiff", "uncordon"), ("bailiff-drain", "daemonsets"), ("bailiff-policy-test", "cases")]
+    {
+        assert!(super::read(&desk.path(&format!("man/man1/{page}.1"))).contains(text), "{page} lacks {text}");
+    }
+    desk.write("file", "");
+    desk.bailiff("man file").await.assert_code(1).assert_says("cannot write the pages into file");
+}
+
+#[tokio::test]
 async fn bash_completes_commands_flags_and_values() {
     let desk = Desk::new();
     desk.write("completion.bash", desk.bailiff("completion bash").await.stdout);
