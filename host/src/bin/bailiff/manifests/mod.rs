@@ -158,5 +158,5 @@ fn parse(name: &str, from: impl Read, size: u64, unpacker: &mut Unpacker<'_, '_>
         "{name} is larger than the limit of {MAX_YAML_MEBIBYTES} MiB for YAML; JSON may be {MAX_JSON_GIBIBYTES} GiB"
     );
     let text = Text::read(name.to_owned(), Ok(from), MAX_YAML_MEBIBYTES)?;
-    yaml::read_placed(name, text.as_str(), |document, place| unpacker.unpack(document, place))
+    yaml::read(name, text.as_str(), |document, place| unpacker.unpack(document, place))
 }

@@ -21,15 +21,7 @@ const MAX_COPIED_MEBIBYTES: usize = 64;
 const YAML_TAGS: &str = "tag:yaml.org,2002:";
 
 /// Gives `take` each document in turn.
-pub fn read(name: &str, text: &str, mut take: impl FnMut(Value) -> Result<()>) -> Result<()> {
-    read_placed(name, text, |document, _| take(document))
-}
-
-pub(super) fn read_placed(
-    name: &str,
-    text: &str,
-    mut take: impl FnMut(Value, &Place) -> Result<()>,
-) -> Result<()> {
+pub(super) fn read(name: &str, text: &str, mut take: impl FnMut(Value, &Place) -> Result<()>) -> Result<()> {
     for (lines_before, piece) in pieces(text) {
         let mut builder = Builder::new(piece.trim_start_matches('\u{feff}'));
         loop {

@@ -124,7 +124,8 @@ async fn it_does_not_judge_by_pods_that_are_being_listed_again(lab: &Lab) {
 
     lab.delete(Kind::POD, &pods[0].key()).await;
 
-    server.review(&pods[1].key()).await.assert_refused(429, "no verdict");
+    // Either the review or the stalled list runs out of time first.
+    server.review(&pods[1].key()).await.assert_refused(429, " within ");
 }
 
 #[tokio::test]
