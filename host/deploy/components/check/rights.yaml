@@ -38,10 +38,10 @@ rules:
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [list]
-  # A sign of cluster-autoscaler, even when it runs outside the cluster.
+  # The configuration of Bailiff's webhook, and a sign of cluster-autoscaler even when it runs outside the cluster.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [cluster-autoscaler-status]
+    resourceNames: [bailiff, cluster-autoscaler-status]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

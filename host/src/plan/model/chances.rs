@@ -65,11 +65,8 @@ impl Model<'_> {
         is_lucky
     }
 
-    /// After a job's end: whether every new pod gets a node, with the luck of this rehearsal.
-    pub fn places_all(&mut self) -> bool {
-        while self.try_luck(&[]) {
-            self.settle(&[]);
-        }
+    /// Once it has settled: whether every new pod gets a node, with the luck of this rehearsal.
+    pub fn places_all(&self) -> bool {
         self.scheduler.pending.iter().all(|pod| !self.newcomers.contains_key(&pod.meta.uid))
     }
 
