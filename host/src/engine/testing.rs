@@ -12,7 +12,7 @@ use super::board::Board;
 use super::tasks::Tasks;
 use super::write::{Outcome, Purpose};
 use crate::policy::{Attributed, Author};
-use crate::view::{Budget, Item, Kind, Node, Pod, Query, Update, View};
+use crate::view::{Budget, Item, Kind, Node, Pod, Query, Unreadable, Update, View};
 use crate::wit;
 use crate::wit::eviction::{Claim, Share, Usage};
 
@@ -88,6 +88,10 @@ pub struct Bench {
 impl Bench {
     pub fn list(&mut self, query: &Query, at: u64, items: impl IntoIterator<Item = Item>) {
         self.view.apply(query, Update::Listed { begun: second(at), items: Ok(items.into_iter().collect()) });
+    }
+
+    pub fn fail_to_list(&mut self, query: &Query, why: Unreadable) {
+        self.view.apply(query, Update::Listed { begun: second(0), items: Err(why) });
     }
 
     /// The pod's removal was sent at second 1 and, if it has an outcome, answered at second 2.
