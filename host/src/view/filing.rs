@@ -5,7 +5,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
-use super::Selector;
+use super::{Budget, Selector};
 use crate::wit::Meta;
 
 /// What something is filed under. It is only a hash, so whoever looks things up checks them again.
@@ -23,6 +23,11 @@ fn of_label(scope: &str, label: Option<(&str, &str)>) -> Heading {
 pub fn required(scope: &str, selector: &Selector) -> Vec<Heading> {
     let labels: Vec<_> = selector.required_labels().map(|label| of_label(scope, Some(label))).collect();
     if labels.is_empty() { vec![of_label(scope, None)] } else { labels }
+}
+
+/// Where the budget may be filed. Empty for one that selects no pod.
+pub fn of_budget(budget: &Budget) -> Vec<Heading> {
+    budget.selector.as_ref().map(|selector| required(&budget.meta.namespace, selector)).unwrap_or_default()
 }
 
 /// Where the selectors that match the object are filed.

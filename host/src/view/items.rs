@@ -19,8 +19,7 @@ type Key = (String, String);
 
 /// Empty for all but a budget that selects pods.
 fn headings(item: &Item) -> Vec<Heading> {
-    let selector = item.budget().and_then(|budget| budget.selector.as_ref());
-    selector.map(|selector| filing::required(&item.meta().namespace, selector)).unwrap_or_default()
+    item.budget().map(|budget| filing::of_budget(budget)).unwrap_or_default()
 }
 
 fn key(meta: &Meta) -> Key {

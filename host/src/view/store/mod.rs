@@ -40,20 +40,12 @@ fn pod_headings(pod: &Stored) -> impl Iterator<Item = Heading> {
         .map(heading)
 }
 
-/// A budget is filed under one of these.
-fn budget_headings(budget: &Budget) -> Vec<Heading> {
-    budget
-        .selector
-        .as_ref()
-        .map(|selector| filing::required(&budget.meta.namespace, selector))
-        .unwrap_or_default()
-}
-
 fn file(index: &mut Shelf, stored: &Arc<Stored>) {
     if stored.common().is_some() {
         pod_headings(stored).for_each(|heading| index.insert(heading, stored));
     } else if let Some(budget) = stored.item().budget()
-        && let Some(heading) = filing::choose(&budget_headings(budget), |it| index.under(it).next().is_none())
+        && let Some(heading) =
+            filing::choose(&filing::of_budget(budget), |it| index.under(it).next().is_none())
     {
         index.insert(heading, stored);
     }
@@ -63,7 +55,7 @@ fn unfile(index: &mut Shelf, stored: &Arc<Stored>) {
     if stored.common().is_some() {
         pod_headings(stored).for_each(|heading| index.remove(heading, stored));
     } else if let Some(budget) = stored.item().budget() {
-        budget_headings(budget).into_iter().for_each(|heading| index.remove(heading, stored));
+        filing::of_budget(budget).into_iter().for_each(|heading| index.remove(heading, stored));
     }
 }
 
