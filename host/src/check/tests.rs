@@ -1,6 +1,7 @@
 //! Checks of small snapshots, for what the model alone decides.
 
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
@@ -79,6 +80,15 @@ impl Sketch {
     /// Annotates the object that was added last.
     fn accepting(mut self, annotation: &str) -> Self {
         self.0.last_mut().unwrap()["metadata"]["annotations"] = json!({ACCEPT: annotation});
+        self
+    }
+
+    /// Gives the first pods these grace periods.
+    fn stopping_in(mut self, seconds: &[u32]) -> Self {
+        let pods = self.0.iter_mut().filter(|object| object["kind"] == "Pod");
+        for (pod, seconds) in pods.zip(seconds) {
+            pod["spec"]["terminationGracePeriodSeconds"] = (*seconds).into();
+        }
         self
     }
 
@@ -197,4 +207,26 @@ fn a_check_of_nothing_is_an_error() {
     }
     let error = STANDARD.check_drains(&of_all_nodes(), None, None, SystemTime::now()).unwrap_err();
     assert!(error.to_string().contains("a snapshot or manifests"), "{error}");
+}
+
+#[test]
+fn a_play_asks_the_policies_less_than_a_plan_and_ends_alike() {
+    let sketch = roomy().running("web", &["a", "a", "a"]).stopping_in(&[5, 8, 12]);
+    let (snapshot, check) = (Snapshot::new(sketch.0).unwrap(), of_all_nodes());
+    let job = Drain { nodes: Pick::names(["a"]), ..check.manner() };
+    let start: Timestamp = TAKEN.parse().unwrap();
+
+    let [(play, few), (plan, many)] = [check.options(), Options::default()].map(|options| {
+        let calls = Arc::new(AtomicUsize::new(0));
+        let counter = calls.clone();
+        let policies = STANDARD.clone().observed_by(move |_| {
+            counter.fetch_add(1, Ordering::Relaxed);
+        });
+        let plan = policies.plan_with(&job, &snapshot, start.into(), &options).unwrap();
+        let losses: Vec<_> = plan.losses.into_iter().map(|loss| loss.reason).collect();
+        ((plan.outlook, losses), calls.load(Ordering::Relaxed))
+    });
+
+    assert_eq!(play, plan);
+    assert!(few < many, "{few} calls, against {many}");
 }

@@ -52,6 +52,7 @@ pub struct Rehearsal<'a> {
     feeds: Feeds,
     horizon: Timestamp,
     must_place_all: bool,
+    skims_departures: bool,
     /// Since the model last changed.
     idle_wakings: u32,
 }
@@ -111,6 +112,7 @@ impl<'a> Setup<'a> {
             feeds: Feeds::default(),
             horizon: start + HORIZON,
             must_place_all: options.must_place_all,
+            skims_departures: options.skims_departures,
             idle_wakings: 0,
         })
     }
@@ -178,16 +180,23 @@ impl Rehearsal<'_> {
     }
 
     fn wait(&mut self, wake: Option<Timestamp>, retry: Option<Timestamp>) -> bool {
+        let skims = self.skims_departures && self.tracker.are_all_terminating();
         let Self { engine, model, feeds, tracker, .. } = self;
         loop {
             // Only the webhook may allow what it has refused, so nothing else makes a retry a reason to wake.
             let retry = retry.zip(model.next_review()).map(|(retry, review)| retry.max(review));
             let wake = wake.into_iter().chain(retry).min().filter(|wake| *wake <= self.horizon);
-            let due = model.next_happening().filter(|time| *time <= wake.unwrap_or(self.horizon));
+            let limit = wake.unwrap_or(self.horizon);
+            let due = model.next_happening().filter(|time| *time <= limit);
             let is_still = model.next_happening().is_none_or(|time| time > self.horizon)
                 && wake.is_none_or(|wake| wake > model.now + SETTLING_TIME);
             match (due, wake) {
-                (Some(time), _) => model.advance_to(time + LATENCY),
+                (Some(time), _) => {
+                    model.advance_to(time + LATENCY);
+                    if skims {
+                        run_on(model, limit);
+                    }
+                }
                 _ if is_still && model.try_luck(&tracker.unfinished_pods()) => {}
                 (None, Some(wake)) if self.idle_wakings < MAX_IDLE_WAKINGS => {
                     self.idle_wakings += u32::from(model.next_happening().is_none());
@@ -212,5 +221,14 @@ impl Rehearsal<'_> {
             self.model.advance_to(self.model.now + SETTLING_TIME);
         }
         self.idle_wakings = 0;
+    }
+}
+
+/// Lets all happen that is due by `limit`, unless room is tight: then it may matter how soon the engine reacts.
+fn run_on(model: &mut Model<'_>, limit: Timestamp) {
+    while model.placements_if_tight().is_none()
+        && let Some(time) = model.next_happening().filter(|time| *time <= limit)
+    {
+        model.advance_to(time + LATENCY);
     }
 }
