@@ -111,6 +111,9 @@ impl Policies {
 
         let base = snapshot.filter(|_| laid.is_some()).map(|snapshot| Stage { snapshot, ..stage });
         let new = base.map(|base| novelty::new_causes(base, &causes)).transpose()?;
+        if let Some(base) = base {
+            novelty::excuse_old_unknowns(base, &mut audit)?;
+        }
         let is_new = |key: &causes::Key| new.as_ref().map(|new| new.contains(key));
 
         let plays: HashMap<_, _> = nodes.iter().map(String::as_str).zip(plays).collect();

@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::causes::{Cause, Causes, Key};
-use super::objects::{find, pods_of};
+use super::objects::{find, named, pods_of};
 use super::play::Stage;
-use super::{cores, inspection};
-use crate::Error;
+use super::{Audit, Undecided, cores, inspection};
 use crate::view::{Item, Kind, Store};
+use crate::{Error, Reason};
 
 /// The keys of the causes that `base`, the cluster without the manifests, does not have.
 ///
@@ -27,6 +27,32 @@ pub fn new_causes(base: Stage<'_>, causes: &Causes) -> Result<BTreeSet<Key>, Err
         unseen.retain(|(key, _)| !seen.contains(key));
     }
     Ok(unseen.into_iter().map(|(key, _)| key.clone()).collect())
+}
+
+/// Makes a mere warning of each unknown that `base` has for the same workloads, since it is not the manifests'
+/// doing. One that names no workload stays, as it may hide anything.
+pub fn excuse_old_unknowns(base: Stage<'_>, audit: &mut Audit) -> Result<(), Error> {
+    let store = &base.snapshot.store;
+    let objects = audit.unknowns.iter().flat_map(|unknown| &unknown.objects);
+    let pods = objects.filter_map(|object| find(store, object)).flat_map(|item| pods_of(store, item));
+    let nodes: BTreeSet<_> = pods.filter_map(|pod| pod.node_name.as_deref()).collect();
+    let nodes: Vec<_> = nodes.into_iter().filter(|node| store.get(&Kind::NODE, "", node).is_some()).collect();
+    let plays = cores::try_map(&nodes, |node| base.play(node, None))?;
+
+    let seen: HashSet<_> = plays.iter().flat_map(|play| &play.unknowns).flat_map(bearings).collect();
+    let is_old = |unknown: &mut Undecided| {
+        !unknown.objects.is_empty() && bearings(unknown).iter().all(|bearing| seen.contains(bearing))
+    };
+    for Undecided { reason, .. } in audit.unknowns.extract_if(.., is_old) {
+        let message = format!("with or without the manifests, it cannot tell: {}", reason.message);
+        audit.warnings.push(Reason { message, ..reason });
+    }
+    Ok(())
+}
+
+/// The unknown's code, with each of its workloads.
+fn bearings(unknown: &Undecided) -> Vec<(String, String)> {
+    unknown.objects.iter().map(|object| (unknown.reason.code.clone(), named(object))).collect()
 }
 
 /// The nodes where the cause could show before the change: those that its pods were on.

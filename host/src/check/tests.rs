@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::Via;
+use crate::{Origin, Reason, Via};
 
 const TAKEN: &str = "2027-01-08T12:00:00Z";
 const CREATED: &str = "2027-01-08T09:00:00Z";
@@ -83,6 +83,13 @@ impl Sketch {
         self
     }
 
+    /// Has an operator manage the object that was added last.
+    fn operated(mut self) -> Self {
+        self.0.last_mut().unwrap()["metadata"]["labels"] =
+            json!({"app.kubernetes.io/managed-by": "operator"});
+        self
+    }
+
     /// Gives the first pods these grace periods.
     fn stopping_in(mut self, seconds: &[u32]) -> Self {
         let pods = self.0.iter_mut().filter(|object| object["kind"] == "Pod");
@@ -104,6 +111,33 @@ impl Sketch {
 
 fn of_all_nodes() -> Check {
     Check::new(Pick::Selector(String::new()))
+}
+
+fn workload(kind: &str, name: &str, replicas: u32) -> Value {
+    let template = json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": "main"}]}});
+    let spec =
+        json!({"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template});
+    json!({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+/// Of the pods of `web`.
+fn budget(mut spec: Value) -> Value {
+    spec["selector"] = json!({"matchLabels": {"app": "web"}});
+    json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "web"}, "spec": spec})
+}
+
+fn check_manifests(cluster: Option<&Sketch>, objects: impl IntoIterator<Item = Value>) -> Audit {
+    let mut manifests = Manifests::new("shop");
+    for object in objects {
+        manifests.add(object, Origin::new("app.yaml", 1)).unwrap();
+    }
+    let snapshot = cluster.map(|sketch| Snapshot::new(sketch.0.clone()).unwrap());
+    let start: Timestamp = TAKEN.parse().unwrap();
+    STANDARD.check_drains(&of_all_nodes(), snapshot.as_ref(), Some(&manifests), start.into()).unwrap()
+}
+
+fn codes<'a>(reasons: impl IntoIterator<Item = &'a Reason>) -> Vec<&'a str> {
+    reasons.into_iter().map(|reason| reason.code.as_str()).collect()
 }
 
 fn roomy() -> Sketch {
@@ -229,4 +263,17 @@ fn a_play_asks_the_policies_less_than_a_plan_and_ends_alike() {
 
     assert_eq!(play, plan);
     assert!(few < many, "{few} calls, against {many}");
+}
+
+#[test]
+fn only_an_unknown_that_the_manifests_bring_in_keeps_it_from_telling() {
+    let cluster = |nodes: &[&str]| {
+        roomy().running("db", nodes).protected("db", ("app", "db"), json!({"minAvailable": 1})).operated()
+    };
+
+    let old = check_manifests(Some(&cluster(&["a"])), [workload("Deployment", "web", 2)]);
+    assert!(old.unknowns.is_empty() && codes(&old.warnings).contains(&"operator-budget"), "{old:#?}");
+
+    let new = check_manifests(Some(&cluster(&["a", "b"])), [workload("ReplicaSet", "db", 1)]);
+    assert_eq!(codes(new.unknowns.iter().map(|unknown| &unknown.reason)), ["operator-budget"]);
 }
