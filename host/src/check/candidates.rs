@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::causes::{Cause, Workload};
 use super::codes::{DOWNTIME, NEVER_OPENS, OVERLAP, STAYS_PENDING, UNCOUNTABLE, UNREADY_PODS};
-use super::objects::{find, pods_under};
+use super::objects::{find, named, owner_of, pods_under};
 use super::{Code, Edit, Fix};
 use crate::Subject;
 use crate::plan::model::Alteration;
@@ -32,14 +32,15 @@ pub enum Trial {
 /// Changes of one sort, from the smallest up. The first that works is offered.
 pub type Ladder = Vec<Candidate>;
 
-/// `models` are the nodes that a new one may be like.
-pub fn ladders(store: &Store, code: Code, cause: &Cause, models: &[String]) -> Vec<Ladder> {
+/// `models` are the nodes that a new one may be like, unless the cluster is made up.
+pub fn ladders(store: &Store, code: Code, cause: &Cause, models: &[String], is_made_up: bool) -> Vec<Ladder> {
     let workload = cause.workload();
     let each_budget = |changes: &dyn Fn(&Arc<Budget>) -> Ladder| -> Ladder {
         let changes = cause.budgets.iter().flat_map(changes);
         changes.map(|change| change.naming_its_budget_if(cause.budgets.len() > 1)).collect()
     };
-    let replicas = |most| workload.and_then(|it| more_replicas(store, it, most)).unwrap_or_default();
+    let replicas =
+        |most| workload.and_then(|it| more_replicas(store, it, most, is_made_up)).unwrap_or_default();
     let looser = || each_budget(&|budget| looser_limits(store, budget));
     let handover =
         || Vec::from_iter(workload.filter(|it| it.subject.kind == "Deployment").map(|_| handover()));
@@ -50,7 +51,9 @@ pub fn ladders(store: &Store, code: Code, cause: &Cause, models: &[String]) -> V
         UNCOUNTABLE => vec![looser()],
         UNREADY_PODS => vec![each_budget(&always_allow), replicas(for_budgets), looser()],
         OVERLAP => vec![narrowings(store, &cause.budgets), removals(store, &cause.budgets)],
-        STAYS_PENDING => vec![models.iter().filter_map(|node| another_node(store, node)).collect()],
+        STAYS_PENDING if !is_made_up => {
+            vec![models.iter().filter_map(|node| another_node(store, node)).collect()]
+        }
         DOWNTIME => vec![replicas(1), handover()],
         _ => Vec::new(),
     }
@@ -92,13 +95,13 @@ fn opens_with_replicas(budget: &Budget) -> bool {
     budget.min_available.as_deref().is_some_and(|least| least != "100%")
 }
 
-fn more_replicas(store: &Store, workload: &Workload, most: u32) -> Option<Ladder> {
+fn more_replicas(store: &Store, workload: &Workload, most: u32, is_made_up: bool) -> Option<Ladder> {
     let item = find(store, &workload.subject)?;
     let (kind, replicas) = (item.kind(), item.replicas()?);
-    // The model cannot tell whether a StatefulSet's next pod would get volumes of its own.
+    // Only of a made-up cluster is it known that a StatefulSet's next pod would get volumes of its own.
     let has_claims = workload.pod.as_ref().is_some_and(|pod| pod.claims().next().is_some());
     let is_modelled = [Kind::DEPLOYMENT, Kind::REPLICA_SET, Kind::REPLICATION_CONTROLLER].contains(&kind)
-        || (kind == Kind::STATEFUL_SET && !has_claims);
+        || (kind == Kind::STATEFUL_SET && (is_made_up || !has_claims));
     // An operator would put the size back.
     if !is_modelled || item.meta().controller.is_some() {
         return None;
@@ -111,13 +114,23 @@ fn more_replicas(store: &Store, workload: &Workload, most: u32) -> Option<Ladder
     let candidate = |by: u32| {
         let size = replicas.saturating_add(by);
         let (text, object, field) = match autoscaler {
-            Some(it) => (format!("minReplicas: {size} in autoscaler {}", it.meta()), it, "spec.minReplicas"),
-            None => (format!("{size} replicas"), item, "spec.replicas"),
+            Some(autoscaler) => raised_minimum(autoscaler, size),
+            None => (format!("{size} replicas"), Subject::of_item(item), "spec.replicas"),
         };
         let alteration = Alteration::Grow { workload: item.target(), by };
-        Candidate::new(text, Edit::Set, Subject::of_item(object), alteration).with(field, size.into())
+        Candidate::new(text, Edit::Set, object, alteration).with(field, size.into())
     };
     Some((1..=most).map(candidate).collect())
+}
+
+/// The words, the object and the field. KEDA would undo a change to the autoscaler that it has made.
+fn raised_minimum(autoscaler: &Item, size: u32) -> (String, Subject, &'static str) {
+    let own = Subject::of_item(autoscaler);
+    let Some(owner) = autoscaler.meta().controller.as_ref().filter(|it| it.kind == "ScaledObject") else {
+        return (format!("minReplicas: {size} in autoscaler {own}"), own, "spec.minReplicas");
+    };
+    let scaled = owner_of(own, owner);
+    (format!("minReplicaCount: {size} in {}", named(&scaled)), scaled, "spec.minReplicaCount")
 }
 
 /// The limits that let one healthy pod go: in the budget's own style if that still protects some pod, then as

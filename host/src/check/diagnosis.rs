@@ -6,7 +6,7 @@ use super::causes::{Cause, Causes, Key, note};
 use super::codes::{
     DOWNTIME, NEVER_OPENS, OVERLAP, POLICY_HOLD, STAYS_PENDING, STICKS, UNCOUNTABLE, UNREADY_PODS,
 };
-use super::objects::{find, named, pods_of, workload_of};
+use super::objects::{find, named, pods_of, pods_under, workload_of};
 use crate::plan::{Blocker, Loss, Plan};
 use crate::view::{Budget, Group, Item, Pod, Store};
 use crate::{NodeState, Reason, Subject};
@@ -125,7 +125,10 @@ impl Diagnosis<'_> {
             let culprit = names(&budgets);
             let (code, message) = match (reason.code.as_str(), blocker.causes.first()) {
                 ("budget-sync-failed", _) => (UNCOUNTABLE, reason.message.clone()),
-                ("budget-never-opens", _) => (NEVER_OPENS, reason.message.clone()),
+                ("budget-never-opens", _) => {
+                    let plainer = budgets.iter().find_map(|budget| self.why_it_expects_no_pods(budget));
+                    (NEVER_OPENS, plainer.unwrap_or_else(|| reason.message.clone()))
+                }
                 _ if is_shut_for_good => {
                     (NEVER_OPENS, format!("budget {culprit} would let no pod go even if all were Ready"))
                 }
@@ -161,6 +164,18 @@ impl Diagnosis<'_> {
             }
         };
         (Key { code, culprit }, Cause::new(message, reason.remedy.clone()).of(workload, Some(pod)))
+    }
+
+    /// Kubernetes keeps such a budget shut, although its numbers say that it needs no pod.
+    fn why_it_expects_no_pods(&self, budget: &Budget) -> Option<String> {
+        let is_all_bare = || pods_under(self.store, budget).iter().all(|pod| pod.meta.controller.is_none());
+        let why = match (&budget.max_unavailable, &budget.min_available) {
+            (None, None) => "it has neither minAvailable nor maxUnavailable",
+            (None, Some(least)) if !least.ends_with('%') => return None,
+            _ if is_all_bare() => "its limit needs the size of a workload, and its pods have no controller",
+            _ => return None,
+        };
+        Some(format!("budget {} lets no pod go, as {why}", budget.meta))
     }
 
     /// Whether its spec asks for every pod that there is to be, so that no pod's health matters.

@@ -118,7 +118,7 @@ impl Policies {
 
         let plays: HashMap<_, _> = nodes.iter().map(String::as_str).zip(plays).collect();
         let wanted = causes.iter().filter(|(key, _)| key.is_blocker() || is_new(key) != Some(false));
-        let mut fixes = remedies::find(stage, &plays, wanted, !is_made_up)?;
+        let mut fixes = remedies::find(stage, &plays, wanted, is_made_up)?;
 
         for (key, cause) in &causes {
             let finding = report::finding(&cluster.store, key, cause, fixes.remove(key).unwrap_or_default());

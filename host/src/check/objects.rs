@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::Subject;
 use crate::view::{Budget, Item, Kind, Pod, Store};
+use crate::wit::Controller;
 
 /// Owner references can form a cycle.
 const MAX_OWNERS: usize = 8;
@@ -30,17 +31,22 @@ pub fn workload_of(store: &Store, pod: &Pod) -> Subject {
         if depth > 0 && !is_known && owner.and_then(Item::replicas).is_none() {
             break;
         }
-        workload = Subject {
-            api_version: reference.api_version.clone(),
-            kind: reference.kind.clone(),
-            name: reference.name.clone(),
-            uid: reference.uid.clone(),
-            ..workload
-        };
+        workload = owner_of(workload, reference);
         let Some(owner) = owner else { break };
         owned = owner.meta();
     }
     workload
+}
+
+/// What one of the object's references names.
+pub fn owner_of(owned: Subject, reference: &Controller) -> Subject {
+    Subject {
+        api_version: reference.api_version.clone(),
+        kind: reference.kind.clone(),
+        name: reference.name.clone(),
+        uid: reference.uid.clone(),
+        ..owned
+    }
 }
 
 /// The pods that a workload or a budget selects. A pod stands for itself.

@@ -37,7 +37,7 @@ pub fn find<'a>(
     stage: Stage<'a>,
     plays: &'a HashMap<&'a str, Play>,
     causes: impl Iterator<Item = (&'a Key, &'a Cause)>,
-    may_add_nodes: bool,
+    is_made_up: bool,
 ) -> Result<BTreeMap<Key, Vec<Fix>>, Error> {
     let (mut cases, mut warnings) = (Vec::new(), 0);
     for (key, cause) in causes {
@@ -45,8 +45,7 @@ pub fn find<'a>(
             break;
         }
         let nodes = &cause.nodes[..cause.nodes.len().min(MAX_NODES)];
-        let ladders =
-            ladders(&stage.snapshot.store, key.code, cause, if may_add_nodes { nodes } else { &[] });
+        let ladders = ladders(&stage.snapshot.store, key.code, cause, nodes, is_made_up);
         if ladders.iter().any(|ladder| !ladder.is_empty()) {
             warnings += usize::from(!key.is_blocker());
             cases.push(Case { key, cause, nodes, ladders });

@@ -277,3 +277,41 @@ fn only_an_unknown_that_the_manifests_bring_in_keeps_it_from_telling() {
     let new = check_manifests(Some(&cluster(&["a", "b"])), [workload("ReplicaSet", "db", 1)]);
     assert_eq!(codes(new.unknowns.iter().map(|unknown| &unknown.reason)), ["operator-budget"]);
 }
+
+#[test]
+fn a_stateful_set_with_volumes_is_offered_another_replica_in_a_made_up_cluster() {
+    let mut set = workload("StatefulSet", "web", 1);
+    set["spec"]["volumeClaimTemplates"] =
+        json!([{"metadata": {"name": "data"}, "spec": {"accessModes": ["ReadWriteOnce"]}}]);
+
+    let audit = check_manifests(None, [set, budget(json!({"minAvailable": 1}))]);
+
+    assert_eq!(fixes_of_only(&audit, "budget-never-opens"), ["2 replicas", "maxUnavailable: 1"]);
+}
+
+#[test]
+fn under_keda_the_minimum_is_raised_in_the_scaled_object() {
+    let scaled = json!({
+        "apiVersion": "keda.sh/v1alpha1",
+        "kind": "ScaledObject",
+        "metadata": {"name": "queue"},
+        "spec": {"scaleTargetRef": {"name": "web"}},
+    });
+
+    let audit =
+        check_manifests(None, [workload("Deployment", "web", 3), scaled, budget(json!({"minAvailable": 1}))]);
+
+    assert_eq!(
+        fixes_of_only(&audit, "budget-never-opens")[0],
+        "minReplicaCount: 2 in ScaledObject shop/queue"
+    );
+    assert_eq!(audit.findings[0].fixes[0].field, Some("spec.minReplicaCount"));
+}
+
+#[test]
+fn a_budget_with_a_misspelt_limit_is_said_to_have_none() {
+    let audit = check_manifests(None, [workload("Deployment", "web", 2), budget(json!({"minavailable": 1}))]);
+
+    assert_eq!(fixes_of_only(&audit, "budget-never-opens"), ["maxUnavailable: 1"]);
+    assert!(audit.findings[0].message.ends_with("neither minAvailable nor maxUnavailable"), "{audit:#?}");
+}

@@ -177,7 +177,7 @@ fn autoscaler_of(scaled: &Value) -> Value {
     json!({
         "apiVersion": "autoscaling/v2",
         "kind": "HorizontalPodAutoscaler",
-        "metadata": {"namespace": metadata["namespace"], "name": name},
+        "metadata": {"namespace": metadata["namespace"], "name": name, "ownerReferences": pods::owned_by(scaled)},
         "spec": {
             "scaleTargetRef": {"kind": kind, "name": text(&target["name"])},
             "minReplicas": spec["minReplicaCount"].as_u64().unwrap_or(0).max(1),

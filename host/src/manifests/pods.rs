@@ -48,7 +48,7 @@ pub fn from_template(template: &Value, namespace: &str, name: &str) -> Value {
     pod
 }
 
-fn owned_by(controller: &Value) -> Value {
+pub fn owned_by(controller: &Value) -> Value {
     json!([{
         "apiVersion": controller["apiVersion"],
         "kind": controller["kind"],

@@ -35,6 +35,15 @@ fn index_failures(pod: &Pod) -> u64 {
         .unwrap_or(0)
 }
 
+/// The pod without the claims that its StatefulSet has made for it, which the next ordinal does not share.
+fn without_own_claims(pod: &Pod) -> Arc<Pod> {
+    let (mut pod, suffix) = (pod.clone(), format!("-{}", pod.meta.name));
+    pod.record.volumes.retain(
+        |volume| !matches!(&volume.source, wit::VolumeSource::Claim(claim) if claim.ends_with(&suffix)),
+    );
+    Arc::new(pod)
+}
+
 fn replaces_at_once(controller: &Item) -> bool {
     [Kind::REPLICA_SET, Kind::REPLICATION_CONTROLLER].contains(&controller.kind())
 }
@@ -217,10 +226,11 @@ impl Model<'_> {
         let (size, is_stateful) = (workload.replicas().unwrap_or(0), workload.kind() == Kind::STATEFUL_SET);
         let forerunner = self.snapshot.store.pods_of(uid).first().copied();
         let Some(pattern) = pods.first().or(forerunner) else { return };
+        let pattern = if is_stateful { without_own_claims(pattern) } else { pattern.clone() };
         for place in (i64::from(size) - change..i64::from(size)).take(MAX_SURGE) {
             let name = is_stateful.then(|| format!("{name}-{place}"));
             self.fill(Vacancy { pattern: pattern.clone(), name, is_replacement: false });
         }
-        self.recount_budgets_of(pattern);
+        self.recount_budgets_of(&pattern);
     }
 }
