@@ -144,12 +144,14 @@ fn all_nodes(cluster: &Snapshot) -> Vec<String> {
 
 /// In order of name, each once.
 fn picked_nodes(cluster: &Snapshot, pick: &Pick) -> Result<Vec<String>, Error> {
+    if cluster.store.all(&Kind::NODE).next().is_none() {
+        return Err(Error::Invalid("there is no node to check in the cluster or its snapshot".to_owned()));
+    }
     let mut names = BTreeSet::new();
     for query in Query::all(Kind::NODE).picking(pick) {
         let found = cluster.store.answer(&query).unwrap_or_default();
         if found.is_empty() {
             return Err(Error::NotFound(match pick {
-                Pick::Selector(selector) if selector.is_empty() => "a node to check".to_owned(),
                 Pick::Selector(selector) => format!("a node that matches {selector}"),
                 Pick::Names(_) => query.to_string(),
             }));

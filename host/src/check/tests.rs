@@ -239,6 +239,8 @@ fn a_check_of_nothing_is_an_error() {
         let error = roomy().check_with(&Check::new(nodes)).unwrap_err().to_string();
         assert!(error.contains(complaint), "{error}");
     }
+    let error = Sketch::of_nodes(&[]).check_with(&of_all_nodes()).unwrap_err();
+    assert!(error.to_string().contains("no node to check"), "{error}");
     let error = STANDARD.check_drains(&of_all_nodes(), None, None, SystemTime::now()).unwrap_err();
     assert!(error.to_string().contains("a snapshot or manifests"), "{error}");
 }
@@ -314,4 +316,17 @@ fn a_budget_with_a_misspelt_limit_is_said_to_have_none() {
 
     assert_eq!(fixes_of_only(&audit, "budget-never-opens"), ["maxUnavailable: 1"]);
     assert!(audit.findings[0].message.ends_with("neither minAvailable nor maxUnavailable"), "{audit:#?}");
+}
+
+#[test]
+fn to_tolerate_the_cordon_is_a_note_however_many_nodes_are_made_up() {
+    for replicas in [2, 3, 5] {
+        let mut web = workload("Deployment", "web", replicas);
+        web["spec"]["template"]["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
+
+        let audit = check_manifests(None, [web]);
+
+        assert!(audit.findings.is_empty() && audit.unknowns.is_empty(), "{audit:#?}");
+        assert_eq!(codes(&audit.warnings), ["tolerates-cordon"]);
+    }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{REPLICATED, pods, text};
+use super::{REPLICATED, is_custom, pods, text};
 use crate::snapshot::marker::Marker;
 use crate::view::demands::entries;
 use crate::view::{Item, Kind};
@@ -14,8 +14,11 @@ const WRITTEN: [&str; 5] = ["name", "namespace", "labels", "annotations", "owner
 const HELM_HOOK: &str = "helm.sh/hook";
 const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 
-/// Where workloads were served before Kubernetes 1.16.
-const RETIRED_VERSIONS: [&str; 3] = ["extensions/v1beta1", "apps/v1beta1", "apps/v1beta2"];
+/// With these and the replicated kinds, all that findings are about.
+const ALSO_CHECKED: [Kind; 4] = [Kind::DAEMON_SET, Kind::POD, Kind::BUDGET, Kind::AUTOSCALER];
+
+/// All else that `apps/v1` and `policy/v1` have.
+const BESIDE_THOSE: [&str; 2] = ["ControllerRevision", "Eviction"];
 
 const RENDER_FIRST: &str = "if it is a patch, render the kustomization first";
 
@@ -90,11 +93,9 @@ fn validate(kind: &Kind, object: &Value) -> Result<(), String> {
     if !object["metadata"]["namespace"].is_string() {
         return Err("its metadata.namespace is not text; put it in quotes".to_owned());
     }
+    validate_kind(kind)?;
     let item = read(kind, object)?;
-    let runs_pods = |other: &Kind| REPLICATED.contains(other) || *other == Kind::DAEMON_SET;
-    if RETIRED_VERSIONS.contains(&&*kind.api_version) && runs_pods(&Kind::new("apps/v1", &kind.name)) {
-        Err(format!("Kubernetes no longer serves {}; use apps/v1", kind.api_version))
-    } else if runs_pods(kind) {
+    if REPLICATED.contains(kind) || *kind == Kind::DAEMON_SET {
         validate_count(spec, "replicas")?;
         validate_count(&spec["ordinals"], "start")?;
         validate_template(&item, &spec["template"])
@@ -108,6 +109,22 @@ fn validate(kind: &Kind, object: &Value) -> Result<(), String> {
         validate_count(spec, "minReplicaCount")
     } else {
         Ok(())
+    }
+}
+
+/// A workload or a budget of a misspelt or retired kind would otherwise pass unchecked.
+fn validate_kind(kind: &Kind) -> Result<(), String> {
+    let Kind { api_version, name } = kind;
+    let mut checked = REPLICATED.into_iter().chain(ALSO_CHECKED);
+    match checked.find(|known| known.name.eq_ignore_ascii_case(name)) {
+        Some(known) if known != *kind && !is_custom(kind) => Err(format!(
+            "Kubernetes has no {name} in {api_version}; use {} in {}",
+            known.name, known.api_version
+        )),
+        None if matches!(&**api_version, "apps/v1" | "policy/v1") && !BESIDE_THOSE.contains(&&**name) => {
+            Err(format!("Kubernetes has no {name} in {api_version}"))
+        }
+        _ => Ok(()),
     }
 }
 

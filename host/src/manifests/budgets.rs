@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::overlay::Overlay;
-use super::{Manifest, pods};
+use super::{Manifest, is_custom, pods};
 use crate::Reason;
 use crate::view::{Budget, Item, Kind, Pod};
 
@@ -46,7 +46,9 @@ impl Overlay<'_> {
             let (custom, own): (Vec<&Manifest>, Vec<&Manifest>) =
                 beside.partition(|other| is_custom(&other.kind));
             if !own.iter().any(|other| would_cover(&budget, other)) {
-                let Some(owner) = custom.iter().find(|other| has_pods(&other.json)) else { continue };
+                let owners = custom.iter().filter(|other| has_pods(&other.json));
+                let likeliest = owners.min_by_key(|other| !manifest.name().contains(other.name()));
+                let Some(owner) = likeliest else { continue };
                 let (name, origin) = (&budget.meta, &manifest.origin);
                 let message = format!(
                     "budget {name} at {origin} is not checked, as it may be for pods that an operator makes, \
@@ -58,11 +60,6 @@ impl Overlay<'_> {
             self.snapshot.remove(&Item::Budget(budget));
         }
     }
-}
-
-/// The groups of Kubernetes' own workloads have no dot.
-fn is_custom(kind: &Kind) -> bool {
-    kind.api_version.contains('.')
 }
 
 fn has_pods(custom: &Value) -> bool {

@@ -8,10 +8,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Manifests;
+use super::{Manifest, Manifests, pods};
 use crate::snapshot::marker::Marker;
-use crate::view::{Deployment, Kind, demands};
-use crate::{Error, Snapshot};
+use crate::view::{Deployment, Item, Kind, demands};
+use crate::{Error, Reason, Snapshot};
 
 /// While one is drained, a replacement still has a choice.
 const FEWEST_NODES: usize = 3;
@@ -21,7 +21,7 @@ const PODS_PER_NODE: usize = 30;
 /// A handover asks after these.
 const ALSO_KNOWN: [Kind; 3] = [Kind::SERVICE, Kind::NETWORK_POLICY, Kind::QUOTA];
 
-const POD_DEMANDS: [&str; 9] = [
+const POD_DEMANDS: [&str; 10] = [
     "affinity",
     "nodeSelector",
     "overhead",
@@ -29,6 +29,7 @@ const POD_DEMANDS: [&str; 9] = [
     "resources",
     "schedulerName",
     "schedulingGates",
+    "tolerations",
     "topologySpreadConstraints",
     "workloadRef",
 ];
@@ -100,6 +101,20 @@ pub fn empty(manifests: &Manifests, now: Timestamp) -> Snapshot {
     let mut snapshot = Snapshot::default();
     snapshot.marker = Some(Marker { taken: Some(now), extra: kinds.collect(), ..Marker::default() });
     snapshot
+}
+
+/// Whether such a pod comes back to the node that is being drained depends on the other nodes, so it is not played.
+pub(super) fn unchecked_toleration(workload: &Manifest) -> Option<Reason> {
+    let pod = pods::from_template(&workload.json["spec"]["template"], workload.namespace(), workload.name());
+    let may_return = workload.kind != Kind::DAEMON_SET
+        && Item::from_json(&Kind::POD, &pod).ok()?.pod()?.tolerates_cordon();
+    may_return.then(|| {
+        let message = format!(
+            "{workload} at {} tolerates a cordon, so a drain sticks if its replacements land on the same node",
+            workload.origin
+        );
+        Reason::new("tolerates-cordon", message).remedy("tolerate only the taints that it needs to")
+    })
 }
 
 /// Strikes out of a pod's spec what it demands of a node.

@@ -136,6 +136,11 @@ impl fmt::Display for Manifest {
     }
 }
 
+/// The groups of Kubernetes' own workloads have no dot.
+fn is_custom(kind: &Kind) -> bool {
+    kind.api_version.split_once('/').is_some_and(|(group, _)| group.contains('.'))
+}
+
 /// Empty if it is not text.
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()

@@ -28,7 +28,7 @@ const LEFT_AS_THEY_ARE: [Kind; 6] =
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
 const MADE_UP: &str = "the cluster has room for every pod, and nodes that suit its selectors, affinities and \
-                       volumes; each workload's replicas are on different nodes";
+                       volumes; each workload's replicas are spread over the nodes";
 const BECOME_READY: &str = "the manifests' pods become Ready, and what has an autoscaler is at its minimum";
 const NEW_VOLUMES: &str = "new claims get volumes that every node can reach";
 

@@ -244,3 +244,30 @@ fn new_pods_take_what_room_there_is() {
     assert_eq!(nodes(&laid.snapshot), ["a", "a", "b", "b", "c", "c"]);
     assert_eq!(warnings(&laid), ["unplaced"]);
 }
+
+#[test]
+fn a_misspelt_or_retired_kind_is_refused_and_an_operators_namesake_is_not() {
+    let typed =
+        |version: &str, kind: &str| manifests([object(version, kind, "web", web(None)["spec"].clone())]);
+    for (version, kind, complaint) in [
+        ("apps/v1", "deployment", "use Deployment in apps/v1"),
+        ("app/v1", "Deployment", "use Deployment in apps/v1"),
+        ("extensions/v1beta1", "Deployment", "use Deployment in apps/v1"),
+        ("v1", "PodDisruptionBudget", "use PodDisruptionBudget in policy/v1"),
+        ("apps/v1", "Deploymnet", "no Deploymnet in apps/v1"),
+    ] {
+        let refusal = typed(version, kind).unwrap_err().to_string();
+        assert!(refusal.contains(complaint), "{refusal}");
+    }
+    typed("apps.kruise.io/v1beta1", "StatefulSet").unwrap();
+}
+
+#[test]
+fn an_unchecked_budget_is_put_down_to_the_object_that_it_is_named_after() {
+    let operated = |kind: &str, name: &str| object("example.com/v1", kind, name, json!({"replicas": 2}));
+
+    let laid =
+        lay(None, [web(None), operated("Cache", "fast"), operated("Queue", "jobs"), budget("queue-jobs")]);
+
+    assert!(laid.warnings[0].message.ends_with("Queue shop/jobs"), "{:?}", laid.warnings);
+}

@@ -24,6 +24,7 @@ impl Overlay<'_> {
         let cluster = self.cluster;
         let mut workload = self.as_applied(manifest);
         if self.nodes.is_some() {
+            self.warnings.extend(made_up::unchecked_toleration(manifest));
             made_up::relax(&mut workload["spec"]["template"]["spec"]);
         }
         if manifest.kind != Kind::DAEMON_SET {

@@ -12,7 +12,7 @@ use super::{Manifest, Strays, files_in, name_of, read_located, saved};
 const NAMED_FILES: usize = 5;
 
 /// An object of these kinds that has no name is a mistake, and nothing to pass over.
-const MUST_BE_NAMED: [&str; 3] = ["Pod", "Node", "PodDisruptionBudget"];
+const MUST_BE_NAMED: [&str; 5] = ["Pod", "Node", "PodDisruptionBudget", "Deployment", "StatefulSet"];
 
 /// `namespace` is for the objects that name none. Returns the warnings.
 pub fn read_snapshot(
@@ -85,5 +85,5 @@ fn passed_over(files: &[PathBuf]) -> Reason {
 }
 
 fn listed(paths: &[PathBuf]) -> String {
-    paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ")
+    paths.iter().map(|path| name_of(path)).collect::<Vec<_>>().join(", ")
 }

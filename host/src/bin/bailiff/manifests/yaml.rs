@@ -178,7 +178,7 @@ fn as_key(key: Value) -> Result<String> {
     match key {
         Value::String(text) => Ok(text),
         Value::Bool(_) | Value::Number(_) => Ok(key.to_string()),
-        _ => bail!("a key must be text, and not {key}"),
+        _ => bail!("a key must be text, and not {key}; if this is a template, render it first"),
     }
 }
 

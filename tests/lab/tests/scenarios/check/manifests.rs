@@ -107,11 +107,18 @@ async fn a_manifest_accepts_a_finding_on_its_workload_or_its_template() {
 async fn input_that_cannot_be_checked_is_an_error() {
     let desk = Desk::new();
     desk.write("template.yaml", "apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: [\n");
+    desk.write("chart.yaml", CHECKOUT.replace("replicas: 1", "replicas: {{ .Values.replicas }}"));
+    desk.write("nameless.yaml", CHECKOUT.replacen("  name: checkout\n", "", 1));
     fs::create_dir(desk.path("empty")).unwrap();
 
-    for (path, complaint) in
-        [("missing.yaml", "missing.yaml"), ("template.yaml", "template.yaml"), ("empty", "no"), ("-", "no")]
-    {
+    for (path, complaint) in [
+        ("missing.yaml", "missing.yaml"),
+        ("template.yaml", "template.yaml"),
+        ("chart.yaml", "render it first"),
+        ("nameless.yaml", "no metadata.name"),
+        ("empty", "no"),
+        ("-", "no objects in standard input"),
+    ] {
         desk.bailiff(&format!("check -f {path}")).await.assert_code(1).assert_says(complaint);
     }
 }
