@@ -191,7 +191,7 @@ fn autoscaler_of(scaled: &Value) -> Value {
     let name = chosen.map_or_else(|| format!("keda-hpa-{}", text(&metadata["name"])), str::to_owned);
     let target = &spec["scaleTargetRef"];
     let kind = target["kind"].as_str().unwrap_or("Deployment");
-    json!({
+    let mut autoscaler = json!({
         "apiVersion": "autoscaling/v2",
         "kind": "HorizontalPodAutoscaler",
         "metadata": {"namespace": metadata["namespace"], "name": name, "ownerReferences": pods::owned_by(scaled)},
@@ -199,5 +199,8 @@ fn autoscaler_of(scaled: &Value) -> Value {
             "scaleTargetRef": {"kind": kind, "name": text(&target["name"])},
             "minReplicas": spec["minReplicaCount"].as_u64().unwrap_or(0).max(1),
         },
-    })
+    });
+    // Its owner has no UID yet.
+    drop_nulls(&mut autoscaler);
+    autoscaler
 }
