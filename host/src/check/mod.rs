@@ -72,7 +72,12 @@ impl Check {
     fn options(&self) -> Options {
         // Otherwise one webhook would leave every node in doubt.
         let assume = self.assume.iter().copied().chain([Assumption::EVICTION_WEBHOOK]);
-        Options { skips_if_assumed: true, must_place_all: true, ..Options::assuming(assume) }
+        Options {
+            skips_if_assumed: true,
+            must_place_all: true,
+            skims_departures: true,
+            ..Options::assuming(assume)
+        }
     }
 }
 
@@ -106,11 +111,14 @@ impl Policies {
 
         let base = snapshot.filter(|_| laid.is_some()).map(|snapshot| Stage { snapshot, ..stage });
         let new = base.map(|base| novelty::new_causes(base, &causes)).transpose()?;
+        if let Some(base) = base {
+            novelty::excuse_old_unknowns(base, &mut audit)?;
+        }
         let is_new = |key: &causes::Key| new.as_ref().map(|new| new.contains(key));
 
         let plays: HashMap<_, _> = nodes.iter().map(String::as_str).zip(plays).collect();
         let wanted = causes.iter().filter(|(key, _)| key.is_blocker() || is_new(key) != Some(false));
-        let mut fixes = remedies::find(stage, &plays, wanted, !is_made_up)?;
+        let mut fixes = remedies::find(stage, &plays, wanted, is_made_up)?;
 
         for (key, cause) in &causes {
             let finding = report::finding(&cluster.store, key, cause, fixes.remove(key).unwrap_or_default());
@@ -136,12 +144,14 @@ fn all_nodes(cluster: &Snapshot) -> Vec<String> {
 
 /// In order of name, each once.
 fn picked_nodes(cluster: &Snapshot, pick: &Pick) -> Result<Vec<String>, Error> {
+    if cluster.store.all(&Kind::NODE).next().is_none() {
+        return Err(Error::Invalid("there is no node to check in the cluster or its snapshot".to_owned()));
+    }
     let mut names = BTreeSet::new();
     for query in Query::all(Kind::NODE).picking(pick) {
         let found = cluster.store.answer(&query).unwrap_or_default();
         if found.is_empty() {
             return Err(Error::NotFound(match pick {
-                Pick::Selector(selector) if selector.is_empty() => "a node to check".to_owned(),
                 Pick::Selector(selector) => format!("a node that matches {selector}"),
                 Pick::Names(_) => query.to_string(),
             }));

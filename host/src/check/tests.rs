@@ -1,11 +1,12 @@
 //! Checks of small snapshots, for what the model alone decides.
 
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
 use super::*;
-use crate::Via;
+use crate::{Origin, Reason, Via};
 
 const TAKEN: &str = "2027-01-08T12:00:00Z";
 const CREATED: &str = "2027-01-08T09:00:00Z";
@@ -82,6 +83,22 @@ impl Sketch {
         self
     }
 
+    /// Has an operator manage the object that was added last.
+    fn operated(mut self) -> Self {
+        self.0.last_mut().unwrap()["metadata"]["labels"] =
+            json!({"app.kubernetes.io/managed-by": "operator"});
+        self
+    }
+
+    /// Gives the first pods these grace periods.
+    fn stopping_in(mut self, seconds: &[u32]) -> Self {
+        let pods = self.0.iter_mut().filter(|object| object["kind"] == "Pod");
+        for (pod, seconds) in pods.zip(seconds) {
+            pod["spec"]["terminationGracePeriodSeconds"] = (*seconds).into();
+        }
+        self
+    }
+
     fn check_with(&self, job: &Check) -> Result<Audit, Error> {
         let start: Timestamp = TAKEN.parse().unwrap();
         STANDARD.check_drains(job, Some(&Snapshot::new(self.0.clone())?), None, start.into())
@@ -94,6 +111,33 @@ impl Sketch {
 
 fn of_all_nodes() -> Check {
     Check::new(Pick::Selector(String::new()))
+}
+
+fn workload(kind: &str, name: &str, replicas: u32) -> Value {
+    let template = json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": "main"}]}});
+    let spec =
+        json!({"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template});
+    json!({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+/// Of the pods of `web`.
+fn budget(mut spec: Value) -> Value {
+    spec["selector"] = json!({"matchLabels": {"app": "web"}});
+    json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "web"}, "spec": spec})
+}
+
+fn check_manifests(cluster: Option<&Sketch>, objects: impl IntoIterator<Item = Value>) -> Audit {
+    let mut manifests = Manifests::new("shop");
+    for object in objects {
+        manifests.add(object, Origin::new("app.yaml", 1)).unwrap();
+    }
+    let snapshot = cluster.map(|sketch| Snapshot::new(sketch.0.clone()).unwrap());
+    let start: Timestamp = TAKEN.parse().unwrap();
+    STANDARD.check_drains(&of_all_nodes(), snapshot.as_ref(), Some(&manifests), start.into()).unwrap()
+}
+
+fn codes<'a>(reasons: impl IntoIterator<Item = &'a Reason>) -> Vec<&'a str> {
+    reasons.into_iter().map(|reason| reason.code.as_str()).collect()
 }
 
 fn roomy() -> Sketch {
@@ -195,6 +239,94 @@ fn a_check_of_nothing_is_an_error() {
         let error = roomy().check_with(&Check::new(nodes)).unwrap_err().to_string();
         assert!(error.contains(complaint), "{error}");
     }
+    let error = Sketch::of_nodes(&[]).check_with(&of_all_nodes()).unwrap_err();
+    assert!(error.to_string().contains("no node to check"), "{error}");
     let error = STANDARD.check_drains(&of_all_nodes(), None, None, SystemTime::now()).unwrap_err();
     assert!(error.to_string().contains("a snapshot or manifests"), "{error}");
+}
+
+#[test]
+fn a_play_asks_the_policies_less_than_a_plan_and_ends_alike() {
+    let sketch = roomy().running("web", &["a", "a", "a"]).stopping_in(&[5, 8, 12]);
+    let (snapshot, check) = (Snapshot::new(sketch.0).unwrap(), of_all_nodes());
+    let job = Drain { nodes: Pick::names(["a"]), ..check.manner() };
+    let start: Timestamp = TAKEN.parse().unwrap();
+
+    let [(play, few), (plan, many)] = [check.options(), Options::default()].map(|options| {
+        let calls = Arc::new(AtomicUsize::new(0));
+        let counter = calls.clone();
+        let policies = STANDARD.clone().observed_by(move |_| {
+            counter.fetch_add(1, Ordering::Relaxed);
+        });
+        let plan = policies.plan_with(&job, &snapshot, start.into(), &options).unwrap();
+        let losses: Vec<_> = plan.losses.into_iter().map(|loss| loss.reason).collect();
+        ((plan.outlook, losses), calls.load(Ordering::Relaxed))
+    });
+
+    assert_eq!(play, plan);
+    assert!(few < many, "{few} calls, against {many}");
+}
+
+#[test]
+fn only_an_unknown_that_the_manifests_bring_in_keeps_it_from_telling() {
+    let cluster = |nodes: &[&str]| {
+        roomy().running("db", nodes).protected("db", ("app", "db"), json!({"minAvailable": 1})).operated()
+    };
+
+    let old = check_manifests(Some(&cluster(&["a"])), [workload("Deployment", "web", 2)]);
+    assert!(old.unknowns.is_empty() && codes(&old.warnings).contains(&"operator-budget"), "{old:#?}");
+
+    let new = check_manifests(Some(&cluster(&["a", "b"])), [workload("ReplicaSet", "db", 1)]);
+    assert_eq!(codes(new.unknowns.iter().map(|unknown| &unknown.reason)), ["operator-budget"]);
+}
+
+#[test]
+fn a_stateful_set_with_volumes_is_offered_another_replica_in_a_made_up_cluster() {
+    let mut set = workload("StatefulSet", "web", 1);
+    set["spec"]["volumeClaimTemplates"] =
+        json!([{"metadata": {"name": "data"}, "spec": {"accessModes": ["ReadWriteOnce"]}}]);
+
+    let audit = check_manifests(None, [set, budget(json!({"minAvailable": 1}))]);
+
+    assert_eq!(fixes_of_only(&audit, "budget-never-opens"), ["2 replicas", "maxUnavailable: 1"]);
+}
+
+#[test]
+fn under_keda_the_minimum_is_raised_in_the_scaled_object() {
+    let scaled = json!({
+        "apiVersion": "keda.sh/v1alpha1",
+        "kind": "ScaledObject",
+        "metadata": {"name": "queue"},
+        "spec": {"scaleTargetRef": {"name": "web"}},
+    });
+
+    let audit =
+        check_manifests(None, [workload("Deployment", "web", 3), scaled, budget(json!({"minAvailable": 1}))]);
+
+    assert_eq!(
+        fixes_of_only(&audit, "budget-never-opens")[0],
+        "minReplicaCount: 2 in ScaledObject shop/queue"
+    );
+    assert_eq!(audit.findings[0].fixes[0].field, Some("spec.minReplicaCount"));
+}
+
+#[test]
+fn a_budget_with_a_misspelt_limit_is_said_to_have_none() {
+    let audit = check_manifests(None, [workload("Deployment", "web", 2), budget(json!({"minavailable": 1}))]);
+
+    assert_eq!(fixes_of_only(&audit, "budget-never-opens"), ["maxUnavailable: 1"]);
+    assert!(audit.findings[0].message.ends_with("neither minAvailable nor maxUnavailable"), "{audit:#?}");
+}
+
+#[test]
+fn to_tolerate_the_cordon_is_a_note_however_many_nodes_are_made_up() {
+    for replicas in [2, 3, 5] {
+        let mut web = workload("Deployment", "web", replicas);
+        web["spec"]["template"]["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
+
+        let audit = check_manifests(None, [web]);
+
+        assert!(audit.findings.is_empty() && audit.unknowns.is_empty(), "{audit:#?}");
+        assert_eq!(codes(&audit.warnings), ["tolerates-cordon"]);
+    }
 }
