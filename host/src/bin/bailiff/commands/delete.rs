@@ -10,8 +10,14 @@ use crate::manifests::{self, Manifest};
 use crate::policies::PolicyFlags;
 use crate::{Usage, values};
 
+const HELP: &str = "\
+Examples:
+  bailiff delete pod web-0 -n shop
+  bailiff delete deploy/web --cascade=reap   Scale it to zero first
+  bailiff delete -R -f manifests/";
+
 #[derive(clap::Args)]
-#[command(after_help = crate::exit::HELP)]
+#[command(after_help = format!("{HELP}\n\n{}", crate::exit::HELP))]
 pub struct Delete {
     /// TYPE NAME…, TYPE/NAME…, or TYPE with a selector or --all. TYPE may be a list, such as pods,services
     #[arg(value_name = "TYPE[/NAME]", required_unless_present = "filename", conflicts_with = "filename")]

@@ -57,16 +57,16 @@ pub enum Command {
     /// Drain nodes on request, sweep, and review others' evictions, until stopped
     Serve(serve::Serve),
     /// Write, test, inspect and share policies
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Examples:\n  bailiff policy list\n  bailiff policy new mine")]
     Policy(policy::Command),
     /// Print a completion script for a shell
-    #[command(after_help = "For bash: source <(bailiff completion bash)")]
+    #[command(after_help = "Example, for bash:\n  source <(bailiff completion bash)")]
     Completion {
         /// The shell
         shell: clap_complete::Shell,
     },
     /// Write a manual page for each command
-    #[command(after_help = "For your own account: bailiff man ~/.local/share/man/man1")]
+    #[command(after_help = "Example, for your own account:\n  bailiff man ~/.local/share/man/man1")]
     Man {
         /// The folder, which is made if it is missing
         folder: std::path::PathBuf,

@@ -29,8 +29,14 @@ impl Nodes {
     }
 }
 
+const DRAIN_HELP: &str = "\
+Examples:
+  bailiff drain node-1 --ignore-daemonsets              As kubectl drain
+  bailiff drain node-1 --ignore-daemonsets --handover   Start replacements first
+  bailiff drain -l pool=old --ignore-daemonsets --max-nodes 3 --timeout 20m";
+
 #[derive(clap::Args)]
-#[command(after_help = crate::exit::HELP)]
+#[command(after_help = format!("{DRAIN_HELP}\n\n{}", crate::exit::HELP))]
 pub struct Drain {
     #[command(flatten)]
     pub nodes: Nodes,
@@ -154,7 +160,13 @@ impl Manner {
     }
 }
 
+const CORDON_HELP: &str = "\
+Examples:
+  bailiff cordon node-1
+  bailiff cordon -l pool=old";
+
 #[derive(clap::Args)]
+#[command(after_help = CORDON_HELP)]
 pub struct Cordon {
     #[command(flatten)]
     pub nodes: Nodes,
@@ -168,7 +180,13 @@ impl Cordon {
     }
 }
 
+const UNCORDON_HELP: &str = "\
+Examples:
+  bailiff uncordon node-1
+  bailiff uncordon node-1 --if-ours   Only if a Bailiff drain made the cordon";
+
 #[derive(clap::Args)]
+#[command(after_help = UNCORDON_HELP)]
 pub struct Uncordon {
     #[command(flatten)]
     pub nodes: Nodes,

@@ -13,8 +13,15 @@ use crate::exit::Exit;
 use crate::manifests::{self, saved};
 use crate::output::{self, Format};
 
+const PLAN_HELP: &str = "\
+Examples:
+  bailiff plan node-1 --ignore-daemonsets                        The live cluster
+  bailiff plan -l pool=old --ignore-daemonsets -f cluster.json   A snapshot
+
+Exit status: 0 finishes, 1 error, 2 usage, 3 sticks or --fail-on, 5 cannot tell.";
+
 #[derive(clap::Args)]
-#[command(after_help = "Exit status: 0 finishes, 1 error, 2 usage, 3 sticks or --fail-on, 5 cannot tell.")]
+#[command(after_help = PLAN_HELP)]
 #[command(mut_arg("dry_run", |arg| arg.hide(true)))]
 pub struct Plan {
     /// Read the cluster from this file or folder, or with - from standard input (repeatable)
@@ -55,8 +62,14 @@ impl Plan {
     }
 }
 
+const SNAPSHOT_HELP: &str = "\
+Example:
+  bailiff snapshot > cluster.json
+
+It prints JSON for `plan -f`, `why -f` and `check --snapshot`.";
+
 #[derive(clap::Args)]
-#[command(after_help = "It prints JSON for `bailiff plan -f`: bailiff snapshot > cluster.json")]
+#[command(after_help = SNAPSHOT_HELP)]
 pub struct Snapshot {
     /// Also save the objects of a kind that a policy reads, such as example.com/v1/Freeze (repeatable)
     #[arg(long, value_name = "APIVERSION/KIND")]

@@ -6,8 +6,13 @@ use super::flags::{self, DryRun, Record, Timeout, Via};
 use crate::policies::{EvictionPolicyFlags, PolicyFlags};
 use crate::values;
 
+const EVICT_HELP: &str = "\
+Examples:
+  bailiff evict web-0 -n shop
+  bailiff evict -n shop -l app=search --timeout 5m";
+
 #[derive(clap::Args)]
-#[command(after_help = crate::exit::HELP)]
+#[command(after_help = format!("{EVICT_HELP}\n\n{}", crate::exit::HELP))]
 pub struct Evict {
     /// The pods, as NAME or pod/NAME
     #[arg(value_name = "POD", required_unless_present = "selector", value_parser = values::name_of(["pod", "pods", "po"]))]
@@ -59,8 +64,15 @@ impl Threshold {
     }
 }
 
+const SWEEP_HELP: &str = "\
+Examples:
+  bailiff sweep --dry-run                    Show what would be removed
+  bailiff sweep --terminated-threshold 100   Keep only 100 finished pods
+
+It covers every namespace, unless one is given with -n.";
+
 #[derive(clap::Args)]
-#[command(after_help = "It covers every namespace, unless one is given with -n.")]
+#[command(after_help = SWEEP_HELP)]
 pub struct Sweep {
     #[command(flatten)]
     threshold: Threshold,

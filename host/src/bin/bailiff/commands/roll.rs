@@ -18,7 +18,7 @@ use crate::shell::Shells;
 use crate::signals::Signals;
 use crate::values;
 
-const EXAMPLE: &str = r#"To reboot a pool, three nodes at a time:
+const EXAMPLE: &str = r#"Example, which reboots a pool three nodes at a time:
   bailiff roll -l pool=a --name kernel-6.12 --max-nodes 3 --ignore-daemonsets \
     --run 'ssh "$BAILIFF_NODE" sudo reboot' --until rebooted
 

@@ -8,8 +8,15 @@ use crate::connection::Connection;
 use crate::exit::Exit;
 use crate::output::{self, Format};
 
+const HELP: &str = "\
+Examples:
+  bailiff status
+  bailiff status -o json
+
+It only reads, and exits with 0 whatever it finds.";
+
 #[derive(clap::Args)]
-#[command(after_help = "It only reads, and exits with 0 whatever it finds.")]
+#[command(after_help = HELP)]
 pub struct Status {
     /// How many objects a list fetches at a time; 0 means all
     #[arg(long, value_name = "N", default_value_t = 500)]

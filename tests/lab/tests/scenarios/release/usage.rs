@@ -110,6 +110,32 @@ async fn help_leaves_out_the_flags_that_mean_nothing_to_a_command() {
 }
 
 #[tokio::test]
+async fn the_help_of_each_command_has_an_example() {
+    let desk = Desk::new();
+    let mut commands = subcommands(&desk.bailiff("--help").await.stdout);
+    assert!(commands.iter().any(|command| command == "drain"), "{commands:?}");
+
+    while let Some(command) = commands.pop() {
+        let ran = desk.bailiff(&format!("{command} --help")).await;
+
+        let help = &ran.assert_code(0).stdout;
+        let examples = help.split_once("\nExample").map_or("", |(_, rest)| rest);
+        assert!(examples.contains(&format!("bailiff {command}")), "`{command}` has no example:\n{help}");
+        commands.extend(subcommands(help).iter().map(|name| format!("{command} {name}")));
+    }
+}
+
+/// Those that a help text lists, apart from `help` itself.
+fn subcommands(help: &str) -> Vec<String> {
+    let list = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    list.take_while(|line| !line.is_empty())
+        .filter_map(|line| line.split_whitespace().next())
+        .filter(|name| *name != "help")
+        .map(str::to_owned)
+        .collect()
+}
+
+#[tokio::test]
 async fn a_mistake_in_a_roll_is_named_before_any_cluster_is_looked_for() {
     let desk = Desk::new();
     let pod = "apiVersion: v1\nkind: Pod\nspec: {containers: [{name: a, command: [reboot]}]}\n";

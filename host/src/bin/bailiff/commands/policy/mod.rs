@@ -19,12 +19,14 @@ use crate::output::Format;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List the shipped policies
+    #[command(after_help = "Example:\n  bailiff policy list")]
     List,
     /// Show a policy's interfaces, settings, needs and digest
     Inspect(show::Inspect),
     /// Start a policy in a new folder
     New(new::New),
     /// Build this folder's policy into NAME.wasm
+    #[command(after_help = "Example, in a folder that `policy new` made:\n  bailiff policy build")]
     Build,
     /// Run test cases against a built policy or a configuration
     Test(test::Test),

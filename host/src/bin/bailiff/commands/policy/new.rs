@@ -14,7 +14,12 @@ static TEMPLATE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/template");
 static SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/sdk");
 static WIT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/wit");
 
+const HELP: &str = "\
+Example:
+  bailiff policy new mine";
+
 #[derive(clap::Args)]
+#[command(after_help = HELP)]
 pub struct New {
     /// The folder to make. Its last part names the policy
     folder: PathBuf,

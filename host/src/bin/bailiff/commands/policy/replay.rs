@@ -12,11 +12,15 @@ use super::{fields, key, plain};
 use crate::output::{self, Format};
 use crate::policies::{Loader, PolicyFlags};
 
+const HELP: &str = "\
+Example:
+  bailiff policy replay drain.jsonl --policy mine.wasm
+
+With no policy flags it loads the recorded policies again. Otherwise the flags replace them, and a \
+policy keeps the recorded settings of its namesake unless --config gives others.";
+
 #[derive(clap::Args)]
-#[command(
-    after_help = "With no policy flags it loads the recorded policies again. Otherwise the flags replace them, and a \
-                        policy keeps the recorded settings of its namesake unless --config gives others."
-)]
+#[command(after_help = HELP)]
 pub struct Replay {
     /// A file made with --record
     recording: PathBuf,

@@ -10,10 +10,14 @@ use crate::output::Format;
 use crate::policies::Loader;
 use crate::registry;
 
+const PUSH_HELP: &str = "\
+Example:
+  bailiff policy push mine.wasm oci://registry.example.com/policies/mine:1.0
+
+It logs in with Docker's credentials, and prints a reference that is pinned to what was pushed.";
+
 #[derive(clap::Args)]
-#[command(
-    after_help = "It logs in with Docker's credentials, and prints a reference that is pinned to what was pushed."
-)]
+#[command(after_help = PUSH_HELP)]
 pub struct Push {
     /// The .wasm file
     file: PathBuf,
@@ -37,10 +41,14 @@ impl Push {
     }
 }
 
+const PULL_HELP: &str = "\
+Example:
+  bailiff policy pull oci://registry.example.com/policies/mine:1.0
+
+It prints a pinned reference, which from then on works as --policy with the registry down.";
+
 #[derive(clap::Args)]
-#[command(
-    after_help = "It prints a pinned reference, which from then on works as --policy with the registry down."
-)]
+#[command(after_help = PULL_HELP)]
 pub struct Pull {
     /// oci://REGISTRY/NAME:TAG or oci://REGISTRY/NAME@sha256:…
     #[arg(value_parser = registry::reference)]

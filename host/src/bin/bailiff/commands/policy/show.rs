@@ -11,7 +11,13 @@ use crate::config::Config;
 use crate::output::Format;
 use crate::policies::Loader;
 
+const HELP: &str = "\
+Examples:
+  bailiff policy inspect pace
+  bailiff policy inspect mine.wasm --config bailiff.yaml";
+
 #[derive(clap::Args)]
+#[command(after_help = HELP)]
 pub struct Inspect {
     /// A shipped policy's name, a .wasm file, or oci://REF
     policy: PathBuf,

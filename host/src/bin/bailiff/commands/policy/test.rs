@@ -12,7 +12,13 @@ use crate::manifests::files_in;
 use crate::output::{self, Format};
 use crate::policies::Loader;
 
+const HELP: &str = "\
+Examples:
+  bailiff policy test                                This folder's policy, against cases/
+  bailiff policy test --config bailiff.yaml cases/   A configuration, such as CEL rules";
+
 #[derive(clap::Args)]
+#[command(after_help = HELP)]
 pub struct Test {
     /// Case files, or folders of them
     #[arg(default_value = "cases")]

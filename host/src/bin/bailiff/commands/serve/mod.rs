@@ -40,8 +40,14 @@ use crate::policies::EvictionPolicyFlags;
 use crate::signals::Signals;
 use crate::values;
 
+const HELP: &str = "\
+Example:
+  bailiff serve --handover --max-nodes 3
+
+To have a node drained: kubectl annotate node NODE bailiff/drain=REASON";
+
 #[derive(clap::Args)]
-#[command(after_help = "To have a node drained: kubectl annotate node NODE bailiff/drain=REASON")]
+#[command(after_help = HELP)]
 #[command(mut_arg("ignore_daemonsets", |arg| arg.default_value("true")))]
 #[command(mut_arg("terminated_threshold", |arg| arg.requires("sweep")))]
 pub struct Serve {
