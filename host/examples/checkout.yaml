@@ -1,4 +1,4 @@
-# One replica under minAvailable: 1, which no drain can evict. See docs/check.md.
+# One replica under minAvailable: 1, which no drain can evict. See docs/keep-blockers-out.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -4,7 +4,7 @@ use super::*;
 use crate::plan::{HOST, bound_volume, crashing_status, unready_status};
 use crate::policies::desk::Ran;
 
-const MANUAL: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/why.md"));
+const MANUAL: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/unstick-a-drain.md"));
 
 async fn why(sketch: &Sketch, args: &str) -> Ran {
     sketch.on_desk().bailiff(&format!("why -f cluster.json {args}")).await

@@ -11,7 +11,7 @@ use std::path::Path;
 use bailiff_lab::*;
 use tokio::process::Command;
 
-use self::page::{Block, Page, blocks, pages};
+use self::page::{Block, Page, blocks, named_files, pages};
 use super::contract::is_released_output;
 use super::{BASH, checkout, read};
 use crate::policies::desk::{Desk, run, shared_cache};
@@ -71,13 +71,18 @@ async fn every_block_is_of_a_known_kind_and_works() {
     }
 }
 
-/// A check of manifests needs no cluster, so what the manual shows of its answer is held to the letter.
+/// An answer from the example files needs no cluster, so what the manual shows of it is held to the letter.
 #[tokio::test]
-async fn a_check_of_manifests_prints_what_is_shown() {
+async fn an_answer_from_files_is_what_is_shown() {
     let desk = Desk::new();
     symlink(checkout().join("host"), desk.path("host")).unwrap();
-    let examples: Vec<_> = blocks().filter(|block| block.text.starts_with("$ bailiff check -f ")).collect();
-    assert!(!examples.is_empty(), "the manual shows no check");
+    for (name, text) in named_files() {
+        desk.write(&name, text);
+    }
+    let examples: Vec<_> = blocks()
+        .filter(|block| block.text.starts_with("$ bailiff ") && block.text.contains(" -f host/examples/"))
+        .collect();
+    assert!(!examples.is_empty(), "the manual shows no answer from files");
     for Block { text, .. } in examples {
         let (line, shown) = text.trim_start_matches("$ bailiff").split_once('\n').unwrap();
         desk.bailiff(line.split_once('#').map_or(line, |(args, _)| args)).await.assert_says(shown);

@@ -38,6 +38,15 @@ pub fn blocks() -> impl Iterator<Item = Block> {
     pages().into_iter().flat_map(|page| page.blocks).inspect(|block| eprintln!("{}", block.place))
 }
 
+/// The name and text of each file that the reader is to save. Its block begins with a line such as `# rules.yaml`.
+pub fn named_files() -> impl Iterator<Item = (String, String)> {
+    blocks().filter(|block| block.language == "yaml").filter_map(|block| {
+        let name = block.text.lines().next()?.strip_prefix("# ")?.to_owned();
+        let is_name = has_extension(Path::new(&name), "yaml") && !name.contains([' ', '/']);
+        is_name.then_some((name, block.text))
+    })
+}
+
 impl Page {
     pub fn read(path: &Path) -> Self {
         let markdown = read(path);

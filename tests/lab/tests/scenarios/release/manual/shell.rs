@@ -6,7 +6,7 @@ use std::path::Path;
 
 use bailiff_lab::*;
 
-use super::page::{Block, blocks};
+use super::page::{Block, blocks, named_files};
 use crate::policies::desk::Desk;
 use crate::release::{BASH, ClosedPort, checkout};
 
@@ -189,13 +189,10 @@ fn install(lab: &Lab) -> String {
     ] {
         symlink(original, lab.folder().join(link)).unwrap();
     }
-    lab.write_file("bailiff.yaml", "version: 1\n");
-    // A pod's first line names its file.
-    for pod in blocks().filter(|block| block.text.lines().any(|line| line == "kind: Pod")) {
-        if let Some(file) = pod.text.lines().next().and_then(|line| line.strip_prefix("# ")) {
-            lab.write_file(file, &pod.text);
-        }
+    for (name, text) in named_files() {
+        lab.write_file(&name, &text);
     }
+    lab.write_file("bailiff.yaml", "version: 1\n");
     format!("{}:/usr/bin:/bin", programs.display())
 }
 
