@@ -144,7 +144,7 @@ metadata:
   name: mailer-58c4b7f6d9
   generation: 1
   ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: mailer, controller: true}]
-spec: {replicas: 1, selector: {matchLabels: {app: mailer}}}
+spec: {replicas: 1, selector: {matchLabels: {app: mailer, pod-template-hash: 58c4b7f6d9}}}
 status: {observedGeneration: 1, replicas: 1, readyReplicas: 1}
 ---
 apiVersion: v1
@@ -152,7 +152,7 @@ kind: Pod
 metadata:
   namespace: shop
   name: mailer-58c4b7f6d9-m2vjs
-  labels: {app: mailer}
+  labels: {app: mailer, pod-template-hash: 58c4b7f6d9}
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: mailer-58c4b7f6d9, controller: true}]
 spec:
   nodeName: node-1

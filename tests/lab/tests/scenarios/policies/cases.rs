@@ -77,7 +77,7 @@ async fn a_server_s_case_has_asks_and_requests() {
     let trigger = json!({"type": "KernelDeadlock", "status": "True", "forSeconds": 300});
     let mut case = json!({
         "command": "serve",
-        "settings": {"conditions": [trigger], "maxNodes": "25%"},
+        "settings": {"conditions": [trigger], "maxNodes": "50%"},
         "order": ["spot", "routine"],
         "expect": {
             "node/sick": {"selection": {"stage": "idle", "ask": {"policy": "triggers", "withheld": false}}},
@@ -88,6 +88,7 @@ async fn a_server_s_case_has_asks_and_requests() {
 
     // The one node that it may take is out already.
     let nodes = [deadlocked("sick", LONG_AGO), deadlocked("first", LONG_AGO), node("a"), node("b")];
+    case["settings"]["maxNodes"] = json!("25%");
     case["nodes"] = json!({"first": {"stage": "drained", "askedBy": "triggers"}});
     case["order"] = json!([]);
     case["expect"] = json!({

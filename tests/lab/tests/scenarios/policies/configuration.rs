@@ -127,8 +127,8 @@ async fn paths_are_relative_to_the_file(lab: &Lab) {
     assert_untouched(lab, &pinned).await;
     assert_eq!(
         fs::read_dir(cache.join("compiled")).unwrap().count(),
-        2,
-        "only the base and this policy are to be compiled"
+        1,
+        "only this policy is to be compiled, as the base comes precompiled"
     );
 }
 
