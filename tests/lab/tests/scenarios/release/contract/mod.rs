@@ -12,8 +12,16 @@ mod embedder_0_1;
 #[allow(deprecated, clippy::all, clippy::pedantic)]
 #[path = "../../../../../released/0.1/policy/mod.rs"]
 mod policy_0_1;
+#[rustfmt::skip]
+#[allow(deprecated, clippy::all, clippy::pedantic)]
+#[path = "../../../../../released/0.2/embedder/mod.rs"]
+mod embedder_0_2;
+#[rustfmt::skip]
+#[allow(deprecated, clippy::all, clippy::pedantic)]
+#[path = "../../../../../released/0.2/policy/mod.rs"]
+mod policy_0_2;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use bailiff_lab::*;
@@ -64,24 +72,59 @@ async fn released_policies_and_files_give_the_same_answers() {
 async fn released_events_are_still_printed_and_released_marks_are_undone() {
     for release in releases() {
         let lab = Lab::bare().await;
-        let create = lab.kubectl("create --field-manager=bailiff -f").arg(release.join("cluster.yaml"));
-        create.await.assert_success();
+        create_in_order(&lab, &read(&release.join("cluster.yaml"))).await;
         wait_until("every pod is Ready", async || lab.list(Kind::POD, "").await.iter().all(Object::is_ready))
             .await;
+        let undone = Undone::of(&release);
 
         for sample in samples(&release.join(LIVE)) {
             let output = lab.bailiff("").args(sample.arguments()).await;
             sample.assert_printed(&output.assert_code(sample.exit).json_lines());
         }
+        for (name, promised) in &undone.live {
+            let object = get(&lab, name).await;
+            assert!(keeps(&object, promised), "{name} should have {promised}, but is {object:#}");
+        }
 
-        let rebooted = lab.get(Kind::NODE, "rebooted").await;
-        assert!(!rebooted.is_cordoned());
-        assert_unmarked(&rebooted);
-        let surged = lab.get(Kind::DEPLOYMENT, "surged").await;
-        assert_eq!(surged["spec"]["replicas"], 1);
-        assert_unmarked(&surged);
+        a_server_takes_over(&lab, read_yaml(&release.join("serve.yaml")), undone.serve).await;
+    }
+}
 
-        a_server_takes_over(&lab, read_yaml(&release.join("serve.yaml"))).await;
+/// Marks name objects by UID, which only the server can give.
+async fn create_in_order(lab: &Lab, documents: &str) {
+    let mut documents: VecDeque<_> = documents.split("\n---\n").map(str::to_owned).collect();
+    while let Some(document) = documents.pop_front() {
+        let file = lab.write_file("object.yaml", document);
+        let create = "create --field-manager=bailiff -o jsonpath={.kind}/{.metadata.name}:{.metadata.uid} -f";
+        let created = lab.kubectl(create).arg(file).await;
+        let (name, uid) = created.assert_success().stdout.trim().split_once(':').expect("it has a UID");
+        for later in &mut documents {
+            *later = later.replace(&format!("<uid of {name}>"), uid);
+        }
+    }
+}
+
+/// `name` is as in `node/a`.
+async fn get(lab: &Lab, name: &str) -> Value {
+    let got = lab.kubectl("get -o json").arg(name).await;
+    serde_json::from_str(&got.assert_success().stdout).expect("kubectl prints JSON")
+}
+
+/// `undone.yaml`: what some objects must be like after the commands, and after the server.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Undone {
+    live: BTreeMap<String, Value>,
+    serve: BTreeMap<String, Value>,
+}
+
+impl Undone {
+    fn of(release: &Path) -> Self {
+        if release.ends_with("0.1") {
+            read_yaml(&checkout().join("tests/lab/tests/scenarios/release/contract/undone-0.1.yaml"))
+        } else {
+            read_yaml(&release.join("undone.yaml"))
+        }
     }
 }
 
@@ -89,36 +132,23 @@ async fn released_events_are_still_printed_and_released_marks_are_undone() {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Service {
+    config: Option<Value>,
     run: Sample,
     nodes: BTreeMap<String, Value>,
 }
 
-async fn a_server_takes_over(lab: &Lab, Service { run, nodes }: Service) {
+async fn a_server_takes_over(lab: &Lab, service: Service, undone: BTreeMap<String, Value>) {
+    let Service { config, run, nodes } = service;
+    if let Some(config) = config {
+        lab.write_file("bailiff.yaml", config.to_string());
+    }
     let mut server = lab.bailiff("").args(run.arguments()).serving();
-    for (name, promised) in &nodes {
-        let is_kept = async || keeps(&*lab.get(Kind::NODE, name).await, promised);
+    let nodes = nodes.into_iter().map(|(name, promised)| (format!("node/{name}"), promised));
+    for (name, promised) in nodes.chain(undone) {
+        let is_kept = async || keeps(&get(lab, &name).await, &promised);
         wait_until(&format!("{name} has {promised}"), is_kept).await;
     }
-    wait_until("the released server's marks are undone", async || {
-        let (node, served) =
-            (lab.get(Kind::NODE, "called-off").await, lab.get(Kind::DEPLOYMENT, "served").await);
-        !node.is_cordoned() && served["spec"]["replicas"] == 1 && !is_marked(&node) && !is_marked(&served)
-    })
-    .await;
     run.assert_printed(&server.stop().await.assert_code(run.exit).json_lines());
-}
-
-fn marks(object: &Object) -> String {
-    json!([object["metadata"]["labels"], object["metadata"]["annotations"]]).to_string()
-}
-
-fn is_marked(object: &Object) -> bool {
-    marks(object).contains("bailiff")
-}
-
-#[track_caller]
-fn assert_unmarked(object: &Object) {
-    assert!(!is_marked(object), "{object:?} still has {}", marks(object));
 }
 
 #[tokio::test]

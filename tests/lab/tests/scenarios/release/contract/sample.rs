@@ -31,12 +31,13 @@ impl Sample {
     }
 }
 
-/// Whether `actual` has every field, item and value of `promised`. It may have more, except in an empty list.
+/// Whether `actual` has every field, item and value of `promised`. It may have more, except in an empty list or where
+/// a field is `<absent>`.
 pub fn keeps(actual: &Value, promised: &Value) -> bool {
     match (actual, promised) {
-        (Value::Object(actual), Value::Object(promised)) => promised
-            .iter()
-            .all(|(key, promised)| actual.get(key).is_some_and(|actual| keeps(actual, promised))),
+        (Value::Object(actual), Value::Object(promised)) => promised.iter().all(|(key, promised)| {
+            actual.get(key).map_or(promised.as_str() == Some("<absent>"), |actual| keeps(actual, promised))
+        }),
         (Value::Array(actual), Value::Array(promised)) if promised.is_empty() => actual.is_empty(),
         (Value::Array(actual), Value::Array(promised)) => {
             promised.iter().all(|promised| actual.iter().any(|actual| keeps(actual, promised)))
@@ -55,6 +56,8 @@ fn output_may_gain_but_neither_lose_nor_change() {
     let grown = json!({"time": "now", "new": 1, "nodes": [{}, {"state": "drained", "new": 1}]});
     assert!(keeps(&grown, &promised));
     assert!(!keeps(&json!({"remaining": [{}]}), &json!({"remaining": []})));
+    assert!(keeps(&json!({}), &json!({"labels": "<absent>"})));
+    assert!(!keeps(&json!({"labels": {}}), &json!({"labels": "<absent>"})));
 
     for broken in [
         json!({"nodes": [{"state": "drained"}]}),
