@@ -51,10 +51,6 @@ impl Recovering {
         visit: &mut Visit,
         followed: &mut Followed,
     ) -> Result<Option<Life>, Stop> {
-        // A node that is well at once would otherwise never be seen in this state.
-        if !std::mem::replace(&mut self.is_announced, true) {
-            tick.report_node(&followed.name, NodeState::Recovering, None);
-        }
         let settling = |visit: &Visit, now| Some(Life::Settling(Settling::new(visit, now).into()));
         let pods = tick.require_since(&followed.pods_query, self.proven)?;
         let Poll::Ready(found) = followed.namesake(tick)? else { return Ok(None) };
