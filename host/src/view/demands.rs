@@ -176,10 +176,12 @@ pub fn unmodelled(spec: &Value) -> Option<String> {
 
 /// Whether the scheduler holds the pod against each node's `declaredFeatures`.
 fn needs_declared_features(spec: &Value) -> bool {
-    let containers = entries(&spec["containers"]).chain(entries(&spec["initContainers"]));
-    let mut rules = containers.flat_map(|container| entries(&container["restartPolicyRules"]));
+    let containers = || entries(&spec["containers"]).chain(entries(&spec["initContainers"]));
+    let mut rules = containers().flat_map(|container| entries(&container["restartPolicyRules"]));
+    let mut mounts = containers().flat_map(|container| entries(&container["volumeMounts"]));
     (spec["hostNetwork"] == true && spec["hostUsers"] == false)
         || rules.any(|rule| rule["action"] == "RestartAllContainers")
+        || mounts.any(|mount| entries(&mount["bindMountOptions"]).next().is_some())
 }
 
 fn is_sidecar(container: &Value) -> bool {

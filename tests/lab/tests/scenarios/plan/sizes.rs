@@ -59,10 +59,14 @@ async fn a_plan_cannot_tell_whether_there_are_devices_for_an_extended_resource()
 
 #[tokio::test]
 async fn a_plan_cannot_tell_whether_a_gang_or_a_pod_that_needs_node_features_is_scheduled() {
+    const FEATURES: &str = "features that a node must declare";
+    let starting = |container: Value| json!({"initContainers": [container]});
     for (spec, what) in [
         (json!({"workloadRef": {"name": "train", "podGroup": "workers"}}), "gang scheduling"),
         (json!({"schedulingGroup": {"podGroupName": "workers"}}), "gang scheduling"),
-        (json!({"hostNetwork": true, "hostUsers": false}), "features that a node must declare"),
+        (json!({"hostNetwork": true, "hostUsers": false}), FEATURES),
+        (starting(json!({"restartPolicyRules": [{"action": "RestartAllContainers"}]})), FEATURES),
+        (starting(json!({"volumeMounts": [{"name": "data", "bindMountOptions": ["noexec"]}]})), FEATURES),
     ] {
         let plan = Sketch::guarded(|web| web.merge_pod(json!({"spec": spec}))).plan("a").await;
         plan.assert_hangs_on("unmodelled-constraint").assert_mentions("unknowns", what);
