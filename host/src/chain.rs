@@ -3,11 +3,14 @@
 
 use std::sync::Arc;
 
-use crate::view::{Pod, Trouble};
+use crate::view::{Kind, Pod, Trouble};
 use crate::{Reason, Subject};
 
 /// The reason of a pod that is itself not Ready. Its own remedy names both ways out.
 const HOLDS_UNREADY: &str = "budget-holds-unready-pod";
+
+/// The controllers that replace a pod as soon as it begins to stop. Others wait until it is gone.
+pub const REPLACING_AT_ONCE: [Kind; 2] = [Kind::REPLICA_SET, Kind::REPLICATION_CONTROLLER];
 
 /// Whether a pod with this reason waits for no more than some pods to be Ready.
 pub fn awaits_pods(reason: &Reason) -> bool {
@@ -16,9 +19,8 @@ pub fn awaits_pods(reason: &Reason) -> bool {
 
 /// Of the pods of a budget or a workload, the one that is furthest from being Ready. Of equals, the oldest.
 pub fn awaited<'a>(pods: impl IntoIterator<Item = &'a Arc<Pod>>) -> Option<&'a Arc<Pod>> {
-    // One that is stopping counts, since a StatefulSet replaces it only when it is gone.
     let lacking =
-        pods.into_iter().filter(|pod| !pod.is_healthy() && (pod.is_terminating() || pod.is_active()));
+        pods.into_iter().filter(|pod| !pod.is_healthy() && (pod.is_active() || delays_replacement(pod)));
     lacking.min_by_key(|&pod| {
         (
             pod.is_terminating(),
@@ -28,6 +30,12 @@ pub fn awaited<'a>(pods: impl IntoIterator<Item = &'a Arc<Pod>>) -> Option<&'a A
             &pod.meta.name,
         )
     })
+}
+
+fn delays_replacement(pod: &Pod) -> bool {
+    let controller = pod.meta.controller.as_ref();
+    let is_replaced = controller.is_some_and(|it| REPLACING_AT_ONCE.iter().any(|kind| it.kind == kind.name));
+    pod.is_terminating() && !is_replaced
 }
 
 /// The end of a chain.
@@ -103,7 +111,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::view::{Item, Kind};
+    use crate::view::Item;
 
     fn pod(name: &str, node: &str, status: Value) -> Arc<Pod> {
         let metadata = json!({"namespace": "shop", "name": name});

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Blocker;
 use super::model::Model;
-use crate::chain::{self, Root};
+use crate::chain::Root;
 use crate::{Reason, State, Status, Subject};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,7 +56,6 @@ fn follow(
     model: &Model<'_>,
     settle: fn(Option<Root>) -> Option<Root>,
 ) -> Wait {
-    let found = chain::awaits_pods(reason).then(|| model.follow(object)).flatten();
-    let behind = found.and_then(|(holder, root)| Some((holder, settle(root)?)));
+    let behind = model.follow(object, reason).and_then(|(holder, root)| Some((holder, settle(root)?)));
     Wait { object: object.clone(), reason: reason.clone(), behind }
 }

@@ -43,6 +43,8 @@ pub struct PodDetails {
     pub last_restart: Option<Timestamp>,
     /// Whether the scheduler has found no node for it.
     pub is_unschedulable: bool,
+    /// Whether that is only because it has scheduling gates.
+    pub is_gated: bool,
     pub may_finish: bool,
     /// The names of its generic ephemeral volumes, whose claims go with it.
     pub ephemeral: Vec<String>,
@@ -55,6 +57,8 @@ pub struct ControllerDetails {
     pub node: Option<String>,
     /// A constraint in its template that the model does not follow.
     pub unmodelled: Option<String>,
+    /// Why it fails to make pods, in its own words.
+    pub failure: Option<String>,
     /// For a StatefulSet: whether it makes pods without waiting for those before them.
     pub is_parallel: bool,
     /// For a StatefulSet: the revision of its template.
@@ -161,6 +165,7 @@ impl Details {
             unready_since: part::<Option<Timestamp>>(&condition(json, "Ready")["lastTransitionTime"])?
                 .map(Timestamp::as_millisecond),
             is_unschedulable: scheduled["status"] == "False",
+            is_gated: scheduled["reason"] == "SchedulingGated",
             may_finish: matches!(spec["restartPolicy"].as_str(), Some("Never" | "OnFailure")),
             ephemeral: ephemeral.filter_map(|volume| Some(volume["name"].as_str()?.to_owned())).collect(),
         })
@@ -181,17 +186,16 @@ fn controller(json: &Value) -> ControllerDetails {
     let disruption_rule = entries(&spec["podFailurePolicy"]["rules"]).find(|rule| {
         entries(&rule["onPodConditions"]).any(|condition| condition["type"] == "DisruptionTarget")
     });
+    let failure = condition(json, "ReplicaFailure");
     let failed = json["status"]["failed"].as_u64().unwrap_or(0);
     let retries_per_index = spec["backoffLimitPerIndex"].as_u64();
     let default_limit = if retries_per_index.is_some() { u64::MAX } else { DEFAULT_BACKOFF_LIMIT };
     ControllerDetails {
         sizes: Arc::new(Sizes::read(template)),
         node: template["nodeName"].as_str().filter(|name| !name.is_empty()).map(str::to_owned),
-        unmodelled: demands::unmodelled(template).or_else(|| {
-            let failure = condition(json, "ReplicaFailure");
-            (failure["status"] == "True")
-                .then(|| format!("what keeps a workload from making pods: {}", failure["message"]))
-        }),
+        unmodelled: demands::unmodelled(template),
+        failure: (failure["status"] == "True")
+            .then(|| failure["message"].as_str().unwrap_or_default().to_owned()),
         is_parallel: spec["podManagementPolicy"] == "Parallel",
         revision: json["status"]["updateRevision"].as_str().map(str::to_owned),
         retries: spec["backoffLimit"].as_u64().unwrap_or(default_limit).saturating_sub(failed),

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::machines::is_action;
 use super::{Doubt, Happening, Model, Newcomer, named, set};
+use crate::chain::REPLACING_AT_ONCE;
 use crate::kubernetes::DELETION_COST;
 use crate::view::{Detail, Group, Item, Kind, Pod};
 use crate::wit;
@@ -36,7 +37,7 @@ fn index_failures(pod: &Pod) -> u64 {
 }
 
 fn replaces_at_once(controller: &Item) -> bool {
-    [Kind::REPLICA_SET, Kind::REPLICATION_CONTROLLER].contains(&controller.kind())
+    REPLACING_AT_ONCE.contains(&controller.kind())
 }
 
 impl Model<'_> {
@@ -138,7 +139,8 @@ impl Model<'_> {
         let revisions = details.revision.as_deref().zip(pod.meta.label("controller-revision-hash"));
         let is_outdated = revisions.is_some_and(|(wanted, own)| wanted != own);
         let newer = is_outdated.then(|| format!("the newer template of {}", named(&controller)));
-        if let Some(what) = details.unmodelled.or(newer)
+        let failure = details.failure.map(|why| format!("what keeps a workload from making pods: {why:?}"));
+        if let Some(what) = details.unmodelled.or(failure).or(newer)
             && !self.likely(Doubt::UnmodelledConstraint, format!("the model does not follow {what}"), &pod)
         {
             return;

@@ -1,16 +1,24 @@
 //! Follows a pod's wait to its root. The model knows more of a pod than the pod reports.
 
-use super::Model;
 use super::filters::{Filters, Misfit};
-use crate::Subject;
+use super::{Model, named};
 use crate::chain::{self, Root};
 use crate::kubernetes::quantity;
 use crate::view::Pod;
+use crate::{Reason, Subject};
+
+/// Only this has Kubernetes delete the pods of a node whose kubelet does not answer.
+const GIVE_UP: &str =
+    "if the machine is off, taint it node.kubernetes.io/out-of-service=nodeshutdown:NoExecute";
 
 impl Model<'_> {
-    /// The budget or else the workload that the pod waits for, and the root if a pod of that is not Ready.
-    pub fn follow(&self, waiting: &Subject) -> Option<(Subject, Option<Root>)> {
+    /// The budget or else the workload that the pod waits for, and the root if one is known. None if the pod
+    /// waits for something else than other pods.
+    pub fn follow(&self, waiting: &Subject, reason: &Reason) -> Option<(Subject, Option<Root>)> {
         let pod = self.pod(waiting)?;
+        if !(chain::awaits_pods(reason) || (reason.code == "webhook" && self.webhook_awaits_pods(pod))) {
+            return None;
+        }
         let budgets = self.budgets_of(pod);
         let (holder, pods) = match budgets.iter().min_by_key(|budget| budget.disruptions_allowed) {
             Some(budget) => (Subject::of(budget.target()), self.pods_under(budget)),
@@ -19,7 +27,18 @@ impl Model<'_> {
                 (Subject::of_item(workload), self.pods_of_workload(workload, pod))
             }
         };
-        Some((holder, chain::awaited(pods).map(|pod| self.root(pod))))
+        let root = chain::awaited(pods).map(|awaited| self.root(awaited));
+        Some((holder, root.or_else(|| self.failure_to_create(pod))))
+    }
+
+    /// What the pod's owners say, if they fail to make another like it.
+    fn failure_to_create(&self, pod: &Pod) -> Option<Root> {
+        self.owners(&pod.meta).find_map(|owner| {
+            let why = self.snapshot.details.controllers.get(&owner.meta().uid)?.failure.as_ref()?;
+            let trouble = format!("{} fails to create: {why}", named(owner));
+            let remedy = Some("lift what refuses it, such as a quota or an admission rule".to_owned());
+            Some(Root { trouble, remedy, ..Root::missing() })
+        })
     }
 
     /// Whether the pod was on its way out before the model began.
@@ -30,7 +49,10 @@ impl Model<'_> {
 
     fn root(&self, pod: &Pod) -> Root {
         let exists = !self.newcomers.contains_key(&pod.meta.uid);
-        let reported = Root::of(pod);
+        // The node that the model has picked for a pod is no fact about it.
+        let unscheduled = self.snapshot.store.current(&pod.meta);
+        let unscheduled = unscheduled.filter(|it| it.node_name.is_none() && it.trouble.is_none());
+        let reported = unscheduled.map_or_else(|| Root::of(pod), |it| Root::of(it));
         // Nobody can look up a pod that the model has made.
         let (subject, remedy) = if exists { (reported.pod, reported.remedy) } else { (None, None) };
         let root = Root { pod: subject, name: self.describe(pod), remedy, ..reported };
@@ -42,10 +64,15 @@ impl Model<'_> {
             let trouble = "needs a ReadWriteOnce volume that another node has".to_owned();
             let remedy = Some("move the pods that share it together".to_owned());
             Root { code: "volume-attached", trouble, remedy, ..root }
-        } else if root.code == "not-ready" && !self.is_on_ready_node(pod) {
-            let trouble =
-                format!("is on {}, which is not Ready", pod.node_name.as_deref().unwrap_or_default());
-            let remedy = Some("bring that node back, or drain it too".to_owned());
+        } else if matches!(root.code, "not-ready" | "terminating") && !self.is_on_ready_node(pod) {
+            let (state, otherwise) = if pod.is_terminating() {
+                ("is stopping", GIVE_UP)
+            } else {
+                ("is", "otherwise drain it too")
+            };
+            let node = pod.node_name.as_deref().unwrap_or_default();
+            let trouble = format!("{state} on {node}, which is not Ready");
+            let remedy = Some(format!("bring that node back; {otherwise}"));
             Root { code: "node-not-ready", trouble, remedy, ..root }
         } else {
             root
@@ -64,7 +91,7 @@ impl Model<'_> {
         let nearest = shortfalls.min_by(|a, b| share(a.0, a.1).total_cmp(&share(b.0, b.1)));
 
         let mut counts = self.search(pod).misfits;
-        let named = nearest.map(|(lacking, _, resource, node)| {
+        let nearest = nearest.map(|(lacking, _, resource, node)| {
             counts.entry(Misfit::Lacks(resource)).and_modify(|nodes| *nodes -= 1);
             match resource {
                 "pods" => format!("{node} is full of pods"),
@@ -73,9 +100,9 @@ impl Model<'_> {
         });
         let counts = counts.iter().filter(|(_, nodes)| **nodes > 0);
         let counts = counts.map(|(misfit, nodes)| format!("{nodes} {misfit}")).collect::<Vec<_>>().join(", ");
-        match named {
-            Some(named) if counts.is_empty() => named,
-            Some(named) => format!("{named}; of the others, {counts}"),
+        match nearest {
+            Some(nearest) if counts.is_empty() => nearest,
+            Some(nearest) => format!("{nearest}; of the others, {counts}"),
             None => counts,
         }
     }

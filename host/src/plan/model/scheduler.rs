@@ -185,6 +185,8 @@ impl Model<'_> {
         for pod in self.snapshot.store.pods_on("").into_iter().filter(|pod| pod.is_active()) {
             match (self.details(pod).is_unschedulable, is_concerned(pod)) {
                 (false, _) => self.schedule(pod),
+                // Whether its gates open is an unknown, which scheduling it brings out.
+                (true, true) if self.details(pod).is_gated => self.schedule(pod),
                 (true, true) if self.search(pod).fitting.is_empty() => {
                     self.scheduler.pending.push(pod.clone());
                 }

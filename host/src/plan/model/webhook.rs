@@ -11,7 +11,7 @@ use crate::policy::JobPolicies;
 use crate::snapshot::installation::{Server, is_own};
 use crate::view::{Item, Kind, Pod, Query};
 use crate::wit::eviction::Decision;
-use crate::{Reason, Review, Sandbox, Snapshot, wit};
+use crate::{Reason, Review, Sandbox, Snapshot, chain, wit};
 
 pub struct Installed {
     server: Server,
@@ -45,6 +45,8 @@ struct Refused {
     at: Timestamp,
     /// When a policy may think otherwise, though nothing has changed.
     until: Option<Timestamp>,
+    /// Whether the policy waits for no more than some pods to be Ready.
+    awaits_pods: bool,
 }
 
 #[derive(Default)]
@@ -94,9 +96,15 @@ impl<'a> Model<'a> {
         let batch = review::batch_for(policies, &review, pod, node.as_ref(), now, answer)?;
         let (why, until) = objection(policies, &batch, pod, now)?;
         let until = until.map(wit::time).filter(|until| *until > now);
-        self.webhook.refused.insert(pod.meta.uid.clone(), Refused { pod: pod.clone(), at: now, until });
+        let refused = Refused { pod: pod.clone(), at: now, until, awaits_pods: chain::awaits_pods(&why) };
+        self.webhook.refused.insert(pod.meta.uid.clone(), refused);
         let message = format!("Bailiff's webhook refuses it: {}", why.message);
         Some(Reason { code: "webhook".to_owned(), message, ..why })
+    }
+
+    /// Whether its last refusal of the pod was for want of other Ready pods.
+    pub(super) fn webhook_awaits_pods(&self, pod: &Pod) -> bool {
+        self.webhook.refused.get(&pod.meta.uid).is_some_and(|refused| refused.awaits_pods)
     }
 
     /// From when it may allow an eviction that it has refused.

@@ -4,7 +4,7 @@ use bailiff_host::plan::Outlook;
 use bailiff_host::why::{Answer, Chain, Explanation};
 use console::Style;
 
-use super::plan::{Page, count};
+use super::plan::{Page, codes, count, show_assumed};
 use super::{Format, clock, print, print_json};
 
 pub fn show(format: Format, answer: &Answer) {
@@ -28,6 +28,7 @@ pub fn show(format: Format, answer: &Answer) {
 fn explain(page: &Page, node: &Explanation) {
     let (verdict, style) = verdict(node);
     page.wrap(&verdict, ("", ""), &style.bold());
+    show_assumed(page, &node.assumptions);
     for Chain { root, .. } in &node.chains {
         page.entry(&root.message);
         if let Some(remedy) = &root.remedy {
@@ -36,10 +37,9 @@ fn explain(page: &Page, node: &Explanation) {
     }
     page.section("It depends on", &node.unknowns, |unknown| page.unknown(unknown));
     if let Some(assumed) = &node.if_assumed {
-        let codes: Vec<_> = assumed.assume.iter().map(|assumption| assumption.code()).collect();
         let helps = if assumed.outlook == Outlook::Finishes { "will help" } else { "will not help" };
         page.wrap(
-            &format!("With --assume {}, waiting {helps}.", codes.join(",")),
+            &format!("With --assume {}, waiting {helps}.", codes(&assumed.assume)),
             ("  ", "  "),
             &Style::new(),
         );

@@ -22,7 +22,7 @@ mod text;
 mod timeline;
 mod unknowns;
 mod volumes;
-mod webhook;
+pub mod webhook;
 
 use bailiff_lab::*;
 

@@ -40,7 +40,8 @@ fn config_map(config: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata(), "data": {"bailiff.yaml": config}})
 }
 
-fn installed(web: Workload, config: &str, flag: &str) -> Sketch {
+/// Two pods of `web` on `a`, and the webhook on `b`.
+pub fn installed(web: Workload, config: &str, flag: &str) -> Sketch {
     let sketch = Sketch::of_nodes(&["a", "b"]).running(web, &["a", "a"]).running(server(flag), &["b"]);
     sketch.with(registration()).with(config_map(config))
 }

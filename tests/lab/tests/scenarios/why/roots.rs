@@ -1,10 +1,14 @@
 //! Each kind of hard drain, and the root that `why` names for it.
 
 use super::*;
+use crate::plan::webhook::installed;
 use crate::plan::{HOST, bound_volume, crashing_status, unready_status};
 use crate::policies::desk::Ran;
 
 const MANUAL: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/why.md"));
+
+const AN_HOUR_AGO: &str = "2027-01-08T11:00:00Z";
+const SOON: &str = "2027-01-08T12:00:20Z";
 
 async fn why(sketch: &Sketch, args: &str) -> Ran {
     sketch.on_desk().bailiff(&format!("why -f cluster.json {args}")).await
@@ -25,10 +29,22 @@ fn with_peer(change: impl FnOnce(Sketch) -> Sketch) -> Sketch {
     change(sketch).protected(budget("web").max_unavailable(1))
 }
 
+/// As [`with_peer`], but `web-1` of this workload is being deleted, and has no replacement yet.
+fn with_stopping_peer(workload: Workload, deadline: &str) -> Sketch {
+    let sketch = Sketch::of_nodes(&["a", "b"]).running(workload, &["a", "b"]);
+    let sketch =
+        sketch.reporting("web-1", unready_status).changing("Pod", "web-1", |pod| stopping(pod, deadline));
+    sketch.protected(budget("web").max_unavailable(1))
+}
+
+fn stopping(pod: &mut Value, deadline: &str) {
+    pod["metadata"]["deletionTimestamp"] = json!(deadline);
+    pod["metadata"]["deletionGracePeriodSeconds"] = json!(30);
+}
+
 /// Its grace ran out an hour ago.
 fn overdue(pod: &mut Value) {
-    pod["metadata"]["deletionTimestamp"] = json!("2027-01-08T11:00:00Z");
-    pod["metadata"]["deletionGracePeriodSeconds"] = json!(30);
+    stopping(pod, AN_HOUR_AGO);
 }
 
 #[tokio::test]
@@ -85,6 +101,68 @@ async fn a_pod_elsewhere_that_is_not_ready_is_the_root() {
 }
 
 #[tokio::test]
+async fn a_pod_that_has_no_node_is_not_said_to_be_on_the_models() {
+    let unscheduled = |gates: Value, conditions: Value| {
+        with_peer(|sketch| {
+            sketch.changing("Pod", "web-1", |pod| {
+                pod["spec"]["nodeName"] = Value::Null;
+                pod["spec"]["schedulingGates"] = gates;
+                pod["status"] = json!({"phase": "Pending", "conditions": conditions});
+            })
+        })
+    };
+    let root = ["pod default/web-1, which has no node yet"];
+    assert_root(&unscheduled(json!([]), json!([])), "", WILL_PASS, "unscheduled", &root).await;
+
+    let held = json!([{"type": "PodScheduled", "status": "False", "reason": "SchedulingGated"}]);
+    let gated = unscheduled(json!([{"name": "example.com/queue"}]), held);
+    assert_root(&gated, "", CANNOT_TELL, "unscheduled", &root).await;
+    why(&gated, "a").await.assert_says("schedulingGates");
+}
+
+#[tokio::test]
+async fn a_pod_that_is_replaced_only_once_it_is_gone_is_the_root_until_then() {
+    let set = || stateful_set("web", 2);
+    let kept = || set().finalizer("example.com/keep");
+    for (workload, deadline, exit, code, trouble) in [
+        (set(), SOON, WILL_PASS, "terminating", "is stopping on b"),
+        (set(), AN_HOUR_AGO, STUCK, "terminating", "is stopping on b"),
+        (kept(), SOON, CANNOT_TELL, "finalizers", "has finalizers: example.com/keep"),
+        (kept(), AN_HOUR_AGO, STUCK, "finalizers", "has finalizers: example.com/keep"),
+    ] {
+        let sketch = with_stopping_peer(workload, deadline);
+        assert_root(&sketch, "", exit, code, &["waits for pod default/web-1", trouble]).await;
+    }
+
+    let stranded = with_stopping_peer(set(), AN_HOUR_AGO).with(node("b").not_ready());
+    let fragments = ["is stopping on b, which is not Ready", "out-of-service"];
+    assert_root(&stranded, "", STUCK, "node-not-ready", &fragments).await;
+}
+
+#[tokio::test]
+async fn a_pod_that_is_not_created_is_the_root_with_its_controllers_reason() {
+    // A ReplicaSet does not wait for the pod that is stopping, so that one is not to blame.
+    let short = with_stopping_peer(deployment("web", 2), AN_HOUR_AGO);
+    assert_root(&short, "", STUCK, "not-created", &["another pod, which nothing will create"]).await;
+
+    let refused = short.changing("ReplicaSet", "web-v1", |set| {
+        let failure = json!({"type": "ReplicaFailure", "status": "True", "message": "exceeded quota: team"});
+        set["status"]["conditions"] = json!([failure]);
+    });
+    let trouble = "ReplicaSet default/web-v1 fails to create: exceeded quota: team";
+    assert_root(&refused, "", STUCK, "not-created", &[trouble]).await;
+}
+
+#[tokio::test]
+async fn a_refusal_by_bailiffs_webhook_is_followed_too() {
+    let paced = installed(deployment("web", 2), "version: 1", "--policy=pace");
+    let closed = paced.with(node("b").taint("dedicated", "NoSchedule"));
+    let fragments = ["waits for Deployment default/web", "1 tainted dedicated"];
+    let found = assert_root(&closed, "", STUCK, "stays-pending", &fragments).await;
+    assert_eq!(found["reason"]["code"], "webhook");
+}
+
+#[tokio::test]
 async fn a_budget_that_keeps_crashing_pods_can_be_told_to_let_them_go() {
     let sick = plain().reporting("web-0", crashing_status).reporting("web-1", crashing_status);
     let sick = sick.protected(budget("web").max_unavailable(1));
@@ -97,8 +175,8 @@ async fn a_budget_that_keeps_crashing_pods_can_be_told_to_let_them_go() {
 #[tokio::test]
 async fn a_pod_that_does_not_go_or_comes_back_is_its_own_root() {
     let alone = |workload: Workload| Sketch::of_nodes(&["a", "b"]).running(workload, &["a"]);
-    let stopping = alone(pod("report")).changing("Pod", "report", overdue);
-    assert_root(&stopping, "", STUCK, "overdue", &["pod default/report", "check the kubelet"]).await;
+    let slow = alone(pod("report")).changing("Pod", "report", overdue);
+    assert_root(&slow, "", STUCK, "overdue", &["pod default/report", "check the kubelet"]).await;
 
     let held = alone(pod("report").finalizer("example.com/keep")).changing("Pod", "report", overdue);
     assert_root(&held, "", CANNOT_TELL, "finalizers", &["example.com/keep", "--remove-finalizer"]).await;
@@ -123,7 +201,10 @@ async fn where_it_cannot_tell_it_still_names_the_likely_root() {
     let operated = plain().protected(budget("web").min_available(2).merge(managed));
     assert_root(&operated, "", CANNOT_TELL, "budget-never-opens", &["db-operator"]).await;
     why(&operated, "a").await.assert_says("With --assume operator-budget, waiting will help");
-    why(&operated, "a --assume operator-budget").await.assert_code(WILL_PASS);
+    why(&operated, "a --assume operator-budget")
+        .await
+        .assert_code(WILL_PASS)
+        .assert_says("That rests on --assume operator-budget");
 
     let volume = bound_volume("default", "data", HOST, &["a", "b"]).map(|mut object| {
         object["spec"]["accessModes"] = json!(["ReadWriteOnce"]);

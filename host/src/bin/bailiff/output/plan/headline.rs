@@ -1,7 +1,7 @@
 //! A plan's first lines: the worst that happens, the verdict, and what that rests on.
 
-use bailiff_host::NodeState;
 use bailiff_host::plan::{Action, Assumption, IfAssumed, Loss, Outlook, Plan};
+use bailiff_host::{NodeState, Reason};
 use console::Style;
 
 use super::{LOSSES, Page, count};
@@ -31,14 +31,19 @@ pub fn show(page: &Page, plan: &Plan) {
         _ => say(format!("Cannot tell. Most likely it {likely} {course}."), Style::new().yellow().bold()),
     }
 
-    let is_assumed = |it: &Assumption| plan.assumptions.iter().any(|reason| reason.code == it.code());
-    let assumed: Vec<_> = Assumption::all().filter(is_assumed).collect();
-    if !assumed.is_empty() {
-        say(format!("That rests on --assume {}.", codes(&assumed)), Style::new());
-    }
+    show_assumed(page, &plan.assumptions);
     if let Some(IfAssumed { assume, outlook, duration, .. }) = &plan.if_assumed {
         let end = if *outlook == Outlook::Finishes { "finishes in" } else { "sticks after" };
         say(format!("With --assume {}, it {end} about {}.", codes(assume), clock(*duration)), Style::new());
+    }
+}
+
+/// Names those of the assumptions that `--assume` made.
+pub fn show_assumed(page: &Page, assumptions: &[Reason]) {
+    let is_assumed = |it: &Assumption| assumptions.iter().any(|reason| reason.code == it.code());
+    let assumed: Vec<_> = Assumption::all().filter(is_assumed).collect();
+    if !assumed.is_empty() {
+        page.wrap(&format!("That rests on --assume {}.", codes(&assumed)), ("", ""), &Style::new());
     }
 }
 
@@ -47,7 +52,8 @@ fn is_lasting_outage(loss: &Loss) -> bool {
     loss.is_lasting && loss.reason.code == "loses-every-replica"
 }
 
-fn codes(assumptions: &[Assumption]) -> String {
+/// As `--assume` takes them.
+pub fn codes(assumptions: &[Assumption]) -> String {
     assumptions.iter().map(|assumption| assumption.code()).collect::<Vec<_>>().join(",")
 }
 

@@ -6,6 +6,7 @@ mod page;
 use bailiff_host::plan::{Blocker, Outlook, Plan, Unknown};
 use bailiff_host::{Reason, Subject};
 use console::Style;
+pub(super) use headline::{codes, show_assumed};
 pub(super) use page::{Page, count};
 
 use super::lines::long_name;
