@@ -136,7 +136,6 @@ impl Tracker {
         let step = match state {
             NodeState::Drained => Some(Action::Drained),
             NodeState::Acting => Some(Action::Act),
-            NodeState::Recovering => Some(Action::Proven),
             NodeState::Rolled => Some(Action::Rolled),
             _ => None,
         };

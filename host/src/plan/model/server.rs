@@ -8,7 +8,7 @@ use crate::engine::write::{
     Conditions, Cordoning, Marking, Outcome, Scaling, ScalingPurpose, Taint, Ticket, Write,
 };
 use crate::plan::Action;
-use crate::view::marks::{self, Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, Mark, Scaled};
+use crate::view::marks::{self, Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, Mark, RollStep, Rolling, Scaled};
 use crate::view::{Item, Node, Pod, Target};
 use crate::wit::{self, Meta};
 
@@ -49,6 +49,10 @@ pub(super) type Served = Result<Reply, Outcome>;
 
 pub(super) fn accepted(grace: u32) -> Served {
     Ok(Reply::Last(Outcome::Accepted { grace }))
+}
+
+fn is_recovering(node: &Node) -> bool {
+    Rolling::on(&node.meta).is_some_and(|mark| mark.step == RollStep::Recovering)
 }
 
 impl Model<'_> {
@@ -120,6 +124,7 @@ impl Model<'_> {
     fn mark_node(&mut self, Marking { target, annotations, labels, taints }: &Marking) -> Served {
         let Item::Node(node) = self.stored_at(target, &target.version)? else { return Err(changed(target)) };
         let mut node = Arc::unwrap_or_clone(node);
+        let was_recovering = is_recovering(&node);
         for (key, value) in annotations {
             set(&mut node.record.meta.annotations, key, value.clone());
         }
@@ -135,6 +140,10 @@ impl Model<'_> {
                     .extend(time_added.clone().map(|time| ((key.clone(), effect.clone()), time)));
                 node.record.taints.push(wit::Taint { key, value, effect });
             }
+        }
+        // No event tells of the proof if the node is well at once.
+        if !was_recovering && is_recovering(&node) {
+            self.journal(Action::Proven, Subject::of(node.target()), String::new());
         }
         self.put_node(node);
         accepted(0)

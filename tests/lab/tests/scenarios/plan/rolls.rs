@@ -66,6 +66,13 @@ async fn each_proof_is_played(lab: &Lab) {
     assert_eq!(states(&plan), ["replaced"; 3], "{plan}");
     assert_eq!(plan.steps("ready", "agent").len(), 3, "expected a daemon on each new node in {plan}");
 
+    let plan = forecast(lab, "-l pool=fit --until exit").await;
+    assert_eq!(
+        plan.steps("proven", "fit-").len(),
+        3,
+        "expected a proof of nodes that are well at once in {plan}"
+    );
+
     let template = lab.write_file("patch.json", Value::from(pod("patch")).to_string());
     let roll = "roll -l pool=fit --until exit --dry-run --ignore-daemonsets -o json --run-pod";
     let plan = Plan::of(&lab.bailiff(roll).arg(template).await);
