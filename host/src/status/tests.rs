@@ -95,6 +95,20 @@ fn a_roll_is_counted_from_its_nodes() {
 }
 
 #[test]
+fn a_cordon_mark_is_believed_on_a_node_that_has_no_managed_fields() {
+    let mut nodes = [node("marked", drained()), node("unmarked", json!({}))];
+    for node in &mut nodes {
+        node["spec"]["unschedulable"] = true.into();
+    }
+
+    let overview = overview(&nodes, &[]);
+
+    let cordoned: Vec<_> = overview.cordons.iter().map(|cordon| cordon.node.as_str()).collect();
+    assert_eq!(cordoned, ["marked"]);
+    assert!(leftovers(&overview).is_empty());
+}
+
+#[test]
 fn a_cordon_mark_counts_only_while_its_own_cordon_stands() {
     let excluded = |mut node: Value| {
         node["metadata"]["labels"] =

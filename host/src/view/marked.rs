@@ -18,11 +18,12 @@ const URGENT_TIME: Duration = Duration::from_secs(15 * 60);
 
 impl Node {
     /// The mark of the cordon that stands now. `kubectl uncordon` leaves a mark behind, and a later cordon by someone
-    /// else must not pass for ours.
+    /// else must not pass for ours. The API server names no manager on a node that has no `managedFields`, so there
+    /// the mark is all there is to go by.
     pub fn cordon_mark(&self) -> Option<Cordoned> {
-        let is_current =
-            |mark: &Cordoned| mark.was_cordoned || self.cordon_managers.iter().any(|it| it == MANAGER);
-        Cordoned::on(&self.meta).filter(|mark| self.unschedulable && is_current(mark))
+        let managers = &self.cordon_managers;
+        let is_ours = managers.is_empty() || managers.iter().any(|it| it == MANAGER);
+        Cordoned::on(&self.meta).filter(|mark| self.unschedulable && (mark.was_cordoned || is_ours))
     }
 
     /// The mark of a maintenance that some server has begun.
