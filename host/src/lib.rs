@@ -72,7 +72,7 @@ pub use kube;
 #[cfg(feature = "live")]
 pub use live::{
     Actions, Caller, Cluster, Connection, DrainedNode, Lease, NodeAction, OidcTokens, RequestRecord,
-    Reviewer, Run, TokenStore, environment_proxy,
+    Reviewer, Run, TokenStore,
 };
 pub use manifests::{Manifests, Origin};
 pub use policy::{

@@ -33,7 +33,7 @@ pub use actions::{Actions, DrainedNode, NodeAction};
 use api::{Api, DEFAULT_REQUEST_TIMEOUT};
 use claims::{Claimant, Claims};
 use client::Hooks;
-pub use client::{OidcTokens, RequestRecord, TokenStore, environment_proxy};
+pub use client::{OidcTokens, RequestRecord, TokenStore};
 use clock::Clock;
 pub use connection::Connection;
 use driver::Driver;

@@ -12,7 +12,7 @@ use rustls::pki_types::pem::PemObject;
 
 use super::choice::Choice;
 use super::kubeconfig::{AuthProvider, Cluster, Plugin, User, Variable};
-use crate::live::environment_proxy;
+use crate::live::client::environment_proxy;
 
 /// The extension of a cluster that is meant for its credential plugin.
 const PLUGIN_EXTENSION: &str = "client.authentication.k8s.io/exec";

@@ -13,7 +13,7 @@ use bailiff_host::why::{Answer, Question};
 use bailiff_host::{
     AbortRoll, Actions, Admission, Caller, Cluster, Connection, Drain, DrainedNode, Error, Lease, Manifests,
     NodeAction, OidcTokens, OnRequest, Policies, Reason, RequestRecord, Review, Reviewer, Roll, Run,
-    TokenStore, environment_proxy,
+    TokenStore,
 };
 use tokio::sync::watch::Receiver;
 
@@ -43,7 +43,6 @@ const _: fn(&Cluster, Roll, &Policies, Actions) -> Run = Cluster::roll;
 const _: fn(&Cluster, AbortRoll) -> Run = Cluster::abort_roll;
 const _: fn(&Cluster, OnRequest, Receiver<Policies>) -> Run = Cluster::keep_draining;
 const _: fn(&Cluster, &str, &str, &str, Duration) -> Lease = Cluster::lease;
-const _: fn(&str) -> Option<String> = environment_proxy;
 const _: [fn(&DrainedNode) -> &str; 4] =
     [DrainedNode::name, DrainedNode::roll, DrainedNode::boot_id, DrainedNode::provider_id];
 const _: fn(&DrainedNode) -> Vec<(&'static str, String)> = DrainedNode::variables;
