@@ -54,6 +54,8 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: status}
             periodSeconds: 2
+          # So that `kubectl describe` says why it could not start.
+          terminationMessagePolicy: FallbackToLogsOnError
           resources:
             requests: {cpu: 100m, memory: 192Mi}
             # No limit on the processor: throttling would count against a policy's deadline.

@@ -107,6 +107,7 @@ spec:
             preStop:
               sleep: {seconds: 5}
           {{- end }}
+          terminationMessagePolicy: FallbackToLogsOnError
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
