@@ -25,7 +25,8 @@ pub fn summary(plays: &[Play]) -> Audit {
     let played = plays.len();
     // A check gives no times.
     let assumptions = plays.iter().flat_map(|play| &play.assumptions).filter(|it| it.code != "estimates");
-    let warnings = plays.iter().flat_map(|play| &play.warnings);
+    // Nor does it tell the order in which pods would go.
+    let warnings = plays.iter().flat_map(|play| &play.warnings).filter(|it| it.code != "wave-yields");
     Audit {
         nodes: NodeCounts { played, drainable: played - blocked - unknown, blocked, unknown },
         is_made_up: false,
@@ -114,5 +115,24 @@ pub fn forget_nodes(audit: &mut Audit, nodes: &[String]) {
     }
     for warning in &mut audit.warnings {
         forget(&mut warning.message);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_warning_of_how_a_drain_goes_on_is_no_note() {
+        let lasting = Reason::new("daemonset-unreadable", "it is taken to exist");
+        let play = Play {
+            causes: Causes::default(),
+            doubted: Causes::default(),
+            unknowns: Vec::new(),
+            assumptions: Vec::new(),
+            warnings: vec![Reason::new("wave-yields", "those go now"), lasting.clone()],
+        };
+
+        assert_eq!(summary(&[play]).warnings, [lasting]);
     }
 }

@@ -17,6 +17,9 @@ Examples:
   bailiff policy test                                This folder's policy, against cases/
   bailiff policy test --config bailiff.yaml cases/   A configuration, such as CEL rules";
 
+const NAME_A_CASE: &str =
+    "name a .yaml case file or a folder of them, as in bailiff policy test my-case.yaml";
+
 #[derive(clap::Args)]
 #[command(after_help = HELP)]
 pub struct Test {
@@ -38,7 +41,10 @@ impl Test {
         let tested = self.tested(&loader).await?;
         tested.check(&loader).await?;
         let files = self.cases.iter().map(|path| files_in(path, false)).collect::<Result<Vec<_>>>()?.concat();
-        ensure!(!files.is_empty(), "found no cases; each is a .yaml file");
+        if let Some(missing) = files.iter().find(|file| matches!(file.try_exists(), Ok(false))) {
+            bail!("{} does not exist; {NAME_A_CASE}", missing.display());
+        }
+        ensure!(!files.is_empty(), "found no cases; {NAME_A_CASE}");
 
         let mut failed = 0;
         for file in &files {

@@ -21,13 +21,19 @@ pub fn lines(fleet: &Fleet, conclusion: Conclusion, pods: Vec<Line>) -> Vec<Line
     let mut lines = vec![Line::new(Tone::Error, format!("error: {title} {ending}: {}", counts(fleet)))];
     lines.extend(fleet.at(&[Stage::Failed, Stage::Interrupted, Stage::Active]).into_iter().map(
         |(name, row)| {
+            let (state, why) = (node_word(row.state), because(row.reason.as_ref()));
+            if let Some(deleted) = vacancy(name) {
+                return Line::new(
+                    Tone::Summary,
+                    format!("  the replacement for {deleted} has not come{why}"),
+                );
+            }
             let cordon = match row.cordon {
                 Cordon::Untouched => "was not cordoned by this run",
                 Cordon::On => "stays cordoned",
                 Cordon::OnUnlessDeleted => "stays cordoned if it still exists",
                 Cordon::Off => "is not cordoned",
             };
-            let (state, why) = (node_word(row.state), because(row.reason.as_ref()));
             Line::new(Tone::Summary, format!("  node/{name} {state}, and {cordon}{why}"))
         },
     ));
@@ -39,6 +45,11 @@ pub fn lines(fleet: &Fleet, conclusion: Conclusion, pods: Vec<Line>) -> Vec<Line
     };
     lines.push(Line::new(Tone::Summary, format!("{go_on} To give the roll up, add --abort to it.")));
     lines
+}
+
+/// A roll that goes on cannot know the name of a node that has gone, and gives words in brackets, which no name has.
+fn vacancy(name: &str) -> Option<&str> {
+    name.strip_prefix('(')?.strip_suffix(')')
 }
 
 /// `4 done, 1 failed, 4 not started`.
@@ -60,6 +71,17 @@ mod tests {
     use bailiff_host::{NodeState, Proof, Reason};
 
     use super::*;
+
+    #[test]
+    fn a_node_that_an_earlier_run_deleted_lacks_a_replacement_and_has_no_cordon() {
+        let mut fleet = Fleet::new(Proof::Replaced);
+        fleet.track_node("(deleted node 1)", NodeState::Acting, None);
+        fleet.track_node("(deleted node 1)", NodeState::TimedOut, None);
+
+        let lines = lines(&fleet, Conclusion::TimedOut, Vec::new());
+
+        assert_eq!(lines[1].without_prefix(), "  the replacement for deleted node 1 has not come");
+    }
 
     #[test]
     fn each_failed_node_is_named_with_its_cordon_and_what_was_missing() {
