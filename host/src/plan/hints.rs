@@ -32,7 +32,8 @@ pub fn suggest_handover(losses: &mut [Loss], job: &Drain, policies: &Policies, s
         if let Some(remedy) = &mut reason.remedy
             && workload.and_then(Item::deployment).is_some_and(can_surge)
         {
-            *remedy = format!("add --handover to start replacements first; otherwise {remedy}");
+            *remedy =
+                format!("have Bailiff drain with --handover to start replacements first; otherwise {remedy}");
         }
     }
 }

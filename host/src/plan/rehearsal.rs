@@ -19,6 +19,11 @@ use crate::{Conclusion, Drain, Error, Policies, Roll, Snapshot};
 /// What a request, or the news of a change, takes.
 const LATENCY: Duration = Duration::from_millis(20);
 
+/// A live engine takes in together all the news that came during its last tick, and a tick takes longer the more pods
+/// are in play. So news is gathered for one `LATENCY` for each so many pods, up to a limit.
+const PODS_TO_A_LATENCY: usize = 30;
+const MAX_GATHERING: Duration = Duration::from_secs(1);
+
 /// Within this long of its last news, the engine has said what each pod is waiting for.
 const SETTLING_TIME: Duration = Duration::from_millis(500);
 
@@ -181,6 +186,8 @@ impl Rehearsal<'_> {
 
     fn wait(&mut self, wake: Option<Timestamp>, retry: Option<Timestamp>) -> bool {
         let skims = self.skims_departures && self.tracker.are_all_terminating();
+        let latencies = (self.tracker.pods_in_play() / PODS_TO_A_LATENCY).max(1);
+        let gathering = LATENCY.mul_f64(latencies as f64).min(MAX_GATHERING);
         let Self { engine, model, feeds, tracker, .. } = self;
         loop {
             // Only the webhook may allow what it has refused, so nothing else makes a retry a reason to wake.
@@ -192,7 +199,7 @@ impl Rehearsal<'_> {
                 && wake.is_none_or(|wake| wake > model.now + SETTLING_TIME);
             match (due, wake) {
                 (Some(time), _) => {
-                    model.advance_to(time + LATENCY);
+                    model.advance_to((time + gathering).min(limit + LATENCY));
                     if skims {
                         run_on(model, limit);
                     }

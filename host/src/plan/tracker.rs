@@ -83,6 +83,10 @@ impl Tracker {
         self.unfinished.values().map(|each| &each.status).collect()
     }
 
+    pub fn pods_in_play(&self) -> usize {
+        self.unfinished.len()
+    }
+
     /// Whether the drain has no pod left to evict, and only waits for them to go.
     pub fn are_all_terminating(&self) -> bool {
         self.unfinished.values().all(|each| each.status.state == State::Terminating)

@@ -59,9 +59,7 @@ pub struct Explanation {
 }
 
 impl Explanation {
-    pub(super) fn new(node: String, is_leaving: bool, mut plan: Plan) -> Self {
-        let waits = plan.waits.iter_mut().map(|wait| &mut wait.reason);
-        waits.chain(plan.losses.iter_mut().map(|loss| &mut loss.reason)).for_each(name_the_command);
+    pub(super) fn new(node: String, is_leaving: bool, plan: Plan) -> Self {
         Self {
             node,
             is_leaving,
@@ -74,13 +72,6 @@ impl Explanation {
             losses: plan.losses,
             assumptions: plan.assumptions,
         }
-    }
-}
-
-/// The drainer may be kubectl or an autoscaler, to which the flag cannot be added.
-fn name_the_command(reason: &mut Reason) {
-    if let Some(remedy) = &mut reason.remedy {
-        *remedy = remedy.replace("add --handover", "run bailiff drain --handover");
     }
 }
 
@@ -97,19 +88,4 @@ pub struct Chain {
     pub links: Vec<Subject>,
     /// Its code and remedy are those of the root, and its message is the whole chain as a sentence.
     pub root: Reason,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn advice_to_hand_over_names_the_command_that_can() {
-        let mut reason =
-            Reason::new("budget-never-opens", "it is shut").remedy("add --handover; otherwise wait");
-
-        name_the_command(&mut reason);
-
-        assert_eq!(reason.remedy.as_deref(), Some("run bailiff drain --handover; otherwise wait"));
-    }
 }

@@ -4,7 +4,7 @@ use bailiff_guest::deployment::HASH_LABEL;
 use bailiff_guest::objects::VolumeSource;
 use bailiff_guest::{Candidate, Reason, Workload};
 
-const ADVICE: &str = "add --handover to start replacements first";
+const ADVICE: &str = "have Bailiff drain with --handover to start replacements first";
 
 /// Whether the pod has been released, or is likely to be.
 pub fn is_expected(pod: Candidate<'_>) -> bool {

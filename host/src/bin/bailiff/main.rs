@@ -23,6 +23,10 @@ use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
 use crate::exit::{Exit, Usage};
 use crate::output::Form;
 
+/// With glibc's, a large plan spends a quarter of its time allocating.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Drains Kubernetes nodes, and evicts and deletes pods, as sandboxed WebAssembly policies decide.
 #[derive(Parser)]
 #[command(name = "bailiff", version, after_help = exit::HELP, args_override_self = true, max_term_width = 110)]

@@ -55,6 +55,8 @@ impl Plan {
                     error => error,
                 })?;
             plan.warnings.splice(..0, warnings);
+            // Freeing a large cluster takes a second, and the process is about to end.
+            std::mem::forget(snapshot);
             plan
         };
         recorder.iter().try_for_each(Recorder::check).context("the recording is incomplete")?;

@@ -32,9 +32,9 @@ async fn a_plan_names_the_flag_and_models_it(lab: &Lab) {
     {
         lab.add_spare(name).await;
         let plain = lab.bailiff(&format!("plan {name}-node")).await;
-        plain.assert_code(exit).assert_stdout(finding).assert_stdout("add --handover");
+        plain.assert_code(exit).assert_stdout(finding).assert_stdout("with --handover");
         let handed_over = lab.bailiff(&format!("plan {name}-node --handover")).await;
-        handed_over.assert_success().assert_never_says("Goes down").assert_never_says("add --handover");
+        handed_over.assert_success().assert_never_says("Goes down").assert_never_says("with --handover");
     }
     assert!(lab.writes(User::Bailiff).await.is_empty());
 }
