@@ -9,7 +9,7 @@ use super::play::{Play, Stage};
 use super::{Fix, Undecided, cores};
 use crate::{Error, Grant, Policies, Via};
 
-/// A change is played on no more of a cause's nodes than this.
+/// A change is played on no more of a blocker's nodes than this. Warnings are many, so each gets one node.
 const MAX_NODES: usize = 3;
 
 /// A large cluster may have downtime on every node. Warnings beyond this many get advice that is not tried.
@@ -44,8 +44,9 @@ pub fn find<'a>(
         if warnings == MAX_WARNINGS {
             break;
         }
-        let nodes = &cause.nodes[..cause.nodes.len().min(MAX_NODES)];
-        let ladders = ladders(&stage.snapshot.store, key.code, cause, nodes, is_made_up);
+        let first = |count: usize| &cause.nodes[..cause.nodes.len().min(count)];
+        let ladders = ladders(&stage.snapshot.store, key.code, cause, first(MAX_NODES), is_made_up);
+        let nodes = first(if key.is_blocker() { MAX_NODES } else { 1 });
         if ladders.iter().any(|ladder| !ladder.is_empty()) {
             warnings += usize::from(!key.is_blocker());
             cases.push(Case { key, cause, nodes, ladders });
