@@ -57,7 +57,7 @@ fn thousandths(text: &str) -> Option<i64> {
     let (number, suffix) =
         text.split_at(text.find(|each| !matches!(each, '0'..='9' | '.')).unwrap_or(text.len()));
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
+    let digits: u128 = [whole, fraction].concat().parse().ok()?;
 
     let place =
         |suffixes: &[&str]| suffixes.iter().position(|known| *known == suffix).map(|place| place as i64);

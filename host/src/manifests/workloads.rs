@@ -103,7 +103,7 @@ impl Overlay<'_> {
         record.meta.name = format!("{}-copy{place}", pattern.meta.name);
         record.meta.uid = format!("{}-copy{place}", pattern.meta.uid);
         (record.node_name, record.ready_since, record.phase) = (None, None, "Pending".to_owned());
-        let details = PodDetails { is_unschedulable: true, ..details.clone() };
+        let details = Box::new(PodDetails { is_unschedulable: true, ..PodDetails::clone(details) });
         self.snapshot.details.pods.insert(pod.meta.uid.clone(), details);
         let pod = Arc::new(pod);
         self.snapshot.put(Item::Pod(pod.clone()));

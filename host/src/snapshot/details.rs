@@ -1,6 +1,7 @@
 //! What a forecast needs of objects beyond what the view keeps.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use super::sizes::{Sizes, Sizing};
 use crate::kubernetes::quantity::Resources;
 use crate::view::demands::{self, Demands, entries};
 use crate::view::marks::{Mark, Rolling};
-use crate::view::{Item, Kind, Pod, Trouble, part};
+use crate::view::{Detail, Item, Kind, Pod, Trouble, part};
 use crate::wit::Meta;
 
 /// A pod that became Ready later than this had more likely been Ready before, and lost it for a while.
@@ -50,7 +51,7 @@ pub struct PodDetails {
     pub ephemeral: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ControllerDetails {
     pub sizes: Arc<Sizes>,
     /// The node that its template names.
@@ -73,10 +74,10 @@ pub struct ControllerDetails {
 
 #[derive(Clone, Debug, Default)]
 pub struct Details {
+    /// By UID. They are boxed, since a map may have as many empty places as full ones.
+    pub pods: HashMap<String, Box<PodDetails>>,
     /// By UID.
-    pub pods: HashMap<String, PodDetails>,
-    /// By UID.
-    pub controllers: HashMap<String, ControllerDetails>,
+    pub controllers: HashMap<String, Arc<ControllerDetails>>,
     /// By node. One that does not say, or cannot be read, is left out.
     pub allocatable: HashMap<String, Resources>,
     /// By node: the lowest limit of any storage driver.
@@ -92,7 +93,23 @@ pub struct Details {
     pub installation: Installation,
     /// The extended resources that dynamic resource allocation is seen to serve.
     dra_resources: HashSet<String>,
-    demands: HashSet<Arc<Demands>>,
+    demands: Shared<Demands>,
+    limits: Shared<Resources>,
+    alike_controllers: Shared<ControllerDetails>,
+}
+
+/// One copy of each value that many objects have.
+#[derive(Clone, Debug, Default)]
+struct Shared<T>(HashSet<Arc<T>>);
+
+impl<T: Eq + Hash> Shared<T> {
+    fn share(&mut self, value: Arc<T>) -> Arc<T> {
+        if let Some(known) = self.0.get::<Arc<T>>(&value) {
+            return known.clone();
+        }
+        self.0.insert(value.clone());
+        value
+    }
 }
 
 impl Details {
@@ -105,7 +122,7 @@ impl Details {
         self.installation.add(item, json);
         if let Some(pod) = item.pod() {
             let details = self.pod(pod, json)?;
-            self.pods.insert(meta.uid.clone(), details);
+            self.pods.insert(meta.uid.clone(), Box::new(details));
         } else if kind == Kind::NODE {
             let ready = condition(json, "Ready");
             self.last_heartbeat = self.last_heartbeat.max(part(&ready["lastHeartbeatTime"])?);
@@ -122,9 +139,20 @@ impl Details {
         } else if kind == Kind::VOLUME {
             self.reaches.extend(Reach::read(meta, spec)?.map(|reach| (meta.name.clone(), reach)));
         } else if spec["template"].is_object() || kind == Kind::STATEFUL_SET || kind == Kind::JOB {
-            self.controllers.insert(meta.uid.clone(), controller(json));
+            let details = self.alike_controllers.share(Arc::new(controller(json)));
+            self.controllers.insert(meta.uid.clone(), details);
         }
         Ok(())
+    }
+
+    /// Has a Deployment share what its template asks for with its pods, and with other Deployments.
+    pub fn share_template(&mut self, item: &mut Item) {
+        if let Item::Other(object) = item
+            && let Detail::Workload { deployment: Some(deployment), .. } = &mut Arc::make_mut(object).detail
+        {
+            deployment.demands = self.demands.share(deployment.demands.clone());
+            deployment.limits = self.limits.share(deployment.limits.clone());
+        }
     }
 
     /// Whether dynamic resource allocation serves it on the nodes that do not offer it themselves.
@@ -134,9 +162,7 @@ impl Details {
 
     fn pod(&mut self, pod: &Pod, json: &Value) -> serde_json::Result<PodDetails> {
         let (spec, status) = (&json["spec"], &json["status"]);
-        let demands = Demands::read(spec)?;
-        let demands = self.demands.get(&demands).cloned().unwrap_or_else(|| Arc::new(demands));
-        self.demands.insert(demands.clone());
+        let demands = self.demands.share(Arc::new(Demands::read(spec)?));
 
         let served = entries(&status["extendedResourceClaimStatus"]["requestMappings"]);
         self.dra_resources.extend(served.filter_map(|it| it["resourceName"].as_str()).map(str::to_owned));

@@ -81,7 +81,8 @@ impl Snapshot {
         let item = Item::from_json(&kind, &object)
             .map(|item| if keeps_json { item.with_json(&object) } else { item })
             .and_then(|item| self.details.add(&item, &object).map(|()| item));
-        let item = item.map_err(|error| unreadable(error.to_string()))?;
+        let mut item = item.map_err(|error| unreadable(error.to_string()))?;
+        self.details.share_template(&mut item);
         if let Some(earlier) = self.store.put_listed(item).filter(|earlier| earlier.meta().uid != text("uid"))
         {
             self.details.pods.remove(&earlier.meta().uid);

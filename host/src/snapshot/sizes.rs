@@ -47,7 +47,7 @@ fn outline(spec: &Value) -> Value {
 }
 
 /// What a template requests of each resizable resource, in thousandths. 0 where it does not say.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Sizes {
     /// By name. The pod's own are under the empty one.
     containers: Vec<(String, [i64; 2])>,

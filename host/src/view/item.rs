@@ -124,7 +124,7 @@ pub struct Deployment {
     /// Whether its pods all mount the same PersistentVolumeClaim.
     pub shares_claims: bool,
     pub demands: Arc<Demands>,
-    pub limits: Resources,
+    pub limits: Arc<Resources>,
 }
 
 impl Deployment {

@@ -51,7 +51,7 @@ fn resized(snapshot: &Snapshot, pod: &Stored) -> Option<(String, PodDetails)> {
     let template = &snapshot.details.controllers.get(pod.common_meta().controller_uid()?)?.sizes;
     let own = snapshot.details.pods.get(pod.uid())?;
     let requests = template.of_replacement(&own.sizing, &own.demands.requests)?;
-    let mut details = own.clone();
+    let mut details = PodDetails::clone(own);
     Arc::make_mut(&mut details.demands).requests = requests;
     Some((pod.uid().to_owned(), details))
 }

@@ -148,13 +148,14 @@ impl Model<'_> {
         let revisions = details.revision.as_deref().zip(pod.meta.label("controller-revision-hash"));
         let is_outdated = revisions.is_some_and(|(wanted, own)| wanted != own);
         let newer = is_outdated.then(|| format!("the newer template of {}", named(&controller)));
-        let failure = details.failure.map(|why| format!("what keeps a workload from making pods: {why:?}"));
-        if let Some(what) = details.unmodelled.or(failure).or(newer)
+        let failure =
+            details.failure.as_ref().map(|why| format!("what keeps a workload from making pods: {why:?}"));
+        if let Some(what) = details.unmodelled.clone().or(failure).or(newer)
             && !self.likely(Doubt::UnmodelledConstraint, format!("the model does not follow {what}"), &pod)
         {
             return;
         }
-        match daemons_node.or(details.node) {
+        match daemons_node.or_else(|| details.node.clone()) {
             Some(node) => self.bind(&pod, &node, Duration::ZERO),
             None => self.schedule(&pod),
         }

@@ -9,7 +9,7 @@ use super::site::Site;
 use crate::snapshot::details::Details;
 use crate::snapshot::reach::Reach;
 use crate::view::demands::{Affinity, Demands, Spread};
-use crate::view::{Item, Kind, Pod};
+use crate::view::{Item, Kind, Pod, Stored};
 use crate::wit::{self, Meta};
 
 /// Why a pod cannot go on a node. Those from `Lacks` on depend on the other pods.
@@ -103,15 +103,18 @@ impl Demands {
 impl<'a> Filters<'a> {
     pub fn new(model: &'a Model<'_>, pod: &'a Pod) -> Self {
         let demands = &*model.details(pod).demands;
-        let domain =
-            |other: &Pod, key: &'a str| Some((key, model.scheduler.site_of(other)?.node.meta.label(key)?));
-        let is_placed = |other: &&Arc<Pod>| other.node_name.is_some() && !other.is_finished();
+        let domain = |other: &Stored, key: &'a str| {
+            Some((key, model.scheduler.site(other.node_name()?)?.node.meta.label(key)?))
+        };
+        let is_placed = |other: &&Arc<Stored>| {
+            other.node_name().is_some() && other.common().is_some_and(|it| !it.is_finished())
+        };
 
         let attracting = demands.affinity.first().and_then(|first| {
             let meets_all =
                 |other: &Meta| demands.affinity.iter().all(|term| model.is_meant(term, &pod.meta, other));
             let others = model.pods_meant(first, &pod.meta).into_iter().filter(is_placed);
-            let domains: HashSet<_> = (others.filter(|other| meets_all(&other.meta)))
+            let domains: HashSet<_> = (others.filter(|other| meets_all(other.common_meta())))
                 .flat_map(|other| {
                     demands.affinity.iter().filter_map(move |term| domain(other, &term.topology_key))
                 })
@@ -126,7 +129,7 @@ impl<'a> Filters<'a> {
             repelling.extend(others.filter_map(|other| domain(other, &term.topology_key)));
         }
         for (term, others) in model.scheduler.loners(pod) {
-            let others = others.iter().filter(|other| model.is_meant(term, &other.meta, &pod.meta));
+            let others = others.iter().filter(|other| model.is_meant(term, other.common_meta(), &pod.meta));
             repelling.extend(others.filter_map(|other| domain(other, &term.topology_key)));
         }
         let repelling_keys =
@@ -235,10 +238,10 @@ impl Model<'_> {
             }
     }
 
-    fn pods_meant(&self, term: &Affinity, owner: &Meta) -> Vec<&Arc<Pod>> {
+    fn pods_meant(&self, term: &Affinity, owner: &Meta) -> Vec<&Arc<Stored>> {
         let Some(selector) = &term.label_selector else { return Vec::new() };
         let namespaces =
             self.scheduler.namespaces().filter(|namespace| self.is_in_scope(term, owner, namespace));
-        namespaces.flat_map(|namespace| self.store.select(namespace, selector)).collect()
+        namespaces.flat_map(|namespace| self.store.select_stored(namespace, selector)).collect()
     }
 }

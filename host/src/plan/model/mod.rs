@@ -252,8 +252,8 @@ impl<'a> Model<'a> {
         static OF_AN_ACTION: LazyLock<PodDetails> = LazyLock::new(PodDetails::default);
         let pattern = self.newcomers.get(&pod.meta.uid).map(|newcomer| &newcomer.pattern.meta.uid);
         let resized = pattern.and_then(|uid| self.baseline.resized.get(uid));
-        let found = resized.or_else(|| self.snapshot.details.pods.get(pattern.unwrap_or(&pod.meta.uid)));
-        found.unwrap_or_else(|| LazyLock::force(&OF_AN_ACTION))
+        let own = || self.snapshot.details.pods.get(pattern.unwrap_or(&pod.meta.uid)).map(|it| &**it);
+        resized.or_else(own).unwrap_or_else(|| LazyLock::force(&OF_AN_ACTION))
     }
 
     /// The controllers above the object, nearest first. References can form a cycle.

@@ -101,11 +101,11 @@ impl<'a> Scheduler<'a> {
     }
 
     /// The terms of anti-affinity that may be about the pod, each with pods that have it.
-    pub fn loners<'s>(&'s self, pod: &'s Pod) -> impl Iterator<Item = (&'s Affinity, Vec<&'s Arc<Pod>>)> {
+    pub fn loners<'s>(&'s self, pod: &'s Pod) -> impl Iterator<Item = (&'s Affinity, Vec<&'s Arc<Stored>>)> {
         let terms = self.start.loners.against(&pod.meta).chain(self.new_loners.against(&pod.meta));
         terms.map(|(term, pods)| {
             let seated = pods.iter().filter(|pod| !self.former_loners.contains(pod.uid()));
-            (term, seated.filter_map(|pod| pod.pod()).collect())
+            (term, seated.collect())
         })
     }
 

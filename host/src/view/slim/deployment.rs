@@ -23,7 +23,7 @@ pub fn slim(spec: &Value) -> Deployment {
         is_pinned: is_named(&pod["nodeName"]) || is_named(&pod["nodeSelector"][Deployment::HOST_LABEL]),
         shares_claims: entries(&pod["volumes"]).any(|volume| volume["persistentVolumeClaim"].is_object()),
         demands: Arc::new(Demands::read(pod).unwrap_or_default()),
-        limits: demands::limits(pod).unwrap_or_default(),
+        limits: Arc::new(demands::limits(pod).unwrap_or_default()),
     }
 }
 

@@ -44,16 +44,16 @@ pub struct Census {
     pub pods: usize,
     pub healthy: usize,
     pub active: usize,
-    /// By node: those that are not terminating.
-    staying: HashMap<String, usize>,
+    /// By node: those that are not terminating. It is costly, and is kept only for a controller's pods.
+    staying: Option<HashMap<String, usize>>,
     /// By UID: how many pods each has, and one that it has or had.
     controllers: BTreeMap<String, (usize, Arc<Stored>)>,
 }
 
 impl Census {
-    /// How many on the node are not terminating.
+    /// For the pods of a controller: how many on the node are not terminating.
     pub fn staying_on(&self, node: &str) -> usize {
-        self.staying.get(node).copied().unwrap_or(0)
+        self.staying.as_ref().and_then(|staying| staying.get(node)).copied().unwrap_or(0)
     }
 
     /// For each controller of any of the pods, a pod that names it.
@@ -71,8 +71,10 @@ impl Census {
         if pod.is_active() {
             add(&mut self.active);
         }
-        if let Some(node) = pod.node_name().filter(|_| !pod.is_terminating()) {
-            add(self.staying.entry(node.to_owned()).or_default());
+        if let Some(staying) = &mut self.staying
+            && let Some(node) = pod.node_name().filter(|_| !pod.is_terminating())
+        {
+            add(staying.entry(node.to_owned()).or_default());
         }
         if let Some(uid) = pod.common_meta().controller_uid() {
             match self.controllers.get_mut(uid) {
@@ -98,7 +100,8 @@ impl Censuses {
         if let Some((_, census)) = filed.find(|(other, _)| *other == group) {
             return census.clone();
         }
-        let mut census = Census::default();
+        let staying = matches!(group, Group::Controlled(_)).then(HashMap::new);
+        let mut census = Census { staying, ..Census::default() };
         pods(&group).into_iter().for_each(|pod| census.count(pod, 1));
         let census = Arc::new(census);
         if let Some(heading) = filing::choose(&headings, |heading| !self.0.contains_key(&heading)) {

@@ -59,6 +59,18 @@ fn unfile(index: &mut Shelf, stored: &Arc<Stored>) {
     }
 }
 
+/// A changed pod keeps most of its headings, and under those it only takes the place of what it was.
+fn refile(index: &mut Shelf, before: &Arc<Stored>, after: &Arc<Stored>) {
+    if after.common().is_some() {
+        let headings: Vec<_> = pod_headings(after).collect();
+        pod_headings(before).filter(|it| !headings.contains(it)).for_each(|it| index.remove(it, before));
+        headings.into_iter().for_each(|heading| index.insert(heading, after));
+    } else {
+        unfile(index, before);
+        file(index, after);
+    }
+}
+
 fn whole<'a>(pods: impl IntoIterator<Item = &'a Arc<Stored>>) -> Vec<&'a Arc<Pod>> {
     pods.into_iter().filter_map(|stored| stored.pod()).collect()
 }
@@ -96,13 +108,20 @@ impl Store {
     }
 
     fn shelve(&mut self, kind: Kind, stored: Arc<Stored>) -> Option<Item> {
-        let before = self.unshelve(&kind, &stored.common_meta().namespace, stored.name());
+        let shelf = self.kinds.entry(kind).or_default();
+        let before = shelf.get(ALL, &stored.common_meta().namespace, stored.name()).cloned();
+        shelf.insert(ALL, &stored);
         if let Some(index) = self.index.get_mut() {
-            file(index, &stored);
+            match &before {
+                Some(before) => refile(index, before, &stored),
+                None => file(index, &stored),
+            }
+        }
+        if let Some(before) = &before {
+            self.censuses_mut().count(before, -1);
         }
         self.censuses_mut().count(&stored, 1);
-        self.kinds.entry(kind).or_default().insert(ALL, &stored);
-        before
+        before.map(|before| before.item().clone())
     }
 
     /// Takes out whatever has this object's name.
@@ -284,8 +303,12 @@ mod tests {
                 copies.push((store.clone(), names(&store)));
             }
             let labels = json!({"app": pick(&["a", "b"]), pick(&["tier", "zone"]): pick(&["x", "y"])});
-            let metadata =
-                json!({"namespace": pick(&["n", "n-1"]), "name": pick(&["1", "2", "3"]), "labels": labels});
+            let metadata = json!({
+                "namespace": pick(&["n", "n-1"]),
+                "name": pick(&["1", "2", "3"]),
+                "labels": labels,
+                "ownerReferences": [{"uid": pick(&["c", "d"]), "controller": true}],
+            });
             let pod = json!({"metadata": metadata, "spec": {"nodeName": pick(&["", "k", "l"])}});
             let pod = Item::from_json(&Kind::POD, &pod).unwrap();
             if pick(&["put", "put", "remove"]) == "put" {
@@ -304,11 +327,9 @@ mod tests {
 
             let group = Group::selected("n", &selector);
             let (census, pods) = (store.census(group.clone()), store.members(&group));
-            let on_node = pods.iter().filter(|pod| pod.node_name() == Some("k")).count();
-            assert_eq!(
-                (census.pods, census.active, census.staying_on("k")),
-                (pods.len(), pods.len(), on_node)
-            );
+            assert_eq!((census.pods, census.active), (pods.len(), pods.len()));
+            let on_node = store.stored_of("c").iter().filter(|pod| pod.node_name() == Some("k")).count();
+            assert_eq!(store.census(Group::Controlled("c".to_owned())).staying_on("k"), on_node);
         }
         for (copy, as_it_was) in &copies {
             assert_eq!(names(copy), *as_it_was);

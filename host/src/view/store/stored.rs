@@ -25,8 +25,8 @@ pub struct Parts {
     uid: Box<str>,
     version: Box<str>,
     created: i64,
-    json: Option<String>,
-    node_name: Option<String>,
+    json: Option<Box<str>>,
+    node_name: Option<Box<str>>,
     ready_since: Option<i64>,
     started: Option<i64>,
     volumes: Box<[Volume]>,
@@ -43,8 +43,8 @@ impl Parts {
             uid: take(&mut pod.record.meta.uid).into(),
             version: take(&mut pod.version).into(),
             created: take(&mut pod.record.meta.created),
-            json: pod.record.meta.json.take(),
-            node_name: pod.record.node_name.take(),
+            json: pod.record.meta.json.take().map(String::into_boxed_str),
+            node_name: pod.record.node_name.take().map(String::into_boxed_str),
             ready_since: pod.record.ready_since.take(),
             started: pod.record.started.take(),
             volumes: take(&mut pod.record.volumes).into(),
@@ -64,8 +64,8 @@ impl Parts {
         pod.record.meta.uid = self.uid.to_string();
         pod.version = self.version.to_string();
         pod.record.meta.created = self.created;
-        pod.record.meta.json.clone_from(&self.json);
-        pod.record.node_name.clone_from(&self.node_name);
+        pod.record.meta.json = self.json.as_deref().map(str::to_owned);
+        pod.record.node_name = self.node_name.as_deref().map(str::to_owned);
         pod.record.ready_since = self.ready_since;
         pod.record.started = self.started;
         pod.record.volumes = self.volumes.to_vec();
