@@ -72,7 +72,7 @@ fn a_check_finds_a_budget_that_never_opens() -> Outcome {
 }
 
 #[test]
-fn a_roll_of_an_empty_node_finishes() -> Outcome {
+fn a_roll_of_a_lone_node_is_played() -> Outcome {
     let policies = Policies::new(Sandbox::with_cache(None).load("standard")?);
     let snapshot = Snapshot::new([json!({
         "apiVersion": "v1", "kind": "Node", "metadata": {"name": "node-1", "uid": "1"},
@@ -82,6 +82,7 @@ fn a_roll_of_an_empty_node_finishes() -> Outcome {
 
     let plan = policies.plan_roll(&roll, &snapshot, UNIX_EPOCH + NOW)?;
 
-    assert_eq!((plan.outlook, plan.nodes[0].state), (Outlook::Finishes, NodeState::Rolled));
+    // The objects hold no pod and no budget, so those may have been left out.
+    assert_eq!((plan.outlook, plan.nodes[0].state), (Outlook::CannotTell, NodeState::Rolled));
     Ok(())
 }

@@ -263,7 +263,8 @@ async fn check_exports_a_blocker(site: &Site<'_>) {
 
     server.wait_for_events("checked", 1).await;
 
-    assert_eq!(server.metric("bailiff_findings", &[("code", "budget-never-opens")]).await, 1.0);
+    // The other is that of `solo`, which an earlier step has left.
+    assert_eq!(server.metric("bailiff_findings", &[("code", "budget-never-opens")]).await, 2.0);
     site.stop(&mut server).await;
     site.revoke("check").await;
 }
