@@ -2,6 +2,8 @@
 
 use std::task::Poll;
 
+use jiff::Timestamp;
+
 use super::conditions::ConditionWriter;
 use super::pool::server_mark;
 use crate::DryRun;
@@ -76,7 +78,7 @@ fn drop_terms(tick: &mut Tick<'_>, home: &Query, node: &Node) -> bool {
 pub fn unmark(tick: &mut Tick<'_>, home: &Query, node: &Node, is_over: bool) -> bool {
     let mut edit = NodeEdit::of(node).waiting(Command::Serve, false);
     if let Some(mark) = node.server_visit() {
-        if let Ok(PodFate::Staying(_)) = remove_pod(tick, &mark) {
+        if let Ok(PodFate::Staying(_)) = remove_pod(tick, node, &mark, Timestamp::MIN) {
             return false;
         }
         edit = edit.rolling(None);

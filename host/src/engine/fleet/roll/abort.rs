@@ -27,6 +27,8 @@ struct Abort {
 
 struct Undoing {
     uncordon: CordonWriter,
+    /// Since when its runner can take no further step.
+    stopped: Option<Timestamp>,
     /// What has become of its cordon, once that is settled.
     state: Option<(NodeState, Option<Reason>)>,
 }
@@ -65,7 +67,9 @@ impl Abort {
             .filter(|node| was_picked(node) || (scope.contains(node) && self.mark_on(node).is_some()));
         let uncordon = || CordonWriter::new(Goal::Uncordon { only: Some(Command::Roll) }, self.job.dry_run);
         let found: BTreeMap<_, _> = marked
-            .map(|node| (node.meta.name.clone(), Undoing { uncordon: uncordon(), state: None }))
+            .map(|node| {
+                (node.meta.name.clone(), Undoing { uncordon: uncordon(), stopped: None, state: None })
+            })
             .collect();
         if found.is_empty() {
             let roll = self.job.name.as_ref().map_or("a roll".to_owned(), |name| format!("roll {name}"));
@@ -96,7 +100,7 @@ impl Abort {
                 return Ok(false);
             }
             if undoing.state.is_none() {
-                undoing.state = self.open(tick, home, node, &mark, &mut undoing.uncordon)?;
+                undoing.state = self.open(tick, home, node, &mark, undoing)?;
             }
             match &undoing.state {
                 None => return Ok(false),
@@ -122,7 +126,7 @@ impl Abort {
         home: &Query,
         node: &Node,
         mark: &Rolling,
-        uncordon: &mut CordonWriter,
+        undoing: &mut Undoing,
     ) -> Result<Option<(NodeState, Option<Reason>)>, Error> {
         if mark.step == RollStep::Waiting && !node.unschedulable {
             return Ok(Some((NodeState::AlreadyUncordoned, None)));
@@ -147,13 +151,14 @@ impl Abort {
         }
         if self.job.dry_run == DryRun::None {
             self.handovers.adopt(pods.pods().filter(|pod| pod.is_released()));
-            match remove_pod(tick, mark)? {
+            let stopped = *undoing.stopped.get_or_insert(tick.now);
+            match remove_pod(tick, node, mark, stopped)? {
                 PodFate::Staying(_) => return Ok(None),
                 PodFate::Refused(why) => tick.board.warn(&Reason::new("pod-left", why)),
                 PodFate::Going(_) | PodFate::Gone => {}
             }
         }
-        Ok(match uncordon.poll(tick, home, node) {
+        Ok(match undoing.uncordon.poll(tick, home, node) {
             Poll::Pending => None,
             Poll::Ready(Ok(state)) => Some((state, None)),
             Poll::Ready(Err(reason)) => {

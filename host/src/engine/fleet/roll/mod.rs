@@ -166,9 +166,17 @@ impl Rollout {
             self.phase = Phase::Claiming { tenure, members: members.into() };
         }
         self.take_in_changes(tick, nodes)?;
-        if let Phase::Claiming { tenure, .. } = &mut self.phase
+        if let Phase::Claiming { tenure, members } = &mut self.phase
             && tenure.claim(tick, nodes)?
         {
+            // Until it lost its nodes, another process may have had some replaced. The marks that are held tell how many.
+            if tenure.blank.until == Proof::Replaced && tenure.has_predecessor && !tenure.held.is_empty() {
+                **members = Members::find(&self.job, &self.scope, nodes, tenure.blank.clone())?;
+                if tenure.widen(&members.nodes) {
+                    tick.again();
+                    return Ok(None);
+                }
+            }
             self.set_course(tick, nodes);
         }
         Ok(self.advance(tick, nodes)?)

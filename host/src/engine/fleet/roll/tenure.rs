@@ -38,6 +38,8 @@ pub struct Tenure {
     dead: HashSet<String>,
     /// Since when the node that is being claimed has shown this process's challenge.
     challenge: Option<Timestamp>,
+    /// Whether it has come upon another process's mark of this roll.
+    pub has_predecessor: bool,
 }
 
 impl Tenure {
@@ -45,8 +47,9 @@ impl Tenure {
         let mut unclaimed = Vec::from(nodes);
         unclaimed.retain(|node| Rolled::find(&node.meta, &blank.name).is_none());
         unclaimed.sort_by_cached_key(|node| Rolling::on(&node.meta).is_none_or(|mark| mark.runner.is_none()));
-        let (held, dead, challenge) = Default::default();
-        let tenure = Self { blank, home, unclaimed: unclaimed.into(), held, dead, challenge };
+        let (held, dead, challenge, has_predecessor) = Default::default();
+        let tenure =
+            Self { blank, home, unclaimed: unclaimed.into(), held, dead, challenge, has_predecessor };
         tenure.unclaimed.iter().try_for_each(|node| tenure.earlier_mark(node).map(drop))?;
         Ok(tenure)
     }
@@ -79,6 +82,16 @@ impl Tenure {
         Ok(self.unclaimed.is_empty())
     }
 
+    /// Adds to the claim those of these nodes that are neither held nor finished. Returns whether there are any.
+    pub fn widen(&mut self, nodes: &[Arc<Node>]) -> bool {
+        let is_new = |node: &&Arc<Node>| {
+            self.held.get(&node.meta.name) != Some(&node.meta.uid)
+                && Rolled::find(&node.meta, &self.blank.name).is_none()
+        };
+        self.unclaimed.extend(nodes.iter().filter(is_new).cloned());
+        !self.unclaimed.is_empty()
+    }
+
     fn claim_one(&mut self, tick: &mut Tick<'_>, node: &Node, is_first: bool) -> Result<bool, Refusal> {
         let earlier = self.earlier_mark(node)?;
         let runner = earlier.as_ref().and_then(|mark| mark.runner.as_ref());
@@ -86,6 +99,7 @@ impl Tenure {
             self.held.insert(node.meta.name.clone(), node.meta.uid.clone());
             return Ok(true);
         }
+        self.has_predecessor |= earlier.is_some();
         if let Some(earlier) = earlier.as_ref().filter(|_| runner.is_some_and(|it| !self.dead.contains(it))) {
             return if is_first { self.challenge(tick, node, earlier).map(|()| false) } else { Ok(false) };
         }

@@ -161,9 +161,11 @@ impl Acting {
         failure: Option<String>,
     ) -> Result<Option<Life>, Stop> {
         let (until, is_late) = (visit.maintenance.until, tick.reached(visit.deadline(self.since)));
-        if self.may_repeat(visit, is_late) && node.is_some_and(|node| node.ready) {
+        if self.may_repeat(visit, is_late)
+            && let Some(node) = node.filter(|node| node.ready)
+        {
             if visit.turn == Turn::Given {
-                return Self::repeat(tick, visit, followed, self.since);
+                return Self::repeat(tick, visit, followed, node, self.since);
             }
             // Its time does not run while it waits.
             self.since = tick.now;
@@ -218,9 +220,10 @@ impl Acting {
         tick: &mut Tick<'_>,
         visit: &Visit,
         followed: &Followed,
+        node: &Node,
         since: Timestamp,
     ) -> Result<Option<Life>, Stop> {
-        match pod::remove_pod(tick, &visit.mark)?.lingering() {
+        match pod::remove_pod(tick, node, &visit.mark, since)?.lingering() {
             Some(lingers) if tick.reached(visit.deadline(visit.deadline(since))) => {
                 Err(visit.overdue("no-proof", &lingers))
             }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::task::Poll;
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::Error;
@@ -87,12 +88,21 @@ impl PodFate {
     }
 }
 
-/// Deletes the pod of the mark's action, if there is one.
-pub fn remove_pod(tick: &mut Tick<'_>, mark: &Rolling) -> Result<PodFate, Error> {
+/// Deletes the pod of the mark's action, if there is one. A watch that has stalled may never have shown it, so this
+/// goes by a read since `since`, and since this process can last have created it.
+pub fn remove_pod(
+    tick: &mut Tick<'_>,
+    node: &Node,
+    mark: &Rolling,
+    since: Timestamp,
+) -> Result<PodFate, Error> {
     let Some(named) = &mark.pod else { return Ok(PodFate::Gone) };
     let words = format!("pod {}/{} of its action is still there", named.namespace, named.name);
-    let Poll::Ready(found) = named.find(tick)? else { return Ok(PodFate::Staying(words)) };
-    let Some(pod) = found else { return Ok(PodFate::Gone) };
+    let creation = tick.attempts(&Purpose::RunPod.of(&node.meta.uid));
+    let latest = creation.may_land_until.filter(|until| tick.reached(*until));
+    let since = creation.answered().into_iter().chain(latest).fold(since, Timestamp::max);
+    let Some(found) = tick.require_since(&named.query(), since)? else { return Ok(PodFate::Staying(words)) };
+    let Some(pod) = found.first().and_then(Item::pod) else { return Ok(PodFate::Gone) };
     if pod.is_terminating() {
         return Ok(PodFate::Going(words));
     }
@@ -104,4 +114,27 @@ pub fn remove_pod(tick: &mut Tick<'_>, mark: &Rolling) -> Result<PodFate, Error>
         &named.query(),
     );
     Ok(refusal.map_or(PodFate::Staying(words), PodFate::Refused))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Proof;
+    use crate::engine::testing::{Bench, node, second};
+
+    #[test]
+    fn a_list_from_before_the_action_does_not_show_that_its_pod_is_gone() {
+        let named = ActionPod { namespace: "shop".to_owned(), name: "reboot".to_owned() };
+        let (query, waiting) =
+            (named.query(), Rolling::waiting("kernel", "me", "runner", Proof::Rebooted, second(0)));
+        let mark = Rolling { pod: Some(named), ..waiting };
+        for (listed, is_gone) in [(0, false), (5, true)] {
+            let mut bench = Bench::default();
+            bench.list(&query, listed, Vec::new());
+
+            let fate = remove_pod(&mut bench.at(6), &node("a"), &mark, second(5)).unwrap();
+
+            assert_eq!(matches!(fate, PodFate::Gone), is_gone);
+        }
+    }
 }

@@ -106,7 +106,7 @@ impl Recovering {
             if creation.in_flight || creation.may_land_until.is_some_and(|until| !tick.reached(until)) {
                 Some("a request for the pod of its action is still unanswered".to_owned())
             } else {
-                pod::remove_pod(tick, &visit.mark)?.lingering()
+                pod::remove_pod(tick, node, &visit.mark, self.proven)?.lingering()
             };
         let objection =
             || visit.objection.as_ref().map(|why| format!("a policy still asks for its drain: {why}"));
