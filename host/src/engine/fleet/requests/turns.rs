@@ -94,7 +94,7 @@ impl Requests {
 
     fn census(&self) -> Census {
         let requests = || self.requests.values();
-        let returning = self.withdrawals.values().filter(|withdrawal| withdrawal.was_cordoned).count();
+        let returning = self.withdrawals.values().filter(|withdrawal| withdrawal.is_out()).count();
         Census {
             placed: requests().filter(|it| it.has_place()).count(),
             failed: requests()

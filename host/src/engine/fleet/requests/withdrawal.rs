@@ -18,6 +18,8 @@ pub struct Withdrawal {
     conditions: ConditionWriter,
     /// Whether the node was cordoned when that began.
     pub was_cordoned: bool,
+    /// Whether it showed the mark of a maintenance when last seen.
+    is_marked: bool,
     status: DrainStatus,
 }
 
@@ -39,7 +41,14 @@ impl Withdrawal {
             (None, None) => (Phase::CalledOff, "the annotation was taken off".to_owned()),
         };
         let (name, status) = (node.meta.name.clone(), DrainStatus { phase, message });
-        Self { name, conditions: ConditionWriter::default(), was_cordoned: node.unschedulable, status }
+        let (was_cordoned, is_marked) = (node.unschedulable, node.server_visit().is_some());
+        Self { name, conditions: ConditionWriter::default(), was_cordoned, is_marked, status }
+    }
+
+    /// Whether it still counts as out of service. A new request would go on from the mark of a maintenance without
+    /// asking for room, so that room is not given away until the mark is off.
+    pub fn is_out(&self) -> bool {
+        self.was_cordoned || self.is_marked
     }
 
     /// Whether its conditions have been sent, and its taint is off.
@@ -49,6 +58,7 @@ impl Withdrawal {
 
     /// The conditions go before the cordon. Otherwise a new request could take our own uncordon for someone else's.
     pub fn poll(&mut self, tick: &mut Tick<'_>, node: &Node) {
+        self.is_marked = node.server_visit().is_some();
         let home = Query::all(Kind::NODE).named(&node.meta.name).following(false);
         if !drop_terms(tick, &home, node)
             || !self.conditions.show(tick, node, &self.status)
@@ -82,4 +92,27 @@ pub fn unmark(tick: &mut Tick<'_>, home: &Query, node: &Node, is_over: bool) -> 
         edit = edit.rolling(None);
     }
     if is_over { edit.mark::<Triggered>(None) } else { edit }.try_to_store(tick, home)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::engine::fleet::requests::testing::{node, rolling};
+    use crate::engine::testing::Bench;
+    use crate::view::marks::{Mark, Rolling};
+
+    #[test]
+    fn a_node_that_is_called_off_before_its_cordon_is_out_until_its_mark_is_off() {
+        let mark = rolling(Rolling::ON_REQUEST, "draining", false);
+        let marked = node(&json!({(Rolling::KEY): mark}), None, false);
+        let mut withdrawal = Withdrawal::new(&marked, false, None);
+        assert!(withdrawal.is_out());
+
+        let mut bench = Bench::default();
+        withdrawal.poll(&mut bench.at(0), &node(&json!({}), None, false));
+
+        assert!(!withdrawal.is_out());
+    }
 }
