@@ -199,9 +199,7 @@ impl Rollout {
 
         let was_busy = course.is_busy();
         let mut drains: Vec<_> = course.active.iter_mut().map(|each| &mut each.drain).collect();
-        let owns =
-            |scope: &str| Command::Roll.node_of(scope).is_some_and(|name| tenure.held.contains_key(name));
-        self.fleet.advance(tick, &mut drains, owns)?;
+        self.fleet.advance(tick, &mut drains, |scope| tenure.owns_scope(Some(nodes), scope))?;
         self.untidy.extend(course.collect(tick));
         self.teller.tell(tick, &tenure.blank.name, course, turns::width(job, tenure.blank.size as usize));
 
@@ -301,11 +299,8 @@ impl Work for Rollout {
             roll,
         };
         let has_acted = course.is_some_and(Course::has_begun);
-        let owns = |scope: &str| {
-            Command::Roll
-                .node_of(scope)
-                .is_some_and(|name| course.is_some() && tenure.held.contains_key(name))
-        };
+        let nodes = tick.view.read(&self.home).and_then(Result::ok);
+        let owns = |scope: &str| course.is_some() && tenure.owns_scope(nodes, scope);
         self.release.poll(tick, tenure, &self.home, has_acted, terms)
             & self.fleet.evictor.undo_all(tick, ended, owns)
     }

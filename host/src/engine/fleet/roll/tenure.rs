@@ -56,6 +56,20 @@ impl Tenure {
         Rolling::on(&node.meta).filter(|mark| mark.runner == self.blank.runner)
     }
 
+    /// Whether a preparation with this scope is the roll's to undo. Watches lag, so one may come to light only after
+    /// its node has finished. It is still the roll's then, unless another job has begun to drain the node.
+    pub fn owns_scope(&self, nodes: Option<&Items>, scope: &str) -> bool {
+        let Some(name) = Command::Roll.node_of(scope) else { return false };
+        let has_finished = |node: &Node| Rolled::find(&node.meta, &self.blank.name).is_some();
+        // The cordon of a server is no such sign, since its preparations have scopes of their own.
+        let is_taken =
+            |node: &Node| node.cordon_mark().is_some_and(|mark| mark.command != Command::Serve.name());
+        let node = nodes.and_then(|nodes| nodes.node(name));
+        self.held.contains_key(name)
+            || node
+                .is_some_and(|node| self.own_mark(node).is_some() || (has_finished(node) && !is_taken(node)))
+    }
+
     /// The node with this mark, and with the taint if it is still to come.
     pub fn edit<'a>(node: &'a Node, mark: &Rolling) -> NodeEdit<'a> {
         let is_waiting = mark.runner.is_some() && mark.failure.is_none() && mark.step <= RollStep::Draining;
