@@ -140,7 +140,13 @@ impl Requests {
     }
 
     fn hold(&mut self, uid: &str, reason: Reason) {
+        // Behind other drains the wait is short, and blocked nodes that take turns would change phase at each.
+        let is_stalled = self.requests.get(uid).is_some_and(Requested::is_blocked_in_service)
+            && !self.requests.values().any(Requested::has_place);
         if let Some(each) = self.requests.get_mut(uid) {
+            if is_stalled {
+                each.requeue(&reason);
+            }
             each.hindrance = Some(reason);
         }
     }

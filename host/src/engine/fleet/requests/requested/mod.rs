@@ -198,6 +198,16 @@ impl Requested {
         matches!(self.phase(), Some(Phase::Blocked | Phase::Failed | Phase::TimedOut))
     }
 
+    /// Whether its last try was blocked, and left it in service.
+    pub fn is_blocked_in_service(&self) -> bool {
+        self.phase() == Some(Phase::Blocked) && !self.is_out()
+    }
+
+    /// Says what it waits for now. What blocked it may be long gone, and only a new turn would show that.
+    pub fn requeue(&mut self, hindrance: &Reason) {
+        self.stand(Phase::Queued, &hindrance.to_string());
+    }
+
     /// Whether its action may have begun.
     pub fn is_past_drain(&self) -> bool {
         self.visit.as_ref().is_some_and(|mark| mark.step >= RollStep::Acting)

@@ -89,6 +89,19 @@ fn a_drain_that_has_failed_needs_a_new_turn() {
 }
 
 #[test]
+fn a_blocked_node_that_is_queued_again_says_what_it_waits_for() {
+    let mut bench = Bench::default();
+    let mut request = first_seen(&mut bench, &node(&json!({"bailiff/drain": ""}), Some("Blocked"), false));
+    assert!(request.is_blocked_in_service());
+
+    request.requeue(&Reason::new("too-many-out", "another node is out"));
+
+    assert_eq!(request.phase(), Some(Phase::Queued));
+    assert!(request.is_due(&bench.at(0), false));
+    assert!(request.status.unwrap().message.contains("another node is out"));
+}
+
+#[test]
 fn a_policy_sees_its_own_request_beside_an_annotation() {
     let both = node(&json!({"bailiff/triggered": triggered(), "bailiff/drain": ""}), None, false);
     let request = first_seen(&mut Bench::default(), &both);
