@@ -25,6 +25,9 @@ use scenario::Scenario;
 use tally::Tally;
 use world::World;
 
+/// Seeds that once found faults. They are played too, unless a seed or a count is given.
+const PAST_FINDS: [u64; 7] = [708, 1168, 1506, 1554, 1761, 5449, 6396];
+
 /// A promise that was not kept.
 #[derive(Debug)]
 struct Failure {
@@ -88,9 +91,15 @@ fn play_all(first_seed: u64, cases: u64) -> Tally {
 
 #[test]
 fn jobs_keep_their_promises_under_faults() {
-    let (first_seed, cases) = (setting("BAILIFF_SIMULATOR_SEED", 1), setting("BAILIFF_SIMULATOR_CASES", 300));
+    let names = ["BAILIFF_SIMULATOR_SEED", "BAILIFF_SIMULATOR_CASES"];
+    let (first_seed, cases) = (setting(names[0], 1), setting(names[1], 300));
     let began = Instant::now();
-    let tally = play_all(first_seed, cases);
+    let mut tally = play_all(first_seed, cases);
+    if names.iter().all(|name| env::var_os(name).is_none()) {
+        for seed in PAST_FINDS {
+            tally.count(seed, Case::play(seed));
+        }
+    }
     println!();
     if let Some(seed) = tally.failures.keys().next() {
         println!("cargo xtask simulate --seed {seed} --cases 1\n\n{}", Case::play(*seed).timeline());

@@ -14,13 +14,14 @@ use super::conditions::ConditionWriter;
 use super::held::HeldPods;
 use super::pool::server_mark;
 use crate::engine::Tick;
+use crate::engine::attempts::LOST_WRITE_HORIZON;
 use crate::engine::command::Command;
 use crate::engine::node::{DrainSpec, Life, NodeDrain, Visit};
 use crate::engine::tasks::Abilities;
 use crate::engine::write::{Note, Purpose, Severity};
 use crate::policy::Shown;
-use crate::view::Node;
 use crate::view::marks::{Cause, DrainStatus, Mark, Phase, RollStep, Rolling};
+use crate::view::{Node, Query};
 use crate::wit::selection::{DrainRequest, Stage};
 use crate::{Conclusion, Proof, Reason, RequestState};
 
@@ -51,6 +52,8 @@ pub struct Requested {
     tries: u32,
     /// Whether it has been seen cordoned for this request.
     has_seen_cordon: bool,
+    /// While a failed drain may have taken it out unseen: from when a read of the nodes would show that.
+    in_doubt: Option<Timestamp>,
     /// Whether more has been asked for since someone uncordoned it.
     is_renewed: bool,
     /// Whether its Node was deleted during its reboot, so that there is nothing to write to.
@@ -87,6 +90,7 @@ impl Requested {
             visit: None,
             failure: None,
             has_seen_cordon: was_cordoned || (has_had_turn && server_mark(node).is_some()),
+            in_doubt: None,
             is_renewed: false,
             is_deleted: false,
             status,
@@ -213,11 +217,33 @@ impl Requested {
         self.drain.is_some() && !self.has_failed_visit()
     }
 
-    /// Whether it has been taken out of service.
+    /// Whether it has been taken out of service, or may have been.
     pub fn is_out(&self) -> bool {
-        let is_cordoned = (self.node.unschedulable && server_mark(&self.node).is_some())
-            || matches!(self.phase(), Some(Phase::Draining | Phase::Drained));
-        self.drain.is_some() || self.visit.is_some() || is_cordoned
+        let is_worked_on = matches!(self.phase(), Some(Phase::Draining | Phase::Drained));
+        self.drain.is_some() || is_worked_on || shows_as_out(&self.node) || self.in_doubt.is_some()
+    }
+
+    /// A drain has its own watch of the node, which may be far ahead of the watch of all nodes. So one that has
+    /// failed does not give up its room just because the latter shows no cordon.
+    fn keep_room(&mut self, tick: &Tick<'_>, ended: &NodeDrain) {
+        let cordon = tick.attempts(&Purpose::Cordon.of(&self.node.meta.uid));
+        let may_be_out = cordon.may_have_landed() || ended.node().is_some_and(|node| shows_as_out(node));
+        if may_be_out && self.has_failed_try() {
+            let lands_by =
+                if cordon.in_flight { Some(tick.now + LOST_WRITE_HORIZON) } else { cordon.may_land_until };
+            self.in_doubt = Some(lands_by.unwrap_or(tick.now).max(tick.now));
+        }
+    }
+
+    /// The doubt ends once the node shows as out, or a consistent read has shown that it is not.
+    fn settle_doubt(&mut self, tick: &mut Tick<'_>, home: &Query) {
+        let Some(since) = self.in_doubt else { return };
+        if shows_as_out(&self.node) {
+            self.in_doubt = None;
+        } else if tick.reached(since) && tick.view.read_since(home, since).is_some() {
+            self.in_doubt = None;
+            tick.again();
+        }
     }
 
     /// The mark of the roll that has the node, if any.
@@ -307,6 +333,11 @@ impl Requested {
         tick.wake_at(self.not_before);
         tick.board.forget_pods_on(&self.node.meta.name);
     }
+}
+
+/// Whether it has a server's cordon, or the mark of its maintenance.
+fn shows_as_out(node: &Node) -> bool {
+    (node.unschedulable && server_mark(node).is_some()) || node.server_visit().is_some()
 }
 
 /// The writes of an earlier turn say nothing of the next one's.

@@ -31,11 +31,13 @@ impl Requested {
         self.held.tell(tick, &name);
         self.tell(tick);
         if let Some(drain) = self.drain.take_if(|drain| drain.conclusion().is_some()) {
+            self.keep_room(tick, &drain);
             let has_acted = drain.visit.is_some_and(|visit| visit.mark.step >= RollStep::Acting);
             let why = why.filter(|_| has_acted);
             self.failure = why.map(|why| Cause { code: why.code, message: format!("{:.500}", why.message) });
             self.rest(tick);
         }
+        self.settle_doubt(tick, home);
         if !self.is_deleted {
             self.mark(tick, home);
         }
