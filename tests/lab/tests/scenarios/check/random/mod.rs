@@ -14,8 +14,8 @@ use crate::plan::random::report;
 
 const DEFAULT_CASES: u64 = 3;
 /// A case mostly waits, so many run side by side. A check reads its whole lab, so they are spread over several.
-const MAX_LABS: usize = 3;
-const CASES_IN_A_LAB: usize = 7;
+const MAX_LABS: usize = 2;
+const CASES_IN_A_LAB: usize = 3;
 const CASES_BETWEEN_TALLIES: usize = 20;
 
 // The kubelets get threads of their own, so that their delays hold while the cases are busy.
