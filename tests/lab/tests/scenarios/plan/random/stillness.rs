@@ -24,7 +24,9 @@ impl Stillness {
 
     /// For how long no pod has changed, and none has been on its way up or down.
     pub fn after_seeing(&mut self, pods: &[Object]) -> Duration {
-        let versions: Vec<_> = pods.iter().map(|pod| pod["metadata"]["resourceVersion"].clone()).collect();
+        // The scheduler rewrites a pod that fits nowhere whenever another case adds or removes a node.
+        let field = |pod: &Object| if pod.node().is_empty() { "uid" } else { "resourceVersion" };
+        let versions: Vec<_> = pods.iter().map(|pod| pod["metadata"][field(pod)].clone()).collect();
         if versions != self.versions || pods.iter().any(is_in_motion) {
             *self = Self { versions, since: Instant::now() };
         }
