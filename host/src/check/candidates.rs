@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::causes::{Cause, Workload};
 use super::codes::{DOWNTIME, NEVER_OPENS, OVERLAP, STAYS_PENDING, UNCOUNTABLE, UNREADY_PODS};
-use super::objects::{find, named, owner_of, pods_under};
+use super::objects::{find, named, owner_of};
 use super::{Code, Edit, Fix};
 use crate::Subject;
 use crate::plan::model::Alteration;
@@ -136,7 +136,7 @@ fn raised_minimum(autoscaler: &Item, size: u32) -> (String, Subject, &'static st
 /// The limits that let one healthy pod go: in the budget's own style if that still protects some pod, then as
 /// whole numbers.
 fn looser_limits(store: &Store, budget: &Budget) -> Ladder {
-    let pods = pods_under(store, budget);
+    let pods = store.pods_under(budget);
     let Some(kept) = pods.iter().filter(|pod| pod.is_healthy()).count().checked_sub(1) else {
         return Vec::new();
     };
@@ -175,7 +175,7 @@ fn always_allow(budget: &Arc<Budget>) -> Ladder {
 fn narrowings(store: &Store, budgets: &[Arc<Budget>]) -> Ladder {
     let mut ladder = Vec::new();
     for wide in budgets {
-        let pods = pods_under(store, wide);
+        let pods = store.pods_under(wide);
         for other in budgets.iter().filter(|other| other.meta.name != wide.meta.name) {
             for (key, value) in other.selector.iter().flat_map(Selector::required_labels) {
                 let left_out = || pods.iter().filter(|pod| pod.meta.label(key) == Some(value));
@@ -202,7 +202,7 @@ fn narrowing(budget: &Budget, key: &str, value: &str) -> Option<Candidate> {
 fn removals(store: &Store, budgets: &[Arc<Budget>]) -> Ladder {
     let is_redundant = |budget: &&Arc<Budget>| {
         let others = || budgets.iter().filter(|other| other.meta.name != budget.meta.name);
-        pods_under(store, budget).iter().all(|pod| others().any(|other| other.covers(&pod.meta)))
+        store.pods_under(budget).iter().all(|pod| others().any(|other| other.covers(&pod.meta)))
     };
     let candidate = |budget: &Arc<Budget>| {
         let (text, object) = (format!("delete budget {}", budget.meta), Subject::of(budget.target()));

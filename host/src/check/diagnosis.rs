@@ -6,7 +6,7 @@ use super::causes::{Cause, Causes, Key, note};
 use super::codes::{
     DOWNTIME, NEVER_OPENS, OVERLAP, POLICY_HOLD, STAYS_PENDING, STICKS, UNCOUNTABLE, UNREADY_PODS,
 };
-use super::objects::{find, named, pods_of, pods_under, workload_of};
+use super::objects::{find, named, pods_of, workload_of};
 use crate::plan::{Blocker, Loss, Plan};
 use crate::view::{Budget, Group, Item, Pod, Store};
 use crate::{NodeState, Reason, Subject};
@@ -168,7 +168,7 @@ impl Diagnosis<'_> {
 
     /// Kubernetes keeps such a budget shut, although its numbers say that it needs no pod.
     fn why_it_expects_no_pods(&self, budget: &Budget) -> Option<String> {
-        let is_all_bare = || pods_under(self.store, budget).iter().all(|pod| pod.meta.controller.is_none());
+        let is_all_bare = || self.store.pods_under(budget).iter().all(|pod| pod.meta.controller.is_none());
         let why = match (&budget.max_unavailable, &budget.min_available) {
             (None, None) => "it has neither minAvailable nor maxUnavailable",
             (None, Some(least)) if !least.ends_with('%') => return None,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::causes::{Cause, Causes, Key};
 use super::codes::{NO_CONTROLLER, SELECTS_NOTHING};
-use super::objects::{named, pods_under, workload_of};
+use super::objects::{named, workload_of};
 use crate::view::{Budget, Item, Kind, Selector, Store};
 use crate::wit::Meta;
 
@@ -34,7 +34,7 @@ pub fn budgets_without_pods(store: &Store) -> Causes {
         let mut to_be = dormant.get(budget.meta.namespace.as_str()).into_iter().flatten();
         // Partial files may lack the pods that its status counts.
         budget.current_healthy == 0
-            && pods_under(store, budget).is_empty()
+            && store.pods_under(budget).is_empty()
             && !to_be.any(|pod| budget.covers(pod))
     };
     let idle = store.all(&Kind::BUDGET).filter_map(Item::budget).filter(|budget| is_idle(budget));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::Subject;
-use crate::view::{Budget, Item, Kind, Pod, Store};
+use crate::view::{Item, Kind, Pod, Store};
 use crate::wit::Controller;
 
 /// Owner references can form a cycle.
@@ -53,16 +53,11 @@ pub fn owner_of(owned: Subject, reference: &Controller) -> Subject {
 pub fn pods_of<'a>(store: &'a Store, item: &'a Item) -> Vec<&'a Arc<Pod>> {
     let selector = match item {
         Item::Pod(pod) => return vec![pod],
-        Item::Budget(budget) => return pods_under(store, budget),
+        Item::Budget(budget) => return store.pods_under(budget),
         _ => item.pod_selector(),
     };
     match selector {
         Some(selector) => store.select(&item.meta().namespace, selector),
         None => store.pods_of(&item.meta().uid),
     }
-}
-
-pub fn pods_under<'a>(store: &'a Store, budget: &Budget) -> Vec<&'a Arc<Pod>> {
-    let select = |selector| store.select(&budget.meta.namespace, selector);
-    budget.selector.as_ref().map(select).unwrap_or_default()
 }

@@ -59,11 +59,6 @@ impl Model<'_> {
         self.store.budgets_of(&pod.meta).into_iter().cloned().collect()
     }
 
-    pub(super) fn pods_under(&self, budget: &Budget) -> Vec<&Arc<Pod>> {
-        let select = |selector| self.store.select(&budget.meta.namespace, selector);
-        budget.selector.as_ref().map(select).unwrap_or_default()
-    }
-
     /// The pod's budget with the least room.
     pub fn tightest_budget(&self, pod: &Subject) -> Option<Target> {
         let budgets = self.budgets_of(self.pod(pod)?);

@@ -13,7 +13,7 @@ impl Model<'_> {
     pub fn causes(&self, stuck: &Subject) -> Vec<Reason> {
         let Some(pod) = self.pod(stuck) else { return Vec::new() };
         let mut others: Vec<_> =
-            self.budgets_of(pod).iter().flat_map(|budget| self.pods_under(budget)).collect();
+            self.budgets_of(pod).iter().flat_map(|budget| self.store.pods_under(budget)).collect();
         if others.is_empty() {
             others = self
                 .workload_of(pod)

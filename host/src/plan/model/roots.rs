@@ -21,7 +21,7 @@ impl Model<'_> {
         }
         let budgets = self.budgets_of(pod);
         let (holder, pods) = match budgets.iter().min_by_key(|budget| budget.disruptions_allowed) {
-            Some(budget) => (Subject::of(budget.target()), self.pods_under(budget)),
+            Some(budget) => (Subject::of(budget.target()), self.store.pods_under(budget)),
             None => {
                 let workload = self.workload_of(pod)?;
                 (Subject::of_item(workload), self.pods_of_workload(workload, pod))

@@ -218,6 +218,11 @@ impl Store {
         whole(self.select_stored(namespace, selector))
     }
 
+    pub fn pods_under(&self, budget: &Budget) -> Vec<&Arc<Pod>> {
+        let select = |selector| self.select(&budget.meta.namespace, selector);
+        budget.selector.as_ref().map(select).unwrap_or_default()
+    }
+
     pub fn select_stored<'a>(&'a self, namespace: &str, selector: &Selector) -> Vec<&'a Arc<Stored>> {
         let matches = |pod: &&Arc<Stored>| {
             pod.common_meta().namespace == namespace && selector.matches(pod.common_meta())

@@ -16,6 +16,11 @@ pub fn server_mark(node: &Node) -> Option<Cordoned> {
     Cordoned::on(&node.meta).filter(|mark| mark.command == Command::Serve.name())
 }
 
+/// Whether it has a server's cordon, or the mark of its maintenance.
+pub fn shows_as_out(node: &Node) -> bool {
+    (node.unschedulable && server_mark(node).is_some()) || node.server_visit().is_some()
+}
+
 impl Pool {
     pub fn new(nodes: &Pick) -> Result<Self, Error> {
         let with_selector = |query: Query| query.selector().map(|selector| (query, selector));

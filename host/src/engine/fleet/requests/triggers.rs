@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::pool::server_mark;
+use super::pool::shows_as_out;
 use crate::engine::Tick;
 use crate::engine::marking::NodeEdit;
 use crate::engine::memo::wake_time;
@@ -61,11 +61,7 @@ impl Triggers {
 
     /// A server that only reports still sees through what an earlier one has begun on a policy's word.
     fn is_heeded(&self, node: &Node) -> bool {
-        let is_begun = || {
-            node.server_visit().is_some()
-                || (node.unschedulable && server_mark(node).is_some())
-                || matches!(phase(node), Some(Phase::Draining | Phase::Drained))
-        };
+        let is_begun = || shows_as_out(node) || matches!(phase(node), Some(Phase::Draining | Phase::Drained));
         !self.only_reports || (Triggered::on(&node.meta).is_some() && is_begun())
     }
 

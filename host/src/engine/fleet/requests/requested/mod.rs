@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use super::Routine;
 use super::conditions::ConditionWriter;
 use super::held::HeldPods;
-use super::pool::server_mark;
+use super::pool::{server_mark, shows_as_out};
 use crate::engine::Tick;
 use crate::engine::attempts::LOST_WRITE_HORIZON;
 use crate::engine::command::Command;
@@ -343,11 +343,6 @@ impl Requested {
         tick.wake_at(self.not_before);
         tick.board.forget_pods_on(&self.node.meta.name);
     }
-}
-
-/// Whether it has a server's cordon, or the mark of its maintenance.
-fn shows_as_out(node: &Node) -> bool {
-    (node.unschedulable && server_mark(node).is_some()) || node.server_visit().is_some()
 }
 
 /// The writes of an earlier turn say nothing of the next one's.
