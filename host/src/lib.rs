@@ -30,6 +30,7 @@
 
 mod chain;
 pub mod check;
+mod cores;
 mod engine;
 mod error;
 mod evaluate;

@@ -1,7 +1,7 @@
 //! The annotation by which a workload's owners accept a finding.
 
 use super::causes::{Cause, Workload};
-use super::objects::{find, named};
+use super::objects::named;
 use super::{ACCEPT, CODES, Code};
 use crate::Reason;
 use crate::view::Store;
@@ -23,7 +23,7 @@ pub fn reason(store: &Store, code: Code, cause: &Cause, warnings: &mut Vec<Reaso
         cause.budgets.iter().find_map(|budget| read(&budget.meta, format!("budget {}", budget.meta)));
     by_budget.or_else(|| {
         let by_workload = |Workload { subject, pod }: &Workload| {
-            let own = find(store, subject).and_then(|item| read(item.meta(), named(subject)));
+            let own = store.find(subject).and_then(|item| read(item.meta(), named(subject)));
             own.or_else(|| read(&pod.as_ref()?.meta, named(subject)))
         };
         cause.workloads.values().map(by_workload).collect::<Option<Vec<_>>>()?.into_iter().next()

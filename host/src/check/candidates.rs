@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::causes::{Cause, Workload};
 use super::codes::{DOWNTIME, NEVER_OPENS, OVERLAP, STAYS_PENDING, UNCOUNTABLE, UNREADY_PODS};
-use super::objects::{find, named, owner_of};
+use super::objects::{named, owner_of};
 use super::{Code, Edit, Fix};
 use crate::Subject;
 use crate::plan::model::Alteration;
@@ -96,7 +96,7 @@ fn opens_with_replicas(budget: &Budget) -> bool {
 }
 
 fn more_replicas(store: &Store, workload: &Workload, most: u32, is_made_up: bool) -> Option<Ladder> {
-    let item = find(store, &workload.subject)?;
+    let item = store.find(&workload.subject)?;
     let (kind, replicas) = (item.kind(), item.replicas()?);
     // Only of a made-up cluster is it known that a StatefulSet's next pod would get volumes of its own.
     let has_claims = workload.pod.as_ref().is_some_and(|pod| pod.claims().next().is_some());

@@ -6,7 +6,7 @@ use super::causes::{Cause, Causes, Key, note};
 use super::codes::{
     DOWNTIME, NEVER_OPENS, OVERLAP, POLICY_HOLD, STAYS_PENDING, STICKS, UNCOUNTABLE, UNREADY_PODS,
 };
-use super::objects::{find, named, pods_of, workload_of};
+use super::objects::{named, pods_of, workload_of};
 use crate::plan::{Blocker, Loss, Plan};
 use crate::view::{Budget, Group, Item, Pod, Store};
 use crate::{NodeState, Reason, Subject};
@@ -35,7 +35,7 @@ struct Diagnosis<'a> {
 pub fn diagnose(store: &Store, node: &str, plan: &Plan) -> Causes {
     let losses = |code: &'static str| plan.losses.iter().filter(move |loss| loss.reason.code == code);
     let stranded = losses("stays-pending").filter_map(|Loss { object, reason, .. }| {
-        let pod = find(store, object)?.pod()?;
+        let pod = store.find(object)?.pod()?;
         Some(Stranded { pod, workload: workload_of(store, pod), reason })
     });
     let mut diagnosis = Diagnosis { store, node, stranded: stranded.collect(), causes: Causes::new() };
@@ -45,7 +45,7 @@ pub fn diagnose(store: &Store, node: &str, plan: &Plan) -> Causes {
     }
     for blocker in &plan.blockers {
         for object in &blocker.objects {
-            let (key, cause) = match find(store, object).and_then(Item::pod) {
+            let (key, cause) = match store.find(object).and_then(Item::pod) {
                 Some(pod) => diagnosis.of_pod(pod, blocker),
                 None => diagnosis.of_node(&blocker.reason),
             };
@@ -61,7 +61,7 @@ pub fn diagnose(store: &Store, node: &str, plan: &Plan) -> Causes {
         note(&mut diagnosis.causes, key, cause);
     }
     for Loss { object, reason, .. } in losses("loses-every-replica") {
-        let pod = find(store, object).and_then(|workload| pods_of(store, workload).first().copied());
+        let pod = store.find(object).and_then(|workload| pods_of(store, workload).first().copied());
         let cause = Cause::new(reason.message.clone(), reason.remedy.clone()).of(object.clone(), pod);
         note(&mut diagnosis.causes, Key { code: DOWNTIME, culprit: named(object) }, cause);
     }
@@ -184,7 +184,7 @@ impl Diagnosis<'_> {
             (Some(most), _) => matches!(most, "0" | "0%"),
             (None, Some("100%") | None) => true,
             (None, Some(least)) => least.parse::<usize>().is_ok_and(|least| {
-                let replicas = find(self.store, workload).and_then(Item::replicas).unwrap_or(0);
+                let replicas = self.store.find(workload).and_then(Item::replicas).unwrap_or(0);
                 let group = budget.selector.as_ref().map(|it| Group::selected(&budget.meta.namespace, it));
                 let pods = group.map_or(0, |group| self.store.census(group).active);
                 least >= pods.max(replicas as usize)

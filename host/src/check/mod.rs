@@ -9,7 +9,6 @@ mod answer;
 mod candidates;
 mod causes;
 mod codes;
-mod cores;
 mod diagnosis;
 mod inspection;
 mod novelty;
@@ -26,11 +25,12 @@ use std::time::SystemTime;
 pub use answer::{Audit, Edit, Finding, Fix, NodeCounts, Undecided};
 pub use codes::{CODES, Code, Severity};
 use jiff::Timestamp;
+use novelty::Base;
 use play::Stage;
 
 use crate::plan::{Assumption, Options};
 use crate::view::{Kind, Query};
-use crate::{Drain, Error, Job, Manifests, Pick, Policies, Snapshot};
+use crate::{Drain, Error, Job, Manifests, Pick, Policies, Snapshot, cores};
 
 /// The annotation that accepts findings, as `CODE[,CODE]: REASON`, on a workload, its pod template or a budget.
 pub const ACCEPT: &str = "bailiff/accept";
@@ -109,10 +109,11 @@ impl Policies {
         let plays = cores::try_map(&nodes, |node| stage.play(node, None))?;
         let (mut audit, causes) = (report::summary(&plays), report::causes(&cluster.store, &plays));
 
-        let base = snapshot.filter(|_| laid.is_some()).map(|snapshot| Stage { snapshot, ..stage });
-        let new = base.map(|base| novelty::new_causes(base, &causes)).transpose()?;
-        if let Some(base) = base {
-            novelty::excuse_old_unknowns(base, &mut audit)?;
+        let mut base =
+            snapshot.filter(|_| laid.is_some()).map(|snapshot| Base::new(Stage { snapshot, ..stage }));
+        let new = base.as_mut().map(|base| base.new_causes(&causes)).transpose()?;
+        if let Some(base) = &mut base {
+            base.excuse_old_unknowns(&mut audit)?;
         }
         let is_new = |key: &causes::Key| new.as_ref().map(|new| new.contains(key));
 

@@ -1,9 +1,9 @@
-//! Finds the objects that findings are about. They go by name, since manifests may give an object another UID.
+//! The workloads that findings are about, and their pods.
 
 use std::sync::Arc;
 
 use crate::Subject;
-use crate::view::{Item, Kind, Pod, Store};
+use crate::view::{Item, Pod, Store};
 use crate::wit::Controller;
 
 /// Owner references can form a cycle.
@@ -12,11 +12,6 @@ const MAX_OWNERS: usize = 8;
 /// `Deployment shop/web`.
 pub fn named(object: &Subject) -> String {
     format!("{} {object}", object.kind)
-}
-
-pub fn find<'a>(store: &'a Store, object: &Subject) -> Option<&'a Item> {
-    let namespace = object.namespace.as_deref().unwrap_or_default();
-    store.get(&Kind::new(&object.api_version, &object.kind), namespace, &object.name)
 }
 
 /// What a person would edit to change the pod: the highest owner that stands for its replicas, or else the pod.

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::causes::{Cause, Causes, Key};
 use super::codes::{NEVER_OPENS, POLICY_HOLD, STAYS_PENDING, STICKS, UNCOUNTABLE, UNREADY_PODS};
-use super::objects::{find, named, workload_of};
+use super::objects::{named, workload_of};
 use super::{Code, Undecided, diagnosis, inspection};
 use crate::plan::model::Alteration;
 use crate::plan::{Options, Outlook, Unknown};
@@ -77,7 +77,7 @@ impl Stage<'_> {
 
     fn undecided(&self, unknown: Unknown, node: &str) -> Undecided {
         let store = &self.snapshot.store;
-        let workload = |object: Subject| match find(store, &object).and_then(Item::pod) {
+        let workload = |object: Subject| match store.find(&object).and_then(Item::pod) {
             Some(pod) => workload_of(store, pod),
             None => object,
         };

@@ -6,8 +6,8 @@ use super::candidates::{Candidate, Ladder, Trial, ladders};
 use super::causes::{Cause, Key};
 use super::codes::STAYS_PENDING;
 use super::play::{Play, Stage};
-use super::{Fix, Undecided, cores};
-use crate::{Error, Grant, Policies, Via};
+use super::{Fix, Undecided};
+use crate::{Error, Grant, Policies, Via, cores};
 
 /// A change is played on no more of a blocker's nodes than this. Warnings are many, so each gets one node.
 const MAX_NODES: usize = 3;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::causes::{Cause, Causes, Key, drop_downtime_of_blocked, note};
-use super::objects::{find, named};
+use super::objects::named;
 use super::play::Play;
 use super::{Audit, Finding, Fix, NodeCounts, Undecided, inspection};
 use crate::view::{Kind, Store};
@@ -72,7 +72,7 @@ pub fn finding(store: &Store, key: &Key, cause: &Cause, fixes: Vec<Fix>) -> Find
     let namespace = objects.find_map(|object| object.namespace.clone());
 
     let home = namespace.as_ref().and_then(|name| store.get(&Kind::NAMESPACE, "", name));
-    let own = workload.iter().chain(&budgets).find_map(|object| find(store, object));
+    let own = workload.iter().chain(&budgets).find_map(|object| store.find(object));
     let labels = home.into_iter().chain(own).flat_map(|item| item.meta().labels.iter().cloned());
 
     let texts: Vec<_> = fixes.iter().map(|fix| fix.text.as_str()).collect();

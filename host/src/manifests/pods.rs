@@ -1,5 +1,7 @@
 //! The pods that controllers make of templates.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::text;
@@ -125,7 +127,7 @@ pub fn claim_name(template: &Value, pod: &str) -> String {
 
 /// Whether the cluster's pods are like `wanted` in all that a drain goes by. A snapshot keeps no templates, so
 /// pods that a webhook has changed may seem to be of another.
-pub fn are_like(cluster: &Snapshot, live: &[&Pod], wanted: &Value) -> bool {
+pub fn are_like(cluster: &Snapshot, live: &[&Arc<Pod>], wanted: &Value) -> bool {
     let (Ok(Item::Pod(pod)), Ok(demands)) =
         (Item::from_json(&Kind::POD, wanted), Demands::read(&wanted["spec"]))
     else {

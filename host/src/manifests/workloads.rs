@@ -37,7 +37,7 @@ impl Overlay<'_> {
         let is_deployment = manifest.kind == Kind::DEPLOYMENT;
         let controller = if is_deployment { pods::replica_set(&workload) } else { workload };
         let live = manifest.live(&cluster.store);
-        let old = live.map(|live| pods_of(&cluster.store, live)).unwrap_or_default();
+        let old = live.map(|live| replicas_of(&cluster.store, live)).unwrap_or_default();
         let is_same_size = live.and_then(Item::replicas).is_some_and(|replicas| replicas as usize == size);
         if is_same_size && old.len() == size && pods::are_like(cluster, &old, &pods::replica(&controller, 0))
         {
@@ -54,7 +54,7 @@ impl Overlay<'_> {
             self.snapshot.add(controller.clone())?;
         }
         for place in 0..size {
-            let forerunner = old.get(place).copied();
+            let forerunner = old.get(place).copied().map(Arc::as_ref);
             self.bring_in(pods::replica(&controller, place), &controller["spec"], forerunner)?;
         }
         Ok(())
@@ -73,7 +73,7 @@ impl Overlay<'_> {
     pub(super) fn rescale(&mut self, (kind, namespace, name): &Key, size: u32) {
         let cluster = self.cluster;
         let Some(workload) = cluster.store.get(kind, namespace, name) else { return };
-        let old = pods_of(&cluster.store, workload);
+        let old = replicas_of(&cluster.store, workload);
         let Some(first) = old.first() else { return };
         let is_rolling = old.iter().any(|pod| pod.meta.controller != first.meta.controller);
         if is_rolling || (*kind == Kind::STATEFUL_SET && old.len() < size as usize) {
@@ -110,9 +110,9 @@ impl Overlay<'_> {
         self.arrivals.push(Arrival { pod, seat: None });
     }
 
-    fn take_out(&mut self, pod: &Pod) {
+    fn take_out(&mut self, pod: &Arc<Pod>) {
         self.discount(pod);
-        self.snapshot.remove(&Item::Pod(Arc::new(pod.clone())));
+        self.snapshot.remove(&Item::Pod(Arc::clone(pod)));
     }
 
     /// `workload` is the spec of what makes the pod.
@@ -147,19 +147,20 @@ pub(super) fn priorities<'a>(manifests: impl Iterator<Item = &'a Manifest>) -> B
 
 /// A workload's active pods, with those first that it would keep longest: a StatefulSet's by ordinal, and
 /// otherwise healthy ones on different nodes.
-fn pods_of<'a>(store: &'a Store, workload: &Item) -> Vec<&'a Pod> {
+fn replicas_of<'a>(store: &'a Store, workload: &Item) -> Vec<&'a Arc<Pod>> {
     let uid = Some(workload.meta().uid.as_str());
     let is_own = |pod: &Pod| {
         pod.meta.controller_uid() == uid
             || store.controller_of(&pod.meta).is_some_and(|set| set.meta().controller_uid() == uid)
     };
     let selected = workload.pod_selector().map(|selector| store.select(&workload.meta().namespace, selector));
-    let mut pods: Vec<&Pod> = selected.into_iter().flatten().map(|pod| &**pod).collect();
+    let mut pods = selected.unwrap_or_default();
     pods.retain(|pod| pod.is_active() && is_own(pod));
     if workload.kind() == Kind::STATEFUL_SET {
         pods.sort_by_cached_key(|pod| (pod.meta.name.len(), pod.meta.name.clone()));
     } else {
         let mut nodes = HashSet::new();
+        // So that a pod which is not healthy does not count as the first on its node.
         pods.sort_by_key(|pod| !pod.is_healthy());
         pods.sort_by_cached_key(|pod| (!pod.is_healthy(), !nodes.insert(pod.node_name.clone())));
     }

@@ -2,7 +2,7 @@
 
 use super::model::ROLL_INSTEAD;
 use super::{Loss, Plan};
-use crate::view::{Deployment, Item, Kind};
+use crate::view::{Deployment, Item};
 use crate::{Drain, Grant, Policies, Snapshot, Via};
 
 /// For a drain, which cordons all its nodes first.
@@ -25,12 +25,9 @@ pub fn suggest_handover(losses: &mut [Loss], job: &Drain, policies: &Policies, s
     let can_surge = |it: &Deployment| it.max_surge > 0 && !it.is_paused && !it.is_pinned && !it.shares_claims;
     let outages = losses.iter_mut().filter(|loss| loss.reason.code == "loses-every-replica");
     for Loss { object, reason, .. } in outages {
-        let kind = Kind::new(&object.api_version, &object.kind);
-        let workload =
-            snapshot.store.get(&kind, object.namespace.as_deref().unwrap_or_default(), &object.name);
         // An outage with no remedy is one whose replacement never runs.
         if let Some(remedy) = &mut reason.remedy
-            && workload.and_then(Item::deployment).is_some_and(can_surge)
+            && snapshot.store.find(object).and_then(Item::deployment).is_some_and(can_surge)
         {
             *remedy =
                 format!("have Bailiff drain with --handover to start replacements first; otherwise {remedy}");

@@ -11,7 +11,7 @@ pub use answer::{Answer, Chain, Explanation};
 
 use crate::plan::{Assumption, Options};
 use crate::view::{Item, Kind, Node};
-use crate::{Drain, Error, Job, Pick, Policies, Policy, Snapshot};
+use crate::{Drain, Error, Job, Pick, Policies, Policy, Snapshot, cores};
 
 /// Autoscalers need not cordon a node that they remove. They taint it with these.
 const KARPENTER_TAINTS: [&str; 2] = ["karpenter.sh/disrupted", "karpenter.sh/disruption"];
@@ -58,18 +58,18 @@ fn is_leaving(node: &Node) -> bool {
 
 impl Policies {
     /// Says what each node's pods wait for, and whether waiting will help. It answers for the time that the
-    /// snapshot was taken, or for `now` if that does not say. It blocks while the policies run.
+    /// snapshot was taken, or for `now` if that does not say. It blocks while the policies run, on
+    /// every core.
     pub fn why(&self, question: &Question, snapshot: &Snapshot, now: SystemTime) -> Result<Answer, Error> {
         let start = snapshot.marker.as_ref().and_then(|marker| marker.taken).map_or(now, SystemTime::from);
         let options = Options { keeps_waits: true, ..Options::assuming(question.assume.iter().copied()) };
-        let explain = |node: &Node| -> Result<Explanation, Error> {
+        let explained = cores::try_map(&chosen(&question.nodes, snapshot)?, |node| {
             let policies = if is_karpenters(node) { question.with_karpenter(self) } else { self.clone() };
             let job = drain_of(std::slice::from_ref(&node.meta.name));
-            let plan = policies.plan_with(&job, snapshot, start, &options)?;
-            Ok(Explanation::new(node.meta.name.clone(), is_leaving(node), plan))
-        };
-        let nodes = chosen(&question.nodes, snapshot)?;
-        nodes.into_iter().map(explain).collect::<Result<_, _>>().map(Answer::new)
+            let plan = policies.plan_with(&job, snapshot, start, &options);
+            plan.map(|plan| Explanation::new(node.meta.name.clone(), is_leaving(node), plan))
+        });
+        explained.map(Answer::new)
     }
 }
 

@@ -15,22 +15,26 @@ fn is_own(configuration: &Item, route: &Route) -> bool {
 
 impl Model<'_> {
     pub(super) fn admit(&mut self, pod: &Arc<Pod>, route: &Route, grace: Option<u32>) -> Result<(), Outcome> {
-        let is_reviewed =
-            self.hooks_on(pod, route).iter().any(|(configuration, _)| is_own(configuration, route));
+        let hooks = self.hooks_on(pod, route);
+        let is_reviewed = hooks.iter().any(|(configuration, _)| is_own(configuration, route));
+        let unplayable = self.unplayable(hooks, route);
         if is_reviewed && let Some(reason) = self.review(pod, grace) {
             return Err(Outcome::Refused(Refusal::Admission, reason));
         }
-        let refusing =
-            self.hooks(pod, route).into_iter().find(|hook| !self.likely(Doubt::EvictionWebhook, hook, pod));
+        let refusing = unplayable.into_iter().find(|hook| !self.likely(Doubt::EvictionWebhook, hook, pod));
         refusing
             .map_or(Ok(()), |hook| Err(Outcome::Refused(Refusal::Admission, Reason::new("webhook", hook))))
     }
 
     /// A sentence for each that may have a say in the pod's going by this route, and that the model cannot play.
     pub(super) fn hooks(&self, pod: &Pod, route: &Route) -> Vec<String> {
+        self.unplayable(self.hooks_on(pod, route), route)
+    }
+
+    fn unplayable(&self, hooks: Vec<(&Item, &Hook)>, route: &Route) -> Vec<String> {
         let what = if *route == Route::Api { "evictions" } else { "deletes" };
         let mut sentences = Vec::new();
-        for (configuration, hook) in self.hooks_on(pod, route) {
+        for (configuration, hook) in hooks {
             let sentence = format!("{} ({}) has a say in {what}", hook.name, configuration.kind().name);
             if !is_own(configuration, route) {
                 sentences.push(sentence);

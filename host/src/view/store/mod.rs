@@ -14,6 +14,7 @@ pub use stored::Stored;
 
 use super::filing::{self, Heading, heading};
 use super::{Budget, Item, Kind, Pod, Query, Selector, Unreadable};
+use crate::Subject;
 use crate::wit::Meta;
 
 /// The one heading on the shelf of a kind.
@@ -169,6 +170,12 @@ impl Store {
     pub fn get(&self, kind: &Kind, namespace: &str, name: &str) -> Option<&Item> {
         let shelf = self.kinds.get(kind)?;
         shelf.get(ALL, namespace, name).or_else(|| shelf.get(ALL, "", name)).map(|stored| stored.item())
+    }
+
+    /// Whatever has this object's name, even with another UID.
+    pub fn find(&self, object: &Subject) -> Option<&Item> {
+        let namespace = object.namespace.as_deref().unwrap_or_default();
+        self.get(&Kind::new(&object.api_version, &object.kind), namespace, &object.name)
     }
 
     /// This very pod as it is now, and not a namesake.

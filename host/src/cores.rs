@@ -1,4 +1,4 @@
-//! Spreads plays over the machine's cores.
+//! Spreads the plans of a check, or of `why`, over the machine's cores.
 
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
