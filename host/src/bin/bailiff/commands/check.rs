@@ -6,10 +6,11 @@ use std::time::SystemTime;
 use anyhow::Result;
 use bailiff_host::check::{Audit, CODES};
 use bailiff_host::plan::Assumption;
-use bailiff_host::{Error, Job, Pick, Policies, Snapshot};
+use bailiff_host::{Job, Pick, Policies, Snapshot};
 use clap::builder::PossibleValuesParser;
 
-use super::flags::{self, Via};
+use super::files;
+use super::flags::{self, Paging, Via};
 use crate::connection::Connection;
 use crate::exit::{Exit, Usage};
 use crate::output::Form;
@@ -31,7 +32,7 @@ Exit status: 0 passes, 1 error, 2 usage, 3 a blocker or a warning named in --fai
 #[command(after_help = HELP)]
 pub struct Check {
     /// The nodes, as NAME or node/NAME [default: all]
-    #[arg(value_name = "NODE", value_parser = values::name_of(["node", "nodes", "no"]))]
+    #[arg(value_name = "NODE", value_parser = flags::node_name)]
     names: Vec<String>,
     /// Choose the nodes by label
     #[arg(short = 'l', long, conflicts_with = "names", value_parser = values::selector)]
@@ -58,9 +59,8 @@ pub struct Check {
     /// How the drains would evict: api posts Evictions, direct keeps the budgets itself
     #[arg(long, value_enum, default_value_t, value_name = "ROUTE")]
     via: Via,
-    /// How many objects a list fetches at a time; 0 means all
-    #[arg(long, value_name = "N", default_value_t = 500)]
-    chunk_size: u32,
+    #[command(flatten)]
+    paging: Paging,
     #[command(flatten)]
     policies: EvictionPolicyFlags,
 }
@@ -120,7 +120,7 @@ impl Check {
         connection: &Connection,
     ) -> Result<Audit> {
         // Otherwise no kubeconfig is read, so that manifests are judged the same on every machine.
-        let connected = if self.is_live() { Some(connection.connect().await?) } else { None };
+        let connected = if self.is_live() { Some(self.paging.connect(connection).await?) } else { None };
         let namespace =
             connected.as_ref().map(|connected| &connected.namespace).or(connection.namespace.as_ref());
         let (mut manifests, mut warnings) = (None, Vec::new());
@@ -129,23 +129,18 @@ impl Check {
             (manifests, warnings) = (Some(read), strays);
         }
         let mut audit = match (connected, &self.snapshot) {
-            (Some(connected), _) => {
-                connected.cluster.page_size(self.chunk_size).check(job, policies, manifests).await?
-            }
+            (Some(connected), _) => connected.cluster.check(job, policies, manifests).await?,
             (None, Some(file)) => {
-                let mut snapshot = Snapshot::only_for(Job::Drain(&job.drain), policies)?;
-                warnings.extend(manifests::read_snapshot(std::slice::from_ref(file), None, &mut snapshot)?);
-                let checked =
-                    policies.check_drains(&job, Some(&snapshot), manifests.as_ref(), SystemTime::now());
-                checked.map_err(|error| match error {
-                    Error::NotFound(what) => Error::NotFound(format!("in the snapshot, {what}")),
-                    error => error,
-                })?
+                let empty = Snapshot::only_for(Job::Drain(&job.drain), policies)?;
+                let (audit, strays) = files::ask(std::slice::from_ref(file), None, empty, |snapshot| {
+                    policies.check_drains(&job, Some(snapshot), manifests.as_ref(), SystemTime::now())
+                })?;
+                warnings.extend(strays);
+                audit
             }
             (None, None) => policies.check_drains(&job, None, manifests.as_ref(), SystemTime::now())?,
         };
-        warnings.append(&mut audit.warnings);
-        audit.warnings = warnings;
+        audit.warnings.splice(..0, warnings);
         Ok(audit)
     }
 }

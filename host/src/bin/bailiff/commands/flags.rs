@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use bailiff_host::Recorder;
+use bailiff_host::{Policies, Recorder};
 use clap::ValueEnum;
 
+use crate::connection::{Connected, Connection};
 use crate::values;
 
 #[derive(clap::Args)]
@@ -17,12 +18,42 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn open(&self) -> Result<Option<Recorder>> {
-        let Some(path) = &self.record else { return Ok(None) };
+    /// Makes the file, if one is asked for, and has the policies record into it.
+    pub fn open(&self, policies: Policies) -> Result<(Policies, RecordFile)> {
+        let Some(path) = &self.record else { return Ok((policies, RecordFile::default())) };
         // Running a command again is how one goes on, and must not cost the first run's recording.
         let file = std::fs::File::create_new(path)
             .with_context(|| format!("cannot record to {}", path.display()))?;
-        Ok(Some(Recorder::new(file)))
+        let recorder = Recorder::new(file);
+        Ok((policies.recorded_by(recorder.clone()), RecordFile(Some(recorder))))
+    }
+}
+
+/// The file of `--record`, or by default none.
+#[derive(Default)]
+pub struct RecordFile(Option<Recorder>);
+
+impl RecordFile {
+    /// Fails if anything could not be written.
+    pub fn close(self) -> Result<()> {
+        self.0
+            .iter()
+            .try_for_each(Recorder::check)
+            .context("the job has ended, but its recording is incomplete")
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Paging {
+    /// How many objects a list fetches at a time; 0 means all
+    #[arg(long, value_name = "N", default_value_t = 500)]
+    chunk_size: u32,
+}
+
+impl Paging {
+    pub async fn connect(&self, connection: &Connection) -> Result<Connected> {
+        let connected = connection.connect().await?;
+        Ok(Connected { cluster: connected.cluster.page_size(self.chunk_size), ..connected })
     }
 }
 
@@ -82,6 +113,11 @@ impl From<Via> for bailiff_host::Via {
             Via::Direct => Self::Direct,
         }
     }
+}
+
+/// `NAME` or `node/NAME`.
+pub fn node_name(text: &str) -> Result<String, String> {
+    values::name_of(["node", "nodes", "no"])(text)
 }
 
 /// Clap has seen to it that there is one or the other.

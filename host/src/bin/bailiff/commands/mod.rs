@@ -3,6 +3,7 @@
 mod check;
 mod delete;
 mod fail_on;
+mod files;
 mod flags;
 mod follow;
 mod maintenance;
@@ -18,8 +19,7 @@ mod why;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use bailiff_host::{Policies, Recorder};
-use flags::Record;
+use flags::{Record, RecordFile};
 use follow::follow;
 
 use crate::connection::Connection;
@@ -85,24 +85,25 @@ impl Command {
             }
         };
         let flagged_namespace = connection.namespace.as_deref();
-        let mut recorder = None;
+        let mut record_file = RecordFile::default();
         let mut prepare = async |policies: &PolicyFlags, record: &Record| {
             let policies = policies.load().await?;
             let connected = connection.connect().await?;
-            recorder = record.open()?;
-            anyhow::Ok((connected, recorder.iter().cloned().fold(policies, Policies::recorded_by)))
+            let (policies, opened) = record.open(policies)?;
+            record_file = opened;
+            anyhow::Ok((connected, policies))
         };
         let (run, dry_run) = match self {
             Self::Drain(drain) => {
                 let (job, policies) = (drain.job()?, drain.policies.expanded().load().await?);
-                let cluster = connection.connect().await?.cluster.page_size(drain.manner.chunk_size);
+                let cluster = drain.manner.paging.connect(connection).await?.cluster;
                 let plan =
                     cluster.plan_with(job.clone(), &policies, SystemTime::now(), drain.fail_on.options());
                 if let Some(exit) = drain.fail_on.refusal(format, plan).await? {
                     return Ok(exit);
                 }
-                recorder = drain.record.open()?;
-                let policies = recorder.iter().cloned().fold(policies, Policies::recorded_by);
+                let (policies, opened) = drain.record.open(policies)?;
+                record_file = opened;
                 (cluster.drain(job, &policies), drain.nodes.dry_run)
             }
             Self::Cordon(cordon) => {
@@ -149,10 +150,7 @@ impl Command {
             }
         };
         let conclusion = follow(run, Output::new(format, dry_run.mode()), &mut Signals::listen()?).await?;
-        recorder
-            .iter()
-            .try_for_each(Recorder::check)
-            .context("the job has ended, but its recording is incomplete")?;
+        record_file.close()?;
         Ok(conclusion.into())
     }
 }

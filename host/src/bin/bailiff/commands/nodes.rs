@@ -7,14 +7,14 @@ use anyhow::Result;
 use bailiff_host::Pick;
 
 use super::fail_on::FailOn;
-use super::flags::{self, DryRun, Record, Via};
+use super::flags::{self, DryRun, Paging, Record, Via};
 use crate::policies::EvictionPolicyFlags;
 use crate::{Usage, values};
 
 #[derive(clap::Args)]
 pub struct Nodes {
     /// The nodes, as NAME or node/NAME
-    #[arg(value_name = "NODE", required_unless_present = "selector", value_parser = values::name_of(["node", "nodes", "no"]))]
+    #[arg(value_name = "NODE", required_unless_present = "selector", value_parser = flags::node_name)]
     names: Vec<String>,
     /// Choose the nodes by label
     #[arg(short = 'l', long, conflicts_with = "names", value_parser = values::selector)]
@@ -121,9 +121,8 @@ pub struct Manner {
     /// Stop waiting for a pod this many seconds after its grace has run out; 0 means never
     #[arg(long, value_name = "SECONDS", default_value_t = 0, allow_negative_numbers = true)]
     skip_wait_for_delete_timeout: i32,
-    /// How many objects a list fetches at a time; 0 means all
-    #[arg(long, value_name = "N", default_value_t = 500)]
-    pub chunk_size: u32,
+    #[command(flatten)]
+    pub paging: Paging,
 
     /// How to evict: api posts Evictions, direct keeps the budgets itself
     #[arg(long, value_enum, default_value_t, value_name = "ROUTE")]

@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use bailiff_host::{Error, Job, Policies, Recorder};
+use bailiff_host::Job;
 
+use super::files;
+use super::flags::Paging;
 use super::nodes::Drain;
 use crate::connection::Connection;
 use crate::exit::Exit;
-use crate::manifests::{self, saved};
+use crate::manifests::saved;
 use crate::output::{self, Format};
 
 const PLAN_HELP: &str = "\
@@ -38,28 +40,22 @@ impl Plan {
     pub async fn run(self, connection: &Connection, format: Format) -> Result<Exit> {
         let job = self.drain.job()?;
         let policies = self.drain.policies.expanded().load().await?;
-        let recorder = self.drain.record.open()?;
-        let policies = recorder.iter().cloned().fold(policies, Policies::recorded_by);
+        let (policies, record) = self.drain.record.open(policies)?;
         let start = self.at.map_or_else(SystemTime::now, SystemTime::from);
         let options = self.drain.fail_on.options();
         let plan = if self.filename.is_empty() {
-            let cluster = connection.connect().await?.cluster.page_size(self.drain.manner.chunk_size);
+            let cluster = self.drain.manner.paging.connect(connection).await?.cluster;
             cluster.plan_with(job, &policies, start, options).await?
         } else {
-            let mut snapshot = bailiff_host::Snapshot::only_for(Job::Drain(&job), &policies)?;
-            let namespace = connection.namespace.as_deref();
-            let warnings = manifests::read_snapshot(&self.filename, namespace, &mut snapshot)?;
-            let mut plan =
-                policies.plan_with(&job, &snapshot, start, &options).map_err(|error| match error {
-                    Error::NotFound(what) => Error::NotFound(format!("among the files, {what}")),
-                    error => error,
+            let empty = bailiff_host::Snapshot::only_for(Job::Drain(&job), &policies)?;
+            let (mut plan, warnings) =
+                files::ask(&self.filename, connection.namespace.as_deref(), empty, |snapshot| {
+                    policies.plan_with(&job, snapshot, start, &options)
                 })?;
             plan.warnings.splice(..0, warnings);
-            // Freeing a large cluster takes a second, and the process is about to end.
-            std::mem::forget(snapshot);
             plan
         };
-        recorder.iter().try_for_each(Recorder::check).context("the recording is incomplete")?;
+        record.close()?;
         Ok(self.drain.fail_on.show(format, &plan))
     }
 }
@@ -76,16 +72,15 @@ pub struct Snapshot {
     /// Also save the objects of a kind that a policy reads, such as example.com/v1/Freeze (repeatable)
     #[arg(long, value_name = "APIVERSION/KIND")]
     kind: Vec<String>,
-    /// How many objects a list fetches at a time; 0 means all
-    #[arg(long, value_name = "N", default_value_t = 500)]
-    chunk_size: u32,
+    #[command(flatten)]
+    paging: Paging,
 }
 
 const CANNOT_WRITE: &str = "cannot write the snapshot, so what was written is incomplete";
 
 impl Snapshot {
     pub async fn run(self, connection: &Connection) -> Result<Exit> {
-        let cluster = connection.connect().await?.cluster.page_size(self.chunk_size);
+        let cluster = self.paging.connect(connection).await?.cluster;
         let (mut out, is_terminal) = (BufWriter::new(std::io::stdout()), std::io::stdout().is_terminal());
         let mut before = saved::HEAD;
         let take = |object: serde_json::Value| {

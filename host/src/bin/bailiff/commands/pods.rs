@@ -77,7 +77,7 @@ pub struct Sweep {
     #[command(flatten)]
     threshold: Threshold,
     /// Only the pods of this node
-    #[arg(long, value_parser = values::name_of(["node", "nodes", "no"]))]
+    #[arg(long, value_parser = flags::node_name)]
     node: Option<String>,
     /// If the node is not Ready, force out terminating pods after at most this long; needs --allow force-delete
     #[arg(long, value_name = "DURATION", requires = "node", value_parser = values::duration)]

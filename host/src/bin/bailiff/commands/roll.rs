@@ -2,8 +2,8 @@
 
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, ensure};
-use bailiff_host::{AbortRoll, Actions, Cluster, DryRun, NodeCount, Policies, Proof, Recorder};
+use anyhow::{Result, ensure};
+use bailiff_host::{AbortRoll, Actions, Cluster, DryRun, NodeCount, Policies, Proof};
 
 use super::fail_on::FailOn;
 use super::flags::Record;
@@ -87,8 +87,7 @@ impl Roll {
                 return Ok(exit);
             }
         }
-        let recorder = self.record.open()?;
-        let policies = recorder.iter().cloned().fold(policies, Policies::recorded_by);
+        let (policies, record) = self.record.open(policies)?;
 
         let exit = if is_real {
             self.carry_out(&cluster, job, &policies, format).await?
@@ -97,15 +96,12 @@ impl Roll {
                 cluster.plan_roll_with(job, &policies, SystemTime::now(), self.fail_on.options()).await?;
             self.fail_on.show(format, &plan)
         };
-        recorder
-            .iter()
-            .try_for_each(Recorder::check)
-            .context("the job has ended, but its recording is incomplete")?;
+        record.close()?;
         Ok(exit)
     }
 
     async fn connect(&self, connection: &Connection) -> Result<Cluster> {
-        Ok(connection.connect().await?.cluster.page_size(self.manner.chunk_size))
+        Ok(self.manner.paging.connect(connection).await?.cluster)
     }
 
     /// `namespace` is for a pod that names none.

@@ -4,16 +4,17 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::Result;
+use bailiff_host::Policy;
 use bailiff_host::plan::Assumption;
 use bailiff_host::why::Question;
-use bailiff_host::{Error, Policy};
 use serde_json::json;
 
+use super::files;
+use super::flags::{self, Paging};
 use crate::connection::Connection;
 use crate::exit::Exit;
 use crate::output::{self, Format};
 use crate::policies::{Loader, PolicyFlags};
-use crate::{manifests, values};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -26,7 +27,7 @@ Exit status: 0 waiting will help, 1 error, 2 usage, 3 waiting will not help, 5 c
 #[command(after_help = AFTER_HELP)]
 pub struct Why {
     /// The nodes, as NAME or node/NAME [default: every cordoned node]
-    #[arg(value_name = "NODE", value_parser = values::name_of(["node", "nodes", "no"]))]
+    #[arg(value_name = "NODE", value_parser = flags::node_name)]
     names: Vec<String>,
     /// Read the cluster from this file or folder, or with - from standard input (repeatable)
     #[arg(short, long, value_name = "PATH")]
@@ -34,9 +35,8 @@ pub struct Why {
     /// Take these unknowns to go well, such as eviction-webhook
     #[arg(long, value_name = "CODE,…", value_delimiter = ',')]
     assume: Vec<Assumption>,
-    /// How many objects a list fetches at a time; 0 means all
-    #[arg(long, value_name = "N", default_value_t = 500)]
-    chunk_size: u32,
+    #[command(flatten)]
+    paging: Paging,
     #[command(flatten)]
     policies: PolicyFlags,
 }
@@ -51,18 +51,17 @@ impl Why {
             question.for_karpenter = Some(karpenters_rules(&loader)?);
         }
         let answer = if self.filename.is_empty() {
-            connection.connect().await?.cluster.page_size(self.chunk_size).why(question, &policies).await?
+            self.paging.connect(connection).await?.cluster.why(question, &policies).await?
         } else {
-            let mut snapshot = question.empty_snapshot(&policies)?;
-            for warning in
-                manifests::read_snapshot(&self.filename, connection.namespace.as_deref(), &mut snapshot)?
-            {
+            let empty = question.empty_snapshot(&policies)?;
+            let (answer, warnings) =
+                files::ask(&self.filename, connection.namespace.as_deref(), empty, |snapshot| {
+                    policies.why(&question, snapshot, SystemTime::now())
+                })?;
+            for warning in &warnings {
                 output::warn(format, &warning.code, &warning.message);
             }
-            policies.why(&question, &snapshot, SystemTime::now()).map_err(|error| match error {
-                Error::NotFound(what) => Error::NotFound(format!("among the files, {what}")),
-                error => error,
-            })?
+            answer
         };
         output::why::show(format, &answer);
         Ok(answer.outlook.into())

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use bailiff_host::{NodeCount, OnRequest, Pick};
 
+use crate::commands::flags::Paging;
 use crate::commands::maintenance::MaintenanceFlags;
 use crate::commands::nodes::{Manner, MaxNodes};
 use crate::values;
@@ -39,7 +40,7 @@ impl DrainFlags {
         Ok(job)
     }
 
-    pub fn chunk_size(&self) -> u32 {
-        self.manner.chunk_size
+    pub fn paging(&self) -> &Paging {
+        &self.manner.paging
     }
 }

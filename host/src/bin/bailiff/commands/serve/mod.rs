@@ -160,8 +160,8 @@ impl Serve {
         };
         let mut source = Source::new(self.policies.expanded(), duties.clone(), watchers.clone());
         let first = source.load().await?;
-        let connected = connection.connect().await?;
-        let mut cluster = connected.cluster.page_size(self.drains.chunk_size());
+        let connected = self.drains.paging().connect(connection).await?;
+        let mut cluster = connected.cluster;
         source.announce(&first);
         let (current, policies) = watch::channel(first);
         source.keep_loading(current)?;
