@@ -1,6 +1,6 @@
 //! Takes an object in as the API server would, as far as that bears on a drain.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{REPLICATED, is_custom, pods, text};
 use crate::snapshot::marker::Marker;
@@ -19,6 +19,9 @@ const ALSO_CHECKED: [Kind; 4] = [Kind::DAEMON_SET, Kind::POD, Kind::BUDGET, Kind
 
 /// All else that `apps/v1` and `policy/v1` have.
 const BESIDE_THOSE: [&str; 2] = ["ControllerRevision", "Eviction"];
+
+const SELECTOR_FIELDS: [&str; 2] = ["matchLabels", "matchExpressions"];
+const OPERATORS: [&str; 4] = ["In", "NotIn", "Exists", "DoesNotExist"];
 
 const RENDER_FIRST: &str = "if it is a patch, render the kustomization first";
 
@@ -98,10 +101,16 @@ fn validate(kind: &Kind, object: &Value) -> Result<(), String> {
     if REPLICATED.contains(kind) || *kind == Kind::DAEMON_SET {
         validate_count(spec, "replicas")?;
         validate_count(&spec["ordinals"], "start")?;
+        // The selector of this one kind is a plain map of labels.
+        if *kind != Kind::REPLICATION_CONTROLLER {
+            validate_selector(&spec["selector"])?;
+        }
+        entries(&spec["volumeClaimTemplates"]).try_for_each(validate_claim_template)?;
         validate_template(&item, &spec["template"])
     } else if *kind == Kind::POD {
         require_containers(spec, "spec")
     } else if *kind == Kind::BUDGET {
+        validate_selector(&spec["selector"])?;
         validate_limits(spec)
     } else if *kind == Kind::AUTOSCALER {
         validate_count(spec, "minReplicas")
@@ -161,6 +170,31 @@ fn validate_template(workload: &Item, template: &Value) -> Result<(), String> {
         Some(selector) if selector.matches(pod.meta()) => Ok(()),
         Some(selector) => Err(format!("its selector {selector} does not match the labels of its template")),
         None => Err(format!("it has no spec.selector that can be read; {RENDER_FIRST}")),
+    }
+}
+
+fn validate_claim_template(template: &Value) -> Result<(), String> {
+    let Some(spec) = template.get("spec") else { return Ok(()) };
+    let metadata = json!({"name": "claim"});
+    let claim =
+        json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec});
+    read(&Kind::VOLUME_CLAIM, &claim).map(drop).map_err(|why| format!("in its volumeClaimTemplates, {why}"))
+}
+
+/// With a stray field it would be taken to select every pod, and with an unknown operator none.
+fn validate_selector(selector: &Value) -> Result<(), String> {
+    let mut fields = selector.as_object().into_iter().flat_map(Map::keys);
+    if let Some(stray) = fields.find(|field| !SELECTOR_FIELDS.contains(&field.as_str())) {
+        return Err(format!("its selector has the unknown field {stray:?}; labels go under matchLabels"));
+    }
+    let mut operators =
+        entries(&selector["matchExpressions"]).map(|expression| text(&expression["operator"]));
+    match operators.find(|operator| !OPERATORS.contains(operator)) {
+        Some(unknown) => Err(format!(
+            "its selector has the operator {unknown:?}; the operators are {}",
+            OPERATORS.join(", ")
+        )),
+        None => Ok(()),
     }
 }
 

@@ -14,6 +14,9 @@ use crate::view::{Budget, Item, Kind, Pod};
 /// Where Kubernetes' own kinds have the template of their pods.
 const TEMPLATES: [&str; 2] = ["/spec/template", "/spec/jobTemplate/spec/template"];
 
+/// The API of Jobs and CronJobs.
+const JOBS: &str = "batch/v1";
+
 /// What a custom object has if some operator makes pods for it.
 const SIGNS_OF_PODS: [&str; 5] =
     ["/spec/replicas", "/spec/instances", "/spec/size", "/spec/nodeSets", "/spec/template/spec"];
@@ -45,21 +48,26 @@ impl Overlay<'_> {
             let beside = manifests.objects.values().filter(|other| other.namespace() == manifest.namespace());
             let (custom, own): (Vec<&Manifest>, Vec<&Manifest>) =
                 beside.partition(|other| is_custom(&other.kind));
-            if !own.iter().any(|other| would_cover(&budget, other)) {
+            if let Some(workload) = own.iter().find(|other| would_cover(&budget, other)) {
+                if workload.kind.api_version == JOBS {
+                    self.warnings.push(unchecked(manifest, &format!("it is for the pods of {workload}")));
+                }
+            } else {
                 let owners = custom.iter().filter(|other| has_pods(&other.json));
                 let likeliest = owners.min_by_key(|other| !manifest.name().contains(other.name()));
                 let Some(owner) = likeliest else { continue };
-                let (name, origin) = (&budget.meta, &manifest.origin);
-                let message = format!(
-                    "budget {name} at {origin} is not checked, as it may be for pods that an operator makes, \
-                     such as those of {owner}"
-                );
-                let remedy = "check a cluster in which they run";
-                self.warnings.push(Reason::new("budget-unchecked", message).remedy(remedy));
+                let why = format!("it may be for pods that an operator makes, such as those of {owner}");
+                self.warnings.push(unchecked(manifest, &why));
             }
             self.snapshot.remove(&Item::Budget(budget));
         }
     }
+}
+
+fn unchecked(budget: &Manifest, why: &str) -> Reason {
+    let (namespace, name, origin) = (budget.namespace(), budget.name(), &budget.origin);
+    let message = format!("budget {namespace}/{name} at {origin} is not checked, as {why}");
+    Reason::new("budget-unchecked", message).remedy("check a cluster in which they run")
 }
 
 fn has_pods(custom: &Value) -> bool {

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::overlay::Overlay;
-use super::{pods, text};
-use crate::Error;
+use super::{Manifest, pods, text};
 use crate::view::demands::entries;
 use crate::view::{Kind, Pod};
+use crate::{Error, Reason};
 
 impl Overlay<'_> {
     /// Binds those of the pod's claims that the cluster lacks. `workload` is the spec of what makes the pod.
@@ -42,5 +42,23 @@ impl Overlay<'_> {
             }))?;
         }
         Ok(())
+    }
+
+    /// For a workload of several replicas. Whether a replacement can mount a claim that another replica has on
+    /// another node depends on the driver, and new pods are taken to become Ready, so it is not played.
+    pub(super) fn unchecked_sharing(&self, workload: &Manifest) -> Option<Reason> {
+        let volumes = entries(&workload.json["spec"]["template"]["spec"]["volumes"]);
+        let names = volumes.filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str());
+        let mut claims =
+            names.filter_map(|name| self.manifests.get(Kind::VOLUME_CLAIM, workload.namespace(), name));
+        let claim = claims.find(|claim| claim.json["spec"]["accessModes"] == json!(["ReadWriteOnce"]))?;
+        let message = format!(
+            "the replicas of {workload} at {} share the ReadWriteOnce claim {}, so a replacement may not start \
+             on another node",
+            workload.origin,
+            claim.name()
+        );
+        let remedy = "give each replica its own claim with a StatefulSet, or use ReadWriteMany";
+        Some(Reason::new("shared-claim", message).remedy(remedy))
     }
 }

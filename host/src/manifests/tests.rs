@@ -142,6 +142,21 @@ fn a_stateful_sets_pods_have_their_ordinals_and_their_own_claims() {
 }
 
 #[test]
+fn replicas_that_share_a_claim_for_one_node_get_a_warning() {
+    let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
+    for (replicas, mode, expected) in [
+        (2, "ReadWriteOnce", vec!["shared-claim"]),
+        (1, "ReadWriteOnce", vec![]),
+        (2, "ReadWriteMany", vec![]),
+    ] {
+        let claim = object("v1", "PersistentVolumeClaim", "data", json!({"accessModes": [mode]}));
+        let laid = lay(None, [with_pod_field(web(Some(replicas)), "volumes", volumes.clone()), claim]);
+
+        assert_eq!(warnings(&laid), expected);
+    }
+}
+
+#[test]
 fn hooks_make_no_pods_but_a_bare_pod_is_one() {
     let pod = |name: &str, annotations: Value| {
         let mut pod = object("v1", "Pod", name, json!({"containers": [{"name": "app"}]}));
@@ -161,7 +176,10 @@ fn a_budget_is_left_out_only_if_something_explains_why_it_has_no_pods() {
     let operated = object("example.com/v1", "Database", "db", json!({"instances": 3}));
 
     assert_eq!(budgets(&lay(None, [web(None), budget("misspelt")])), 1);
-    assert_eq!(budgets(&lay(None, [job, budget("web")])), 0);
+    let laid = lay(None, [web(Some(0)), budget("web")]);
+    assert_eq!((budgets(&laid), warnings(&laid)), (0, vec!["no-workloads"]));
+    let laid = lay(None, [job, budget("web")]);
+    assert_eq!((budgets(&laid), warnings(&laid)), (0, vec!["no-workloads", "budget-unchecked"]));
     let laid = lay(None, [web(None), budget("web"), operated, budget("db")]);
     assert_eq!((budgets(&laid), warnings(&laid)), (1, vec!["budget-unchecked"]));
 }
@@ -178,12 +196,18 @@ fn the_last_of_two_namesakes_counts_and_is_cited() {
 
 #[test]
 fn what_the_server_would_refuse_is_refused() {
+    let claims = json!([{"metadata": {"name": "data"}, "spec": {"accessModes": "ReadWriteOnce"}}]);
+    let lowercase = json!({"key": "app", "operator": "in", "values": ["web"]});
     for (mut object, field, value, complaint) in [
         (web(None), "replicas", json!("2"), "whole number"),
         (web(None), "replicas", json!(-1), "whole number"),
         (web(None), "selector", Value::Null, "no spec.selector"),
         (web(None), "selector", json!({"matchLabels": {"app": "other"}}), "does not match"),
         (web(None), "template", json!(7), "no spec.template.spec.containers"),
+        (web(None), "selector", json!({"app": "web"}), "under matchLabels"),
+        (workload("StatefulSet", "web", None), "volumeClaimTemplates", claims, "in its volumeClaimTemplates"),
+        (budget("web"), "selector", json!({"app": "web"}), "under matchLabels"),
+        (budget("web"), "selector", json!({"matchExpressions": [lowercase]}), "In, NotIn"),
         (budget("web"), "maxUnavailable", json!(1), "both"),
         (budget("web"), "minAvailable", json!("1"), "no quotes"),
         (budget("web"), "minAvailable", json!("101%"), "100%"),

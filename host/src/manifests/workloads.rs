@@ -44,6 +44,10 @@ impl Overlay<'_> {
             return Ok(());
         }
 
+        if size > 1 && manifest.kind != Kind::DAEMON_SET {
+            let warning = self.unchecked_sharing(manifest);
+            self.warnings.extend(warning);
+        }
         for pod in &old {
             self.take_out(pod);
             if let Some(set) = cluster.store.controller_of(&pod.meta).filter(|_| is_deployment) {

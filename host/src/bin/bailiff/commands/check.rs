@@ -72,7 +72,7 @@ impl Check {
         let mut audit = self.audit(job, &policies, connection).await?;
         let namespace = connection.namespace.as_deref().filter(|_| !audit.is_made_up);
         if let Some(namespace) = namespace {
-            narrow(&mut audit, namespace);
+            narrow(&mut audit, namespace, !self.filename.is_empty());
         }
         let report =
             Report { audit: &audit, fail_on: &self.fail_on, grouping: self.group_by.as_ref(), namespace };
@@ -146,10 +146,13 @@ impl Check {
 }
 
 /// Keeps what concerns one namespace. What the manifests bring in stays too, wherever it lands.
-fn narrow(audit: &mut Audit, namespace: &str) {
+fn narrow(audit: &mut Audit, namespace: &str, has_manifests: bool) {
     let is_it = |other: &Option<String>| other.as_deref() == Some(namespace);
     audit.findings.retain(|finding| is_it(&finding.namespace) || finding.is_new == Some(true));
-    audit.unknowns.retain(|unknown| {
-        unknown.objects.is_empty() || unknown.objects.iter().any(|object| is_it(&object.namespace))
-    });
+    // With manifests, the unknowns that the cluster has anyway have already become warnings.
+    if !has_manifests {
+        audit.unknowns.retain(|unknown| {
+            unknown.objects.is_empty() || unknown.objects.iter().any(|object| is_it(&object.namespace))
+        });
+    }
 }

@@ -1,6 +1,7 @@
 //! Manifests that are laid over a cluster, which already has a blocker.
 
 use super::*;
+use crate::plan::sketch::Sketch;
 
 #[tokio::test]
 async fn a_change_fails_only_for_what_it_brings_in() {
@@ -40,4 +41,15 @@ async fn a_change_fails_only_for_what_it_brings_in() {
     let text = lab.bailiff("check -f change.yaml --live").await;
     text.assert_success().assert_stdout("Passes: 1 already in the cluster.");
     assert_only_read(&lab, User::Bailiff).await;
+}
+
+#[tokio::test]
+async fn an_unknown_that_a_change_brings_in_counts_in_whichever_namespace_it_lands() {
+    let desk = Sketch::guarded(|web| web).on_desk();
+    let web = deployment("web", 2).merge_pod(json!({"spec": {"schedulerName": "volcano"}}));
+    desk.write("change.yaml", documents(&[web.into()]));
+
+    let checked = check_at(&desk, "-f change.yaml --snapshot cluster.json -n elsewhere").await;
+
+    checked.assert_is(CANNOT_TELL, &[]).assert_mentions("unknowns", "volcano");
 }
