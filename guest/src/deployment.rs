@@ -1,4 +1,4 @@
-//! What decides whether a Deployment's pod can be replaced before it goes.
+//! Facts about a pod's workload. Most decide whether a Deployment's pod can be replaced before it goes.
 //!
 //! A policy asks for each [`Fact`] with [`Needs::fact`]. None needs a grant.
 
@@ -13,10 +13,22 @@ pub const HASH_LABEL: &str = "pod-template-hash";
 
 pub(crate) const RELEASED_LABEL: &str = "bailiff/released";
 
-/// Something that the host can tell about a pod of a Deployment.
+/// Something that the host can tell about a pod's workload.
 pub trait Fact: Serialize + DeserializeOwned {
     /// Its name in the contract.
     const NAME: &str;
+    /// The lookups that it implies.
+    const LOOKUPS: Lookups = Lookups::OWNER_PEERS;
+}
+
+/// A count of the pod's [peers](Candidate::owner_peers), which costs the same in a workload of any size. Any pod
+/// with a controller has it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Replicas {
+    /// Those that are Ready and not terminating, and have the pod's own controller or any ReplicaSet. None if no
+    /// owner has a selector.
+    pub ready: Option<u32>,
 }
 
 /// How the Deployment replaces its pods.
@@ -74,6 +86,11 @@ pub struct Placement {
     pub needs_own_domain: Option<String>,
 }
 
+impl Fact for Replicas {
+    const NAME: &str = "replicas";
+    const LOOKUPS: Lookups = Lookups::OWNER_CHAIN;
+}
+
 impl Fact for Strategy {
     const NAME: &str = "strategy";
 }
@@ -96,10 +113,10 @@ pub(crate) fn unreadable_key<F: Fact>() -> String {
 }
 
 impl Needs {
-    /// Also asks for a fact, and for the owners and peers that facts rest on; see [`Candidate::fact`].
+    /// Also asks for a fact, and for the lookups that it implies; see [`Candidate::fact`].
     #[must_use]
     pub fn fact<F: Fact>(mut self) -> Self {
-        self.lookups |= Lookups::OWNER_PEERS;
+        self.lookups |= F::LOOKUPS;
         self.other.push(format!("fact:{}", F::NAME));
         self
     }
@@ -115,7 +132,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// A fact named in [`Needs::fact`], or why it is not known. Only a pod with a
-    /// [`deployment`](Self::deployment) has any.
+    /// [`deployment`](Self::deployment) has any but [`Replicas`].
     pub fn fact<F: Fact>(self) -> Result<F, &'a str> {
         let Some(json) = value(self.other(), F::NAME) else {
             return Err(value(self.other(), &unreadable_key::<F>()).unwrap_or("it was not looked up"));

@@ -1,4 +1,4 @@
-//! The facts about a Deployment's pod that policies may ask for by name. `wit/types.wit` defines each.
+//! The facts about a pod's workload that policies may ask for by name. `wit/types.wit` defines each.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -6,14 +6,17 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::PodBatch;
+use super::gather::peers_query;
 use crate::kubernetes::TEMPLATE_HASH;
 use crate::view::demands::Affinity;
 use crate::view::marks::{Mark, Released};
-use crate::view::{Deployment, Detail, Item, Kind, Query, Reader, Selector};
+use crate::view::{Deployment, Detail, Item, Kind, Pod, Query, Reader, Selector};
+use crate::wit::metadata::Lookups;
 use crate::wit::{self, Lookup};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Fact {
+    Replicas,
     Strategy,
     HashSelectors,
     Quota,
@@ -21,7 +24,7 @@ pub enum Fact {
 }
 
 impl Fact {
-    pub const ALL: [Self; 4] = [Self::Strategy, Self::HashSelectors, Self::Quota, Self::Placement];
+    pub const ALL: [Self; 5] = [Self::Replicas, Self::Strategy, Self::HashSelectors, Self::Quota, Self::Placement];
 
     /// The fact that an entry of `needs.other` asks for.
     pub fn asked_by(need: &str) -> Option<Self> {
@@ -33,12 +36,18 @@ impl Fact {
         match self {
             Self::HashSelectors => vec![Kind::SERVICE, Kind::NETWORK_POLICY],
             Self::Quota => vec![Kind::QUOTA],
-            Self::Strategy | Self::Placement => Vec::new(),
+            Self::Replicas | Self::Strategy | Self::Placement => Vec::new(),
         }
+    }
+
+    /// The lookups that it implies.
+    pub fn lookups(self) -> Lookups {
+        if self == Self::Replicas { Lookups::OWNER_CHAIN } else { Lookups::OWNER_PEERS }
     }
 
     fn name(self) -> &'static str {
         match self {
+            Self::Replicas => "replicas",
             Self::Strategy => "strategy",
             Self::HashSelectors => "hash-selectors",
             Self::Quota => "quota",
@@ -50,29 +59,27 @@ impl Fact {
 /// None while it is being read. The error is why it cannot be.
 type Answer = Option<Result<Value, String>>;
 
-/// Gives each pod of a Deployment these facts. None while any is still being read.
-pub fn add(facts: &[Fact], view: &Reader<'_>, mut gathered: PodBatch) -> Option<PodBatch> {
+/// Gives each pod those of these facts that its workload has. None while any is still being read.
+pub fn add(facts: &[Fact], view: &Reader<'_>, follow: bool, mut gathered: PodBatch) -> Option<PodBatch> {
     if facts.is_empty() {
         return Some(gathered);
     }
     let mut is_complete = true;
-    // Pods of one Deployment with the same labels and node get the same answers.
+    // Pods of one controller with the same labels and node get the same answers.
     let mut known = HashMap::new();
     let mut entries = vec![Vec::new(); gathered.pods.len()];
     for (place, entries) in entries.iter_mut().enumerate() {
         let owners = gathered.owners_of(place);
-        let Some((uid, deployment)) = owners.get(1).and_then(|it| Some((&it.meta().uid, it.deployment()?)))
-        else {
-            continue;
-        };
-        let replica = Replica { view, gathered: &gathered, place, deployment };
+        let Some(controller) = owners.first() else { continue };
+        let replica = Replica { view, follow, gathered: &gathered, place, owners: &owners };
         let pod = &gathered.batch.pods[place].pod;
         for &fact in facts {
-            let key = (fact, uid.clone(), &pod.meta.labels, &pod.node_name);
+            let key = (fact, controller.meta().uid.clone(), &pod.meta.labels, &pod.node_name);
             match known.entry(key).or_insert_with(|| replica.answer(fact)) {
-                Some(Ok(value)) => entries.push((fact.name().to_owned(), value.to_string())),
-                Some(Err(why)) => entries.push((format!("{}-unreadable", fact.name()), why.clone())),
-                None => is_complete = false,
+                Some(Some(Ok(value))) => entries.push((fact.name().to_owned(), value.to_string())),
+                Some(Some(Err(why))) => entries.push((format!("{}-unreadable", fact.name()), why.clone())),
+                Some(None) => is_complete = false,
+                None => {}
             }
         }
     }
@@ -83,27 +90,46 @@ pub fn add(facts: &[Fact], view: &Reader<'_>, mut gathered: PodBatch) -> Option<
     is_complete.then_some(gathered)
 }
 
-/// One pod of a Deployment.
+/// One pod of a workload.
 struct Replica<'a, 'v> {
     view: &'a Reader<'v>,
+    /// Whether its peers are watched.
+    follow: bool,
     gathered: &'a PodBatch,
     place: usize,
-    deployment: &'a Deployment,
+    /// Nearest first.
+    owners: &'a [Item],
 }
 
 impl Replica<'_, '_> {
-    fn answer(&self, fact: Fact) -> Answer {
+    /// None if only a Deployment's pod has the fact, and this is none.
+    fn answer(&self, fact: Fact) -> Option<Answer> {
+        let deployment = self.owners.get(1).and_then(Item::deployment);
         match fact {
-            Fact::Strategy => Some(Ok(json!({
-                "recreates": self.deployment.recreates,
-                "maxSurge": self.deployment.max_surge,
-                "paused": self.deployment.is_paused,
-                "progressDeadlineSeconds": self.deployment.progress_deadline_seconds,
-            }))),
-            Fact::HashSelectors => self.hash_selectors(),
-            Fact::Quota => self.quota(),
-            Fact::Placement => self.placement(),
+            Fact::Replicas => Some(self.replicas()),
+            Fact::Strategy => deployment.map(|deployment| Some(Ok(strategy(deployment)))),
+            Fact::HashSelectors => deployment.map(|_| self.hash_selectors()),
+            Fact::Quota => deployment.map(|deployment| self.quota(deployment)),
+            Fact::Placement => deployment.map(|deployment| self.placement(deployment)),
         }
+    }
+
+    fn replicas(&self) -> Answer {
+        let Some(selector) = self.owners.iter().rev().find_map(Item::pod_selector) else {
+            return Some(Ok(json!({"ready": null})));
+        };
+        let own = &self.candidate().pod.meta;
+        let peers = match self.view.read(&peers_query(&own.namespace, selector.to_string(), self.follow))? {
+            Ok(peers) => peers,
+            Err(why) => return Some(Err(why.message.clone())),
+        };
+        // An operator's selector may span several StatefulSets, whose pods cannot stand in for each other.
+        let is_replica = |peer: &Pod| match &peer.meta.controller {
+            Some(owner) if own.controller_uid() == Some(&owner.uid) => true,
+            Some(owner) => owner.kind == Kind::REPLICA_SET.name && owner.api_version == Kind::REPLICA_SET.api_version,
+            None => peer.is_released(),
+        };
+        Some(Ok(json!({"ready": peers.pods().filter(|peer| peer.is_healthy() && is_replica(peer)).count()})))
     }
 
     fn candidate(&self) -> &wit::Candidate {
@@ -144,7 +170,7 @@ impl Replica<'_, '_> {
         Some(Ok(json!({"objects": objects})))
     }
 
-    fn quota(&self) -> Answer {
+    fn quota(&self, deployment: &Deployment) -> Answer {
         // Never read again while it is wanted: a later read would count the job's own replacements.
         let quotas = match self.view.read_since(&self.in_namespace(Kind::QUOTA), Timestamp::MIN)? {
             Ok(quotas) => quotas,
@@ -154,7 +180,7 @@ impl Replica<'_, '_> {
         for quota in quotas.iter() {
             let Some(Detail::Quota { left }) = quota.detail() else { continue };
             for (resource, amount) in &left.0 {
-                let room = amount.checked_div(charge(self.deployment, resource));
+                let room = amount.checked_div(charge(deployment, resource));
                 let limit = || format!("{resource} of ResourceQuota {}", quota.meta());
                 rooms.extend(room.map(|room| (u32::try_from(room).unwrap_or(u32::MAX), limit())));
             }
@@ -163,7 +189,7 @@ impl Replica<'_, '_> {
         Some(Ok(json!({"room": room, "limit": limit.unwrap_or_default()})))
     }
 
-    fn placement(&self) -> Answer {
+    fn placement(&self, deployment: &Deployment) -> Answer {
         let (meta, mut needed) = (self.unhashed(), None);
         // A drained node is no place for a replacement anyway, so a term about hosts costs no list of nodes.
         let repels_itself = |term: &&Affinity| {
@@ -171,17 +197,17 @@ impl Replica<'_, '_> {
                 && (term.namespaces.is_empty() || term.namespaces.contains(&meta.namespace))
                 && term.label_selector.as_ref().is_some_and(|selector| selector.matches(&meta))
         };
-        for term in self.deployment.demands.anti_affinity.iter().filter(repels_itself) {
-            if self.needs_own_domain(&term.topology_key)? {
+        for term in deployment.demands.anti_affinity.iter().filter(repels_itself) {
+            if self.needs_own_domain(deployment, &term.topology_key)? {
                 needed = Some(&term.topology_key);
             }
         }
-        Some(Ok(json!({"pinned": self.deployment.is_pinned, "needsOwnDomain": needed})))
+        Some(Ok(json!({"pinned": deployment.is_pinned, "needsOwnDomain": needed})))
     }
 
     /// Whether the pod's domain has another node for a replacement, and every other such node is in a
     /// sibling's domain. None while the nodes are being read.
-    fn needs_own_domain(&self, key: &str) -> Option<bool> {
+    fn needs_own_domain(&self, deployment: &Deployment, key: &str) -> Option<bool> {
         let (candidate, facts) = (self.candidate(), &self.gathered.batch.facts);
         let (Ok(nodes), Lookup::Present(group)) =
             (self.view.read(&Query::all(Kind::NODE).following(false))?, &candidate.owner_peers)
@@ -194,12 +220,21 @@ impl Replica<'_, '_> {
         let taken: BTreeSet<_> = staying.filter_map(domain_of).collect();
         let open: BTreeSet<_> = (nodes.iter().filter_map(Item::node))
             .filter(|node| !node.unschedulable && candidate.pod.node_name.as_ref() != Some(&node.meta.name))
-            .filter(|node| self.deployment.demands.selects(&node.meta))
+            .filter(|node| deployment.demands.selects(&node.meta))
             .map(|node| node.meta.label(key))
             .collect();
         let is_taken = |domain: &Option<&str>| domain.is_some_and(|domain| taken.contains(domain));
         Some(open.contains(&domain_of(&candidate.pod)) && open.iter().all(is_taken))
     }
+}
+
+fn strategy(deployment: &Deployment) -> Value {
+    json!({
+        "recreates": deployment.recreates,
+        "maxSurge": deployment.max_surge,
+        "paused": deployment.is_paused,
+        "progressDeadlineSeconds": deployment.progress_deadline_seconds,
+    })
 }
 
 /// Those by which a Service, a budget or a NetworkPolicy picks pods.

@@ -44,7 +44,7 @@ impl JobPolicies {
         sources: Sources,
         history: impl Fn(&Pod) -> wit::History,
     ) -> Option<PodBatch> {
-        facts::add(&self.facts(), view, gather(self, view, pods, &[], sources, history)?)
+        facts::add(&self.facts(), view, sources.follow, gather(self, view, pods, &[], sources, history)?)
     }
 
     /// The same for a delete: a batch of the items that are pods, and the records of the others.
@@ -273,8 +273,7 @@ impl<'v> Gathering<'_, 'v> {
     }
 
     fn peers(&mut self, namespace: &str, selector: String) -> Lookup {
-        let query =
-            Query::all(Kind::POD).in_namespace(namespace).labelled(Some(selector)).following(self.follow);
+        let query = peers_query(namespace, selector, self.follow);
         if let Some(place) = self.groups.iter().position(|group| *group == query) {
             return Lookup::Present(place as u32);
         }
@@ -319,6 +318,10 @@ impl<'v> Gathering<'_, 'v> {
             });
         }
     }
+}
+
+pub(super) fn peers_query(namespace: &str, selector: String, follow: bool) -> Query {
+    Query::all(Kind::POD).in_namespace(namespace).labelled(Some(selector)).following(follow)
 }
 
 /// Present, absent, or unreadable for this reason.

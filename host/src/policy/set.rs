@@ -104,8 +104,8 @@ impl Policies {
                     all.other.push(other.clone());
                     continue;
                 }
-                if Fact::asked_by(other).is_some() {
-                    all.lookups |= Lookups::OWNER_PEERS;
+                if let Some(fact) = Fact::asked_by(other) {
+                    all.lookups |= fact.lookups();
                     all.other.push(other.clone());
                     continue;
                 }

@@ -1,5 +1,6 @@
 //! For workloads with no budget: one replica at a time, each once the last one's replacement is Ready.
 
+use bailiff_guest::deployment::Replicas;
 use bailiff_guest::eviction::{Claim, Verdict};
 use bailiff_guest::objects::{Timestamp, seconds};
 use bailiff_guest::wording::count;
@@ -22,7 +23,13 @@ match: namespaces, namespaceSelector, podSelector, nodeSelector (every pod)
 minReadySeconds: how long a replica must have been Ready before it counts as available (0)";
 
     fn needs(&self, _request: &Request) -> Needs {
-        Needs::from(Lookups::OWNER_PEERS).scope(&self.scope)
+        // Each call would otherwise be shown every replica, however many there are.
+        let needs = if self.min_ready_seconds == 0 {
+            Needs::default().fact::<Replicas>()
+        } else {
+            Needs::from(Lookups::OWNER_PEERS)
+        };
+        needs.scope(&self.scope)
     }
 }
 
@@ -40,7 +47,7 @@ impl Eviction for Pace {
 }
 
 /// How many of a workload's replicas are available, and when that next rises by time alone.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Census {
     available: u32,
     next_rise: Option<Timestamp>,
@@ -57,8 +64,7 @@ impl Pace {
         if pod.meta.is_terminating() {
             return Ok(Some(take_turn(workload)));
         }
-        let Some(peers) = readable(pod, "replicas", pod.owner_peers())? else { return Ok(None) };
-        let census = pod.batch().once(&workload.meta.uid, || self.census(workload, peers, pod.now()));
+        let Some(census) = self.census(pod, workload)? else { return Ok(None) };
         if census.available >= replicas {
             return Ok(Some(take_turn(workload)));
         }
@@ -72,7 +78,17 @@ impl Pace {
         Ok(Some(Verdict { until: census.next_rise, ..Verdict::hold(reason) }))
     }
 
-    fn census<'a>(
+    /// None if the workload has no selector to count its pods by.
+    fn census(&self, pod: Candidate<'_>, workload: Workload<'_>) -> Result<Option<Census>, Reason> {
+        if matches!(pod.owner_peers(), Lookup::NotAsked) {
+            let replicas = pod.fact::<Replicas>().map_err(|why| unreadable(pod, "replicas", why))?;
+            return Ok(replicas.ready.map(|available| Census { available, next_rise: None }));
+        }
+        let peers = readable(pod, "replicas", pod.owner_peers())?;
+        Ok(peers.map(|peers| *pod.batch().once(&workload.meta.uid, || self.count(workload, peers, pod.now()))))
+    }
+
+    fn count<'a>(
         &self,
         workload: Workload<'_>,
         peers: impl Iterator<Item = Peer<'a>>,
@@ -111,13 +127,14 @@ fn workload_of(pod: Candidate<'_>) -> Result<Option<Workload<'_>>, Reason> {
 
 fn readable<T>(pod: Candidate<'_>, what: &str, lookup: Lookup<'_, T>) -> Result<Option<T>, Reason> {
     match lookup {
-        Lookup::Unreadable(why) => {
-            let reason =
-                Reason::new("workload-unreadable", format!("the {what} of {pod} cannot be read: {why}"));
-            Err(reason.remedy("check your rights, or leave the pod out with the setting match"))
-        }
+        Lookup::Unreadable(why) => Err(unreadable(pod, what, why)),
         known => Ok(known.present()),
     }
+}
+
+fn unreadable(pod: Candidate<'_>, what: &str, why: &str) -> Reason {
+    Reason::new("workload-unreadable", format!("the {what} of {pod} cannot be read: {why}"))
+        .remedy("check your rights, or leave the pod out with the setting match")
 }
 
 fn take_turn(workload: Workload<'_>) -> Verdict {

@@ -10,8 +10,9 @@ fn replica(name: &str) -> PodBuilder {
     pod(name).owned_by(workload("ReplicaSet", name).owned_by(workload("Deployment", "web").replicas(2)))
 }
 
+/// With a minimum, it counts the peers itself.
 fn judge(scene: Scene, given: PodBuilder) -> Option<Verdict> {
-    scene.pod(given).judge(&Pace::default()).get("p").cloned()
+    scene.pod(given).judge(&Pace { min_ready_seconds: 1, ..Pace::default() }).get("p").cloned()
 }
 
 fn beside(other: PodBuilder) -> Verdict {
@@ -35,6 +36,21 @@ fn the_next_waits_until_the_replacement_is_ready() {
         beside(replica("q").unready()).reason.message,
         "Deployment default/web has no budget, and 1 of 2 replicas available"
     );
+}
+
+#[test]
+fn with_no_minimum_it_goes_by_the_hosts_count() {
+    let counted = |ready| replica("p").fact(|replicas: &mut Replicas| replicas.ready = ready);
+    for (given, code) in [
+        (counted(Some(2)), Some("paced")),
+        (counted(Some(1)), Some("awaiting-replica")),
+        (counted(None), None),
+        (replica("p").fact_unreadable::<Replicas>(), Some("workload-unreadable")),
+        (replica("p"), Some("workload-unreadable")),
+    ] {
+        let verdicts = Scene::drain().pod(given).judge(&Pace::default());
+        assert_eq!(verdicts.get("p").map(|verdict| verdict.reason.code.as_str()), code);
+    }
 }
 
 #[test]
