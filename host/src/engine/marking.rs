@@ -7,7 +7,7 @@ use super::Tick;
 use super::command::Command;
 use super::write::{Marking, Purpose, Taint, Write};
 use crate::Reason;
-use crate::view::marks::{Mark, Rolling, SHIELD_ANNOTATIONS, SHIELD_LABEL, WAITING_TAINT};
+use crate::view::marks::{Mark, RollStep, Rolling, SHIELD_ANNOTATIONS, SHIELD_LABEL, WAITING_TAINT};
 use crate::view::{Node, Query};
 use crate::wit;
 
@@ -41,7 +41,8 @@ impl<'a> NodeEdit<'a> {
         self.annotation(M::KEY, mark.map(Mark::encode).as_deref())
     }
 
-    /// A roll's mark, with the shields that it lists and without those that it lists no more.
+    /// A roll's mark, with the shields that it lists and without those that it lists no more. The node has the roll's
+    /// taint for as long as its action is still to come.
     pub fn rolling(mut self, mark: Option<&Rolling>) -> Self {
         let before = Rolling::on(&self.node.meta);
         let lists =
@@ -57,7 +58,11 @@ impl<'a> NodeEdit<'a> {
                 self.marking.labels.push((key, value.map(str::to_owned)));
             }
         }
-        self.mark(mark)
+        let is_to_come = |mark: &Rolling| {
+            let is_running = mark.runner.is_some() && mark.name != Rolling::ON_REQUEST;
+            is_running && mark.failure.is_none() && mark.step <= RollStep::Draining
+        };
+        self.mark(mark).waiting(Command::Roll, mark.is_some_and(is_to_come))
     }
 
     /// The taint of a node that waits for its turn. Another command's will do, and is never taken off.
@@ -115,9 +120,29 @@ impl<'a> NodeEdit<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Proof;
     use crate::engine::testing::{Bench, node, second};
     use crate::engine::write::{Outcome, Refusal};
     use crate::view::Kind;
+    use crate::view::marks::Cause;
+
+    #[test]
+    fn a_node_has_the_taint_only_while_a_running_roll_has_yet_to_act_on_it() {
+        let waiting = Rolling::waiting("kernel", "me", "runner", Proof::Rebooted, second(0));
+        let failure = Some(Cause { code: "stuck".to_owned(), message: "a pod stays".to_owned() });
+        for (mark, is_tainted) in [
+            (waiting.clone(), true),
+            (Rolling { step: RollStep::Draining, ..waiting.clone() }, true),
+            (Rolling { step: RollStep::Acting, ..waiting.clone() }, false),
+            (Rolling { failure, ..waiting.clone() }, false),
+            (Rolling { runner: None, ..waiting.clone() }, false),
+            (Rolling { name: Rolling::ON_REQUEST.to_owned(), ..waiting.clone() }, false),
+        ] {
+            let marking = NodeEdit::of(&node("a")).rolling(Some(&mark)).marking;
+
+            assert_eq!(marking.taints.is_some(), is_tainted, "{mark:?}");
+        }
+    }
 
     #[test]
     fn a_refusal_fails_an_edit_only_if_it_lasts_and_is_not_held_against_later_ones() {

@@ -6,7 +6,6 @@ use std::task::Poll;
 use jiff::Timestamp;
 
 use super::members::Scope;
-use super::tenure::Tenure;
 use crate::engine::command::Command;
 use crate::engine::cordon::{CordonWriter, Goal};
 use crate::engine::marking::NodeEdit;
@@ -95,22 +94,16 @@ impl Abort {
             let stopped = Rolling { runner: None, challenger: None, ..mark.clone() };
             if is_real
                 && mark.step > RollStep::Waiting
-                && !self.store(tick, home, Tenure::edit(node, &stopped))
+                && !self.store(tick, home, NodeEdit::of(node).rolling(Some(&stopped)))
             {
                 return Ok(false);
             }
             if undoing.state.is_none() {
                 undoing.state = self.open(tick, home, node, &mark, undoing)?;
             }
-            match &undoing.state {
-                None => return Ok(false),
-                Some((_, None)) if is_real => {
-                    let unmarked = NodeEdit::of(node).rolling(None).waiting(Command::Roll, false);
-                    if !self.store(tick, home, unmarked) {
-                        return Ok(false);
-                    }
-                }
-                Some(_) => {}
+            let Some((_, hindrance)) = &undoing.state else { return Ok(false) };
+            if is_real && hindrance.is_none() && !self.store(tick, home, NodeEdit::of(node).rolling(None)) {
+                return Ok(false);
             }
         }
         if let Some((state, reason)) = undoing.state.take() {

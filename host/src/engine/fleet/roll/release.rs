@@ -49,11 +49,8 @@ pub fn leave(tick: &mut Tick<'_>, tenure: &Tenure, home: &Query, node: &Node, te
     }
     mark.failure = terms.failure.cloned().or(mark.failure);
     mark.runner.take_if(|_| terms.roll != Fate::GoesOn);
-    let edit = match terms.roll {
-        Fate::NeverBegan => NodeEdit::of(node).rolling(None).waiting(Command::Roll, false),
-        _ => Tenure::edit(node, &Rolling { challenger: None, ..mark }),
-    };
-    edit.try_to_store(tick, home)
+    let mark = (terms.roll != Fate::NeverBegan).then_some(Rolling { challenger: None, ..mark });
+    NodeEdit::of(node).rolling(mark.as_ref()).try_to_store(tick, home)
 }
 
 /// Takes this process's name and taint off every node.

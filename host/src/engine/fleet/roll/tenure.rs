@@ -73,12 +73,6 @@ impl Tenure {
                 .is_some_and(|node| self.own_mark(node).is_some() || (has_finished(node) && !is_taken(node)))
     }
 
-    /// The node with this mark, and with the taint if it is still to come.
-    pub fn edit<'a>(node: &'a Node, mark: &Rolling) -> NodeEdit<'a> {
-        let is_waiting = mark.runner.is_some() && mark.failure.is_none() && mark.step <= RollStep::Draining;
-        NodeEdit::of(node).rolling(Some(mark)).waiting(Command::Roll, is_waiting)
-    }
-
     /// Marks the nodes as this process's. Returns whether it holds them all.
     pub fn claim(&mut self, tick: &mut Tick<'_>, nodes: &Items) -> Result<bool, Refusal> {
         let mut place = 0;
@@ -129,7 +123,7 @@ impl Tenure {
             }
             _ => {}
         }
-        self.write(tick, Self::edit(node, &mark)).map(|()| false)
+        self.write(tick, NodeEdit::of(node).rolling(Some(&mark))).map(|()| false)
     }
 
     fn challenge(&mut self, tick: &mut Tick<'_>, node: &Node, earlier: &Rolling) -> Result<(), Refusal> {

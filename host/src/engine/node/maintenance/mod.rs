@@ -22,7 +22,6 @@ pub(super) use settling::Settling;
 
 use super::Stop;
 use super::followed::Followed;
-use crate::engine::command::Command;
 use crate::engine::marking::NodeEdit;
 use crate::engine::tasks::{Abilities, TaskId};
 use crate::engine::{Tick, after};
@@ -126,8 +125,7 @@ impl Visit {
         if !self.holds(node) {
             return Ok(false);
         }
-        let is_waiting = self.mark.step <= RollStep::Draining && !self.is_on_request();
-        let edit = NodeEdit::of(node).rolling(Some(&self.mark)).waiting(Command::Roll, is_waiting);
+        let edit = NodeEdit::of(node).rolling(Some(&self.mark));
         let is_stored = stored(edit.poll(tick, &followed.node_query))?;
         self.is_unclaimed &= !is_stored;
         Ok(is_stored)

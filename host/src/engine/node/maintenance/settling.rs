@@ -7,7 +7,6 @@ use jiff::Timestamp;
 
 use super::{Visit, stored};
 use crate::engine::Tick;
-use crate::engine::command::Command;
 use crate::engine::marking::NodeEdit;
 use crate::engine::node::followed::Followed;
 use crate::engine::node::replacements::Replacements;
@@ -76,7 +75,7 @@ fn finish(tick: &mut Tick<'_>, visit: &Visit, followed: &Followed, node: &Node) 
     if !visit.holds(node) {
         return Ok(false);
     }
-    let mut edit = NodeEdit::of(node).rolling(None).waiting(Command::Roll, false);
+    let mut edit = NodeEdit::of(node).rolling(None);
     if visit.is_on_request() {
         let request = [DRAIN_REQUEST, DRAIN_PRIORITY, DRAIN_DEADLINE, Triggered::KEY];
         edit = request.into_iter().fold(edit, |edit, key| edit.annotation(key, None));
