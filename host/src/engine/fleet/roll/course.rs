@@ -12,7 +12,7 @@ use super::{Routine, progress};
 use crate::engine::Tick;
 use crate::engine::fleet::queue::Waiter;
 use crate::engine::node::{DrainSpec, NodeDrain, Turn};
-use crate::view::marks::{Cause, Mark, RollStep, Rolled, Rolling};
+use crate::view::marks::{Cause, Mark, RollStep, Rolling};
 use crate::view::{Items, Node};
 use crate::{Conclusion, NodeState, Proof, Reason};
 
@@ -79,7 +79,7 @@ impl Course {
             let (name, node) =
                 (&first_seen.meta.name, nodes.current(&first_seen.meta).and_then(|it| it.node()));
             match node.map(|node| (node, tenure.own_mark(node))) {
-                Some((node, _)) if Rolled::find(&node.meta, &tenure.blank.name).is_some() => {
+                Some((node, _)) if tenure.blank.is_finished_on(node) => {
                     course.done += 1;
                     tick.report_node(name, NodeState::AlreadyRolled, None);
                 }
@@ -140,7 +140,7 @@ impl Course {
             // Or an autoscaler that answers each drain with a new node would never let the roll end.
             if !self.failed.contains_key(name)
                 && Rolling::on(&node.meta).is_none()
-                && Rolled::find(&node.meta, &blank.name).is_none()
+                && !blank.is_finished_on(node)
             {
                 let reason = Reason::new(
                     "node-joined",

@@ -57,6 +57,13 @@ impl Scope {
     }
 }
 
+impl Rolling {
+    /// Whether the node has finished the roll that this mark is of.
+    pub(super) fn is_finished_on(&self, node: &Node) -> bool {
+        Rolled::find(&node.meta, &self.name).is_some()
+    }
+}
+
 pub struct Members {
     /// The mark of a node that waits for its turn.
     pub blank: Rolling,

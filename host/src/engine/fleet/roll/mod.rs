@@ -16,8 +16,8 @@ use std::time::Duration;
 use course::Course;
 use jiff::Timestamp;
 use members::{Members, Scope};
-use release::{Fate, Release, Terms};
-use tenure::{Refusal, Tenure};
+use release::{Fate, Release};
+use tenure::Tenure;
 use turns::{Setting, Turns};
 
 use super::changes::NodeChanges;
@@ -92,14 +92,9 @@ struct Rollout {
 
 /// What ends a tick early.
 enum Halt {
-    Refused(Refusal),
+    /// The whole roll may not go on.
+    Refused(Conclusion, Reason),
     Error(Error),
-}
-
-impl From<Refusal> for Halt {
-    fn from(refusal: Refusal) -> Self {
-        Self::Refused(refusal)
-    }
 }
 
 impl From<Error> for Halt {
@@ -224,7 +219,7 @@ impl Rollout {
         Ok(Some(worst.unwrap_or(Conclusion::TimedOut)))
     }
 
-    fn take_in_changes(&mut self, tick: &mut Tick<'_>, nodes: &Items) -> Result<(), Refusal> {
+    fn take_in_changes(&mut self, tick: &mut Tick<'_>, nodes: &Items) -> Result<(), Halt> {
         let Some((tenure, mut course)) = self.phase.parts() else { return Ok(()) };
         for name in self.changes.take() {
             let node = nodes.node(&name);
@@ -245,21 +240,12 @@ impl Rollout {
             let Some(course) = course.as_ref().filter(|course| !course.is_ahead_of(name)) else {
                 return !tenure.answer(tick, node);
             };
-            let terms = match course.failed.get(name) {
-                Some(failed) => {
-                    let uncordons = self.job.drain.uncordon_on_failure;
-                    Terms { failure: failed.cause.as_ref(), uncordons, roll: Fate::GoesOn }
-                }
-                None => {
-                    tenure.held.remove(name);
-                    let is_waiting = tenure.own_mark(node).is_some_and(|mark| mark.step == RollStep::Waiting);
-                    if !is_waiting {
-                        return false;
-                    }
-                    Terms { failure: None, uncordons: false, roll: Fate::NeverBegan }
-                }
-            };
-            !release::leave(tick, tenure, &self.home, node, terms)
+            if let Some(failed) = course.failed.get(name) {
+                return !release::leave(tick, &self.job, tenure, node, Some(failed), Fate::GoesOn);
+            }
+            tenure.held.remove(name);
+            tenure.own_mark(node).is_some_and(|mark| mark.step == RollStep::Waiting)
+                && !release::leave(tick, &self.job, tenure, node, None, Fate::NeverBegan)
         });
         Ok(())
     }
@@ -272,7 +258,7 @@ impl Work for Rollout {
         match self.go_on(tick, nodes) {
             Ok(conclusion) => Ok(conclusion),
             Err(Halt::Error(error)) => Err(error),
-            Err(Halt::Refused(Refusal(conclusion, reason))) => {
+            Err(Halt::Refused(conclusion, reason)) => {
                 tick.board.warn(&reason);
                 self.stop(tick, conclusion);
                 Ok(Some(conclusion))
@@ -300,17 +286,9 @@ impl Work for Rollout {
     fn tidy(&mut self, tick: &mut Tick<'_>, ended: Timestamp) -> bool {
         let Some((tenure, course)) = self.phase.parts() else { return true };
         let (tenure, course) = (&*tenure, course.as_deref());
-        let failed = |name: &str| course?.failed.get(name);
-        let terms = |name: &str, roll| Terms {
-            failure: failed(name).and_then(|failed| failed.cause.as_ref()),
-            uncordons: self.job.drain.uncordon_on_failure && failed(name).is_some(),
-            roll,
-        };
-        let has_acted = course.is_some_and(Course::has_begun);
         let nodes = tick.view.read(&self.home).and_then(Result::ok);
         let owns = |scope: &str| course.is_some() && tenure.owns_scope(nodes, scope);
-        self.release.poll(tick, tenure, &self.home, has_acted, terms)
-            & self.fleet.evictor.undo_all(tick, ended, owns)
+        self.release.poll(tick, &self.job, tenure, course) & self.fleet.evictor.undo_all(tick, ended, owns)
     }
 
     fn tidy_time(&self) -> Duration {

@@ -37,11 +37,7 @@ impl Teller {
                 let spent = node.since.map(|since| tick.now.duration_since(since).unsigned_abs());
                 each.saturating_sub(spent.unwrap_or_default())
             });
-            let last = rests.clone().max().unwrap_or_default().max(if waiting > 0 {
-                each
-            } else {
-                Default::default()
-            });
+            let last = rests.clone().chain((waiting > 0).then_some(each)).max().unwrap_or_default();
             let work = rests.fold(each * waiting as u32, |sum, rest| sum + rest);
             (work / width as u32).max(last).as_secs_f64().round() as u64
         });

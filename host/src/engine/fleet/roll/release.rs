@@ -5,25 +5,18 @@ use std::task::Poll;
 
 use jiff::Timestamp;
 
+use super::course::{Course, Failed};
 use super::tenure::Tenure;
 use crate::engine::command::Command;
 use crate::engine::cordon::{CordonWriter, Goal};
 use crate::engine::marking::NodeEdit;
 use crate::engine::write::Purpose;
 use crate::engine::{MAX_IN_FLIGHT, Tick};
-use crate::view::marks::{Cause, Mark, RollStep, Rolled, Rolling};
-use crate::view::{Node, Query};
-use crate::{DryRun, NodeState};
+use crate::view::Node;
+use crate::view::marks::{Mark, RollStep, Rolling};
+use crate::{DryRun, NodeState, Roll};
 
-/// How a node is left.
-#[derive(Clone, Copy)]
-pub struct Terms<'a> {
-    pub failure: Option<&'a Cause>,
-    /// Whether it goes back into service if its action has not begun.
-    pub uncordons: bool,
-    pub roll: Fate,
-}
-
+/// What becomes of the roll as a node is left.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fate {
     GoesOn,
@@ -34,23 +27,31 @@ pub enum Fate {
 }
 
 /// Returns whether there is nothing more to write.
-pub fn leave(tick: &mut Tick<'_>, tenure: &Tenure, home: &Query, node: &Node, terms: Terms<'_>) -> bool {
+pub fn leave(
+    tick: &mut Tick<'_>,
+    job: &Roll,
+    tenure: &Tenure,
+    node: &Node,
+    failed: Option<&Failed>,
+    roll: Fate,
+) -> bool {
     let Some(mut mark) = tenure.own_mark(node) else { return true };
-    if terms.uncordons && mark.step == RollStep::Draining {
+    let failure = failed.and_then(|failed| failed.cause.as_ref());
+    if job.drain.uncordon_on_failure && failed.is_some() && mark.step == RollStep::Draining {
         let mut writer = CordonWriter::new(Goal::Uncordon { only: Some(Command::Roll) }, DryRun::None);
-        match writer.poll(tick, home, node) {
+        match writer.poll(tick, &tenure.home, node) {
             Poll::Pending => return false,
             Poll::Ready(Err(reason)) => tick.board.warn(&reason),
             Poll::Ready(Ok(_)) => mark.shields.clear(),
         }
-        if terms.failure.is_none() && tick.attempts(&Purpose::Uncordon.of(&node.meta.uid)).may_have_landed() {
+        if failure.is_none() && tick.attempts(&Purpose::Uncordon.of(&node.meta.uid)).may_have_landed() {
             tick.report_node(&node.meta.name, NodeState::Uncordoned, None);
         }
     }
-    mark.failure = terms.failure.cloned().or(mark.failure);
-    mark.runner.take_if(|_| terms.roll != Fate::GoesOn);
-    let mark = (terms.roll != Fate::NeverBegan).then_some(Rolling { challenger: None, ..mark });
-    NodeEdit::of(node).rolling(mark.as_ref()).try_to_store(tick, home)
+    mark.failure = failure.cloned().or(mark.failure);
+    mark.runner.take_if(|_| roll != Fate::GoesOn);
+    let mark = (roll != Fate::NeverBegan).then_some(Rolling { challenger: None, ..mark });
+    NodeEdit::of(node).rolling(mark.as_ref()).try_to_store(tick, &tenure.home)
 }
 
 /// Takes this process's name and taint off every node.
@@ -63,19 +64,18 @@ pub struct Release {
 }
 
 impl Release {
-    /// Returns whether that is done. `has_acted` tells of nodes that were deleted with their marks.
-    pub fn poll<'a>(
+    /// Returns whether that is done.
+    pub fn poll(
         &mut self,
         tick: &mut Tick<'_>,
+        job: &Roll,
         tenure: &Tenure,
-        home: &Query,
-        has_acted: bool,
-        terms: impl Fn(&str, Fate) -> Terms<'a>,
+        course: Option<&Course>,
     ) -> bool {
-        tick.view.read(home);
+        tick.view.read(&tenure.home);
         // A mark that is on its way would not show yet.
-        self.quiet = self.quiet.or(tick.log.is_idle_but_for_pods().then_some(tick.now));
-        let Some(Ok(nodes)) = self.quiet.and_then(|quiet| tick.view.read_since(home, quiet)) else {
+        self.quiet = self.quiet.or_else(|| tick.log.is_idle_but_for_pods().then_some(tick.now));
+        let Some(Ok(nodes)) = self.quiet.and_then(|quiet| tick.view.read_since(&tenure.home, quiet)) else {
             return false;
         };
         let (pending, fate) = self.pending.get_or_insert_with(|| {
@@ -88,7 +88,8 @@ impl Release {
                 }
             }
             let has_begun = own.iter().any(|(_, mark)| mark.step > RollStep::Waiting)
-                || has_acted
+                // A node that was deleted has taken its marks with it.
+                || course.is_some_and(Course::has_begun)
                 || nodes.nodes().any(|node| is_marked(node, tenure));
             let names = own.into_iter().map(|(node, _)| node.meta.name.clone());
             (names.collect(), if has_begun { Fate::Stops } else { Fate::NeverBegan })
@@ -96,7 +97,8 @@ impl Release {
         let mut place = 0;
         while place < pending.len().min(MAX_IN_FLIGHT) {
             let name = &pending[place];
-            if nodes.node(name).is_none_or(|node| leave(tick, tenure, home, node, terms(name, *fate))) {
+            let failed = course.and_then(|course| course.failed.get(name));
+            if nodes.node(name).is_none_or(|node| leave(tick, job, tenure, node, failed, *fate)) {
                 pending.remove(place);
             } else {
                 place += 1;
@@ -108,7 +110,6 @@ impl Release {
 
 /// Whether the node has finished the roll, or another process has marked it for it.
 fn is_marked(node: &Node, tenure: &Tenure) -> bool {
-    let name = &tenure.blank.name;
-    let is_others = |mark: Rolling| mark.name == *name && mark.runner != tenure.blank.runner;
-    Rolled::find(&node.meta, name).is_some() || Rolling::on(&node.meta).is_some_and(is_others)
+    let is_others = |mark: Rolling| mark.name == tenure.blank.name && mark.runner != tenure.blank.runner;
+    tenure.blank.is_finished_on(node) || Rolling::on(&node.meta).is_some_and(is_others)
 }

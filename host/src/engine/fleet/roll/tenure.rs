@@ -11,25 +11,23 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::Halt;
 use crate::engine::command::Command;
 use crate::engine::marking::NodeEdit;
 use crate::engine::write::Purpose;
 use crate::engine::{MAX_IN_FLIGHT, Tick};
-use crate::view::marks::{Mark, RollStep, Rolled, Rolling};
+use crate::view::marks::{Mark, RollStep, Rolling};
 use crate::view::{Items, Node, Query};
 use crate::{Conclusion, Reason};
 
 /// How long a runner gets to answer a challenge.
 const ANSWER_TIME: Duration = Duration::from_secs(3);
 
-/// Why the whole roll ends.
-pub struct Refusal(pub Conclusion, pub Reason);
-
 pub struct Tenure {
     /// The mark of a node that waits for its turn.
     pub blank: Rolling,
     /// Where all nodes are followed.
-    home: Query,
+    pub home: Query,
     /// As they were first seen. Those that another process holds come first.
     unclaimed: VecDeque<Arc<Node>>,
     /// The UID of each node that has been seen with this process's mark, by name.
@@ -43,9 +41,9 @@ pub struct Tenure {
 }
 
 impl Tenure {
-    pub fn new(blank: Rolling, home: Query, nodes: &[Arc<Node>]) -> Result<Self, Refusal> {
+    pub fn new(blank: Rolling, home: Query, nodes: &[Arc<Node>]) -> Result<Self, Halt> {
         let mut unclaimed = Vec::from(nodes);
-        unclaimed.retain(|node| Rolled::find(&node.meta, &blank.name).is_none());
+        unclaimed.retain(|node| !blank.is_finished_on(node));
         unclaimed.sort_by_cached_key(|node| Rolling::on(&node.meta).is_none_or(|mark| mark.runner.is_none()));
         let (held, dead, challenge, has_predecessor) = Default::default();
         let tenure =
@@ -63,23 +61,23 @@ impl Tenure {
     /// its node has finished. It is still the roll's then, unless another job has begun to drain the node.
     pub fn owns_scope(&self, nodes: Option<&Items>, scope: &str) -> bool {
         let Some(name) = Command::Roll.node_of(scope) else { return false };
-        let has_finished = |node: &Node| Rolled::find(&node.meta, &self.blank.name).is_some();
         // The cordon of a server is no such sign, since its preparations have scopes of their own.
         let is_taken =
             |node: &Node| node.cordon_mark().is_some_and(|mark| mark.command != Command::Serve.name());
         let node = nodes.and_then(|nodes| nodes.node(name));
         self.held.contains_key(name)
-            || node
-                .is_some_and(|node| self.own_mark(node).is_some() || (has_finished(node) && !is_taken(node)))
+            || node.is_some_and(|node| {
+                self.own_mark(node).is_some() || (self.blank.is_finished_on(node) && !is_taken(node))
+            })
     }
 
     /// Marks the nodes as this process's. Returns whether it holds them all.
-    pub fn claim(&mut self, tick: &mut Tick<'_>, nodes: &Items) -> Result<bool, Refusal> {
+    pub fn claim(&mut self, tick: &mut Tick<'_>, nodes: &Items) -> Result<bool, Halt> {
         let mut place = 0;
         // Of two processes that start together, only one gets the first node.
         while place < self.unclaimed.len().min(if self.held.is_empty() { 1 } else { MAX_IN_FLIGHT }) {
             let node = nodes.current(&self.unclaimed[place].meta).and_then(|item| item.node());
-            let node = node.filter(|node| Rolled::find(&node.meta, &self.blank.name).is_none());
+            let node = node.filter(|node| !self.blank.is_finished_on(node));
             if node.map_or(Ok(true), |node| self.claim_one(tick, node, place == 0))? {
                 self.unclaimed.remove(place);
                 self.challenge.take_if(|_| place == 0);
@@ -93,14 +91,13 @@ impl Tenure {
     /// Adds to the claim those of these nodes that are neither held nor finished. Returns whether there are any.
     pub fn widen(&mut self, nodes: &[Arc<Node>]) -> bool {
         let is_new = |node: &&Arc<Node>| {
-            self.held.get(&node.meta.name) != Some(&node.meta.uid)
-                && Rolled::find(&node.meta, &self.blank.name).is_none()
+            self.held.get(&node.meta.name) != Some(&node.meta.uid) && !self.blank.is_finished_on(node)
         };
         self.unclaimed.extend(nodes.iter().filter(is_new).cloned());
         !self.unclaimed.is_empty()
     }
 
-    fn claim_one(&mut self, tick: &mut Tick<'_>, node: &Node, is_first: bool) -> Result<bool, Refusal> {
+    fn claim_one(&mut self, tick: &mut Tick<'_>, node: &Node, is_first: bool) -> Result<bool, Halt> {
         let earlier = self.earlier_mark(node)?;
         let runner = earlier.as_ref().and_then(|mark| mark.runner.as_ref());
         if runner == self.blank.runner.as_ref() {
@@ -126,7 +123,7 @@ impl Tenure {
         self.write(tick, NodeEdit::of(node).rolling(Some(&mark))).map(|()| false)
     }
 
-    fn challenge(&mut self, tick: &mut Tick<'_>, node: &Node, earlier: &Rolling) -> Result<(), Refusal> {
+    fn challenge(&mut self, tick: &mut Tick<'_>, node: &Node, earlier: &Rolling) -> Result<(), Halt> {
         if earlier.challenger == self.blank.runner {
             let due = *self.challenge.get_or_insert(tick.now) + ANSWER_TIME;
             // A watch that has stalled would not show the answer.
@@ -143,7 +140,7 @@ impl Tenure {
             let Rolling { name, by, .. } = earlier;
             let reason =
                 Reason::new("roll-running", format!("{by} is running roll {name} on node {}", node.meta));
-            return Err(Refusal(
+            return Err(Halt::Refused(
                 Conclusion::Blocked,
                 reason.remedy("bailiff status shows how far it has come"),
             ));
@@ -152,19 +149,19 @@ impl Tenure {
         self.write(tick, NodeEdit::of(node).mark(Some(&challenged)))
     }
 
-    fn write(&self, tick: &mut Tick<'_>, edit: NodeEdit<'_>) -> Result<(), Refusal> {
+    fn write(&self, tick: &mut Tick<'_>, edit: NodeEdit<'_>) -> Result<(), Halt> {
         match edit.poll(tick, &self.home) {
-            Poll::Ready(Err(reason)) => Err(Refusal(Conclusion::Failed, reason)),
+            Poll::Ready(Err(reason)) => Err(Halt::Refused(Conclusion::Failed, reason)),
             _ => Ok(()),
         }
     }
 
     /// The node's mark of this roll. That of another roll is written over only if that has stopped, with the node
     /// in service and nothing left to find out.
-    fn earlier_mark(&self, node: &Node) -> Result<Option<Rolling>, Refusal> {
+    fn earlier_mark(&self, node: &Node) -> Result<Option<Rolling>, Halt> {
         let refusal = |roll: String, remedy: String| {
             let reason = Reason::new("other-roll", format!("node {} is in the middle of {roll}", node.meta));
-            Err(Refusal(Conclusion::Blocked, reason.remedy(remedy)))
+            Err(Halt::Refused(Conclusion::Blocked, reason.remedy(remedy)))
         };
         let is_open = |mark: &Rolling| {
             mark.runner.is_some()
@@ -192,10 +189,9 @@ impl Tenure {
     }
 
     /// Looks at a node that has changed. Fails if it has been taken away from this process.
-    pub fn inspect(&mut self, name: &str, node: Option<&Arc<Node>>) -> Result<(), Refusal> {
+    pub fn inspect(&mut self, name: &str, node: Option<&Arc<Node>>) -> Result<(), Halt> {
         let Some(uid) = self.held.get(name) else { return Ok(()) };
-        let unfinished =
-            node.filter(|it| it.meta.uid == *uid && Rolled::find(&it.meta, &self.blank.name).is_none());
+        let unfinished = node.filter(|it| it.meta.uid == *uid && !self.blank.is_finished_on(it));
         let Some(node) = unfinished else {
             self.held.remove(name);
             return Ok(());
@@ -207,7 +203,7 @@ impl Tenure {
             }
             _ => Reason::new("aborted", format!("someone has aborted the roll on node {name}")),
         };
-        Err(Refusal(Conclusion::Blocked, reason))
+        Err(Halt::Refused(Conclusion::Blocked, reason))
     }
 
     /// Takes another process's challenge off. Returns whether there is none.

@@ -13,7 +13,7 @@ use crate::engine::fleet::queue::{Lineup, Next, Queue, Waiter};
 use crate::engine::node::DrainSpec;
 use crate::engine::{Tick, after};
 use crate::policy::Shown;
-use crate::view::marks::{Mark, RollStep, Rolled, Rolling};
+use crate::view::marks::{Mark, RollStep, Rolling};
 use crate::view::{Items, Node};
 use crate::wit::selection::Stage;
 use crate::{Error, NodeState, Reason, Roll};
@@ -170,10 +170,8 @@ impl Setting<'_> {
             let reason = Reason::new("no-place", "nodes that have failed hold every place");
             return Some(Hindrance::Firm(reason.remedy("raise --max-nodes")));
         }
-        let has_finished = |node: &Node| {
-            course.known.contains(&node.meta.uid)
-                && Rolled::find(&node.meta, &self.tenure.blank.name).is_some()
-        };
+        let has_finished =
+            |node: &Node| course.known.contains(&node.meta.uid) && self.tenure.blank.is_finished_on(node);
         let down: Vec<_> = self.aside().filter(|node| !node.ready && has_finished(node)).collect();
         let first = down.first().filter(|_| needs_place && taken + down.len() >= places)?;
         let message =
