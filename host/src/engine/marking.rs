@@ -85,7 +85,7 @@ impl<'a> NodeEdit<'a> {
         self
     }
 
-    pub fn is_empty(&self) -> bool {
+    fn is_empty(&self) -> bool {
         let Marking { annotations, labels, taints, .. } = &self.marking;
         annotations.is_empty() && labels.is_empty() && taints.is_none()
     }

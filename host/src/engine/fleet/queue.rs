@@ -161,11 +161,12 @@ impl Lineup<'_> {
             room.take(&holder.node.meta, usages);
         }
 
-        let (mut may_start, mut reasons) = (Vec::new(), Vec::new());
+        let (mut may_start, mut reasons, mut is_timed) = (Vec::new(), Vec::new(), false);
         for ((candidate, ruling), usages) in each().filter(|((it, _), _)| it.stage == Stage::Waiting) {
             let node = &candidate.node;
             let held = (*ruling.ruling.decision == Decision::Wait).then(|| ruling.ruling.reason.clone());
             let full = ruling.claims.iter().zip(usages).find(|(_, usage)| !room.fits(&node.meta, usage));
+            is_timed |= held.is_some() && ruling.ruling.until.is_some() && full.is_none();
             let out = self.out.iter().map(|each| &each.node.record);
             let out = out.filter(|other| self.acts && other.meta.uid != node.meta.uid);
             let hindrance = held
@@ -178,10 +179,6 @@ impl Lineup<'_> {
             }
         }
         may_start.sort();
-        let is_timed = each().any(|((it, SelectionRuling { ruling, .. }), usages)| {
-            let waits = it.stage == Stage::Waiting && *ruling.decision == Decision::Wait;
-            waits && ruling.until.is_some() && usages.iter().all(|usage| room.fits(&it.node.meta, usage))
-        });
         Ok(Some(Ranking {
             may_start: may_start.into_iter().map(|(.., name)| name).collect(),
             reasons,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::engine::preparation::drained_node;
 use crate::engine::{Tick, after};
 use crate::view::marks::{Mark, Released};
-use crate::view::{Item, Items, Pod};
+use crate::view::{Items, Pod};
 use crate::{DryRun, Reason};
 
 /// A drain that is at work gets this long to give its own pod back.
@@ -23,7 +23,7 @@ pub fn forgotten<'a>(
     for (pod, mark) in
         pods.pods().filter(|pod| pod.is_active()).filter_map(|it| Some((it, Released::on(&it.meta)?)))
     {
-        let node = drained_node(&mark.scope).and_then(|name| nodes.named("", name)).and_then(Item::node);
+        let node = drained_node(&mark.scope).and_then(|name| nodes.node(name));
         let until = after(mark.at, Duration::from_secs(mark.wait_seconds.into()) + MARGIN);
         let fate = match tick.now >= until || node.is_some_and(|node| !node.unschedulable) {
             true if dry_run == DryRun::None => {

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use pool::Pool;
+use pool::{Pool, has_waiting_taint};
 use requested::Requested;
 use triggers::Triggers;
 use withdrawal::Withdrawal;
@@ -29,7 +29,7 @@ use crate::engine::cordon::Signature;
 use crate::engine::node::{DrainSpec, NodeDrain};
 use crate::engine::{Engine, Tick, Work};
 use crate::policy::{JobPolicies, Shown};
-use crate::view::marks::{Mark, Phase, Released, RollStep, WAITING_TAINT};
+use crate::view::marks::{Mark, Phase, Released, RollStep};
 use crate::view::urgency;
 use crate::view::{Item, Items, Kind, Node, Pod, Query, Update};
 use crate::wit::selection::{DrainRequest, Stage};
@@ -44,17 +44,12 @@ const MEMORY: Duration = Duration::from_secs(10);
 /// How long another server gets to call off a node that has left its selection for this one's.
 const TAKEOVER_TIME: Duration = Duration::from_secs(5);
 
-/// What every node goes through after its drain.
-struct Routine {
-    maintenance: Arc<Maintenance>,
-    by: String,
-}
-
 struct Requests {
     fleet: Fleet,
     /// A node that leaves it is called off.
     pool: Pool,
-    routine: Option<Routine>,
+    /// What every node goes through after its drain.
+    maintenance: Option<Arc<Maintenance>>,
     max_out_of_service: Option<NodeCount>,
     changes: NodeChanges,
     triggers: Triggers,
@@ -79,13 +74,11 @@ impl Engine {
         let policies = JobPolicies::new(policies, Job::OnRequest(&job), start)?;
         let OnRequest { drain, max_out_of_service, maintenance, only_reports } = job;
         let pool = Pool::new(&drain.nodes)?;
-        let routine =
-            maintenance.map(|maintenance| Routine { maintenance: Arc::new(maintenance), by: by.clone() });
         let signature = Signature { command: Command::Serve, by, selector: pool.selector.clone() };
         let requests = Requests {
             fleet: Fleet::new(DrainSpec { job: drain, policies, signature }, Cordons::InTurn),
             pool,
-            routine,
+            maintenance: maintenance.map(Arc::new),
             max_out_of_service,
             changes: NodeChanges::default(),
             triggers: Triggers::new(only_reports),
@@ -106,7 +99,7 @@ impl Requests {
         // A machine that may be going down must not be uncordoned because its cause has cleared.
         let is_seen_through = || {
             node.server_visit().is_some_and(|mark| mark.step >= RollStep::Acting && mark.failure.is_none())
-                && self.routine.is_some()
+                && self.maintenance.is_some()
                 && self.pool.owns_cordon(item).unwrap_or(self.pool.contains(item))
         };
         asked.or_else(|| {
@@ -141,10 +134,7 @@ impl Requests {
                 continue;
             }
             let is_shown = node.drain_status.as_ref().is_some_and(|status| !status.phase.is_over())
-                || node
-                    .taints
-                    .iter()
-                    .any(|taint| taint.key == WAITING_TAINT && taint.value == Command::Serve.name())
+                || has_waiting_taint(node)
                 || node.server_visit().is_some();
             // Conditions do not say whose they are, so outside its selection a server only takes back its last word.
             let had_last_word =
@@ -216,7 +206,7 @@ impl Requests {
             };
             (nodes.iter().filter_map(show).collect(), pool.len())
         };
-        self.triggers.survey(tick, &self.fleet.spec.policies, self.routine.is_some(), shown);
+        self.triggers.survey(tick, &self.fleet.spec.policies, self.maintenance.is_some(), shown);
         self.triggers.mark(tick, home, pool.iter().copied(), self.pool.selector.as_ref());
         pool.len()
     }

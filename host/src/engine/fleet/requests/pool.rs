@@ -1,7 +1,7 @@
 //! The nodes that one server may drain, and so which marks are its own. Others may be serving other pools.
 
 use crate::engine::command::Command;
-use crate::view::marks::{Cordoned, Mark, Triggered};
+use crate::view::marks::{Cordoned, Mark, Triggered, WAITING_TAINT};
 use crate::view::{Item, Items, Kind, Node, Query, Selector};
 use crate::{Error, Pick};
 
@@ -19,6 +19,10 @@ pub fn server_mark(node: &Node) -> Option<Cordoned> {
 /// Whether it has a server's cordon, or the mark of its maintenance.
 pub fn shows_as_out(node: &Node) -> bool {
     (node.unschedulable && server_mark(node).is_some()) || node.server_visit().is_some()
+}
+
+pub fn has_waiting_taint(node: &Node) -> bool {
+    node.taints.iter().any(|taint| taint.key == WAITING_TAINT && taint.value == Command::Serve.name())
 }
 
 impl Pool {

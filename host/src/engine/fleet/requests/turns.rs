@@ -22,12 +22,11 @@ struct Census {
 impl Requests {
     /// Starts as many as may start, and has the others know why they wait.
     pub(super) fn give_places(&mut self, tick: &mut Tick<'_>, nodes: &Items, size: usize) {
-        let mut due: Vec<_> =
-            self.requests.values().filter(|it| it.is_due(tick, self.routine.is_some())).collect();
+        let acts = self.maintenance.is_some();
+        let mut due: Vec<_> = self.requests.values().filter(|it| it.is_due(tick, acts)).collect();
         due.sort_by_key(|it| (urgency(Some(&it.request)), it.since, &it.node.meta.name));
         let mut due: Vec<_> = due.into_iter().map(|it| it.node.meta.uid.clone()).collect();
         // What is under way is seen through first, whatever the policies would say of it now.
-        let acts = self.routine.is_some();
         let mut census = self.census();
         for uid in due.extract_if(.., |uid| self.requests[uid].is_under_way(acts)).collect::<Vec<_>>() {
             match self.hindrance(tick, &self.requests[&uid], &census, size) {
@@ -74,7 +73,7 @@ impl Requests {
         let uid_of = |name: &str| Some(nodes.node(name)?.meta.uid.clone());
         let out = self.requests.values().filter(|it| it.is_out()).map(Requested::shown_in_lineup);
         let (out, aside) = (out.collect(), &self.changes.aside);
-        let (policies, acts) = (&self.fleet.spec.policies, self.routine.is_some());
+        let (policies, acts) = (&self.fleet.spec.policies, self.maintenance.is_some());
         let reasons =
             match self.queue.next(tick, &Lineup { policies, nodes, waiting, out, aside, acts, size }) {
                 Ok(Next::Node(name)) => return uid_of(&name),
@@ -116,10 +115,10 @@ impl Requests {
         if census.placed >= self.fleet.spec.job.max_nodes.get() {
             return Some(Reason::new("no-place", "other nodes are being drained"));
         }
-        if each.is_under_way(self.routine.is_some()) {
+        if each.is_under_way(self.maintenance.is_some()) {
             return None;
         }
-        if let Some(most) = self.routine.as_ref().map(|routine| routine.maintenance.max_failures)
+        if let Some(most) = self.maintenance.as_ref().map(|it| it.max_failures)
             && census.failed.len() - usize::from(each.has_failed_visit()) > most
         {
             let first = &census.failed[0];
@@ -135,7 +134,7 @@ impl Requests {
 
     fn start(&mut self, tick: &mut Tick<'_>, uid: &str) {
         if let Some(each) = self.requests.get_mut(uid) {
-            each.start(tick, &self.fleet.spec, self.routine.as_ref());
+            each.start(tick, &self.fleet.spec, self.maintenance.as_ref());
         }
     }
 

@@ -5,7 +5,7 @@ use std::task::Poll;
 use jiff::Timestamp;
 
 use super::conditions::ConditionWriter;
-use super::pool::server_mark;
+use super::pool::{has_waiting_taint, server_mark};
 use crate::DryRun;
 use crate::engine::Tick;
 use crate::engine::command::Command;
@@ -55,7 +55,7 @@ impl Withdrawal {
 
     /// Whether its conditions have been sent, and its taint is off.
     pub fn is_said(&self, node: &Node) -> bool {
-        self.conditions.has_spoken() && NodeEdit::of(node).waiting(Command::Serve, false).is_empty()
+        self.conditions.has_spoken() && !has_waiting_taint(node)
     }
 
     /// The conditions go before the cordon. Otherwise a new request could take our own uncordon for someone else's.

@@ -210,8 +210,7 @@ impl Course {
                 }
                 conclusion => {
                     let reason = tick.board.reason_of(&name).filter(|reason| !progress::is_cut_short(reason));
-                    let cause = reason
-                        .map(|it| Cause { code: it.code.clone(), message: format!("{:.500}", it.message) });
+                    let cause = reason.map(Cause::from);
                     let mark = drain.visit.as_ref().map(|visit| &visit.mark);
                     let reached =
                         mark.filter(|mark| mark.step > RollStep::Waiting).map(|mark| (mark.step, mark.at));

@@ -10,7 +10,6 @@ mod recovering;
 mod settling;
 
 use std::sync::Arc;
-use std::task::Poll;
 
 pub(super) use acting::Acting;
 pub use health::ailment;
@@ -26,7 +25,7 @@ use crate::engine::marking::NodeEdit;
 use crate::engine::tasks::{Abilities, TaskId};
 use crate::engine::{Tick, after};
 use crate::view::Node;
-use crate::view::marks::{Mark, RollStep, Rolling};
+use crate::view::marks::{Cause, Mark, RollStep, Rolling};
 use crate::{Conclusion, Maintenance, NodeState, Reason};
 
 /// Whether a node may be taken through its drain and its action.
@@ -126,7 +125,7 @@ impl Visit {
             return Ok(false);
         }
         let edit = NodeEdit::of(node).rolling(Some(&self.mark));
-        let is_stored = stored(edit.poll(tick, &followed.node_query))?;
+        let is_stored = edit.poll(tick, &followed.node_query).map_err(failed)?.is_ready();
         self.is_unclaimed &= !is_stored;
         Ok(is_stored)
     }
@@ -138,9 +137,14 @@ impl Visit {
     }
 }
 
-fn stored(written: Poll<Result<(), Reason>>) -> Result<bool, Stop> {
-    match written {
-        Poll::Ready(Err(reason)) => Err(Stop::Ended(Conclusion::Failed, Some(reason))),
-        written => Ok(written.is_ready()),
+/// Ends a node that the server will not have written to.
+fn failed(reason: Reason) -> Stop {
+    Stop::Ended(Conclusion::Failed, Some(reason))
+}
+
+/// A node's annotations have little room.
+impl From<&Reason> for Cause {
+    fn from(reason: &Reason) -> Self {
+        Self { code: reason.code.clone(), message: format!("{:.500}", reason.message) }
     }
 }

@@ -7,14 +7,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::health::{Checks, ailment};
-use super::{Settling, Visit, pod};
+use super::{Settling, Visit, failed, pod};
 use crate::engine::cordon::{CordonWriter, Goal};
 use crate::engine::node::followed::Followed;
 use crate::engine::node::{DrainSpec, Life, Stop};
 use crate::engine::write::Purpose;
 use crate::engine::{Tick, after};
 use crate::view::{Items, Node};
-use crate::{Conclusion, DryRun, NodeState, Proof, Reason, wit};
+use crate::{DryRun, NodeState, Proof, Reason, wit};
 
 /// How long a Ready node gets for its own pods to be created, or for its kubelet to report on them anew.
 const REPORTING_TIME: Duration = Duration::from_secs(15);
@@ -78,8 +78,8 @@ impl Recovering {
         }
         let goal = Goal::Uncordon { only: Some(spec.signature.command) };
         let writer = self.uncordon.get_or_insert_with(|| CordonWriter::new(goal, DryRun::None));
-        let Poll::Ready(result) = writer.poll(tick, &followed.node_query, &node) else { return Ok(None) };
-        let state = result.map_err(|reason| Stop::Ended(Conclusion::Failed, Some(reason)))?;
+        let written = writer.poll(tick, &followed.node_query, &node).map_err(failed)?;
+        let Poll::Ready(state) = written else { return Ok(None) };
         if state != NodeState::AlreadyUncordoned {
             tick.report_node(&followed.name, state, None);
         }
@@ -175,8 +175,9 @@ fn cordon_anew(
     node: &Node,
 ) -> Result<(), Stop> {
     let mut writer = CordonWriter::new(Goal::Cordon(spec.signature.clone()), DryRun::None);
-    let Poll::Ready(result) = writer.poll(tick, &followed.node_query, node) else { return Ok(()) };
-    result.map_err(|reason| Stop::Ended(Conclusion::Failed, Some(reason)))?;
+    if writer.poll(tick, &followed.node_query, node).map_err(failed)?.is_pending() {
+        return Ok(());
+    }
     // Until the view shows the cordon, there would seem to be none to lift.
     if node.unschedulable || tick.has_reread(&Purpose::Cordon.of(&node.meta.uid), &followed.node_query) {
         visit.mark.lacks_cordon = false;

@@ -5,7 +5,7 @@ use std::task::Poll;
 
 use jiff::Timestamp;
 
-use super::{Visit, stored};
+use super::{Visit, failed};
 use crate::engine::Tick;
 use crate::engine::marking::NodeEdit;
 use crate::engine::node::followed::Followed;
@@ -88,5 +88,5 @@ fn finish(tick: &mut Tick<'_>, visit: &Visit, followed: &Followed, node: &Node) 
         };
         edit = edit.mark(Some(&Rolled::after(&node.meta, finished)));
     }
-    stored(edit.poll(tick, &followed.node_query))
+    Ok(edit.poll(tick, &followed.node_query).map_err(failed)?.is_ready())
 }

@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Routine;
 use super::conditions::ConditionWriter;
 use super::held::HeldPods;
 use super::pool::{server_mark, shows_as_out};
@@ -23,7 +22,7 @@ use crate::policy::Shown;
 use crate::view::marks::{Cause, DrainStatus, Mark, Phase, RollStep, Rolling};
 use crate::view::{Node, Query};
 use crate::wit::selection::{DrainRequest, Stage};
-use crate::{Conclusion, Proof, Reason, RequestState};
+use crate::{Conclusion, Maintenance, Proof, Reason, RequestState};
 
 /// How long a node rests after a drain that did not succeed.
 const RETRY_PAUSE: Duration = Duration::from_secs(15);
@@ -300,23 +299,16 @@ impl Requested {
         Shown { node: self.node.clone(), stage: self.stage(), request: Some(request), reads_budgets: false }
     }
 
-    pub fn start(&mut self, tick: &Tick<'_>, spec: &DrainSpec, routine: Option<&Routine>) {
+    pub fn start(&mut self, tick: &Tick<'_>, spec: &DrainSpec, maintenance: Option<&Arc<Maintenance>>) {
         let name = self.node.meta.name.clone();
         self.hindrance = None;
         // A node has room for one maintenance's mark, so beside a roll it is only drained.
-        self.drain = Some(match routine.filter(|_| self.roll().is_none()) {
+        self.drain = Some(match maintenance.filter(|_| self.roll().is_none()) {
             // Nodes that stay blocked must not keep watches open.
             None => NodeDrain::new(name, spec, None, self.tries == 0),
-            Some(Routine { maintenance, by }) => {
-                let blank = || {
-                    Rolling::waiting(
-                        Rolling::ON_REQUEST,
-                        by,
-                        Rolling::ON_REQUEST,
-                        maintenance.until,
-                        tick.now,
-                    )
-                };
+            Some(maintenance) => {
+                let (roll, by) = (Rolling::ON_REQUEST, &spec.signature.by);
+                let blank = || Rolling::waiting(roll, by, roll, maintenance.until, tick.now);
                 let visit =
                     Visit::new(self.visit.clone().unwrap_or_else(blank), maintenance, Abilities::default());
                 NodeDrain::visiting(name, Some(self.node.clone()), spec, visit, tick.now)

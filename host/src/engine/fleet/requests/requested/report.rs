@@ -33,8 +33,7 @@ impl Requested {
         if let Some(drain) = self.drain.take_if(|drain| drain.conclusion().is_some()) {
             self.keep_room(tick, &drain);
             let has_acted = drain.visit.is_some_and(|visit| visit.mark.step >= RollStep::Acting);
-            let why = why.filter(|_| has_acted);
-            self.failure = why.map(|why| Cause { code: why.code, message: format!("{:.500}", why.message) });
+            self.failure = why.as_ref().filter(|_| has_acted).map(Cause::from);
             self.rest(tick);
         }
         self.settle_doubt(tick, home);
