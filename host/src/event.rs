@@ -77,6 +77,10 @@ pub struct RollProgress {
     /// An estimate from the nodes of this run. None until one has finished.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds_left: Option<u64>,
+    /// The names that stand for nodes which were deleted before this run, and had no replacement when it began.
+    /// Their own names went with their marks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub placeholders: Vec<String>,
 }
 
 /// Where a node's requested drain stands. Each is told once more when a process takes over.

@@ -60,6 +60,8 @@ pub struct Course {
     pub taken: (Duration, u32),
     /// The UIDs of the nodes that are part of the roll, or that it has been told of.
     pub known: HashSet<String>,
+    /// The names that stand for the nodes which were deleted before this run.
+    pub placeholders: Vec<String>,
     /// Those that have joined, and could stand in for one that is deleted.
     newcomers: Vec<String>,
 }
@@ -102,9 +104,10 @@ impl Course {
                 None => report_gone(tick, name, "was deleted"),
             }
         }
-        for number in 1..=vacancies {
+        course.placeholders = (1..=vacancies).map(|number| format!("(deleted node {number})")).collect();
+        for name in &course.placeholders {
             let visit = routine.visit(Rolling { step: RollStep::Acting, ..tenure.blank.clone() });
-            let drain = NodeDrain::visiting(format!("(deleted node {number})"), None, spec, visit, tick.now);
+            let drain = NodeDrain::visiting(name.clone(), None, spec, visit, tick.now);
             course.active.push(Active { drain, since: None, is_retried: false });
         }
         course.known = members.nodes.iter().map(|node| node.meta.uid.clone()).collect();

@@ -41,7 +41,8 @@ impl Teller {
             let work = rests.fold(each * waiting as u32, |sum, rest| sum + rest);
             (work / width as u32).max(last).as_secs_f64().round() as u64
         });
-        let name = name.to_owned();
-        tick.board.tell(Change::Progress(RollProgress { name, done, active, waiting, failed, seconds_left }));
+        let (name, placeholders) = (name.to_owned(), course.placeholders.clone());
+        let progress = RollProgress { name, done, active, waiting, failed, seconds_left, placeholders };
+        tick.board.tell(Change::Progress(progress));
     }
 }

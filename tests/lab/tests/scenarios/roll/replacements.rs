@@ -49,7 +49,9 @@ async fn a_run_that_starts_while_a_node_is_gone_waits_for_its_successor() {
     tokio::time::sleep(millis(500)).await;
     lab.add_to_pool("a", "successor").await;
 
-    assert_ending(run.wait().await.assert_success(), "successor", "rolled");
+    let output = run.wait().await;
+    assert_ending(output.assert_success(), "successor", "rolled");
+    assert_eq!(events_of(&output, "progress")[0]["placeholders"][0], "(deleted node 1)", "{output}");
     fleet.assert_each_acted_on_once();
     fleet.assert_finished("image").await;
     assert_one_at_a_time(&fleet).await;

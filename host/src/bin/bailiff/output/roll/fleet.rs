@@ -66,6 +66,8 @@ pub struct Fleet {
     until: Proof,
     name: Option<String>,
     pub rows: BTreeMap<String, Row>,
+    /// The rows of nodes that were deleted before this run.
+    pub placeholders: Vec<String>,
     /// The time that was left, and when.
     estimate: Option<(Duration, Instant)>,
     /// Why the whole roll may not go on.
@@ -74,7 +76,14 @@ pub struct Fleet {
 
 impl Fleet {
     pub fn new(until: Proof) -> Self {
-        Self { until, name: None, rows: BTreeMap::new(), estimate: None, refusal: None }
+        Self {
+            until,
+            name: None,
+            rows: BTreeMap::new(),
+            placeholders: Vec::new(),
+            estimate: None,
+            refusal: None,
+        }
     }
 
     pub fn track(&mut self, change: &Change) {
@@ -92,6 +101,7 @@ impl Fleet {
             }
             Change::Progress(progress) => {
                 self.name = Some(progress.name.clone());
+                self.placeholders.clone_from(&progress.placeholders);
                 self.estimate = progress.seconds_left.map(|left| (Duration::from_secs(left), Instant::now()));
             }
             Change::Warning { reason, .. } if REFUSALS.contains(&reason.code.as_str()) => {

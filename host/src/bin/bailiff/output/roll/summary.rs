@@ -22,11 +22,8 @@ pub fn lines(fleet: &Fleet, conclusion: Conclusion, pods: Vec<Line>) -> Vec<Line
     lines.extend(fleet.at(&[Stage::Failed, Stage::Interrupted, Stage::Active]).into_iter().map(
         |(name, row)| {
             let (state, why) = (node_word(row.state), because(row.reason.as_ref()));
-            if let Some(deleted) = vacancy(name) {
-                return Line::new(
-                    Tone::Summary,
-                    format!("  the replacement for {deleted} has not come{why}"),
-                );
+            if fleet.placeholders.iter().any(|placeholder| placeholder == name) {
+                return Line::new(Tone::Summary, format!("  the replacement for {name} has not come{why}"));
             }
             let cordon = match row.cordon {
                 Cordon::Untouched => "was not cordoned by this run",
@@ -45,11 +42,6 @@ pub fn lines(fleet: &Fleet, conclusion: Conclusion, pods: Vec<Line>) -> Vec<Line
     };
     lines.push(Line::new(Tone::Summary, format!("{go_on} To give the roll up, add --abort to it.")));
     lines
-}
-
-/// A roll that goes on cannot know the name of a node that has gone, and gives words in brackets, which no name has.
-fn vacancy(name: &str) -> Option<&str> {
-    name.strip_prefix('(')?.strip_suffix(')')
 }
 
 /// `4 done, 1 failed, 4 not started`.
@@ -75,12 +67,13 @@ mod tests {
     #[test]
     fn a_node_that_an_earlier_run_deleted_lacks_a_replacement_and_has_no_cordon() {
         let mut fleet = Fleet::new(Proof::Replaced);
+        fleet.placeholders.push("(deleted node 1)".to_owned());
         fleet.track_node("(deleted node 1)", NodeState::Acting, None);
         fleet.track_node("(deleted node 1)", NodeState::TimedOut, None);
 
         let lines = lines(&fleet, Conclusion::TimedOut, Vec::new());
 
-        assert_eq!(lines[1].without_prefix(), "  the replacement for deleted node 1 has not come");
+        assert_eq!(lines[1].without_prefix(), "  the replacement for (deleted node 1) has not come");
     }
 
     #[test]
