@@ -13,6 +13,7 @@ async fn a_commands_ending_decides_only_when_it_is_the_proof() {
     a_command_that_fails_stops_the_roll(&lab).await;
     a_command_that_hangs_is_stopped_when_its_time_is_up(&lab).await;
     a_command_that_the_reboot_cuts_off_is_only_a_warning(&lab).await;
+    a_command_that_is_not_found_may_have_come_after_the_reboot(&lab).await;
     a_command_that_the_reboot_leaves_hanging_is_stopped(&lab).await;
 }
 
@@ -46,6 +47,18 @@ async fn a_command_that_the_reboot_cuts_off_is_only_a_warning(lab: &Lab) {
     let output = fleet.roll("--name kernel --until rebooted --run").arg(as_ssh_does).await;
 
     assert_warns(output.assert_success(), "action-failed");
+    fleet.assert_each_acted_on_once();
+    fleet.assert_finished("kernel").await;
+}
+
+/// A shell's status is that of its last command, so 127 does not show that nothing was done.
+async fn a_command_that_is_not_found_may_have_come_after_the_reboot(lab: &Lab) {
+    let fleet = Fleet::new(lab, "typo", 1).await;
+    let command = format!("{}; ./no-such-script", fleet.datacenter.command());
+
+    let output = fleet.roll("--name kernel --until rebooted --run").arg(command).await;
+
+    output.assert_success();
     fleet.assert_each_acted_on_once();
     fleet.assert_finished("kernel").await;
 }
