@@ -2,6 +2,7 @@
 //! it must remember is on the nodes, so another process can take over at any moment.
 
 mod conditions;
+mod doubt;
 mod held;
 mod pool;
 mod requested;
@@ -15,6 +16,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use doubt::Doubt;
 use jiff::Timestamp;
 use pool::{Pool, has_waiting_taint};
 use requested::Requested;
@@ -60,6 +62,8 @@ struct Requests {
     stages: Vec<Stage>,
     /// By the node's UID.
     withdrawals: BTreeMap<String, Withdrawal>,
+    /// The nodes that keep their room though their requests were called off, by UID.
+    doubts: BTreeMap<String, Doubt>,
     /// Since when each requested node has been seen with another server's mark, by UID.
     takeovers: HashMap<String, Timestamp>,
 }
@@ -86,6 +90,7 @@ impl Engine {
             requests: BTreeMap::new(),
             stages: Vec::new(),
             withdrawals: BTreeMap::new(),
+            doubts: BTreeMap::new(),
             takeovers: HashMap::new(),
         };
         Ok(Self::new(requests, start, None))
@@ -150,7 +155,13 @@ impl Requests {
                 self.withdrawals.insert(uid.clone(), withdrawal);
             }
         }
-        earlier.into_values().for_each(|request| drop_request(tick, nodes, &request));
+        for (uid, request) in earlier {
+            let node = nodes.current(&request.node.meta).and_then(Item::node);
+            let doubt = node.and_then(|node| request.parting_doubt(node));
+            // Without a cap, nothing would come of the read that settles it.
+            self.doubts.extend(self.max_out_of_service.and(doubt).map(|doubt| (uid, doubt)));
+            drop_request(tick, nodes, &request);
+        }
         for Withdrawal { name, was_cordoned, .. } in withdrawals.into_values() {
             if was_cordoned && nodes.node(&name).is_some_and(|node| !node.unschedulable) {
                 tick.report_node(&name, NodeState::Uncordoned, None);
@@ -280,6 +291,7 @@ impl Work for Requests {
         let home = self.fleet.spec.policies.nodes();
         let Some(nodes) = tick.require(&home)? else { return Ok(None) };
         self.take_stock(tick, nodes);
+        self.doubts.retain(|uid, doubt| !doubt.is_settled(tick, &home, uid));
         self.adopt_released(tick, nodes);
         let size = self.follow_triggers(tick, &home, nodes);
         self.give_places(tick, nodes, size);

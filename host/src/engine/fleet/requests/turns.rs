@@ -1,6 +1,6 @@
 //! Which requests get a place.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::Requests;
 use super::requested::Requested;
@@ -15,7 +15,7 @@ struct Census {
     placed: usize,
     /// The names of those that have failed their maintenance.
     failed: Vec<String>,
-    /// Those that are on their way back too.
+    /// Those that are on their way back too, and those that may be out unseen.
     out: usize,
 }
 
@@ -93,14 +93,15 @@ impl Requests {
 
     fn census(&self) -> Census {
         let requests = || self.requests.values();
-        let returning = self.withdrawals.values().filter(|withdrawal| withdrawal.is_out()).count();
+        let returning = self.withdrawals.iter().filter(|(_, it)| it.is_out()).map(|(uid, _)| uid);
+        let out = requests().filter(|it| it.is_out()).map(|it| &it.node.meta.uid);
         Census {
             placed: requests().filter(|it| it.has_place()).count(),
             failed: requests()
                 .filter(|it| it.has_failed_visit())
                 .map(|it| it.node.meta.name.clone())
                 .collect(),
-            out: requests().filter(|it| it.is_out()).count() + returning,
+            out: out.chain(returning).chain(self.doubts.keys()).collect::<HashSet<_>>().len(),
         }
     }
 

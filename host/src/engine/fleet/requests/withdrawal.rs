@@ -5,7 +5,7 @@ use std::task::Poll;
 use jiff::Timestamp;
 
 use super::conditions::ConditionWriter;
-use super::pool::{has_waiting_taint, server_mark};
+use super::pool::{has_waiting_taint, server_mark, shows_as_out};
 use crate::DryRun;
 use crate::engine::Tick;
 use crate::engine::command::Command;
@@ -20,8 +20,8 @@ pub struct Withdrawal {
     conditions: ConditionWriter,
     /// Whether the node was cordoned when that began.
     pub was_cordoned: bool,
-    /// Whether it showed the mark of a maintenance when last seen.
-    is_marked: bool,
+    /// Whether it showed a server's cordon or the mark of a maintenance when last seen.
+    is_shown_out: bool,
     status: DrainStatus,
 }
 
@@ -43,14 +43,14 @@ impl Withdrawal {
             (None, None) => (Phase::CalledOff, "the annotation was taken off".to_owned()),
         };
         let (name, status) = (node.meta.name.clone(), DrainStatus { phase, message });
-        let (was_cordoned, is_marked) = (node.unschedulable, node.server_visit().is_some());
-        Self { name, conditions: ConditionWriter::default(), was_cordoned, is_marked, status }
+        let (was_cordoned, is_shown_out) = (node.unschedulable, shows_as_out(node));
+        Self { name, conditions: ConditionWriter::default(), was_cordoned, is_shown_out, status }
     }
 
     /// Whether it still counts as out of service. A new request would go on from the mark of a maintenance without
     /// asking for room, so that room is not given away until the mark is off.
     pub fn is_out(&self) -> bool {
-        self.was_cordoned || self.is_marked
+        self.was_cordoned || self.is_shown_out
     }
 
     /// Whether its conditions have been sent, and its taint is off.
@@ -60,7 +60,7 @@ impl Withdrawal {
 
     /// The conditions go before the cordon. Otherwise a new request could take our own uncordon for someone else's.
     pub fn poll(&mut self, tick: &mut Tick<'_>, node: &Node) {
-        self.is_marked = node.server_visit().is_some();
+        self.is_shown_out = shows_as_out(node);
         let home = Query::all(Kind::NODE).named(&node.meta.name).following(false);
         if !drop_terms(tick, &home, node)
             || !self.conditions.show(tick, node, &self.status)

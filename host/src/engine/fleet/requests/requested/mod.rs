@@ -10,10 +10,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::conditions::ConditionWriter;
+use super::doubt::Doubt;
 use super::held::HeldPods;
 use super::pool::{server_mark, shows_as_out};
 use crate::engine::Tick;
-use crate::engine::attempts::LOST_WRITE_HORIZON;
 use crate::engine::command::Command;
 use crate::engine::node::{DrainSpec, Life, NodeDrain, Visit};
 use crate::engine::tasks::Abilities;
@@ -51,8 +51,8 @@ pub struct Requested {
     tries: u32,
     /// Whether it has been seen cordoned for this request.
     has_seen_cordon: bool,
-    /// While a failed drain may have taken it out unseen: from when a read of the nodes would show that.
-    in_doubt: Option<Timestamp>,
+    /// While a failed drain may have taken it out unseen.
+    doubt: Option<Doubt>,
     /// Whether more has been asked for since someone uncordoned it.
     is_renewed: bool,
     /// Whether its Node was deleted during its reboot, so that there is nothing to write to.
@@ -89,7 +89,7 @@ impl Requested {
             visit: None,
             failure: None,
             has_seen_cordon: was_cordoned || (has_had_turn && server_mark(node).is_some()),
-            in_doubt: None,
+            doubt: None,
             is_renewed: false,
             is_deleted: false,
             status,
@@ -229,30 +229,30 @@ impl Requested {
     /// Whether it has been taken out of service, or may have been.
     pub fn is_out(&self) -> bool {
         let is_worked_on = matches!(self.phase(), Some(Phase::Draining | Phase::Drained));
-        self.drain.is_some() || is_worked_on || shows_as_out(&self.node) || self.in_doubt.is_some()
+        self.drain.is_some() || is_worked_on || shows_as_out(&self.node) || self.doubt.is_some()
     }
 
-    /// A drain has its own watch of the node, which may be far ahead of the watch of all nodes. So one that has
-    /// failed does not give up its room just because the latter shows no cordon.
+    /// Keeps its room if the drain that has failed may have taken it out of service.
     fn keep_room(&mut self, tick: &Tick<'_>, ended: &NodeDrain) {
         let cordon = tick.attempts(&Purpose::Cordon.of(&self.node.meta.uid));
         let may_be_out = cordon.may_have_landed() || ended.node().is_some_and(|node| shows_as_out(node));
         if may_be_out && self.has_failed_try() {
-            let lands_by =
-                if cordon.in_flight { Some(tick.now + LOST_WRITE_HORIZON) } else { cordon.may_land_until };
-            self.in_doubt = Some(lands_by.unwrap_or(tick.now).max(tick.now));
+            self.doubt = Some(Doubt::default());
         }
     }
 
     /// The doubt ends once the node shows as out, or a consistent read has shown that it is not.
-    fn settle_doubt(&mut self, tick: &mut Tick<'_>, home: &Query) {
-        let Some(since) = self.in_doubt else { return };
-        if shows_as_out(&self.node) {
-            self.in_doubt = None;
-        } else if tick.reached(since) && tick.view.read_since(home, since).is_some() {
-            self.in_doubt = None;
+    fn settle_doubt(&mut self, tick: &Tick<'_>, home: &Query) {
+        self.doubt.take_if(|_| shows_as_out(&self.node));
+        if self.doubt.take_if(|doubt| doubt.is_settled(tick, home, &self.node.meta.uid)).is_some() {
             tick.again();
         }
+    }
+
+    /// What is left of it when it is called off. `node` is as the watch of all nodes shows it then.
+    pub fn parting_doubt(&self, node: &Node) -> Option<Doubt> {
+        let is_unseen = self.is_out() && !self.is_completing() && !shows_as_out(node);
+        is_unseen.then(|| self.doubt.unwrap_or_default())
     }
 
     /// The mark of the roll that has the node, if any.

@@ -102,6 +102,21 @@ fn a_blocked_node_that_is_queued_again_says_what_it_waits_for() {
 }
 
 #[test]
+fn a_request_that_is_called_off_keeps_its_room_if_its_cordon_may_be_unseen() {
+    let marked = json!({"bailiff/rolling": rolling(Rolling::ON_REQUEST, "draining", false)});
+    for (phase, annotations, keeps_room) in
+        [("Draining", json!({}), true), ("Queued", json!({}), false), ("Draining", marked, false)]
+    {
+        let asked = node(&json!({"bailiff/drain": ""}), Some(phase), phase == "Draining");
+        let request = first_seen(&mut Bench::default(), &asked);
+
+        let doubt = request.parting_doubt(&node(&annotations, None, false));
+
+        assert_eq!(doubt.is_some(), keeps_room, "{phase} {annotations}");
+    }
+}
+
+#[test]
 fn a_policy_sees_its_own_request_beside_an_annotation() {
     let both = node(&json!({"bailiff/triggered": triggered(), "bailiff/drain": ""}), None, false);
     let request = first_seen(&mut Bench::default(), &both);
