@@ -12,7 +12,7 @@ use super::{Routine, progress};
 use crate::engine::Tick;
 use crate::engine::fleet::queue::Waiter;
 use crate::engine::node::{DrainSpec, NodeDrain, Turn};
-use crate::view::marks::{Cause, Mark, RollStep, Rolled, Rolling};
+use crate::view::marks::{Cause, Mark, RollStep, Rolling};
 use crate::view::{Items, Node};
 use crate::{Conclusion, NodeState, Proof, Reason};
 
@@ -60,6 +60,8 @@ pub struct Course {
     pub taken: (Duration, u32),
     /// The UIDs of the nodes that are part of the roll, or that it has been told of.
     pub known: HashSet<String>,
+    /// The names that stand for the nodes which were deleted before this run.
+    pub placeholders: Vec<String>,
     /// Those that have joined, and could stand in for one that is deleted.
     newcomers: Vec<String>,
 }
@@ -79,7 +81,7 @@ impl Course {
             let (name, node) =
                 (&first_seen.meta.name, nodes.current(&first_seen.meta).and_then(|it| it.node()));
             match node.map(|node| (node, tenure.own_mark(node))) {
-                Some((node, _)) if Rolled::find(&node.meta, &tenure.blank.name).is_some() => {
+                Some((node, _)) if tenure.blank.is_finished_on(node) => {
                     course.done += 1;
                     tick.report_node(name, NodeState::AlreadyRolled, None);
                 }
@@ -102,9 +104,10 @@ impl Course {
                 None => report_gone(tick, name, "was deleted"),
             }
         }
-        for number in 1..=vacancies {
+        course.placeholders = (1..=vacancies).map(|number| format!("(deleted node {number})")).collect();
+        for name in &course.placeholders {
             let visit = routine.visit(Rolling { step: RollStep::Acting, ..tenure.blank.clone() });
-            let drain = NodeDrain::visiting(format!("(deleted node {number})"), None, spec, visit, tick.now);
+            let drain = NodeDrain::visiting(name.clone(), None, spec, visit, tick.now);
             course.active.push(Active { drain, since: None, is_retried: false });
         }
         course.known = members.nodes.iter().map(|node| node.meta.uid.clone()).collect();
@@ -140,7 +143,7 @@ impl Course {
             // Or an autoscaler that answers each drain with a new node would never let the roll end.
             if !self.failed.contains_key(name)
                 && Rolling::on(&node.meta).is_none()
-                && Rolled::find(&node.meta, &blank.name).is_none()
+                && !blank.is_finished_on(node)
             {
                 let reason = Reason::new(
                     "node-joined",
@@ -210,8 +213,7 @@ impl Course {
                 }
                 conclusion => {
                     let reason = tick.board.reason_of(&name).filter(|reason| !progress::is_cut_short(reason));
-                    let cause = reason
-                        .map(|it| Cause { code: it.code.clone(), message: format!("{:.500}", it.message) });
+                    let cause = reason.map(Cause::from);
                     let mark = drain.visit.as_ref().map(|visit| &visit.mark);
                     let reached =
                         mark.filter(|mark| mark.step > RollStep::Waiting).map(|mark| (mark.step, mark.at));

@@ -5,9 +5,8 @@ use std::task::Poll;
 
 use jiff::Timestamp;
 
-use super::{Visit, stored};
+use super::{Visit, failed};
 use crate::engine::Tick;
-use crate::engine::command::Command;
 use crate::engine::marking::NodeEdit;
 use crate::engine::node::followed::Followed;
 use crate::engine::node::replacements::Replacements;
@@ -76,7 +75,7 @@ fn finish(tick: &mut Tick<'_>, visit: &Visit, followed: &Followed, node: &Node) 
     if !visit.holds(node) {
         return Ok(false);
     }
-    let mut edit = NodeEdit::of(node).rolling(None).waiting(Command::Roll, false);
+    let mut edit = NodeEdit::of(node).rolling(None);
     if visit.is_on_request() {
         let request = [DRAIN_REQUEST, DRAIN_PRIORITY, DRAIN_DEADLINE, Triggered::KEY];
         edit = request.into_iter().fold(edit, |edit, key| edit.annotation(key, None));
@@ -89,5 +88,5 @@ fn finish(tick: &mut Tick<'_>, visit: &Visit, followed: &Followed, node: &Node) 
         };
         edit = edit.mark(Some(&Rolled::after(&node.meta, finished)));
     }
-    stored(edit.poll(tick, &followed.node_query))
+    Ok(edit.poll(tick, &followed.node_query).map_err(failed)?.is_ready())
 }
