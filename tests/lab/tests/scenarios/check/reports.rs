@@ -85,6 +85,8 @@ async fn sarif_marks_the_lines_at_levels_that_agree_with_the_exit_status() {
     assert_eq!(column(&run, "/ruleId"), json!([NEVER_OPENS, "downtime", "downtime"]));
     assert_eq!(column(&run, "/level"), json!(["error", "warning", "note"]));
     assert_eq!(column(&run, "/suppressions/0/status"), json!([null, null, "accepted"]));
+    let message = run["results"][2]["message"]["text"].as_str().unwrap();
+    assert!(message.contains(r"Accepted: see \[this\]"), "{message}");
     assert_eq!(column(&run, "/locations/0/physicalLocation/region/startLine"), json!([2, 6, 8]));
     let files = column(&run, "/locations/0/physicalLocation/artifactLocation/uri");
     assert_eq!(files[0], "%5Ba%5D%28b%29%231.yaml");

@@ -63,6 +63,8 @@ fn result(report: &Report<'_>, finding: &Finding, root: &Path) -> Value {
     let advice = if finding.is_remedy_tried { "Fix" } else { "Try" };
     text.extend(some_of(&finding.nodes).map(|nodes| format!(" Nodes: {nodes}.")));
     text.extend(finding.remedy.as_ref().map(|remedy| format!(" {advice}: {remedy}.")));
+    // GitHub ignores suppressions, so only the message can tell its reader of one.
+    text.extend(finding.accepted.as_ref().map(|reason| format!(" Accepted: {reason}")));
     let suppressions: Vec<_> = finding
         .accepted
         .iter()
@@ -76,6 +78,10 @@ fn result(report: &Report<'_>, finding: &Finding, root: &Path) -> Value {
         "partialFingerprints": {"bailiffFinding/v1": fingerprint(finding)},
         "suppressions": suppressions,
     });
+    // GitHub follows a result by this key alone. Its action works it out from the file, where there is one.
+    if finding.origin.is_none() {
+        result["partialFingerprints"]["primaryLocationLineHash"] = fingerprint(finding).into();
+    }
     if let Some(is_new) = finding.is_new {
         result["baselineState"] = if is_new { "new" } else { "unchanged" }.into();
     }
@@ -107,6 +113,10 @@ fn location(finding: &Finding, root: &Path) -> Value {
 
 /// Relative to the working folder, which in CI is the checkout, unless the file lies elsewhere.
 fn uri(file: &Path, root: &Path) -> String {
+    // SARIF allows no `..` in a `file:` URI (section 3.10.2), and the repository has no such path.
+    let climbs = file.components().any(|part| part == Component::ParentDir);
+    let resolved = if climbs { root.join(file).canonicalize().ok() } else { None };
+    let file = resolved.as_deref().unwrap_or(file);
     let file = file.strip_prefix(root).unwrap_or(file);
     let segments = file.components().filter(|part| !matches!(part, Component::CurDir | Component::RootDir));
     let path = encoded(segments.map(|part| part.as_os_str().to_string_lossy()));
@@ -150,6 +160,12 @@ mod tests {
         ] {
             assert_eq!(uri(Path::new(file), Path::new("/repo")), expected);
         }
+    }
+
+    #[test]
+    fn a_way_through_a_parent_folder_is_resolved() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).canonicalize().unwrap();
+        assert_eq!(uri(Path::new("src/../Cargo.toml"), &root), "Cargo.toml");
     }
 
     #[test]
