@@ -93,6 +93,69 @@
       nodes: {played: 3, drainable: 2, blocked: 1, unknown: 0}
       findings: [{code: stays-pending, nodes: [node-2], fixes: [{action: add-node, object: {name: node-2}}]}]
 
+# `check` as SARIF. Code scanning knows a result by its rule, its path and its fingerprint.
+- command: check -f manifests.yaml --group-by namespace -o sarif
+  exit: 3
+  prints:
+    - $schema: <string>
+      version: "2.1.0"
+      runs:
+        - tool:
+            driver:
+              name: Bailiff
+              semanticVersion: <string>
+              rules:
+                - id: budget-never-opens
+                  shortDescription: {text: <string>}
+                  fullDescription: {text: <string>}
+                  help: {text: <string>}
+                  defaultConfiguration: {level: error}
+                - {id: budget-uncountable, defaultConfiguration: {level: error}}
+                - {id: budget-unready-pods, defaultConfiguration: {level: error}}
+                - {id: budgets-overlap, defaultConfiguration: {level: error}}
+                - {id: stays-pending, defaultConfiguration: {level: error}}
+                - {id: policy-hold, defaultConfiguration: {level: error}}
+                - {id: drain-sticks, defaultConfiguration: {level: error}}
+                - {id: downtime, defaultConfiguration: {level: warning}}
+                - {id: budget-selects-nothing, defaultConfiguration: {level: warning}}
+                - {id: no-controller, defaultConfiguration: {level: warning}}
+          invocations:
+            - executionSuccessful: true
+              toolExecutionNotifications: [{level: note, descriptor: {id: made-up-cluster}, message: {text: <string>}}]
+          results:
+            - ruleId: budget-never-opens
+              level: error
+              message: {text: <string>}
+              locations: [{physicalLocation: {artifactLocation: {uri: manifests.yaml}, region: {startLine: 2}}}]
+              partialFingerprints:
+                bailiffFinding/v1: "281840edc64a4b3b5c64f229eb4835ab6f8b1796cb293d4f104d48da33c2c1c3"
+              suppressions: []
+              properties: {group: shop}
+            - ruleId: downtime
+              level: note
+              locations: [{physicalLocation: {artifactLocation: {uri: manifests.yaml}, region: {startLine: 17}}}]
+              suppressions: [{kind: inSource, status: accepted, justification: an internal tool}]
+- command: check --snapshot ../0.1/snapshot.json -o sarif
+  exit: 3
+  prints:
+    - runs:
+        - results:
+            - ruleId: stays-pending
+              level: error
+              locations:
+                - physicalLocation: {artifactLocation: {uri: cluster/shop/StatefulSet/db}, region: {startLine: 1}}
+              partialFingerprints:
+                bailiffFinding/v1: "92957d17037e2b849db3b2d3f416700a2dcb4a9b6cbe7fdd800e2a7695679fb2"
+                primaryLocationLineHash: "92957d17037e2b849db3b2d3f416700a2dcb4a9b6cbe7fdd800e2a7695679fb2"
+            - {ruleId: downtime, level: warning}
+- command: check --snapshot ../0.1/snapshot.json -f manifests.yaml -o sarif
+  exit: 3
+  prints:
+    - runs:
+        - results:
+            - {ruleId: budget-never-opens, level: error, baselineState: new}
+            - {ruleId: stays-pending, level: note, baselineState: unchanged}
+
 # `why`: a chain to its root, and an unknown.
 - command: why node-2 -f ../0.1/snapshot.json
   exit: 3

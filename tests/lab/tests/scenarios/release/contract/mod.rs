@@ -1,6 +1,8 @@
 //! Holds this version to every folder of `tests/released`.
 
+mod install;
 mod sample;
+mod server;
 mod wit;
 
 // Programs written against each release. They are never edited, so newer lints and formats pass them by.
@@ -23,20 +25,31 @@ mod policy_0_2;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use bailiff_lab::*;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use self::sample::{Sample, keeps};
+use self::server::Server;
 use super::{checkout, entries, read};
 use crate::policies::desk::{Desk, run, shared_cache};
 
 const OFFLINE: &str = "offline.yaml";
 const LIVE: &str = "live.yaml";
 
+/// How far ahead `<soon>` is: enough for a busy machine, and less than a ledger puts down to a broken clock.
+const SOON: Duration = secs(240);
+
 fn releases() -> Vec<PathBuf> {
     entries(&checkout().join("tests/released"))
+}
+
+/// A file or folder that the first release did not have, in each of the later ones.
+fn released(name: &str) -> Vec<PathBuf> {
+    releases().iter().skip(1).map(|release| release.join(name)).collect()
 }
 
 fn read_yaml<T: DeserializeOwned>(file: &Path) -> T {
@@ -72,9 +85,7 @@ async fn released_policies_and_files_give_the_same_answers() {
 async fn released_events_are_still_printed_and_released_marks_are_undone() {
     for release in releases() {
         let lab = Lab::bare().await;
-        create_in_order(&lab, &read(&release.join("cluster.yaml"))).await;
-        wait_until("every pod is Ready", async || lab.list(Kind::POD, "").await.iter().all(Object::is_ready))
-            .await;
+        create_cluster(&lab, &release).await;
         let undone = Undone::of(&release);
 
         for sample in samples(&release.join(LIVE)) {
@@ -86,12 +97,16 @@ async fn released_events_are_still_printed_and_released_marks_are_undone() {
             assert!(keeps(&object, promised), "{name} should have {promised}, but is {object:#}");
         }
 
-        a_server_takes_over(&lab, read_yaml(&release.join("serve.yaml")), undone.serve).await;
+        let mut server: Server = read_yaml(&release.join("serve.yaml"));
+        server.objects.extend(undone.serve);
+        server.takes_over(&lab).await;
     }
 }
 
-/// Marks name objects by UID, which only the server can give.
-async fn create_in_order(lab: &Lab, documents: &str) {
+/// Creates the objects of `cluster.yaml` in order, since marks name them by UID, which only the server can give.
+async fn create_cluster(lab: &Lab, folder: &Path) {
+    let soon = (Timestamp::now() + SOON).to_string();
+    let documents = read(&folder.join("cluster.yaml")).replace("<soon>", &soon);
     let mut documents: VecDeque<_> = documents.split("\n---\n").map(str::to_owned).collect();
     while let Some(document) = documents.pop_front() {
         let file = lab.write_file("object.yaml", document);
@@ -102,11 +117,13 @@ async fn create_in_order(lab: &Lab, documents: &str) {
             *later = later.replace(&format!("<uid of {name}>"), uid);
         }
     }
+    wait_until("every pod is Ready", async || lab.list(Kind::POD, "").await.iter().all(Object::is_ready))
+        .await;
 }
 
-/// `name` is as in `node/a`.
+/// `name` is the arguments of `kubectl get`, such as `node/a`.
 async fn get(lab: &Lab, name: &str) -> Value {
-    let got = lab.kubectl("get -o json").arg(name).await;
+    let got = lab.kubectl("get -o json").args(name.split_whitespace()).await;
     serde_json::from_str(&got.assert_success().stdout).expect("kubectl prints JSON")
 }
 
@@ -126,29 +143,6 @@ impl Undone {
             read_yaml(&release.join("undone.yaml"))
         }
     }
-}
-
-/// `serve.yaml`: a server, and what it must make of each node.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Service {
-    config: Option<Value>,
-    run: Sample,
-    nodes: BTreeMap<String, Value>,
-}
-
-async fn a_server_takes_over(lab: &Lab, service: Service, undone: BTreeMap<String, Value>) {
-    let Service { config, run, nodes } = service;
-    if let Some(config) = config {
-        lab.write_file("bailiff.yaml", config.to_string());
-    }
-    let mut server = lab.bailiff("").args(run.arguments()).serving();
-    let nodes = nodes.into_iter().map(|(name, promised)| (format!("node/{name}"), promised));
-    for (name, promised) in nodes.chain(undone) {
-        let is_kept = async || keeps(&get(lab, &name).await, &promised);
-        wait_until(&format!("{name} has {promised}"), is_kept).await;
-    }
-    run.assert_printed(&server.stop().await.assert_code(run.exit).json_lines());
 }
 
 #[tokio::test]

@@ -13,8 +13,13 @@ pub struct Sample {
 }
 
 impl Sample {
+    /// With `-o json`, unless the command asks for another form.
     pub fn arguments(&self) -> Vec<&str> {
-        self.command.split_whitespace().chain(["-o", "json"]).collect()
+        let mut arguments: Vec<_> = self.command.split_whitespace().collect();
+        if !arguments.contains(&"-o") {
+            arguments.extend(["-o", "json"]);
+        }
+        arguments
     }
 
     /// Whether `line` is like one of those that the command must print.
