@@ -92,7 +92,7 @@ impl Stage<'_> {
 /// several, or find a node for a replacement that the drain does not wait for.
 fn may_lift(unknown: &Undecided, code: Code, cause: &Cause) -> bool {
     let lifted: &[Code] = match unknown.reason.code.as_str() {
-        "autoscaler" | "custom-scheduler" | "preemption" | "missing-object" => &[STAYS_PENDING],
+        "autoscaler" | "custom-scheduler" | "preemption" | "placement" | "missing-object" => &[STAYS_PENDING],
         "completion" => &[STAYS_PENDING, POLICY_HOLD],
         "operator-budget" => &[NEVER_OPENS, UNCOUNTABLE, UNREADY_PODS],
         "finalizer" => &[STICKS],

@@ -140,24 +140,31 @@ fn judge(setup: &Setup<'_>) -> Result<Judgement, Error> {
 /// The doubts that could make the drain end otherwise than it likely will.
 fn decisive_doubts(setup: &Setup<'_>, likely: &mut Rehearsal<'_>) -> Result<Vec<Doubt>, Error> {
     let goes_well = !likely.finishes;
-    let ends_otherwise = |lean, seed| Ok::<_, Error>(setup.finishes(lean, seed)? == goes_well);
+    let ends_otherwise = |lean| Ok::<_, Error>(setup.retake(lean, 0)?.finishes == goes_well);
 
     let doubts = likely.model.doubts.could_go(goes_well);
-    if !doubts.is_empty() && ends_otherwise(Lean::All { goes_well }, 0)? {
+    if !doubts.is_empty() && ends_otherwise(Lean::All { goes_well })? {
         let mut alone = Vec::new();
         for &doubt in doubts.iter().filter(|_| doubts.len() > 1) {
-            alone.extend(ends_otherwise(Lean::One { doubt, goes_well }, 0)?.then_some(doubt));
+            alone.extend(ends_otherwise(Lean::One { doubt, goes_well })?.then_some(doubt));
         }
         return Ok(if alone.is_empty() { doubts } else { alone });
     }
 
     let Some(placements) = likely.model.placements_if_tight() else { return Ok(Vec::new()) };
+    let mut may_place_all = false;
     for seed in 1..=(PLACEMENTS_FOR_RETAKES / placements).clamp(1, MAX_RETAKES) {
-        if ends_otherwise(Lean::Likely, seed as u64)? {
+        let retake = setup.retake(Lean::Likely, seed as u64)?;
+        may_place_all |= retake.model.places_all();
+        if retake.finishes == goes_well {
             let message = "room is tight, and the outcome depends on where the scheduler puts which pod";
             likely.model.doubts.likely(Doubt::Placement, message, None);
             return Ok(vec![Doubt::Placement]);
         }
+    }
+    // The verdict stands, but a check must not call these pods a blocker of their own.
+    if may_place_all && setup.options.must_place_all {
+        likely.model.doubt_stranding();
     }
     Ok(Vec::new())
 }

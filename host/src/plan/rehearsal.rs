@@ -89,10 +89,11 @@ impl<'a> Setup<'a> {
         Ok(rehearsal)
     }
 
-    /// Whether the job finishes in another course. A `seed` other than 0 varies the scheduler's choices.
-    pub fn finishes(&self, lean: Lean, seed: u64) -> Result<bool, Error> {
+    /// Another course, until it ends or first sticks. A `seed` other than 0 varies the scheduler's choices.
+    pub fn retake(&self, lean: Lean, seed: u64) -> Result<Rehearsal<'a>, Error> {
         let mut rehearsal = self.set(lean, seed)?;
-        Ok(rehearsal.run()? && rehearsal.finishes)
+        rehearsal.run()?;
+        Ok(rehearsal)
     }
 
     fn set(&self, lean: Lean, seed: u64) -> Result<Rehearsal<'a>, Error> {

@@ -10,7 +10,7 @@ use crate::kubernetes::{Requirement, Selector};
 use crate::view::part;
 use crate::wit::Meta;
 
-/// The parts of a pod's spec that the scheduler filters nodes by, beyond its tolerations and claims. The
+/// The parts of a pod's spec that the scheduler picks a node by, beyond its tolerations and claims. The
 /// pods of a workload share one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Demands {
@@ -18,6 +18,7 @@ pub struct Demands {
     pub ports: Vec<Port>,
     node_selector: Selector,
     node_affinity: Option<NodeSelector>,
+    preferences: Vec<Preference>,
     pub affinity: Vec<Affinity>,
     pub anti_affinity: Vec<Affinity>,
     pub spread: Vec<Spread>,
@@ -61,6 +62,24 @@ struct NodeTerm {
     match_fields: Vec<Requirement>,
 }
 
+impl NodeTerm {
+    fn matches(&self, node: &Meta) -> bool {
+        let Self { match_expressions: labels, match_fields: fields } = self;
+        !(labels.is_empty() && fields.is_empty())
+            && labels.iter().all(|label| label.is_met_by(node.label(&label.key)))
+            // The name is the only field that may be asked for.
+            && fields.iter().all(|field| field.is_met_by(Some(&node.name)))
+    }
+}
+
+/// A term of preferred node affinity.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default)]
+struct Preference {
+    weight: i32,
+    preference: NodeTerm,
+}
+
 impl NodeSelector {
     /// Whether it picks machines by name, as a local volume's does.
     pub fn names_hosts(&self) -> bool {
@@ -71,12 +90,7 @@ impl NodeSelector {
     }
 
     pub fn matches(&self, node: &Meta) -> bool {
-        self.node_selector_terms.iter().any(|NodeTerm { match_expressions: labels, match_fields: fields }| {
-            !(labels.is_empty() && fields.is_empty())
-                && labels.iter().all(|label| label.is_met_by(node.label(&label.key)))
-                // The name is the only field that may be asked for.
-                && fields.iter().all(|field| field.is_met_by(Some(&node.name)))
-        })
+        self.node_selector_terms.iter().any(|term| term.matches(node))
     }
 }
 
@@ -113,6 +127,7 @@ pub struct Topology<'a> {
 }
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 /// Volumes that two pods of a node may not share, or that count against a limit of their own.
 const EXCLUSIVE_DISKS: [&str; 6] =
@@ -139,6 +154,7 @@ impl Demands {
             ports: host_ports(spec)?,
             node_selector: part::<BTreeMap<_, _>>(&spec["nodeSelector"])?.into(),
             node_affinity: part(&affinity["nodeAffinity"][REQUIRED])?,
+            preferences: part(&affinity["nodeAffinity"][PREFERRED])?,
             affinity: part(&affinity["podAffinity"][REQUIRED])?,
             anti_affinity: part(&affinity["podAntiAffinity"][REQUIRED])?,
             spread,
@@ -155,6 +171,12 @@ impl Demands {
             nodes: (spread.node_affinity_policy != "Ignore")
                 .then_some((&self.node_selector, &self.node_affinity)),
         })
+    }
+
+    /// The weights of the preferred terms that the node meets, together.
+    pub fn preference_for(&self, node: &Meta) -> f64 {
+        let met = self.preferences.iter().filter(|term| term.preference.matches(node));
+        met.map(|term| f64::from(term.weight)).sum()
     }
 
     /// Whether the node meets the node selector and the node affinity.

@@ -33,6 +33,7 @@ impl Model<'_> {
                 Alteration::AddNode(like) => self.add_node_for_all(like),
             }
         }
+        self.scheduler.backlog.gains.clear();
         self.changes.clear();
     }
 
@@ -59,6 +60,9 @@ impl Model<'_> {
         let unplaced = self.store.pods_on("").into_iter().filter(|pod| pod.is_active());
         let others: Vec<_> = unplaced.filter(|pod| !followed.contains(&pod.meta.uid)).cloned().collect();
         let strangers: HashSet<_> = others.iter().map(|pod| pod.meta.uid.clone()).collect();
+        for pod in &others {
+            self.enter_in_backlog(pod);
+        }
         self.scheduler.pending.extend(others);
         self.add_node_like(like);
         self.come_to_rest();

@@ -65,9 +65,19 @@ impl Model<'_> {
         is_lucky
     }
 
-    /// Once it has settled: whether every new pod gets a node, with the luck of this rehearsal.
+    /// Once it has settled: whether no pod is stranded, with the luck of this rehearsal.
     pub fn places_all(&self) -> bool {
-        self.scheduler.pending.iter().all(|pod| !self.newcomers.contains_key(&pod.meta.uid))
+        self.stranded().is_empty()
+    }
+
+    /// Takes note that other choices of the scheduler would have found a node for every stranded pod.
+    pub fn doubt_stranding(&mut self) {
+        let message =
+            "room is tight, and the scheduler's choices decide whether every replacement gets a node";
+        let stranded: Vec<_> = self.stranded().into_iter().cloned().collect();
+        for pod in &stranded {
+            self.luckily(Doubt::Placement, message, pod);
+        }
     }
 
     /// A pod with no room may take that of one which a budget of the drain counts on.

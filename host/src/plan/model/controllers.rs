@@ -21,7 +21,15 @@ pub struct Vacancy {
     pattern: Arc<Pod>,
     /// For a StatefulSet.
     name: Option<String>,
-    is_replacement: bool,
+    need: Need,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Need {
+    Replacement,
+    Growth,
+    /// Its StatefulSet lacked it from the start.
+    Backlog,
 }
 
 pub(super) fn ordinal(name: &str) -> Option<u32> {
@@ -67,8 +75,7 @@ impl Model<'_> {
             Some(controller) if replaces_at_once(&controller) => self.replace(pod, None, Duration::ZERO),
             Some(_) => {}
         }
-        // Terminating pods do not count towards a spread.
-        self.retry_pending(|demands| demands.spreads(pod));
+        self.leave_spreads(pod);
     }
 
     pub(super) fn on_gone(&mut self, pod: &Arc<Pod>) {
@@ -112,7 +119,7 @@ impl Model<'_> {
     }
 
     pub(super) fn replace(&mut self, pod: &Arc<Pod>, name: Option<String>, delay: Duration) {
-        let vacancy = Vacancy { pattern: pod.clone(), name, is_replacement: true };
+        let vacancy = Vacancy { pattern: pod.clone(), name, need: Need::Replacement };
         let delay = delay + self.lags.replacements + self.scheduler.race();
         self.after(delay, Happening::Replace(vacancy));
     }
@@ -144,7 +151,10 @@ impl Model<'_> {
         let daemons_node = vacancy.pattern.node_name.clone().filter(|_| is_daemon);
         let made_up = || format!("{}-new{}", controller.meta().name, self.newcomers.len() + 1);
         let name = vacancy.name.unwrap_or_else(made_up);
-        let pod = self.make(&vacancy.pattern, name, vacancy.is_replacement);
+        let pod = self.make(&vacancy.pattern, name, vacancy.need == Need::Replacement);
+        if vacancy.need == Need::Backlog {
+            self.scheduler.backlog.waiting.insert(pod.meta.uid.clone());
+        }
         let revisions = details.revision.as_deref().zip(pod.meta.label("controller-revision-hash"));
         let is_outdated = revisions.is_some_and(|(wanted, own)| wanted != own);
         let newer = is_outdated.then(|| format!("the newer template of {}", named(&controller)));
@@ -161,6 +171,23 @@ impl Model<'_> {
         }
     }
 
+    /// A StatefulSet makes the pods that it lacks straight after this pending one, once that is Ready.
+    pub(super) fn expect_successors(&mut self, pod: &Pod) {
+        let set = self.live_controller(pod).filter(|controller| controller.kind() == Kind::STATEFUL_SET);
+        let Some((set, own)) = set.zip(ordinal(&pod.meta.name)) else { return };
+        for place in (own..set.replicas().unwrap_or(0)).skip(1).take(MAX_SURGE) {
+            let name = format!("{}-{place}", set.meta().name);
+            if self.store.get(&Kind::POD, &pod.meta.namespace, &name).is_some() {
+                break;
+            }
+            self.vacancies.push(Vacancy {
+                pattern: without_own_claims(pod),
+                name: Some(name),
+                need: Need::Backlog,
+            });
+        }
+    }
+
     /// Tries again for the pods of this pod's StatefulSet that wait their turn.
     pub(super) fn fill_vacancies_beside(&mut self, pod: &Pod) {
         let is_beside = |vacancy: &mut Vacancy| vacancy.pattern.meta.controller == pod.meta.controller;
@@ -173,7 +200,7 @@ impl Model<'_> {
 
     /// The pods that are gone, and whose StatefulSets wait for other pods before they replace them.
     pub(super) fn unfilled(&self) -> impl Iterator<Item = &Arc<Pod>> {
-        self.vacancies.iter().map(|vacancy| &vacancy.pattern)
+        self.vacancies.iter().filter(|vacancy| vacancy.need != Need::Backlog).map(|vacancy| &vacancy.pattern)
     }
 
     /// Stores a new pod that takes after `old`.
@@ -232,7 +259,7 @@ impl Model<'_> {
         let pattern = if is_stateful { without_own_claims(pattern) } else { pattern.clone() };
         for place in (i64::from(size) - change..i64::from(size)).take(MAX_SURGE) {
             let name = is_stateful.then(|| format!("{name}-{place}"));
-            self.fill(Vacancy { pattern: pattern.clone(), name, is_replacement: false });
+            self.fill(Vacancy { pattern: pattern.clone(), name, need: Need::Growth });
         }
         self.recount_budgets_of(&pattern);
     }

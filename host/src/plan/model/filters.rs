@@ -221,6 +221,13 @@ impl<'a> Filters<'a> {
 }
 
 impl Model<'_> {
+    /// Whether the place of `other` may decide where the pod with these demands can go.
+    pub(super) fn is_constrained_by(&self, pod: &Pod, demands: &Demands, other: &Pod) -> bool {
+        let mut terms = demands.affinity.iter().chain(&demands.anti_affinity);
+        (demands.spreads(other) && pod.meta.namespace == other.meta.namespace)
+            || terms.any(|term| self.is_meant(term, &pod.meta, &other.meta))
+    }
+
     /// Whether a term of the pod `owner` is about the pod `other`.
     fn is_meant(&self, term: &Affinity, owner: &Meta, other: &Meta) -> bool {
         term.label_selector.as_ref().is_some_and(|selector| selector.matches(other))

@@ -133,8 +133,7 @@ impl Model<'_> {
             let reason = if since.is_none() { reason.remedy(remedy) } else { reason };
             Loss { object: Subject::of_item(workload), reason, is_lasting: since.is_some() }
         });
-        let pending = self.scheduler.pending.iter().filter(|pod| self.newcomers.contains_key(&pod.meta.uid));
-        let pending = pending.map(|pod| self.loss_of(pod, self.why_pending(pod)));
+        let pending = self.stranded().into_iter().map(|pod| self.loss_of(pod, self.why_pending(pod)));
         let mut losses: Vec<_> = outages.chain(pending).collect();
         for pod in self.unfilled().cloned().collect::<Vec<_>>() {
             self.journal_unreplaced(&pod, "its StatefulSet waits for an earlier pod that will not be Ready");

@@ -4,10 +4,12 @@ mod admission;
 mod alterations;
 mod arrivals;
 mod aside;
+mod backlog;
 mod baseline;
 mod budgets;
 mod causes;
 mod chances;
+mod contention;
 mod controllers;
 mod filters;
 mod gaps;
@@ -23,6 +25,7 @@ mod removals;
 mod room;
 mod roots;
 mod scheduler;
+mod scores;
 mod seating;
 pub mod server;
 mod site;
@@ -65,6 +68,8 @@ enum Happening {
     Stop(Arc<Pod>),
     /// The disruption controller gets to this budget.
     Count(Target),
+    /// The scheduler gets to the pending pods that have a topology spread.
+    RetrySpreads,
     /// The node comes up.
     Boot(Target),
     /// A node joins in the place of this one.
@@ -207,6 +212,7 @@ impl<'a> Model<'a> {
                 Happening::Ready(pod) => self.become_ready(&pod),
                 Happening::Stop(pod) => self.stop(&pod),
                 Happening::Count(budget) => self.count_again(budget),
+                Happening::RetrySpreads => self.retry_pending(|demands| !demands.spread.is_empty()),
                 Happening::Boot(node) => self.boot(&node),
                 Happening::Join(retired) => self.join(*retired),
             }

@@ -30,7 +30,7 @@ impl Unplaced {
         model.move_all_pods();
         let mut unplaced = Self { count: 0, samples: Vec::new() };
         let mut controllers = HashSet::new();
-        for pod in &model.scheduler.pending {
+        for pod in model.stranded() {
             let demands = &model.details(pod).demands;
             // The pods that it must be near may be on a node that the snapshot lacks.
             if demands.scheduler.is_some()

@@ -5,27 +5,29 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::backlog::Backlog;
+use super::contention::Contention;
 use super::filters::{Filters, Misfit};
 use super::seating::{Loners, Seating};
 use super::site::Site;
-use super::{Doubt, Model};
+use super::{Doubt, Happening, Model};
 use crate::Subject;
 use crate::plan::Action;
 use crate::view::demands::{Affinity, Demands, Topology};
 use crate::view::marks::{EXCLUDE_FROM_LOAD_BALANCERS, SHIELD_LABEL};
-use crate::view::{Group, Item, Node, Pod, Stored};
+use crate::view::{Item, Node, Pod, Stored};
 
 /// The real scheduler too stops looking once it has enough nodes to choose from.
-const ENOUGH_NODES: usize = 100;
+pub(super) const ENOUGH_NODES: usize = 100;
 
-/// With no more nodes than this to choose from, an earlier choice may decide whether a pod fits.
-const FEW_NODES: usize = 2;
+/// How long a pod waits for another try when nothing happens that the real scheduler watches for.
+const LONGEST_NEGLECT: Duration = Duration::from_secs(5 * 60);
 
 /// How far a retake may shift a node's score, where each of the real scheduler's scores runs to 100.
 const SCORE_NOISE: f64 = 20.0;
 
-/// How far a retake may delay a replacement. Controllers race each other by about this much.
-const RACE_MILLISECONDS: u64 = 15;
+/// How far a retake may delay a replacement. On a busy control plane, controllers race each other by this much.
+const RACE_MILLISECONDS: u64 = 200;
 
 /// How many fitting nodes the real scheduler finds before it chooses (`numFeasibleNodesToFind`).
 fn sample_size(nodes: usize) -> usize {
@@ -49,14 +51,15 @@ pub struct Scheduler<'a> {
     /// How many domains there are to spread over. Most workloads ask the same.
     pub(super) domain_counts: RefCell<HashMap<Topology<'a>, usize>>,
     pub(super) pending: Vec<Arc<Pod>>,
+    pub(super) backlog: Backlog,
     /// The controllers with a pod that the real scheduler has found no node for, although the model has.
-    suspects: HashSet<String>,
+    pub(super) suspects: HashSet<String>,
     /// Where the next search begins.
     cursor: usize,
     /// None in the likely rehearsal.
-    noise: Option<fastrand::Rng>,
+    dice: Option<fastrand::Rng>,
     placements: usize,
-    is_tight: bool,
+    contention: Contention,
     /// Whether any pod names a node that is not there.
     pub(super) lacks_nodes: bool,
 }
@@ -71,11 +74,12 @@ impl<'a> Scheduler<'a> {
             former_loners: HashSet::new(),
             domain_counts: RefCell::default(),
             pending: Vec::new(),
+            backlog: Backlog::default(),
             suspects: HashSet::new(),
             cursor: 0,
-            noise: (seed != 0).then(|| fastrand::Rng::with_seed(seed)),
+            dice: (seed != 0).then(|| fastrand::Rng::with_seed(seed)),
             placements: 0,
-            is_tight: false,
+            contention: Contention::default(),
             lacks_nodes: start.lacks_nodes,
         }
     }
@@ -143,7 +147,17 @@ impl<'a> Scheduler<'a> {
 
     /// How much later than others a replacement reaches the scheduler.
     pub fn race(&mut self) -> Duration {
-        Duration::from_millis(self.noise.as_mut().map_or(0, |noise| noise.u64(..RACE_MILLISECONDS)))
+        Duration::from_millis(self.dice.as_mut().map_or(0, |dice| dice.u64(..RACE_MILLISECONDS)))
+    }
+
+    /// What chance adds to a node's score.
+    pub fn noise(&mut self) -> f64 {
+        self.dice.as_mut().map_or(0.0, |dice| dice.f64() * SCORE_NOISE)
+    }
+
+    /// Whether a pod that was Pending already misses its chance. Not every event that would let a pod in wakes it.
+    pub fn overlooks(&mut self) -> bool {
+        self.dice.as_mut().is_some_and(|dice| dice.bool())
     }
 
     fn site_mut(&mut self, pod: &Pod) -> Option<&mut Site> {
@@ -177,23 +191,8 @@ pub struct Search<'m> {
 impl Model<'_> {
     /// How many pods were placed, if the scheduler's choices may have mattered.
     pub fn placements_if_tight(&self) -> Option<usize> {
-        Some(self.scheduler.placements).filter(|placements| self.scheduler.is_tight && *placements > 0)
-    }
-
-    /// Takes in the pods of the snapshot that have no node.
-    pub(super) fn take_in_unscheduled(&mut self, is_concerned: impl Fn(&Pod) -> bool) {
-        for pod in self.snapshot.store.pods_on("").into_iter().filter(|pod| pod.is_active()) {
-            match (self.details(pod).is_unschedulable, is_concerned(pod)) {
-                (false, _) => self.schedule(pod),
-                // Whether its gates open is an unknown, which scheduling it brings out.
-                (true, true) if self.details(pod).is_gated => self.schedule(pod),
-                (true, true) if self.search(pod).fitting.is_empty() => {
-                    self.scheduler.pending.push(pod.clone());
-                }
-                (true, true) => self.scheduler.suspects.extend(pod.meta.controller_uid().map(str::to_owned)),
-                (true, false) => {}
-            }
-        }
+        Some(self.scheduler.placements)
+            .filter(|placements| *placements > 0 && self.scheduler.contention.is_tight())
     }
 
     pub(super) fn search<'m>(&'m self, pod: &'m Pod) -> Search<'m> {
@@ -221,9 +220,9 @@ impl Model<'_> {
     pub(super) fn schedule(&mut self, pod: &Arc<Pod>) {
         let Search { fitting, misfits } = self.search(pod);
         let is_crowded_out = misfits.keys().any(|misfit| misfit.depends_on_other_pods());
-        let may_return =
-            fitting.len() > 1 && fitting.iter().any(|&place| self.scheduler.sites[place].node.unschedulable);
-        self.scheduler.is_tight |= may_return || (is_crowded_out && fitting.len() <= FEW_NODES);
+        let demands = &self.details(pod).demands;
+        let (sites, contention) = (&self.scheduler.sites, &mut self.scheduler.contention);
+        contention.note(demands, fitting.iter().map(|place| &*sites[*place]), is_crowded_out);
         self.scheduler.cursor = fitting.last().map_or(self.scheduler.cursor, |last| last + 1);
         match self.choose(pod, &fitting).filter(|&place| self.goes_as_modelled(pod, place)) {
             Some(place) => {
@@ -236,28 +235,6 @@ impl Model<'_> {
                 }
             }
         }
-    }
-
-    fn choose(&mut self, pod: &Pod, fitting: &[usize]) -> Option<usize> {
-        let demands = &self.details(pod).demands;
-        // By default the pods of one controller are spread over nodes, with twice the weight of the rest.
-        let controller = pod.meta.controller_uid().filter(|_| demands.spread.is_empty());
-        let siblings = controller.map(|uid| self.store.census(Group::Controlled(uid.to_owned())));
-        let Scheduler { sites, noise, .. } = &mut self.scheduler;
-        let weight = (fitting.len() as f64 + 2.0).ln();
-        let crowding = |place: &usize| {
-            let there = siblings.as_ref().map_or(0, |it| it.staying_on(&sites[*place].node.meta.name));
-            there as f64 * weight + 6.0
-        };
-        let worst = fitting.iter().map(crowding).fold(0.0, f64::max);
-        // Taints have three times the weight.
-        let most_deterrents = fitting.iter().map(|place| sites[*place].deterrents(pod)).fold(1, usize::max);
-        let scores = fitting.iter().map(|place| {
-            let aversion = 300.0 * sites[*place].deterrents(pod) as f64 / most_deterrents as f64;
-            let noise = noise.as_mut().map_or(0.0, |noise| noise.f64() * SCORE_NOISE);
-            (*place, sites[*place].score(demands) - 200.0 * crowding(place) / worst - aversion + noise)
-        });
-        scores.max_by(|(_, a), (_, b)| a.total_cmp(b)).map(|(place, _)| place)
     }
 
     /// Whether nothing that the model does not follow keeps the pod off the node, in this rehearsal.
@@ -309,6 +286,7 @@ impl Model<'_> {
         let pod = self.put_pod(pod);
         self.scheduler.occupy(&pod, &self.details(&pod).demands);
         self.scheduler.placements += 1;
+        self.strike_from_backlog(&pod);
         self.start(&pod, delay);
         self.retry_pending(|demands| {
             !(demands.affinity.is_empty() && demands.spread.is_empty()) && demands.mention(&pod)
@@ -322,6 +300,14 @@ impl Model<'_> {
         self.retry_attaching();
         let frees_room = self.scheduler.site_of(pod).is_some_and(|site| !site.node.unschedulable);
         self.retry_pending(|demands| frees_room || !own.anti_affinity.is_empty() || demands.mention(pod));
+    }
+
+    /// A terminating pod does not count towards a spread. But that wakes no pending pod before it is gone, so a new
+    /// pod gets its place first.
+    pub(super) fn leave_spreads(&mut self, pod: &Pod) {
+        if self.scheduler.pending.iter().any(|other| self.details(other).demands.spreads(pod)) {
+            self.after(LONGEST_NEGLECT, Happening::RetrySpreads);
+        }
     }
 
     /// Tries again for the pending pods with demands that `may_fit_now`.
@@ -342,6 +328,9 @@ impl Model<'_> {
             pending.filter(|pod| self.store.current(&pod.meta).is_some_and(|pod| !pod.is_terminating()));
         let (mut due, rest): (Vec<_>, _) = waiting.partition(|pod| may_fit_now(self, pod));
         self.scheduler.pending = rest;
+        if let Some(dice) = &mut self.scheduler.dice {
+            dice.shuffle(&mut due);
+        }
         due.sort_by_key(|pod| std::cmp::Reverse(pod.priority));
         // One that lands may let in another that was tried before it, which is back among the pending.
         for pod in &due {

@@ -1,12 +1,14 @@
 //! `bailiff check`.
 //!
-//! `random` holds checks against real drains. `manifests` and `reports` need no cluster, and the rest read a real one.
+//! `random` holds checks against real drains. `manifests`, `placement` and `reports` need no cluster, and the rest read
+//! a real one.
 
 mod changes;
 mod checked;
 mod findings;
 mod manifests;
 mod metric;
+mod placement;
 mod random;
 mod reports;
 mod teams;

@@ -30,7 +30,7 @@ use self::answer::{CANNOT_TELL, FINISHES, Plan, STICKS};
 use self::sketch::Sketch;
 
 pub const HOST: &str = "kubernetes.io/hostname";
-const ZONE: &str = "topology.kubernetes.io/zone";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
 
 /// Plans on the lab's cluster, or on files in its folder.
 async fn plan_in(lab: &Lab, args: &str) -> Plan {

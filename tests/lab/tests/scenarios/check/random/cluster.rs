@@ -20,7 +20,7 @@ pub struct Drained {
     pub output: Output,
     /// The pods that are still on the node.
     pub held: Vec<Object>,
-    /// The new pods that have no node.
+    /// The replacements that have no node, as far as their workloads are the worse for it.
     pub stranded: Vec<Object>,
 }
 
@@ -42,15 +42,26 @@ impl<'a> Cluster<'a> {
         check_in(self.lab, &format!("{} -n {}", self.args, self.case.namespace)).await
     }
 
-    pub async fn drain(&self) -> Drained {
+    pub async fn drain(&mut self) -> Drained {
         let before = self.pods().await;
         let (ending, output) = drain(self.lab, self.case, &format!("{} {CONSENTS}", self.args)).await;
         // A drain that finishes does not wait for its replacements.
-        let pods = if ending == Ending::Finished { self.rest().await } else { self.pods().await };
-        let is_new = |pod: &Object| before.iter().all(|old| old.uid() != pod.uid());
+        let pods = if ending == Ending::Finished {
+            self.wake_pending_pods().await;
+            self.rest().await
+        } else {
+            self.pods().await
+        };
         let held = pods.iter().filter(|pod| is_movable(pod) && pod.node() == self.node).cloned().collect();
-        let stranded = pods.iter().filter(|pod| pod.node().is_empty() && is_new(pod)).cloned().collect();
-        Drained { ending, output, held, stranded }
+        Drained { ending, output, held, stranded: stranded(&before, &pods) }
+    }
+
+    /// The end of a group that keeps together lets its replacements go anywhere, but the scheduler tries them again
+    /// only after five minutes. A new node has it do so now, even one that no pod may use.
+    async fn wake_pending_pods(&mut self) {
+        self.added_nodes += 1;
+        let name = format!("{}-outside{}", self.case.namespace, self.added_nodes);
+        self.lab.create(node(&name).zone("outside")).await;
     }
 
     /// Puts the node back after a drain.
@@ -132,6 +143,25 @@ impl<'a> Cluster<'a> {
     async fn pods(&self) -> Vec<Object> {
         self.lab.pods_in(&self.case.namespace).await
     }
+}
+
+/// The scheduler may give a Deployment's place to a pod that was Pending already, in which case it has lost none.
+fn stranded(before: &[Object], after: &[Object]) -> Vec<Object> {
+    let earlier = |pod: &Object| before.iter().find(|old| old.uid() == pod.uid());
+    let is_member = |pod: &Object| pod["metadata"]["ownerReferences"][0]["kind"] == "StatefulSet";
+    let is_replacement = |pod: &Object| {
+        earlier(pod).is_none() && (!is_member(pod) || before.iter().any(|old| old.name() == pod.name()))
+    };
+    let mut stranded: Vec<_> =
+        after.iter().filter(|pod| pod.node().is_empty() && is_replacement(pod)).cloned().collect();
+    for pod in after.iter().filter(|pod| !pod.node().is_empty() && !is_member(pod)) {
+        if earlier(pod).is_some_and(|old| old.node().is_empty())
+            && let Some(place) = stranded.iter().position(|other| other.label("app") == pod.label("app"))
+        {
+            stranded.remove(place);
+        }
+    }
+    stranded
 }
 
 fn text(value: &Value) -> &str {
