@@ -6,6 +6,7 @@
 //! The floor of a handover first releases every pod, and evicts one for each replacement that becomes Ready.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::pin::pin;
 
 use anyhow::{Context, Result, bail};
 use bailiff_lab::{Kind, Method, Object, Value, json, millis};
@@ -88,10 +89,21 @@ impl<'a> Floor<'a> {
         try_join_all(cordons.map(|cordon| client.request_text(cordon))).await?;
 
         let release = json!({"metadata": {"labels": {"pod-template-hash": null}}});
-        let releases = (view.pods.iter().filter(|(_, pod)| pod.awaits_replacement)).map(|(name, _)| {
-            client.request_text(request(Method::PATCH, &Kind::POD.path(name), Some(&release)))
-        });
-        stream::iter(releases).buffer_unordered(EVICTIONS_AT_ONCE).try_collect::<Vec<_>>().await?;
+        let releases: Vec<_> = (view.pods.iter().filter(|(_, pod)| pod.awaits_replacement))
+            .map(|(name, _)| request(Method::PATCH, &Kind::POD.path(name), Some(&release)))
+            .collect();
+        let releases = stream::iter(releases).map(|release| client.request_text(release));
+        let mut released = pin!(releases.buffer_unordered(EVICTIONS_AT_ONCE).try_collect::<Vec<_>>());
+        // The server ends a watch that is left unread.
+        loop {
+            tokio::select! {
+                answers = &mut released => {
+                    answers?;
+                    break;
+                }
+                Some(event) = watches.next() => view.observe(event?)?,
+            }
+        }
 
         let mut evictions = FuturesUnordered::new();
         while !view.pods.is_empty() {
@@ -219,9 +231,46 @@ impl View {
 pub async fn follow(client: &Client, collection: &str) -> Result<(Vec<Object>, Watch)> {
     let mut list: Value = client.request(request(Method::GET, collection, None)).await?;
     let version = list["metadata"]["resourceVersion"].as_str().context("a list has no version")?;
+    let cursor = Cursor {
+        events: watch_from(client, collection, version).await?,
+        client: client.clone(),
+        collection: collection.to_owned(),
+        version: version.to_owned(),
+    };
+    let watch = stream::try_unfold(cursor, Cursor::advance).boxed_local();
+    Ok((serde_json::from_value(list["items"].take())?, watch))
+}
+
+/// A watch, and how far it has come.
+struct Cursor {
+    events: Watch,
+    client: Client,
+    collection: String,
+    version: String,
+}
+
+impl Cursor {
+    /// A busy server ends a watch that falls behind, and gives no error. It is taken up where it ended.
+    async fn advance(mut self) -> kube::Result<Option<(WatchEvent<Object>, Self)>> {
+        loop {
+            let Some(event) = self.events.try_next().await? else {
+                self.events = watch_from(&self.client, &self.collection, &self.version).await?;
+                continue;
+            };
+            if let WatchEvent::Added(object) | WatchEvent::Modified(object) | WatchEvent::Deleted(object) =
+                &event
+                && let Some(version) = object["metadata"]["resourceVersion"].as_str()
+            {
+                self.version = version.to_owned();
+            }
+            return Ok(Some((event, self)));
+        }
+    }
+}
+
+async fn watch_from(client: &Client, collection: &str, version: &str) -> kube::Result<Watch> {
     let path = format!("{collection}watch=true&resourceVersion={version}");
-    let watch = client.request_events::<Object>(request(Method::GET, &path, None)).await?;
-    Ok((serde_json::from_value(list["items"].take())?, watch.boxed_local()))
+    Ok(client.request_events::<Object>(request(Method::GET, &path, None)).await?.boxed_local())
 }
 
 /// Whether the eviction was accepted.
