@@ -9,8 +9,7 @@ mod shape;
 mod snapshot;
 mod workload;
 
-use std::fs;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, PathBuf};
 
 use anyhow::{Context, Result};
 use bailiff_lab::bailiff_path;
@@ -19,6 +18,7 @@ use tempfile::TempDir;
 
 use self::sample::{Cost, Sample};
 use self::shape::Shape;
+use self::snapshot::Snapshots;
 use super::report::Measure;
 use super::stand_alone::{Findings, StandAlone};
 use super::targets::verdict;
@@ -61,8 +61,7 @@ struct Row {
 
 async fn run(options: &PlanOptions, runs: usize) -> Result<Findings> {
     let scratch = TempDir::with_prefix("bailiff-bench-").context("cannot create a temporary folder")?;
-    let folder = path::absolute(options.keep.as_deref().unwrap_or(scratch.path()))?;
-    fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let mut snapshots = Snapshots::create(options.keep.as_deref().unwrap_or(scratch.path()))?;
     let mut binaries = vec![path::absolute(bailiff_path())?];
     if let Some(other) = &options.beside {
         binaries.push(other.canonicalize().with_context(|| format!("cannot find {}", other.display()))?);
@@ -73,7 +72,7 @@ async fn run(options: &PlanOptions, runs: usize) -> Result<Findings> {
     for &shape in Shape::value_variants().iter().filter(is_chosen) {
         // Release 0.1 has no check.
         let binaries = if shape == Shape::Check { &binaries[..1] } else { &binaries[..] };
-        match measure(shape, binaries, &folder, runs).await {
+        match measure(shape, binaries, &mut snapshots, runs).await {
             Ok(measured) => rows.extend(measured),
             Err(error) => verdicts.push(verdict(false, &format!("`{}`: {error:#}", shape.name()))),
         }
@@ -88,11 +87,16 @@ async fn run(options: &PlanOptions, runs: usize) -> Result<Findings> {
 }
 
 /// A row for each binary.
-async fn measure(shape: Shape, binaries: &[PathBuf], folder: &Path, runs: usize) -> Result<Vec<Row>> {
+async fn measure(
+    shape: Shape,
+    binaries: &[PathBuf],
+    snapshots: &mut Snapshots,
+    runs: usize,
+) -> Result<Vec<Row>> {
     let (size, _) = shape.size();
     // A first run fills the compile cache.
-    let small = measure_at(shape, size / 10, binaries, folder, 1, runs).await?;
-    let large = measure_at(shape, size, binaries, folder, 0, runs).await?;
+    let small = measure_at(shape, size / 10, binaries, snapshots, 1, runs).await?;
+    let large = measure_at(shape, size, binaries, snapshots, 0, runs).await?;
     let pairs = small.into_iter().zip(large).enumerate();
     Ok(pairs.map(|(place, (small, large))| Row { shape, is_other: place > 0, small, large }).collect())
 }
@@ -102,16 +106,16 @@ async fn measure_at(
     shape: Shape,
     size: usize,
     binaries: &[PathBuf],
-    folder: &Path,
+    snapshots: &mut Snapshots,
     warm_ups: usize,
     runs: usize,
 ) -> Result<Vec<Cost>> {
-    let (fleet, file) = (shape.fleet(size), folder.join(shape.file(size)));
-    snapshot::write(&fleet, &file).with_context(|| format!("cannot write {}", file.display()))?;
+    let fleet = shape.fleet(size);
+    snapshots.write_once(&shape.file(size), &fleet)?;
     let mut samples: Vec<Vec<Sample>> = binaries.iter().map(|_| Vec::new()).collect();
     for _ in 0..warm_ups + runs {
         for (binary, samples) in binaries.iter().zip(&mut samples) {
-            let sample = Sample::take(binary, folder, shape, size, &fleet).await;
+            let sample = Sample::take(binary, &snapshots.folder, shape, size, &fleet).await;
             let sample = sample.with_context(|| format!("{}, at {size}", binary.display()))?;
             eprintln!("{} {}: {:.2?}", binary.display(), shape.arguments(size), sample.time);
             samples.push(sample);

@@ -1,9 +1,11 @@
 //! Writes a fleet in the form of `bailiff snapshot`, an object at a time.
 
-use std::fs::File;
+use std::collections::HashSet;
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{self, Path, PathBuf};
 
+use anyhow::{Context, Result};
 use bailiff_lab::{Value, json};
 
 use super::fleet::{App, Controller, Fleet};
@@ -11,7 +13,31 @@ use super::node::{self, Disk};
 use super::object::{Identity, ago};
 use super::{pod, workload};
 
-pub fn write(fleet: &Fleet, path: &Path) -> io::Result<()> {
+/// A folder of snapshots.
+pub struct Snapshots {
+    pub folder: PathBuf,
+    /// By this run. What an earlier one has left there may be of another fleet.
+    written: HashSet<PathBuf>,
+}
+
+impl Snapshots {
+    pub fn create(folder: &Path) -> Result<Self> {
+        fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        Ok(Self { folder: path::absolute(folder)?, written: HashSet::new() })
+    }
+
+    /// Shapes that share a fleet give the same name, and so share its file.
+    pub fn write_once(&mut self, name: &str, fleet: &Fleet) -> Result<()> {
+        let file = self.folder.join(name);
+        if !self.written.contains(&file) {
+            write(fleet, &file).with_context(|| format!("cannot write {}", file.display()))?;
+            self.written.insert(file);
+        }
+        Ok(())
+    }
+}
+
+fn write(fleet: &Fleet, path: &Path) -> io::Result<()> {
     let mut file = BufWriter::new(File::create(path)?);
     write!(file, "{{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[\n{}", marker())?;
     for object in objects(fleet) {
