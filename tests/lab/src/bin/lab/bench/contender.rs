@@ -1,5 +1,6 @@
 //! Who drains, and what one drain costs.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -20,8 +21,12 @@ pub enum Contender {
     KubectlPerNode,
     /// Bailiff with --via api
     Api,
+    #[value(skip)]
+    OtherApi,
     /// Bailiff with --via direct
     Direct,
+    #[value(skip)]
+    OtherDirect,
     /// A bare loop that is already connected
     Floor,
     #[value(skip)]
@@ -54,11 +59,13 @@ pub struct Sample {
 }
 
 impl Contender {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Kubectl,
         Self::KubectlPerNode,
         Self::Api,
+        Self::OtherApi,
         Self::Direct,
+        Self::OtherDirect,
         Self::Floor,
         Self::PatientFloor,
         Self::Handover,
@@ -71,7 +78,9 @@ impl Contender {
             Self::Kubectl => "kubectl",
             Self::KubectlPerNode => "kubectl, one per node",
             Self::Api => "Bailiff `--via api`",
+            Self::OtherApi => "the other binary, `--via api`",
             Self::Direct => "Bailiff `--via direct`",
+            Self::OtherDirect => "the other binary, `--via direct`",
             Self::Floor => "floor",
             Self::PatientFloor => "floor, avoiding conflicts",
             Self::Handover => "Bailiff `--handover=all`",
@@ -80,9 +89,17 @@ impl Contender {
         }
     }
 
-    /// The floor is the faster of its two paces, so neither can be chosen without the other.
+    /// Whether it runs the binary of `--beside`.
+    pub fn is_other(self) -> bool {
+        matches!(self, Self::OtherApi | Self::OtherDirect)
+    }
+
+    /// The floor is the faster of its two paces, so neither can be chosen without the other. A route is chosen for
+    /// both binaries.
     pub fn chosen_as(self) -> Self {
         match self {
+            Self::OtherApi => Self::Api,
+            Self::OtherDirect => Self::Direct,
             Self::PatientFloor => Self::Floor,
             Self::PatientHandoverFloor => Self::HandoverFloor,
             _ => self,
@@ -102,25 +119,30 @@ impl Contender {
             // Only there are there several nodes, and budgets with room for several pods.
             Self::KubectlPerNode | Self::PatientFloor => workload == Workload::Fleet,
             Self::Floor => workload != Workload::Cold,
-            Self::Kubectl | Self::Api | Self::Direct => true,
+            Self::Kubectl | Self::Api | Self::OtherApi | Self::Direct | Self::OtherDirect => true,
             Self::Handover | Self::HandoverFloor | Self::PatientHandoverFloor => {
                 matches!(workload, Workload::Serial | Workload::Slow | Workload::Fleet)
             }
         }
     }
 
-    pub async fn drain(self, lab: &Lab, nodes: &[String], caches: Caches) -> Result<Sample> {
+    /// `binary` is the Bailiff that it runs, if it runs one.
+    pub async fn drain(self, lab: &Lab, binary: &Path, nodes: &[String], caches: Caches) -> Result<Sample> {
         let drain = format!("drain {}", nodes.join(" "));
         let bailiff =
-            |flags: &str| vec![lab.bailiff(&format!("{drain} {flags} --max-nodes {}", nodes.len()))];
+            |flags: &str| vec![lab.program(binary, &format!("{drain} {flags} --max-nodes {}", nodes.len()))];
         let sample = match self {
             Self::Kubectl => run_commands(lab, User::Kubectl, vec![lab.kubectl(&drain)], caches).await,
             Self::KubectlPerNode => {
                 let commands = nodes.iter().map(|node| lab.kubectl("drain").arg(node)).collect();
                 run_commands(lab, User::Kubectl, commands, caches).await
             }
-            Self::Api => run_commands(lab, User::Bailiff, bailiff("--via api"), caches).await,
-            Self::Direct => run_commands(lab, User::Bailiff, bailiff("--via direct"), caches).await,
+            Self::Api | Self::OtherApi => {
+                run_commands(lab, User::Bailiff, bailiff("--via api"), caches).await
+            }
+            Self::Direct | Self::OtherDirect => {
+                run_commands(lab, User::Bailiff, bailiff("--via direct"), caches).await
+            }
             Self::Floor => run_floor(lab, nodes, Pace::Eager, Order::EvictionFirst).await,
             Self::PatientFloor => run_floor(lab, nodes, Pace::Patient, Order::EvictionFirst).await,
             Self::Handover => run_commands(lab, User::Bailiff, bailiff("--handover=all"), caches).await,

@@ -16,11 +16,12 @@ mod targets;
 mod webhook;
 mod workload;
 
-use std::slice;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io, slice};
 
 use anyhow::{Context, Result, ensure};
-use bailiff_lab::{Lab, millis, secs};
+use bailiff_lab::{Lab, bailiff_path, millis, secs};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{Args, ValueEnum};
 
@@ -49,6 +50,9 @@ pub struct Options {
     /// How often each contender runs each workload; ten times as often for an empty node
     #[arg(short, long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
     runs: u16,
+    /// Also measure this binary, such as that of release 0.1, in plans and in drains by both routes
+    #[arg(long, value_name = "FILE", value_parser = full_path)]
+    beside: Option<PathBuf>,
     #[command(flatten)]
     plan: plan::PlanOptions,
 }
@@ -59,9 +63,18 @@ fn workload_names() -> PossibleValuesParser {
     PossibleValuesParser::new(drains.chain(others))
 }
 
+/// Commands run in folders of their own.
+fn full_path(file: &str) -> io::Result<PathBuf> {
+    fs::canonicalize(file)
+}
+
 impl Options {
     fn includes(&self, workload: &str) -> bool {
         self.workloads.is_empty() || self.workloads.iter().any(|chosen| chosen == workload)
+    }
+
+    fn binary(&self, contender: Contender) -> PathBuf {
+        self.beside.clone().filter(|_| contender.is_other()).unwrap_or_else(bailiff_path)
     }
 
     /// Who drains the workload in this round, in order.
@@ -71,6 +84,7 @@ impl Options {
         };
         let mut line_up = Contender::ALL.to_vec();
         line_up.retain(|&contender| is_chosen(contender) && contender.takes_part_in(workload));
+        line_up.retain(|contender| self.beside.is_some() || !contender.is_other());
         let first = round.checked_rem(line_up.len()).unwrap_or(0);
         line_up.rotate_left(first);
         line_up
@@ -108,7 +122,8 @@ async fn measure(options: &Options, workload: Workload, results: &mut Results) -
     for round in 0..usize::from(options.runs) {
         for contender in options.line_up(workload, round) {
             let what = format!("{}, run {}, {}", workload.name(), round + 1, contender.title());
-            let sample = drain_pods(workload, contender).await.with_context(|| what.clone())?;
+            let binary = options.binary(contender);
+            let sample = drain_pods(workload, contender, &binary).await.with_context(|| what.clone())?;
             eprintln!("{what}: {:.2?}, {} requests", sample.time, sample.requests);
             results.add(workload, contender, sample);
         }
@@ -116,13 +131,13 @@ async fn measure(options: &Options, workload: Workload, results: &mut Results) -
     Ok(())
 }
 
-async fn drain_pods(workload: Workload, contender: Contender) -> Result<Sample> {
+async fn drain_pods(workload: Workload, contender: Contender, binary: &Path) -> Result<Sample> {
     let Stage { lab, nodes, budgets } = workload.shape().set_up().await;
-    warm_up(&lab, contender).await?;
+    warm_up(&lab, contender, binary).await?;
     let witness = if budgets.is_empty() { None } else { Some(lab.witness().await) };
     tokio::time::sleep(SETTLE).await;
 
-    let mut sample = contender.drain(&lab, &nodes, Caches::Warm).await?;
+    let mut sample = contender.drain(&lab, binary, &nodes, Caches::Warm).await?;
 
     // A time counts only if the job was done, and done within the budgets.
     for node in &nodes {
@@ -151,7 +166,7 @@ async fn drain_empty_nodes(options: &Options, workload: Workload, results: &mut 
     let caches = if workload == Workload::Cold { Caches::Cold } else { Caches::Warm };
     let lab = Lab::start().await;
     for contender in options.line_up(workload, 0) {
-        warm_up(&lab, contender).await?;
+        warm_up(&lab, contender, &options.binary(contender)).await?;
     }
     tokio::time::sleep(SETTLE).await;
     let rounds = usize::from(options.runs) * EMPTY_NODES_PER_RUN;
@@ -160,14 +175,16 @@ async fn drain_empty_nodes(options: &Options, workload: Workload, results: &mut 
         for contender in options.line_up(workload, round) {
             let node = new_node(&lab).await;
             tokio::time::sleep(millis(50)).await;
-            results.add(workload, contender, contender.drain(&lab, slice::from_ref(&node), caches).await?);
+            let sample =
+                contender.drain(&lab, &options.binary(contender), slice::from_ref(&node), caches).await?;
+            results.add(workload, contender, sample);
         }
     }
     Ok(())
 }
 
-async fn warm_up(lab: &Lab, contender: Contender) -> Result<()> {
-    contender.drain(lab, &[new_node(lab).await], Caches::Warm).await.context("while warming up")?;
+async fn warm_up(lab: &Lab, contender: Contender, binary: &Path) -> Result<()> {
+    contender.drain(lab, binary, &[new_node(lab).await], Caches::Warm).await.context("while warming up")?;
     Ok(())
 }
 

@@ -18,8 +18,9 @@ type Judge = fn(&Results, Workload, Contender) -> Option<Verdict>;
 const ROUTES: &[Contender] = &[Contender::Api, Contender::Direct];
 const HANDOVER: &[Contender] = &[Contender::Handover];
 
-const TARGETS: [(&str, Judge, &[Contender]); 8] = [
+const TARGETS: [(&str, Judge, &[Contender]); 9] = [
     ("Within 1.15 times the floor plus 0.5 s", near_the_floor, ROUTES),
+    ("No slower than the binary of `--beside`", no_slower, ROUTES),
     ("A handover is within 1.15 times its own floor plus 0.5 s", near_the_floor, HANDOVER),
     ("A handover loses no replica, in every run", no_replica_lost, HANDOVER),
     ("At most one write per pod plus 25 requests per node, in every run", few_requests, ROUTES),
@@ -66,6 +67,13 @@ fn near_the_floor(results: &Results, workload: Workload, route: Contender) -> Op
 pub fn near(floor: f64, time: f64) -> Verdict {
     let limit = floor * FLOOR_FACTOR + FLOOR_ALLOWANCE_SECONDS;
     (time <= limit, against(Measure::Seconds, time, limit))
+}
+
+fn no_slower(results: &Results, workload: Workload, route: Contender) -> Option<Verdict> {
+    let other = Contender::ALL.into_iter().find(|other| other.is_other() && other.chosen_as() == route)?;
+    let time = results.median(workload, route, Measure::Seconds)?;
+    let limit = results.median(workload, other, Measure::Seconds)?;
+    Some((time <= limit, against(Measure::Seconds, time, limit)))
 }
 
 fn no_replica_lost(results: &Results, workload: Workload, route: Contender) -> Option<Verdict> {

@@ -9,7 +9,7 @@ mod shape;
 mod snapshot;
 mod workload;
 
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
 use bailiff_lab::bailiff_path;
@@ -28,7 +28,7 @@ pub const BENCHMARK: StandAlone = StandAlone {
     title: "plans and checks from JSON snapshots, in each shape at two sizes",
     target: "Ten times the size takes at most fifteen times as long, a plan for 100 of 5,000 nodes takes half of \
              0.1's time and memory, and a check of all of them three times that plan",
-    run: |options| Box::pin(run(&options.plan, options.runs.into())),
+    run: |options| Box::pin(run(&options.plan, options.beside.as_deref(), options.runs.into())),
 };
 
 /// For ten times the size.
@@ -42,9 +42,6 @@ pub struct PlanOptions {
     /// For the workload plan: only these shapes
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     shapes: Vec<Shape>,
-    /// For the workload plan: also measure this binary, such as that of release 0.1
-    #[arg(long, value_name = "FILE")]
-    beside: Option<PathBuf>,
     /// For the workload plan: write the snapshots into this folder, and leave them there
     #[arg(long, value_name = "FOLDER")]
     keep: Option<PathBuf>,
@@ -59,13 +56,11 @@ struct Row {
     large: Cost,
 }
 
-async fn run(options: &PlanOptions, runs: usize) -> Result<Findings> {
+async fn run(options: &PlanOptions, beside: Option<&Path>, runs: usize) -> Result<Findings> {
     let scratch = TempDir::with_prefix("bailiff-bench-").context("cannot create a temporary folder")?;
     let mut snapshots = Snapshots::create(options.keep.as_deref().unwrap_or(scratch.path()))?;
     let mut binaries = vec![path::absolute(bailiff_path())?];
-    if let Some(other) = &options.beside {
-        binaries.push(other.canonicalize().with_context(|| format!("cannot find {}", other.display()))?);
-    }
+    binaries.extend(beside.map(Path::to_path_buf));
 
     let (mut rows, mut verdicts) = (Vec::new(), Vec::new());
     let is_chosen = |shape: &&Shape| options.shapes.is_empty() || options.shapes.contains(shape);

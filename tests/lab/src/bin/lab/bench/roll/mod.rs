@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use bailiff_lab::{
-    Datacenter, History, Kind, Lab, NodeSighting, Object, User, budget, daemon_set, deployment, kubectl_path,
-    secs,
+    Datacenter, History, Kind, Lab, NodeSighting, Object, User, bailiff_path, budget, daemon_set, deployment,
+    kubectl_path, secs,
 };
 
 use self::floor::Floor;
@@ -127,7 +127,7 @@ async fn measure(roller: Roller) -> Result<Sample> {
 async fn set_up(nodes: &[String], apps: &[String]) -> Result<Lab> {
     let lab = Lab::builder().start_delay(secs(1)).stop_delay(secs(1)).start().await;
     for contender in [Contender::Kubectl, Contender::Api] {
-        warm_up(&lab, contender).await?;
+        warm_up(&lab, contender, &bailiff_path()).await?;
     }
     for node in lab.list(Kind::NODE, "").await {
         lab.remove_node(node.name()).await;
