@@ -82,6 +82,7 @@ impl Evictor {
         for ruled in round.outbox.flush(tick).into_iter().filter(|_| is_real) {
             claims.hold(&ruled.pod, ruled.claims().cloned().collect(), &ruled.budgets, tick.now);
         }
+        preparations.handovers.send_releases(tick);
         entries.iter().for_each(|entry| claims.hold_if_releasing(tick, &entry.ruled.pod, entry.ruled.keys()));
         self.dead_ends = (entries.iter().zip(&progress))
             .filter(|(_, progress)| progress.is_dead_end())

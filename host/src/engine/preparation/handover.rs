@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::releases::group_by_deployment;
 use super::replicas::{Found, Replicas, owner};
 use super::surplus::name_surplus;
 use super::{Need, NeedOf, Preparation};
@@ -15,7 +16,7 @@ use crate::engine::{Tick, after};
 use crate::event::{Reason, State, Subject};
 use crate::kubernetes::TEMPLATE_HASH;
 use crate::view::marks::{self, Mark, Owner, Released};
-use crate::view::{Item, Kind, Pod};
+use crate::view::{Item, Kind, Pod, Query};
 use crate::{DryRun, wit};
 
 const CHECK_RIGHTS: &str = "ask for the rights of the role bailiff-handover";
@@ -31,6 +32,14 @@ struct Handover {
     state: Preparation,
 }
 
+/// A release that waits only for its turn on the wire.
+struct Release {
+    pod: Arc<Pod>,
+    /// Where the pod is followed.
+    home: Query,
+    mark: Released,
+}
+
 /// A replacement that did not come in time. The Deployment's other pods would fare no better.
 struct Failure {
     scope: String,
@@ -44,6 +53,8 @@ pub struct Handovers {
     pods: BTreeMap<String, Handover>,
     /// By the Deployment's UID.
     failures: BTreeMap<String, Failure>,
+    /// Those of this tick, in rank order.
+    unsent: Vec<Release>,
 }
 
 fn serves_until(what: &str) -> Progress {
@@ -64,7 +75,7 @@ impl Handovers {
     /// it may go.
     pub fn prepare(
         &mut self,
-        tick: &mut Tick<'_>,
+        tick: &Tick<'_>,
         mode: &Mode,
         ruled: &RuledPod,
         scope: &str,
@@ -94,7 +105,7 @@ impl Handovers {
 
     fn release(
         &mut self,
-        tick: &mut Tick<'_>,
+        tick: &Tick<'_>,
         ruled: &RuledPod,
         scope: &str,
         wait_seconds: u32,
@@ -123,11 +134,19 @@ impl Handovers {
             wait_seconds,
             shortfall: replicas.ok_or(Progress::Queued)?.shortfall(tick),
         };
-        if tick.try_send(Write::Release(pod.target(), mark.clone()), &pod.version, &ruled.home) {
-            self.pods
-                .insert(pod.meta.uid.clone(), Handover { pod: pod.clone(), mark, state: Preparation::Asked });
-        }
+        self.unsent.push(Release { pod: pod.clone(), home: ruled.home.clone(), mark });
         Err(serves_until("its replacement is created"))
+    }
+
+    /// Sends as many of this tick's releases as may be sent. The next tick decides on the others anew.
+    pub fn send_releases(&mut self, tick: &mut Tick<'_>) {
+        let begun = self.pods.values().map(|handover| handover.mark.deployment.uid.as_str());
+        group_by_deployment(&mut self.unsent, begun, |release| release.mark.deployment.uid.as_str());
+        for Release { pod, home, mark } in self.unsent.drain(..) {
+            if tick.try_send(Write::Release(pod.target(), mark.clone()), &pod.version, &home) {
+                self.pods.insert(pod.meta.uid.clone(), Handover { pod, mark, state: Preparation::Asked });
+            }
+        }
     }
 
     fn await_replacement(&mut self, tick: &Tick<'_>, pod: &Arc<Pod>, mark: Released) -> Result<(), Progress> {

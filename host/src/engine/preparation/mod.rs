@@ -2,6 +2,7 @@
 //! same write, and is undone from that mark alone.
 
 mod handover;
+mod releases;
 mod replicas;
 mod surge;
 mod surplus;
