@@ -37,15 +37,12 @@ impl Teller {
                 let spent = node.since.map(|since| tick.now.duration_since(since).unsigned_abs());
                 each.saturating_sub(spent.unwrap_or_default())
             });
-            let last = rests.clone().max().unwrap_or_default().max(if waiting > 0 {
-                each
-            } else {
-                Default::default()
-            });
+            let last = rests.clone().chain((waiting > 0).then_some(each)).max().unwrap_or_default();
             let work = rests.fold(each * waiting as u32, |sum, rest| sum + rest);
             (work / width as u32).max(last).as_secs_f64().round() as u64
         });
-        let name = name.to_owned();
-        tick.board.tell(Change::Progress(RollProgress { name, done, active, waiting, failed, seconds_left }));
+        let (name, placeholders) = (name.to_owned(), course.placeholders.clone());
+        let progress = RollProgress { name, done, active, waiting, failed, seconds_left, placeholders };
+        tick.board.tell(Change::Progress(progress));
     }
 }

@@ -9,7 +9,6 @@ mod shape;
 mod snapshot;
 mod workload;
 
-use std::fs;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -19,6 +18,7 @@ use tempfile::TempDir;
 
 use self::sample::{Cost, Sample};
 use self::shape::Shape;
+use self::snapshot::Snapshots;
 use super::report::Measure;
 use super::stand_alone::{Findings, StandAlone};
 use super::targets::verdict;
@@ -28,7 +28,7 @@ pub const BENCHMARK: StandAlone = StandAlone {
     title: "plans and checks from JSON snapshots, in each shape at two sizes",
     target: "Ten times the size takes at most fifteen times as long, a plan for 100 of 5,000 nodes takes half of \
              0.1's time and memory, and a check of all of them three times that plan",
-    run: |options| Box::pin(run(&options.plan, options.runs.into())),
+    run: |options| Box::pin(run(&options.plan, options.beside.as_deref(), options.runs.into())),
 };
 
 /// For ten times the size.
@@ -42,9 +42,6 @@ pub struct PlanOptions {
     /// For the workload plan: only these shapes
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     shapes: Vec<Shape>,
-    /// For the workload plan: also measure this binary, such as that of release 0.1
-    #[arg(long, value_name = "FILE")]
-    beside: Option<PathBuf>,
     /// For the workload plan: write the snapshots into this folder, and leave them there
     #[arg(long, value_name = "FOLDER")]
     keep: Option<PathBuf>,
@@ -59,21 +56,18 @@ struct Row {
     large: Cost,
 }
 
-async fn run(options: &PlanOptions, runs: usize) -> Result<Findings> {
+async fn run(options: &PlanOptions, beside: Option<&Path>, runs: usize) -> Result<Findings> {
     let scratch = TempDir::with_prefix("bailiff-bench-").context("cannot create a temporary folder")?;
-    let folder = path::absolute(options.keep.as_deref().unwrap_or(scratch.path()))?;
-    fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let mut snapshots = Snapshots::create(options.keep.as_deref().unwrap_or(scratch.path()))?;
     let mut binaries = vec![path::absolute(bailiff_path())?];
-    if let Some(other) = &options.beside {
-        binaries.push(other.canonicalize().with_context(|| format!("cannot find {}", other.display()))?);
-    }
+    binaries.extend(beside.map(Path::to_path_buf));
 
     let (mut rows, mut verdicts) = (Vec::new(), Vec::new());
     let is_chosen = |shape: &&Shape| options.shapes.is_empty() || options.shapes.contains(shape);
     for &shape in Shape::value_variants().iter().filter(is_chosen) {
         // Release 0.1 has no check.
         let binaries = if shape == Shape::Check { &binaries[..1] } else { &binaries[..] };
-        match measure(shape, binaries, &folder, runs).await {
+        match measure(shape, binaries, &mut snapshots, runs).await {
             Ok(measured) => rows.extend(measured),
             Err(error) => verdicts.push(verdict(false, &format!("`{}`: {error:#}", shape.name()))),
         }
@@ -88,11 +82,16 @@ async fn run(options: &PlanOptions, runs: usize) -> Result<Findings> {
 }
 
 /// A row for each binary.
-async fn measure(shape: Shape, binaries: &[PathBuf], folder: &Path, runs: usize) -> Result<Vec<Row>> {
+async fn measure(
+    shape: Shape,
+    binaries: &[PathBuf],
+    snapshots: &mut Snapshots,
+    runs: usize,
+) -> Result<Vec<Row>> {
     let (size, _) = shape.size();
     // A first run fills the compile cache.
-    let small = measure_at(shape, size / 10, binaries, folder, 1, runs).await?;
-    let large = measure_at(shape, size, binaries, folder, 0, runs).await?;
+    let small = measure_at(shape, size / 10, binaries, snapshots, 1, runs).await?;
+    let large = measure_at(shape, size, binaries, snapshots, 0, runs).await?;
     let pairs = small.into_iter().zip(large).enumerate();
     Ok(pairs.map(|(place, (small, large))| Row { shape, is_other: place > 0, small, large }).collect())
 }
@@ -102,16 +101,16 @@ async fn measure_at(
     shape: Shape,
     size: usize,
     binaries: &[PathBuf],
-    folder: &Path,
+    snapshots: &mut Snapshots,
     warm_ups: usize,
     runs: usize,
 ) -> Result<Vec<Cost>> {
-    let (fleet, file) = (shape.fleet(size), folder.join(shape.file(size)));
-    snapshot::write(&fleet, &file).with_context(|| format!("cannot write {}", file.display()))?;
+    let fleet = shape.fleet(size);
+    snapshots.write_once(&shape.file(size), &fleet)?;
     let mut samples: Vec<Vec<Sample>> = binaries.iter().map(|_| Vec::new()).collect();
     for _ in 0..warm_ups + runs {
         for (binary, samples) in binaries.iter().zip(&mut samples) {
-            let sample = Sample::take(binary, folder, shape, size, &fleet).await;
+            let sample = Sample::take(binary, &snapshots.folder, shape, size, &fleet).await;
             let sample = sample.with_context(|| format!("{}, at {size}", binary.display()))?;
             eprintln!("{} {}: {:.2?}", binary.display(), shape.arguments(size), sample.time);
             samples.push(sample);
