@@ -24,7 +24,8 @@ pub enum Fact {
 }
 
 impl Fact {
-    pub const ALL: [Self; 5] = [Self::Replicas, Self::Strategy, Self::HashSelectors, Self::Quota, Self::Placement];
+    pub const ALL: [Self; 5] =
+        [Self::Replicas, Self::Strategy, Self::HashSelectors, Self::Quota, Self::Placement];
 
     /// The fact that an entry of `needs.other` asks for.
     pub fn asked_by(need: &str) -> Option<Self> {
@@ -126,7 +127,9 @@ impl Replica<'_, '_> {
         // An operator's selector may span several StatefulSets, whose pods cannot stand in for each other.
         let is_replica = |peer: &Pod| match &peer.meta.controller {
             Some(owner) if own.controller_uid() == Some(&owner.uid) => true,
-            Some(owner) => owner.kind == Kind::REPLICA_SET.name && owner.api_version == Kind::REPLICA_SET.api_version,
+            Some(owner) => {
+                owner.kind == Kind::REPLICA_SET.name && owner.api_version == Kind::REPLICA_SET.api_version
+            }
             None => peer.is_released(),
         };
         Some(Ok(json!({"ready": peers.pods().filter(|peer| peer.is_healthy() && is_replica(peer)).count()})))

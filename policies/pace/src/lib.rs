@@ -85,7 +85,8 @@ impl Pace {
             return Ok(replicas.ready.map(|available| Census { available, next_rise: None }));
         }
         let peers = readable(pod, "replicas", pod.owner_peers())?;
-        Ok(peers.map(|peers| *pod.batch().once(&workload.meta.uid, || self.count(workload, peers, pod.now()))))
+        Ok(peers
+            .map(|peers| *pod.batch().once(&workload.meta.uid, || self.count(workload, peers, pod.now()))))
     }
 
     fn count<'a>(
