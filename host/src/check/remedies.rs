@@ -7,7 +7,8 @@ use super::causes::{Cause, Key};
 use super::codes::STAYS_PENDING;
 use super::play::{Play, Stage};
 use super::{Fix, Undecided};
-use crate::{Error, Grant, Policies, Via, cores};
+use crate::view::Item;
+use crate::{Drain, Error, Grant, Policies, Via, cores};
 
 /// A change is played on no more of a blocker's nodes than this. Warnings are many, so each gets one node.
 const MAX_NODES: usize = 3;
@@ -84,11 +85,23 @@ impl Trials<'_> {
         Ok(fixes)
     }
 
+    /// Drains only the cause's workload. To hand over a node's others too would show the policies all their pods.
+    fn manner_for(&self, cause: &Cause) -> Drain {
+        let workload = cause.workload().and_then(|it| self.stage.snapshot.store.find(&it.subject));
+        let own = workload.and_then(Item::pod_selector).map(ToString::to_string);
+        let terms = self.stage.manner.pod_selector.clone().into_iter().chain(own);
+        let terms: Vec<_> = terms.filter(|terms| !terms.is_empty()).collect();
+        Drain { pod_selector: Some(terms.join(",")), ..self.stage.manner.clone() }
+    }
+
     fn mends(&self, case: &Case<'_>, candidate: &Candidate) -> Result<bool, Error> {
         for node in case.nodes {
             let after = match (&candidate.trial, &self.handing_over) {
                 (Trial::Altered(alteration), _) => self.stage.play(node, Some(alteration))?,
-                (Trial::HandedOver, Some(policies)) => Stage { policies, ..self.stage }.play(node, None)?,
+                (Trial::HandedOver, Some(policies)) => {
+                    let manner = &self.manner_for(case.cause);
+                    Stage { policies, manner, ..self.stage }.play(node, None)?
+                }
                 (Trial::HandedOver, None) => return Ok(false),
             };
             if !is_mended(case, &self.plays[node.as_str()], &after) {

@@ -6,13 +6,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::eviction::{Departures, Entry, Evictor};
+use super::memo::Memo;
 use super::preparation::Need;
 use super::progress::Progress;
-use super::ruled::{self, RulingCache};
+use super::ruled::{self, Rulings};
 use super::tracked::{self, Confirmation, Presence, Tracked};
 use super::{Engine, Tick, Work};
 use crate::event::{Conclusion, State, Subject};
-use crate::policy::{JobPolicies, Nodes, Sources};
+use crate::policy::{JobPolicies, Nodes, PodBatch, Sources};
 use crate::view::{Kind, Pod, Query, Update};
 use crate::{DryRun, Error, Evict, Job, Policies};
 
@@ -26,7 +27,7 @@ struct EvictJob {
     scope: String,
     waits: bool,
     evictor: Evictor,
-    cache: RulingCache,
+    rulings: Memo<PodBatch, (), Vec<Rulings>>,
     /// The pods that are not gone yet. None until they are known.
     pods: Option<Vec<Tracked>>,
     departures: Departures,
@@ -47,7 +48,7 @@ impl Engine {
             policies,
             queries,
             waits,
-            cache: RulingCache::default(),
+            rulings: Memo::default(),
             pods: None,
             departures: Departures::default(),
             confirmation: Confirmation::default(),
@@ -91,7 +92,9 @@ impl Work for EvictJob {
             return Ok(None);
         };
         let home = |pod: &Pod| tracked[pod.meta.uid.as_str()].home.clone();
-        let Some(ruled_pods) = ruled::rule(tick, &self.policies, &mut self.cache, &gathered, home)? else {
+        let (gathered, rulings) =
+            self.rulings.get(tick, gathered, (), |it, ()| ruled::ask(&self.policies, &it.batch, tick.now))?;
+        let Some(ruled_pods) = ruled::check(tick, gathered, rulings.iter().enumerate(), home)? else {
             return Ok(None);
         };
         tick.board.warn_all(ruled_pods.iter().flat_map(|ruled| ruled.ruling().warnings.clone()));

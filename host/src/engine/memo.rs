@@ -1,14 +1,13 @@
 //! Rulings, kept for as long as what they were made on stays the same.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::Tick;
-use crate::policy::PolicyError;
+use crate::policy::{PodBatch, PolicyError};
+use crate::wit;
 use crate::wit::selection::Fleet;
-use crate::wit::{self, Batch};
 
 /// The contract promises policies that a verdict is not used for longer.
 const MAX_AGE: Duration = Duration::from_secs(10);
@@ -23,15 +22,15 @@ pub fn wake_time(now: Timestamp, until: impl IntoIterator<Item = Option<i64>>) -
 }
 
 /// What policies are shown.
-pub trait Input: Clone {
+pub trait Input {
     /// Whether it differs only in its time.
     fn is_like(&self, other: &Self) -> bool;
 }
 
-impl Input for Batch {
+impl Input for PodBatch {
     fn is_like(&self, other: &Self) -> bool {
-        (&self.pods, &self.facts, self.request.deadline)
-            == (&other.pods, &other.facts, other.request.deadline)
+        let (own, other) = (&self.batch, &other.batch);
+        (&own.pods, &own.facts, own.request.deadline) == (&other.pods, &other.facts, other.request.deadline)
     }
 }
 
@@ -50,7 +49,7 @@ struct Entry<I, X, A> {
     extra: X,
     made: Timestamp,
     until: Option<Timestamp>,
-    answer: Arc<A>,
+    answer: A,
 }
 
 impl<I, X, A> Entry<I, X, A> {
@@ -66,28 +65,28 @@ impl<I, X, A> Default for Memo<I, X, A> {
 }
 
 impl<I: Input, X: PartialEq, A> Memo<I, X, A> {
-    /// `ask` gives the answer, and when it should be asked again.
+    /// `ask` gives the answer, and when it should be asked again. The input is large, so it is kept and lent back.
     pub fn get(
         &mut self,
         tick: &Tick<'_>,
-        input: &I,
+        mut input: I,
         extra: X,
-        ask: impl FnOnce(&I, &X) -> Result<(A, Option<Timestamp>), PolicyError>,
-    ) -> Result<Arc<A>, PolicyError> {
+        ask: impl FnOnce(&mut I, &X) -> Result<(A, Option<Timestamp>), PolicyError>,
+    ) -> Result<(&I, &A), PolicyError> {
         let now = tick.now;
         let stands = |entry: &Entry<I, X, A>| {
-            entry.is_fresh(now) && entry.input.is_like(input) && entry.extra == extra
+            entry.is_fresh(now) && entry.input.is_like(&input) && entry.extra == extra
         };
         let entry = match self.0.take().filter(stands) {
-            Some(entry) => entry,
+            Some(entry) => Entry { input, ..entry },
             None => {
-                let (answer, until) = ask(input, &extra)?;
-                Entry { input: input.clone(), extra, made: now, until, answer: Arc::new(answer) }
+                let (answer, until) = ask(&mut input, &extra)?;
+                Entry { input, extra, made: now, until, answer }
             }
         };
-        let answer = self.0.insert(entry).answer.clone();
-        self.keep_wish(tick);
-        Ok(answer)
+        entry.until.into_iter().for_each(|until| tick.wake_at(until));
+        let entry = self.0.insert(entry);
+        Ok((&entry.input, &entry.answer))
     }
 
     /// Whether the same question would get the last answer.

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::task::Poll;
 
+use jiff::Timestamp;
+
 use crate::engine::Tick;
-use crate::engine::memo::{Memo, wake_time};
+use crate::engine::memo::wake_time;
 use crate::engine::write::{Outcome, Purpose, Refusal, Ticket};
 use crate::guard::Permit;
 use crate::policy::{DeletionRuling, EvictionRuling, JobPolicies, PodBatch, PolicyError};
@@ -12,8 +14,8 @@ use crate::view::{Budget, Item, Pod, Query};
 use crate::wit::eviction::{Decision, Usage};
 use crate::{Reason, guard, wit};
 
-/// The rulings for one batch.
-pub type RulingCache = Memo<wit::Batch, (), Vec<Arc<(EvictionRuling, DeletionRuling)>>>;
+/// Those for one pod.
+pub type Rulings = Arc<(EvictionRuling, DeletionRuling)>;
 
 /// One pod, with the policies' rulings and what the guard makes of them.
 pub struct RuledPod {
@@ -23,7 +25,7 @@ pub struct RuledPod {
     pub budgets: Vec<Arc<Budget>>,
     pub owners: Vec<Item>,
     pub permission: Permission,
-    pub(super) rulings: Arc<(EvictionRuling, DeletionRuling)>,
+    pub(super) rulings: Rulings,
 }
 
 pub enum Permission {
@@ -81,30 +83,35 @@ pub fn history(tick: &Tick<'_>, pod: &Pod) -> wit::History {
     wit::History { refusal, ..wit::History::default() }
 }
 
-/// None while something that the guard needs is being read.
-pub fn rule(
-    tick: &Tick<'_>,
+/// The rulings for each pod of the batch, and when to ask again.
+pub fn ask(
     policies: &JobPolicies,
-    cache: &mut RulingCache,
+    batch: &wit::Batch,
+    now: Timestamp,
+) -> Result<(Vec<Rulings>, Option<Timestamp>), PolicyError> {
+    if batch.pods.is_empty() {
+        return Ok(Default::default());
+    }
+    let evictions = policies.set.judge(batch)?;
+    let until = wake_time(now, evictions.iter().map(|eviction| eviction.ruling.until));
+    let deletions = policies.set.prescribe(batch, &[])?;
+    Ok((evictions.into_iter().zip(deletions).map(Arc::new).collect(), until))
+}
+
+/// Puts the rulings for the pods at some places of the batch to the guard. None while something that it needs is
+/// being read.
+pub fn check<'a>(
+    tick: &Tick<'_>,
     gathered: &PodBatch,
+    rulings: impl Iterator<Item = (usize, &'a Rulings)>,
     home: impl Fn(&Pod) -> Query,
 ) -> Result<Option<Vec<RuledPod>>, PolicyError> {
-    if gathered.pods.is_empty() {
-        return Ok(Some(Vec::new()));
-    }
-    let now = tick.now;
-    let rulings = cache.get(tick, &gathered.batch, (), |batch, ()| {
-        let evictions = policies.set.judge(batch)?;
-        let until = wake_time(now, evictions.iter().map(|eviction| eviction.ruling.until));
-        let deletions = policies.set.prescribe(batch, &[])?;
-        Ok((evictions.into_iter().zip(deletions).map(Arc::new).collect(), until))
-    })?;
-    let mut ruled_pods = Vec::with_capacity(rulings.len());
-    for (place, (pod, rulings)) in gathered.pods.iter().zip(rulings.iter()).enumerate() {
-        let (eviction, deletion) = &**rulings;
+    let mut ruled_pods = Vec::new();
+    for (place, rulings) in rulings {
+        let (pod, (eviction, deletion)) = (&gathered.pods[place], &**rulings);
         let mut permission = Permission::of(gathered, place, eviction, deletion)?;
         if matches!(permission, Permission::Allowed(_)) {
-            match guard::admission::objection(&tick.view, &policies.request, &pod.meta.namespace) {
+            match guard::admission::objection(&tick.view, &gathered.batch.request, &pod.meta.namespace) {
                 Poll::Pending => return Ok(None),
                 Poll::Ready(Some(objection)) => permission = Permission::Denied(objection),
                 Poll::Ready(None) => {}

@@ -58,6 +58,8 @@ pub struct Rehearsal<'a> {
     horizon: Timestamp,
     must_place_all: bool,
     skims_departures: bool,
+    /// When the oldest write was served whose effect the engine has not been shown.
+    unshown: Option<Timestamp>,
     /// Since the model last changed.
     idle_wakings: u32,
 }
@@ -119,6 +121,7 @@ impl<'a> Setup<'a> {
             horizon: start + HORIZON,
             must_place_all: options.must_place_all,
             skims_departures: options.skims_departures,
+            unshown: None,
             idle_wakings: 0,
         })
     }
@@ -152,6 +155,7 @@ impl Rehearsal<'_> {
 
     /// Runs the model until the engine has something to see. Returns false if it never will.
     fn carry_out(&mut self, effects: Effects) -> bool {
+        let gathering = self.gathering();
         let Self { engine, actor, model, feeds, .. } = self;
         let unread = feeds.want(engine, effects.wants, model.now);
         for order in effects.orders {
@@ -164,6 +168,7 @@ impl Rehearsal<'_> {
             let wake = effects.wake.into_iter().chain(actor.as_ref().and_then(Actor::next_end)).min();
             return self.wait(wake, effects.retry);
         }
+        let since = *self.unshown.get_or_insert(model.now);
         model.advance_to(model.now + LATENCY);
         for write in effects.writes {
             let acted_on = if let Write::RunPod(pod) = &write { Some(pod.node.name.clone()) } else { None };
@@ -176,6 +181,11 @@ impl Rehearsal<'_> {
                 engine.record(ticket, outcome, model.now);
             }
         }
+        // Changes that were held back past a read would rewind it.
+        if unread.is_empty() && model.now < since + gathering {
+            return true;
+        }
+        self.unshown = None;
         if feeds.deliver(engine, model) {
             self.idle_wakings = 0;
         }
@@ -185,22 +195,26 @@ impl Rehearsal<'_> {
         true
     }
 
+    fn gathering(&self) -> Duration {
+        let latencies = (self.tracker.pods_in_play() / PODS_TO_A_LATENCY).max(1);
+        LATENCY.mul_f64(latencies as f64).min(MAX_GATHERING)
+    }
+
     fn wait(&mut self, wake: Option<Timestamp>, retry: Option<Timestamp>) -> bool {
         let skims = self.skims_departures && self.tracker.are_all_terminating();
-        let latencies = (self.tracker.pods_in_play() / PODS_TO_A_LATENCY).max(1);
-        let gathering = LATENCY.mul_f64(latencies as f64).min(MAX_GATHERING);
+        let gathering = self.gathering();
         let Self { engine, model, feeds, tracker, .. } = self;
         loop {
             // Only the webhook may allow what it has refused, so nothing else makes a retry a reason to wake.
             let retry = retry.zip(model.next_review()).map(|(retry, review)| retry.max(review));
             let wake = wake.into_iter().chain(retry).min().filter(|wake| *wake <= self.horizon);
             let limit = wake.unwrap_or(self.horizon);
-            let due = model.next_happening().filter(|time| *time <= limit);
+            let due = self.unshown.take().or(model.next_happening().filter(|time| *time <= limit));
             let is_still = model.next_happening().is_none_or(|time| time > self.horizon)
                 && wake.is_none_or(|wake| wake > model.now + SETTLING_TIME);
             match (due, wake) {
                 (Some(time), _) => {
-                    model.advance_to((time + gathering).min(limit + LATENCY));
+                    model.advance_to(time + gathering);
                     if skims {
                         run_on(model, limit);
                     }

@@ -34,6 +34,17 @@ impl PodBatch {
             .collect()
     }
 
+    /// Shows `work` the batch with only the pods at the places for which `keep` is true, and copies none of it.
+    pub fn with_only<T>(&mut self, keep: impl Fn(usize) -> bool, work: impl FnOnce(&wit::Batch) -> T) -> T {
+        let left_out: Vec<_> = (0..self.pods.len()).filter(|place| !keep(*place)).collect();
+        let taken: Vec<_> = left_out.iter().rev().map(|place| self.batch.pods.remove(*place)).collect();
+        let result = work(&self.batch);
+        for (place, candidate) in left_out.into_iter().zip(taken.into_iter().rev()) {
+            self.batch.pods.insert(place, candidate);
+        }
+        result
+    }
+
     /// Keeps the pods at the places for which `keep` is true.
     pub fn only(self, keep: impl Fn(usize) -> bool) -> Self {
         let pairs = self.batch.pods.into_iter().zip(self.pods).enumerate();

@@ -1,10 +1,10 @@
 //! What a forecast needs of objects beyond what the view keeps.
 
-use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde_json::Value;
 

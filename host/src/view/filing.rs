@@ -2,8 +2,11 @@
 //!
 //! A selector is filed under one of the labels that it requires, and is looked for under each of the object's.
 
-use std::collections::{BTreeSet, HashMap};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, Hash};
+
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
 
 use super::{Budget, Selector};
 use crate::wit::Meta;
@@ -12,7 +15,7 @@ use crate::wit::Meta;
 pub type Heading = u64;
 
 pub fn heading(of: impl Hash) -> Heading {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(of)
+    FixedState::default().hash_one(of)
 }
 
 fn of_label(scope: &str, label: Option<(&str, &str)>) -> Heading {
@@ -46,7 +49,7 @@ pub struct Filing<T>(HashMap<Heading, BTreeSet<T>>);
 
 impl<T> Default for Filing<T> {
     fn default() -> Self {
-        Self(HashMap::new())
+        Self(HashMap::default())
     }
 }
 

@@ -29,15 +29,22 @@ fn key(meta: &Meta) -> Key {
 impl Items {
     /// Returns the object that had the name before.
     pub(super) fn insert(&mut self, item: Item) -> Option<Item> {
-        let before = self.remove(item.meta());
-        self.budgets.insert(&headings(&item), key(item.meta()));
-        self.by_name.insert(key(item.meta()), item);
+        let key = key(item.meta());
+        let before = self.remove_at(&key);
+        if item.budget().is_some() {
+            self.budgets.insert(&headings(&item), key.clone());
+        }
+        self.by_name.insert(key, item);
         before
     }
 
     pub(super) fn remove(&mut self, named: &Meta) -> Option<Item> {
-        let (key, before) = self.by_name.remove_entry(&key(named))?;
-        self.budgets.remove(&headings(&before), &key);
+        self.remove_at(&key(named))
+    }
+
+    fn remove_at(&mut self, key: &Key) -> Option<Item> {
+        let before = self.by_name.remove(key)?;
+        self.budgets.remove(&headings(&before), key);
         Some(before)
     }
 

@@ -22,6 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use filing::{Filing, Heading, heading};
+use foldhash::HashMap;
 pub use item::{Budget, Deployment, Detail, Hook, Item, Node, Object, Pod, Target, Trouble};
 pub use items::Items;
 use jiff::Timestamp;
@@ -84,7 +85,7 @@ struct Feed {
 /// Each query has its own copy of its objects, so that one feed running behind never rewinds another.
 #[derive(Debug, Default)]
 pub struct View {
-    feeds: BTreeMap<Arc<Query>, Feed>,
+    feeds: HashMap<Arc<Query>, Feed>,
     /// The followed queries that show each pod, by its UID.
     sightings: Filing<Arc<Query>>,
     updates: u64,
@@ -134,11 +135,11 @@ impl View {
         if !(is_there && budgets.is_some_and(|(before, after)| before.selector == after.selector)) {
             *selectors_stamp = self.updates;
         }
-        if let Some(before) = &before {
-            self.sightings.remove(&sighting(&query, before), &query);
-        }
-        if is_there {
-            self.sightings.insert(&sighting(&query, item), query.clone());
+        let filed = before.map(|before| sighting(&query, &before)).unwrap_or_default();
+        let to_file = if is_there { sighting(&query, item) } else { Vec::new() };
+        if filed != to_file {
+            self.sightings.remove(&filed, &query);
+            self.sightings.insert(&to_file, query);
         }
     }
 

@@ -6,15 +6,16 @@ use super::{Item, Kind, Selector, Unreadable};
 use crate::{Objects, Pick};
 
 /// A set of objects of one kind.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+// What tells most queries apart comes first, since they are compared often.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Query {
-    pub kind: Kind,
-    /// None for all namespaces. Ignored for a kind that has none.
-    pub namespace: Option<String>,
     pub name: Option<String>,
     /// For pods: those of one node, or with the empty name those of none.
     pub node: Option<String>,
     pub labels: Option<String>,
+    /// None for all namespaces. Ignored for a kind that has none.
+    pub namespace: Option<String>,
+    pub kind: Kind,
     /// A field selector, which only a server can apply.
     pub fields: Option<String>,
     /// Whether changes are followed. Otherwise the set is only read again once it is old.

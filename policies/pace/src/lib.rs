@@ -80,11 +80,15 @@ impl Pace {
 
     /// None if the workload has no selector to count its pods by.
     fn census(&self, pod: Candidate<'_>, workload: Workload<'_>) -> Result<Option<Census>, Reason> {
-        if matches!(pod.owner_peers(), Lookup::NotAsked) {
-            let replicas = pod.fact::<Replicas>().map_err(|why| unreadable(pod, "replicas", why))?;
-            return Ok(replicas.ready.map(|available| Census { available, next_rise: None }));
-        }
-        let peers = readable(pod, "replicas", pod.owner_peers())?;
+        let counted = (self.min_ready_seconds == 0).then(|| pod.fact::<Replicas>());
+        let peers = match (counted, pod.owner_peers()) {
+            (Some(Ok(replicas)), _) => {
+                return Ok(replicas.ready.map(|available| Census { available, next_rise: None }));
+            }
+            (Some(Err(why)), Lookup::Unreadable(_)) => return Err(unreadable(pod, "replicas", why)),
+            // A recording of release 0.1 has the peers, and no count.
+            (_, peers) => readable(pod, "replicas", peers)?,
+        };
         Ok(peers
             .map(|peers| *pod.batch().once(&workload.meta.uid, || self.count(workload, peers, pod.now()))))
     }

@@ -148,14 +148,14 @@ impl Lineup<'_> {
         let Some(fleet) = self.policies.fleet(&tick.view, self.shown(waiting), frame) else {
             return Ok(None);
         };
-        let rulings = memo.get(tick, &fleet, (), |fleet, ()| {
+        let (fleet, rulings) = memo.get(tick, fleet, (), |fleet, ()| {
             let rulings = self.policies.set.pick(fleet)?;
             let until = wake_time(tick.now, rulings.iter().map(|each| each.ruling.until));
             Ok((rulings, until))
         })?;
         let usages: Vec<Vec<_>> =
             rulings.iter().map(|each| each.claims.iter().map(|it| usage(it)).collect()).collect();
-        let each = || fleet.nodes.iter().zip(&*rulings).zip(&usages);
+        let each = || fleet.nodes.iter().zip(rulings).zip(&usages);
         let mut room = Room::default();
         for ((holder, _), usages) in each().filter(|((it, _), _)| it.stage != Stage::Waiting) {
             room.take(&holder.node.meta, usages);

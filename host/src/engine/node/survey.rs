@@ -7,12 +7,12 @@ use jiff::Timestamp;
 use super::roster::Roster;
 use crate::engine::Tick;
 use crate::engine::memo::{Memo, wake_time};
-use crate::engine::ruled::{self, Permission, RuledPod, RulingCache};
+use crate::engine::ruled::{self, Permission, RuledPod, Rulings};
 use crate::event::Reason;
-use crate::policy::{DrainRuling, JobPolicies, NodePlan, Nodes, Sources};
+use crate::policy::{DrainRuling, JobPolicies, NodePlan, Nodes, PodBatch, PolicyError, Sources};
 use crate::view::{Items, Node, Pod, Query, Trace};
 use crate::wit::drain::{Decision, Site};
-use crate::wit::{self, Batch, History};
+use crate::wit::{self, History};
 use crate::{Drain, Error, guard};
 
 pub struct Survey {
@@ -98,6 +98,12 @@ struct Premises {
     deadline: Option<i64>,
 }
 
+struct Answers {
+    plan: Arc<NodePlan>,
+    /// For the pods that it evicts.
+    rulings: Vec<Rulings>,
+}
+
 struct Last {
     premises: Premises,
     trace: Trace,
@@ -114,8 +120,7 @@ pub struct Surveyor {
     pub began: Option<Timestamp>,
     /// That of the node's own request.
     pub deadline: Option<i64>,
-    plan: Memo<Batch, Site, NodePlan>,
-    cache: RulingCache,
+    answers: Memo<PodBatch, Site, Answers>,
     last: Option<Last>,
 }
 
@@ -126,8 +131,7 @@ impl Surveyor {
     }
 
     pub fn forget_rulings(&mut self) {
-        self.plan = Memo::default();
-        self.cache = RulingCache::default();
+        self.answers = Memo::default();
         self.last = None;
     }
 
@@ -141,8 +145,9 @@ impl Surveyor {
         pods: &Items,
     ) -> Result<Option<Arc<Survey>>, Error> {
         let pods = self.roster.members(tick, pods);
+        let history = |pod: &Pod| History { returns: self.roster.returns(pod), ..ruled::history(tick, pod) };
         let premises = Premises {
-            histories: pods.iter().map(|pod| self.history(tick, pod)).collect(),
+            histories: pods.iter().map(|pod| history(pod)).collect(),
             pods,
             node: node.record.clone(),
             home: home.clone(),
@@ -159,26 +164,17 @@ impl Surveyor {
         Ok(Some(survey))
     }
 
-    fn history(&self, tick: &Tick<'_>, pod: &Pod) -> History {
-        History { returns: self.roster.returns(pod), ..ruled::history(tick, pod) }
-    }
-
     /// The last survey, if a new one would be the same. Most news is about few of the nodes in play.
     fn reuse(&self, tick: &Tick<'_>, premises: &Premises) -> Option<Arc<Survey>> {
         let last = self.last.as_ref()?;
-        let rulings = last.survey.pods().any(|each| each.ruled.is_some()).then_some(&self.cache);
-        let stands = self.plan.is_fresh(tick.now)
-            && rulings.is_none_or(|rulings| rulings.is_fresh(tick.now))
+        let stands = self.answers.is_fresh(tick.now)
             && last.premises == *premises
             && tick.view.is_unchanged(&last.trace);
         if !stands {
             return None;
         }
         tick.view.want_again(&last.trace);
-        self.plan.keep_wish(tick);
-        if let Some(rulings) = rulings {
-            rulings.keep_wish(tick);
-        }
+        self.answers.keep_wish(tick);
         Some(last.survey.clone())
     }
 
@@ -188,13 +184,13 @@ impl Surveyor {
         policies: &JobPolicies,
         premises: &Premises,
     ) -> Result<Option<Survey>, Error> {
-        let Premises { pods, node, home, .. } = premises;
-        let history = |pod: &Pod| self.history(tick, pod);
+        let Premises { pods, histories, node, home, .. } = premises;
         let sources = Sources { nodes: Nodes::ByName { follow: home.follow }, follow: home.follow };
         let attachments = policies.attachments(&tick.view, &node.meta.name);
-        let gathered = policies.gather(&tick.view, pods.clone(), sources, history);
+        let gathered = policies.gather(&tick.view, pods.clone(), sources, |_| History::default());
         let (Some(mut gathered), Some(attachments)) = (gathered, attachments) else { return Ok(None) };
-        for (candidate, pod) in gathered.batch.pods.iter_mut().zip(pods) {
+        for ((candidate, pod), history) in gathered.batch.pods.iter_mut().zip(pods).zip(histories) {
+            candidate.history = history.clone();
             let facts = [
                 ("drain-started", self.began.map(|began| began.as_millisecond().to_string())),
                 ("former-controller", self.roster.former_controller(pod).map(str::to_owned)),
@@ -213,27 +209,37 @@ impl Surveyor {
             attachments,
             other: Vec::new(),
         };
-        let now = tick.now;
-        let plan = self.plan.get(tick, &gathered.batch, site, |batch, site| {
-            let plan = policies.set.plan_node(batch, site)?;
-            guard::check_start(&batch.request, &site.node.meta, &plan.node)?;
-            let wishes = plan.pods.iter().map(|pod| pod.ruling.until).chain([plan.node.ruling.until]);
-            let until = wake_time(now, wishes);
-            Ok((plan, until))
-        })?;
+        let (gathered, Answers { plan, rulings }) =
+            self.answers
+                .get(tick, gathered, site, |gathered, site| ask(policies, gathered, site, tick.now))?;
 
-        let is_evicted = |place: usize| *plan.pods[place].ruling.decision == Decision::Evict;
-        let Some(ruled_pods) =
-            ruled::rule(tick, policies, &mut self.cache, &gathered.only(is_evicted), |_| home.clone())?
-        else {
+        let places = (0..pods.len()).filter(|place| is_evicted(plan, *place));
+        let Some(ruled_pods) = ruled::check(tick, gathered, places.zip(rulings), |_| home.clone())? else {
             return Ok(None);
         };
         let mut ruled_pods = ruled_pods.into_iter();
-        let pods = pods
-            .iter()
-            .cloned()
-            .enumerate()
-            .map(|(place, pod)| (pod, is_evicted(place).then(|| ruled_pods.next()).flatten()));
-        Ok(Some(Survey { pods: pods.collect(), plan }))
+        let pods = (pods.iter().cloned().enumerate())
+            .map(|(place, pod)| (pod, is_evicted(plan, place).then(|| ruled_pods.next()).flatten()));
+        Ok(Some(Survey { pods: pods.collect(), plan: plan.clone() }))
     }
+}
+
+fn is_evicted(plan: &NodePlan, place: usize) -> bool {
+    *plan.pods[place].ruling.decision == Decision::Evict
+}
+
+/// Returns when to ask again too.
+fn ask(
+    policies: &JobPolicies,
+    gathered: &mut PodBatch,
+    site: &Site,
+    now: Timestamp,
+) -> Result<(Answers, Option<Timestamp>), PolicyError> {
+    let plan = policies.set.plan_node(&gathered.batch, site)?;
+    guard::check_start(&gathered.batch.request, &site.node.meta, &plan.node)?;
+    let wishes = plan.pods.iter().map(|pod| pod.ruling.until).chain([plan.node.ruling.until]);
+    let (rulings, until) =
+        gathered.with_only(|place| is_evicted(&plan, place), |batch| ruled::ask(policies, batch, now))?;
+    let until = wake_time(now, wishes).into_iter().chain(until).min();
+    Ok((Answers { plan: Arc::new(plan), rulings }, until))
 }

@@ -45,7 +45,7 @@ impl Model<'_> {
                 // Whether its gates open is an unknown, which scheduling it brings out.
                 (true, true) if details.is_gated => self.schedule(pod),
                 (true, true) if self.search(pod).fitting.is_empty() => {
-                    self.scheduler.pending.push(pod.clone())
+                    self.scheduler.pending.push(pod.clone());
                 }
                 (true, true) => self.scheduler.suspects.extend(pod.meta.controller_uid().map(str::to_owned)),
                 (true, false) => {}

@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
+use std::{panic, thread};
 
 use super::gaps;
+use super::precedents::Precedents;
 use super::seating::Seating;
 use super::webhook::Installed;
 use crate::Snapshot;
@@ -16,6 +18,7 @@ pub struct Baseline {
     /// The UIDs of the latter.
     pub(super) stand_ins: HashSet<String>,
     pub(super) seating: Seating,
+    pub(super) precedents: Precedents,
     /// The pods that are on their way out, with no finalizer to hold them.
     pub(super) leaving: Vec<Arc<Pod>>,
     /// In files that may not hold every pod: a budget that counts more than they do.
@@ -28,20 +31,28 @@ pub struct Baseline {
 
 impl Baseline {
     fn new(snapshot: &Snapshot) -> Self {
-        let (mut store, mut stand_ins) = (snapshot.store.clone(), HashSet::new());
-        for item in gaps::stand_ins(snapshot) {
+        let pods = || snapshot.store.stored(&Kind::POD);
+        let (mut store, (seating, missing, resized)) = thread::scope(|scope| {
+            // The first copy builds the index, which takes as long as the rest.
+            let copying = scope.spawn(|| snapshot.store.clone());
+            let resized = pods().filter_map(|pod| resized(snapshot, pod)).collect();
+            let rest = (Seating::new(snapshot), gaps::stand_ins(snapshot), resized);
+            (copying.join().unwrap_or_else(|payload| panic::resume_unwind(payload)), rest)
+        });
+        let mut stand_ins = HashSet::new();
+        for item in missing {
             stand_ins.insert(item.meta().uid.clone());
             store.put(item);
         }
-        let leaving = snapshot.store.stored(&Kind::POD);
-        let leaving = leaving.filter(|pod| pod.is_terminating() && pod.common_meta().finalizers.is_empty());
+        let leaving = pods().filter(|pod| pod.is_terminating() && pod.common_meta().finalizers.is_empty());
         Self {
             store,
             stand_ins,
-            seating: Seating::new(snapshot),
+            seating,
+            precedents: Precedents::default(),
             leaving: leaving.filter_map(|pod| pod.pod().cloned()).collect(),
             short_budget: gaps::short_budget(snapshot),
-            resized: snapshot.store.stored(&Kind::POD).filter_map(|pod| resized(snapshot, pod)).collect(),
+            resized,
             webhook: OnceLock::new(),
         }
     }

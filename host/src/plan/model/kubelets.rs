@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::machines::is_action;
+use super::precedents::Precedent;
 use super::{Doubt, Happening, Model};
 use crate::plan::Action;
-use crate::snapshot::details::PodDetails;
 use crate::view::{Item, Kind, Pod};
 use crate::{Subject, wit};
 
@@ -26,15 +28,6 @@ const OVERDUE: Duration = Duration::from_secs(60);
 const PROMPT_FINALIZERS: [&str; 3] = ["batch.kubernetes.io/job-tracking", "foregroundDeletion", "orphan"];
 
 const TIMING: &str = "the drain has a time limit, and pods may start slower or stop sooner than estimated";
-
-/// What a controller's pods in the snapshot show of how a new one will fare.
-#[derive(Clone, Copy)]
-pub struct Precedent {
-    /// The median.
-    start_time: Duration,
-    has_ready: bool,
-    has_failing: bool,
-}
 
 impl Model<'_> {
     /// How long before the snapshot was taken a time is.
@@ -83,38 +76,20 @@ impl Model<'_> {
 
     /// Whether a container of an unfinished pod keeps crashing, or cannot be started.
     fn is_failing(&self, pod: &Pod) -> bool {
-        !pod.is_finished() && self.shows_failure(self.details(pod))
+        let details = self.details(pod);
+        !pod.is_finished() && (details.cannot_start || self.is_looping(details.last_restart))
     }
 
-    fn shows_failure(&self, details: &PodDetails) -> bool {
-        let is_looping =
-            details.last_restart.is_some_and(|time| self.age(time.as_millisecond()) < CRASH_MEMORY);
-        details.cannot_start || is_looping
+    fn is_looping(&self, last_restart: Option<Timestamp>) -> bool {
+        last_restart.is_some_and(|time| self.age(time.as_millisecond()) < CRASH_MEMORY)
     }
 
-    fn precedent(&mut self, pod: &Pod) -> Precedent {
-        let controller = pod.meta.controller_uid().unwrap_or_default();
-        if let Some(known) = self.precedents.get(controller) {
-            return *known;
-        }
-        let pods = self.snapshot.store.stored_of(controller);
-        let pods: Vec<_> =
-            pods.into_iter().map(|pod| (pod, &self.snapshot.details.pods[pod.uid()])).collect();
-        let mut times: Vec<_> = pods.iter().filter_map(|(_, details)| details.start_time).collect();
-        times.sort();
-        let precedent = Precedent {
-            start_time: times.get(times.len().saturating_sub(1) / 2).copied().unwrap_or(USUAL_START),
-            has_ready: pods.iter().any(|(pod, _)| pod.is_ready()),
-            has_failing: pods.iter().any(|(pod, details)| {
-                self.shows_failure(details) && pod.common().is_some_and(|pod| !pod.is_finished())
-            }),
-        };
-        self.precedents.insert(controller.to_owned(), precedent);
-        precedent
+    fn precedent(&self, pod: &Pod) -> Precedent {
+        self.baseline.precedents.of(self.snapshot, pod.meta.controller_uid().unwrap_or_default())
     }
 
     fn start_time(&mut self, pod: &Pod) -> Duration {
-        let median = self.precedent(pod).start_time;
+        let median = self.precedent(pod).start_time.unwrap_or(USUAL_START);
         let is_slow = self.has_time_limit() && !self.doubts.likely(Doubt::Timing, TIMING, None);
         if is_slow { median * 3 / 2 + Duration::from_secs(1) } else { median }
     }
@@ -127,7 +102,7 @@ impl Model<'_> {
         let precedent = self.precedent(pod);
         let will_start = if precedent.has_ready {
             true
-        } else if precedent.has_failing {
+        } else if precedent.cannot_start || self.is_looping(precedent.last_restart) {
             false
         } else {
             self.likely(

@@ -21,6 +21,7 @@ mod lags;
 mod machines;
 #[cfg(test)]
 mod outsiders;
+mod precedents;
 mod removals;
 mod room;
 mod roots;
@@ -46,7 +47,6 @@ use budgets::Unseen;
 use controllers::Vacancy;
 use jiff::Timestamp;
 use journal::Journal;
-use kubelets::Precedent;
 pub use lags::Lags;
 use machines::Retired;
 pub use room::{ROLL_INSTEAD, Unplaced};
@@ -111,8 +111,6 @@ pub struct Model<'a> {
     attaching: Vec<Arc<Pod>>,
     /// How many pods each Job has lost, by UID.
     job_failures: HashMap<String, u64>,
-    /// By the UID of a controller.
-    precedents: HashMap<String, Precedent>,
     /// The names of the nodes that the model has made, each with that of the one that it replaces.
     predecessors: HashMap<String, String>,
     scheduler: Scheduler<'a>,
@@ -147,7 +145,6 @@ impl<'a> Model<'a> {
             concerned: Vec::new(),
             attaching: Vec::new(),
             job_failures: HashMap::new(),
-            precedents: HashMap::new(),
             predecessors: HashMap::new(),
             scheduler: Scheduler::new(&baseline.seating, seed),
             webhook: Webhook::default(),

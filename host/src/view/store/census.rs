@@ -1,7 +1,9 @@
 //! Counts of a group of pods, kept up as they change, so that a change costs the same in a group of any size.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::Stored;
 use crate::view::Selector;
@@ -44,8 +46,8 @@ pub struct Census {
     pub pods: usize,
     pub healthy: usize,
     pub active: usize,
-    /// By node: those that are not terminating. It is costly, and is kept only for a controller's pods.
-    staying: Option<HashMap<String, usize>>,
+    /// By node: those that are not terminating. It is kept only for a controller's pods.
+    staying: Option<HashMap<Heading, usize>>,
     /// By UID: how many pods each has, and one that it has or had.
     controllers: BTreeMap<String, (usize, Arc<Stored>)>,
 }
@@ -53,7 +55,7 @@ pub struct Census {
 impl Census {
     /// For the pods of a controller: how many on the node are not terminating.
     pub fn staying_on(&self, node: &str) -> usize {
-        self.staying.as_ref().and_then(|staying| staying.get(node)).copied().unwrap_or(0)
+        self.staying.as_ref().and_then(|staying| staying.get(&heading(node))).copied().unwrap_or(0)
     }
 
     /// For each controller of any of the pods, a pod that names it.
@@ -74,7 +76,7 @@ impl Census {
         if let Some(staying) = &mut self.staying
             && let Some(node) = pod.node_name().filter(|_| !pod.is_terminating())
         {
-            add(staying.entry(node.to_owned()).or_default());
+            add(staying.entry(heading(node)).or_default());
         }
         if let Some(uid) = pod.common_meta().controller_uid() {
             match self.controllers.get_mut(uid) {
@@ -100,7 +102,7 @@ impl Censuses {
         if let Some((_, census)) = filed.find(|(other, _)| *other == group) {
             return census.clone();
         }
-        let staying = matches!(group, Group::Controlled(_)).then(HashMap::new);
+        let staying = matches!(group, Group::Controlled(_)).then(HashMap::default);
         let mut census = Census { staying, ..Census::default() };
         pods(&group).into_iter().for_each(|pod| census.count(pod, 1));
         let census = Arc::new(census);

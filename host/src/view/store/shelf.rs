@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::sync::Arc;
 
@@ -22,6 +22,13 @@ trait Placed {
 struct Entry {
     heading: Heading,
     stored: Arc<Stored>,
+}
+
+/// What has happened to an entry while the base was shared.
+#[derive(Clone, Debug)]
+struct Change {
+    entry: Entry,
+    is_there: bool,
 }
 
 impl Placed for Place<'_> {
@@ -45,6 +52,22 @@ impl Placed for Entry {
 }
 
 impl<'a> Borrow<dyn Placed + 'a> for Entry {
+    fn borrow(&self) -> &(dyn Placed + 'a) {
+        self
+    }
+}
+
+impl Placed for Change {
+    fn heading(&self) -> Heading {
+        self.entry.heading
+    }
+
+    fn names(&self) -> (&str, &str) {
+        self.entry.names()
+    }
+}
+
+impl<'a> Borrow<dyn Placed + 'a> for Change {
     fn borrow(&self) -> &(dyn Placed + 'a) {
         self
     }
@@ -75,13 +98,13 @@ macro_rules! ordered_by_place {
 }
 
 ordered_by_place!(Entry);
+ordered_by_place!(Change);
 ordered_by_place!(dyn Placed + '_);
 
 #[derive(Clone, Debug, Default)]
 pub struct Shelf {
     base: Arc<BTreeSet<Entry>>,
-    /// What has happened while the base was shared: whether each entry is there, or has been taken out.
-    changes: BTreeMap<Entry, bool>,
+    changes: BTreeSet<Change>,
 }
 
 impl Shelf {
@@ -89,7 +112,7 @@ impl Shelf {
     pub fn of(objects: impl Iterator<Item = (Heading, Arc<Stored>)>) -> Self {
         let mut entries: Vec<_> = objects.map(|(heading, stored)| Entry { heading, stored }).collect();
         entries.sort_by_key(|entry| entry.heading);
-        Self { base: Arc::new(entries.into_iter().collect()), changes: BTreeMap::new() }
+        Self { base: Arc::new(entries.into_iter().collect()), changes: BTreeSet::new() }
     }
 
     fn unshared(&mut self) -> Option<&mut BTreeSet<Entry>> {
@@ -101,9 +124,7 @@ impl Shelf {
         if let Some(base) = self.unshared() {
             base.replace(entry);
         } else {
-            // A map would keep the key that it has.
-            self.changes.remove::<Entry>(&entry);
-            self.changes.insert(entry, true);
+            self.changes.replace(Change { entry, is_there: true });
         }
     }
 
@@ -112,16 +133,16 @@ impl Shelf {
         if let Some(base) = self.unshared() {
             base.remove::<Entry>(&entry);
         } else if self.base.contains::<Entry>(&entry) {
-            self.changes.insert(entry, false);
+            self.changes.replace(Change { entry, is_there: false });
         } else {
-            self.changes.remove::<Entry>(&entry);
+            self.changes.remove::<dyn Placed>(&entry);
         }
     }
 
     pub fn get(&self, heading: Heading, namespace: &str, name: &str) -> Option<&Arc<Stored>> {
         let place: &dyn Placed = &(heading, namespace, name);
-        match self.changes.get_key_value(place) {
-            Some((entry, is_there)) => is_there.then_some(&entry.stored),
+        match self.changes.get(place) {
+            Some(Change { entry, is_there }) => is_there.then_some(&entry.stored),
             None => self.base.get(place).map(|entry| &entry.stored),
         }
     }
@@ -150,11 +171,11 @@ impl Shelf {
         let mut base = self.base.range::<dyn Placed, _>(bounds).peekable();
         let mut changes = self.changes.range::<dyn Placed, _>(bounds).peekable();
         std::iter::from_fn(move || {
-            let next_change = changes.peek().map(|(entry, _)| *entry);
+            let next_change = changes.peek().map(|change| &change.entry);
             if let Some(entry) = base.next_if(|entry| next_change.is_none_or(|changed| *entry < changed)) {
                 return Some((entry, true));
             }
-            let (changed, is_there) = changes.next()?;
+            let Change { entry: changed, is_there } = changes.next()?;
             base.next_if(|entry| *entry == changed);
             Some((changed, *is_there))
         })

@@ -12,8 +12,10 @@ pub enum Shape {
     Replicas,
     /// One node in ten, with a budget for each pair of pods, all in one namespace
     Budgets,
-    /// Half of the nodes, all at once
+    /// Half of the nodes, all at once, with no budgets
     MaxNodes,
+    /// The same, with each pod under a budget that four other drained nodes need
+    Contended,
     /// One node in ten, which all run one Deployment with no budget, under the policy pace
     Pace,
     /// A check of every node of the varied cluster
@@ -31,7 +33,7 @@ impl Shape {
             Self::Cluster | Self::Check => (5000, "nodes"),
             Self::Replicas => (10_000, "replicas"),
             Self::Budgets => (3000, "budgets"),
-            Self::MaxNodes => (200, "nodes at once"),
+            Self::MaxNodes | Self::Contended => (200, "nodes at once"),
             Self::Pace => (1000, "replicas"),
         }
     }
@@ -42,7 +44,8 @@ impl Shape {
             Self::Cluster | Self::Check => Fleet::new(size),
             Self::Replicas => Fleet::even(size / 50, size / 500, 1, size),
             Self::Budgets => Fleet::even(size / 15, size / 150, size, 2),
-            Self::MaxNodes => Fleet::even(size * 2, size, size * 6, 10),
+            Self::MaxNodes => Self::Contended.fleet(size).without_budgets(),
+            Self::Contended => Fleet::even(size * 2, size, size * 6, 10),
             Self::Pace => Fleet::even(size / 10, size / 100, 1, size).without_budgets(),
         }
     }
@@ -58,7 +61,7 @@ impl Shape {
         );
         match self {
             Self::Cluster | Self::Replicas | Self::Budgets => plan,
-            Self::MaxNodes => format!("{plan} --max-nodes {size}"),
+            Self::MaxNodes | Self::Contended => format!("{plan} --max-nodes {size}"),
             Self::Pace => format!("{plan} --policy pace"),
             Self::Check => format!("check --snapshot {file} -o json"),
         }
