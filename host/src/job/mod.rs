@@ -104,8 +104,8 @@ pub struct Drain {
     pub max_nodes: NonZeroUsize,
     /// A node is done only when the volumes of its pods have been detached.
     pub wait_for_detach: bool,
-    /// A node is done only when the workloads that it displaced have as many Ready pods as before. A roll always
-    /// waits for that.
+    /// A node is done only when the workloads that it displaced have as many Ready pods as before, including
+    /// those of an earlier such drain whose cordon still stands. A roll always waits for that.
     pub wait_ready: bool,
     /// Take each node out of load balancers with its cordon, and wait this long before evicting.
     pub load_balancer_hold: Option<Duration>,

@@ -6,7 +6,7 @@ use crate::engine::command::Command;
 use crate::engine::write::Cordoning;
 use crate::event::NodeState;
 use crate::view::Node;
-use crate::view::marks::{self, Cordoned, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark};
+use crate::view::marks::{self, Cordoned, Displaced, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark};
 
 /// Who a cordon's mark names.
 #[derive(Clone)]
@@ -27,6 +27,7 @@ impl Signature {
             command: self.command.name().to_owned(),
             was_cordoned: node.unschedulable,
             selector: self.selector.clone(),
+            displaced: Vec::new(),
         }
     }
 }
@@ -38,6 +39,8 @@ pub enum Goal {
     Drain {
         signature: Signature,
         leave_load_balancers: bool,
+        /// What to add to the mark.
+        displaced: Vec<Displaced>,
     },
     /// With `only`, a cordon stays that this command did not make.
     Uncordon {
@@ -57,13 +60,14 @@ impl Goal {
         let needed = match self {
             Self::Uncordon { only } => return uncordon(node, *only),
             Self::Cordon(signature) => (!node.unschedulable).then(|| cordon(signature.mark(node, now), None)),
-            Self::Drain { signature, leave_load_balancers } => {
+            Self::Drain { signature, leave_load_balancers, displaced } => {
                 let current = node.cordon_mark();
                 let mut mark = current.clone().unwrap_or_else(|| signature.mark(node, now));
                 // A server that goes on with another's request takes its cordon over.
                 if mark.command == signature.command.name() {
                     mark.selector.clone_from(&signature.selector);
                 }
+                Displaced::merge(&mut mark.displaced, displaced.iter().cloned());
                 let excludes =
                     *leave_load_balancers && node.meta.label(EXCLUDE_FROM_LOAD_BALANCERS).is_none();
                 (current.as_ref() != Some(&mark) || excludes).then(|| cordon(mark, excludes.then_some(true)))

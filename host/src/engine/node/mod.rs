@@ -43,6 +43,12 @@ pub struct DrainSpec {
     pub signature: Signature,
 }
 
+impl DrainSpec {
+    fn waits_for_replacements(&self) -> bool {
+        self.job.wait_ready && self.job.dry_run == DryRun::None
+    }
+}
+
 /// `start_by` is when the node must have a place at the latest, as the policies said in its check.
 pub enum Life {
     Queued,
@@ -72,9 +78,9 @@ pub enum Life {
 }
 
 impl Life {
-    fn cordoning(spec: &DrainSpec, start_by: Option<Timestamp>) -> Self {
+    fn cordoning(spec: &DrainSpec, start_by: Option<Timestamp>, displaced: Vec<Displaced>) -> Self {
         let leave_load_balancers = spec.job.load_balancer_hold.is_some();
-        let goal = Goal::Drain { signature: spec.signature.clone(), leave_load_balancers };
+        let goal = Goal::Drain { signature: spec.signature.clone(), leave_load_balancers, displaced };
         Self::Cordoning { writer: CordonWriter::new(goal, spec.job.dry_run), start_by }
     }
 }
@@ -87,7 +93,8 @@ pub struct NodeDrain {
     pub visit: Option<Box<Visit>>,
     /// That of its own request.
     pub deadline: Option<i64>,
-    /// With `wait_ready` and no visit: what its check has counted, until it has ended with none of them short.
+    /// With `wait_ready` and no visit: what its check and earlier runs have counted, until it has ended with none of
+    /// them short.
     displaced: Vec<Displaced>,
     followed: Followed,
     /// Whether it is watched from the outset, and its time runs on while it waits.
@@ -143,13 +150,13 @@ impl NodeDrain {
                 if visit.is_some() {
                     return Ok(Some(Life::Marking(Marking::new(cleared.leaving, tick.now).into())));
                 }
-                if spec.job.wait_ready && spec.job.dry_run == DryRun::None {
+                if spec.waits_for_replacements() {
                     let Some(found) = displaced::count(tick, &cleared.leaving, started)? else {
                         return Ok(None);
                     };
                     self.displaced = found;
                 }
-                Some(Life::cordoning(spec, cleared.start_by))
+                Some(Life::cordoning(spec, cleared.start_by, self.displaced.clone()))
             }
             (Life::Marking(marking), Some(visit)) => marking.poll(tick, spec, visit, followed)?,
             (Life::Cordoning { writer, start_by }, visit) => {
@@ -157,7 +164,11 @@ impl NodeDrain {
                 self.started.take_if(|_| is_cordoned && !self.is_first);
                 is_cordoned.then_some(Life::Cordoned { at: tick.now, start_by: *start_by })
             }
-            (Life::Cordoned { at, .. }, _) => {
+            (Life::Cordoned { at, .. }, visit) => {
+                if visit.is_none() && spec.waits_for_replacements() {
+                    let mark = followed.node.as_ref().and_then(|node| node.cordon_mark());
+                    Displaced::merge(&mut self.displaced, mark.into_iter().flat_map(|mark| mark.displaced));
+                }
                 let draining = Draining::new(&spec.job, *at, tick.now);
                 followed.read_for(spec, true);
                 self.started.get_or_insert(tick.now);

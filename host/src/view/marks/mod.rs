@@ -65,6 +65,9 @@ pub struct Cordoned {
     /// For `serve`: the nodes that it may drain, unless that is all. It tells one server's cordons from another's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<String>,
+    /// What drains with `wait_ready` have counted under this cordon. The pods are gone when the next one looks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub displaced: Vec<Displaced>,
 }
 
 impl Mark for Cordoned {

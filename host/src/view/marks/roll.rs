@@ -150,6 +150,18 @@ pub struct Displaced {
     pub ready: u32,
 }
 
+impl Displaced {
+    /// Of two counts of a workload, the higher stands.
+    pub fn merge(all: &mut Vec<Self>, found: impl IntoIterator<Item = Self>) {
+        for each in found {
+            match all.iter_mut().find(|known| known.uid == each.uid) {
+                Some(known) => known.ready = known.ready.max(each.ready),
+                None => all.push(each),
+            }
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cause {
     pub code: String,

@@ -104,16 +104,6 @@ fn count_one(tick: &Tick<'_>, known: &Displaced, since: Timestamp) -> Result<Pol
     Ok(Poll::Ready(Some(Displaced { ready, ..known.clone() })))
 }
 
-/// Of two counts of a workload, the higher stands.
-pub fn add(all: &mut Vec<Displaced>, found: Vec<Displaced>) {
-    for each in found {
-        match all.iter_mut().find(|known| known.uid == each.uid) {
-            Some(known) => known.ready = known.ready.max(each.ready),
-            None => all.push(each),
-        }
-    }
-}
-
 /// What the workload still lacks, by a read since `since`.
 pub fn shortfall(
     tick: &Tick<'_>,

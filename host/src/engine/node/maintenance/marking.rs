@@ -8,7 +8,7 @@ use super::{Acting, Visit, displaced};
 use crate::engine::Tick;
 use crate::engine::node::followed::Followed;
 use crate::engine::node::{DrainSpec, Life, Stop};
-use crate::view::marks::{Mark, RollStep, Rolling, SHIELD_ANNOTATIONS, SHIELD_LABEL};
+use crate::view::marks::{Displaced, Mark, RollStep, Rolling, SHIELD_ANNOTATIONS, SHIELD_LABEL};
 use crate::view::{Node, Pod};
 use crate::{Conclusion, Proof, Reason};
 
@@ -32,7 +32,7 @@ impl Marking {
     ) -> Result<Option<Life>, Stop> {
         let Some(node) = followed.current(tick)? else { return Ok(None) };
         if followed.is_deleted {
-            return Ok(Some(Life::cordoning(spec, None)));
+            return Ok(Some(Life::cordoning(spec, None, Vec::new())));
         }
         let until = visit.maintenance.until;
         // An action that was about to be repeated may give its proof at the last moment.
@@ -48,13 +48,13 @@ impl Marking {
         }
         let Some(found) = displaced::count(tick, &self.leaving, self.since)? else { return Ok(None) };
         self.leaving.clear();
-        displaced::add(&mut visit.mark.displaced, found);
+        Displaced::merge(&mut visit.mark.displaced, found);
 
         visit.mark.reach(RollStep::Draining, tick.now);
         (visit.mark.failure, visit.mark.pod) = (None, None);
         // A replacement may well be an autoscaler's doing.
         visit.mark.shields = if until == Proof::Replaced { Vec::new() } else { shields_for(&node) };
-        Ok(visit.store(tick, followed, &node)?.then(|| Life::cordoning(spec, None)))
+        Ok(visit.store(tick, followed, &node)?.then(|| Life::cordoning(spec, None, Vec::new())))
     }
 }
 
