@@ -77,7 +77,7 @@ pub struct Finding {
     /// Whether the manifests bring it in. None unless they are laid over a cluster.
     #[serde(rename = "new", skip_serializing_if = "Option::is_none")]
     pub is_new: Option<bool>,
-    /// Where the manifests have its workload, or else one of its budgets.
+    /// Where the manifests have its workload, or else one of its budgets, or else what one of its fixes changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     /// Those of its workload, or else of its first budget, over those of its namespace. They are for grouping.

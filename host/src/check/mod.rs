@@ -123,7 +123,8 @@ impl Policies {
 
         for (key, cause) in &causes {
             let finding = report::finding(&cluster.store, key, cause, fixes.remove(key).unwrap_or_default());
-            let mut objects = finding.workload.iter().chain(&finding.budgets);
+            let changed = finding.fixes.iter().filter_map(|fix| fix.object.as_ref());
+            let mut objects = finding.workload.iter().chain(&finding.budgets).chain(changed);
             let origin = objects.find_map(|object| manifests?.origin(object)).cloned();
             let accepted = acceptance::reason(&cluster.store, key.code, cause, &mut audit.warnings);
             audit.findings.push(Finding { accepted, is_new: is_new(key), origin, ..finding });

@@ -311,6 +311,23 @@ fn under_keda_the_minimum_is_raised_in_the_scaled_object() {
 }
 
 #[test]
+fn a_change_that_holds_only_an_autoscaler_is_cited() {
+    let cluster =
+        roomy().running("web", &["a", "b"]).protected("web", ("app", "web"), json!({"minAvailable": 1}));
+    let spec = json!({"scaleTargetRef": {"kind": "ReplicaSet", "name": "web"}, "minReplicas": 1});
+    for (version, kind) in
+        [("autoscaling/v2", "HorizontalPodAutoscaler"), ("keda.sh/v1alpha1", "ScaledObject")]
+    {
+        let scaler = json!({"apiVersion": version, "kind": kind, "metadata": {"name": "load"}, "spec": spec});
+
+        let audit = check_manifests(Some(&cluster), [scaler]);
+
+        let blocker = audit.findings.iter().find(|finding| finding.code == "budget-never-opens");
+        assert_eq!(blocker.and_then(|it| it.origin.clone()), Some(Origin::new("app.yaml", 1)), "{audit:#?}");
+    }
+}
+
+#[test]
 fn a_budget_with_a_misspelt_limit_is_said_to_have_none() {
     let audit = check_manifests(None, [workload("Deployment", "web", 2), budget(json!({"minavailable": 1}))]);
 

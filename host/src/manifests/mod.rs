@@ -89,8 +89,16 @@ impl Manifests {
     }
 
     pub(crate) fn origin(&self, object: &Subject) -> Option<&Origin> {
-        let kind = Kind::new(&object.api_version, &object.kind);
-        Some(&self.get(kind, object.namespace.as_deref()?, &object.name)?.origin)
+        let (kind, namespace) = (Kind::new(&object.api_version, &object.kind), object.namespace.as_deref()?);
+        // A ScaledObject is kept as the autoscaler that it would own.
+        let stands_for_it = |autoscaler: &&Manifest| {
+            let owner = &autoscaler.json["metadata"]["ownerReferences"][0];
+            autoscaler.namespace() == namespace
+                && text(&owner["kind"]) == object.kind
+                && text(&owner["name"]) == object.name
+        };
+        let written = self.get(kind, namespace, &object.name);
+        Some(&written.or_else(|| self.of_kind(Kind::AUTOSCALER).find(stands_for_it))?.origin)
     }
 
     fn get(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Manifest> {
