@@ -11,6 +11,7 @@ mod causes;
 mod codes;
 mod diagnosis;
 mod inspection;
+mod narrowing;
 mod novelty;
 mod objects;
 mod play;
@@ -44,12 +45,14 @@ pub struct Check {
     pub drain: Drain,
     /// The unknowns that are taken to go well, beside eviction webhooks.
     pub assume: Vec<Assumption>,
+    /// Of a cluster's findings, keep only those of this namespace and those that the manifests bring in.
+    pub namespace: Option<String>,
 }
 
 impl Check {
     /// A check of these nodes. The empty selector picks all.
     pub fn new(nodes: Pick) -> Self {
-        Self { drain: Drain::new(nodes), assume: Vec::new() }
+        Self { drain: Drain::new(nodes), assume: Vec::new(), namespace: None }
     }
 
     /// How each node is drained. It names none.
@@ -135,6 +138,9 @@ impl Policies {
         }
         if is_made_up {
             report::forget_nodes(&mut audit, &nodes);
+        }
+        if let (Some(namespace), Some(snapshot)) = (&job.namespace, snapshot) {
+            narrowing::narrow(&mut audit, &snapshot.store, namespace, manifests.is_some());
         }
         Ok(audit)
     }

@@ -246,6 +246,20 @@ fn a_check_of_nothing_is_an_error() {
 }
 
 #[test]
+fn a_namespace_that_the_cluster_lacks_gets_a_warning() {
+    let mut cluster = roomy().running("web", &["a"]);
+    cluster.0.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "empty"}}));
+    for (namespace, findings, warns) in [("shop", 1, false), ("empty", 0, false), ("shpo", 0, true)] {
+        let job = Check { namespace: Some(namespace.to_owned()), ..of_all_nodes() };
+
+        let audit = cluster.check_with(&job).unwrap();
+
+        let has_warned = codes(&audit.warnings).contains(&"no-namespace");
+        assert_eq!((audit.findings.len(), has_warned), (findings, warns), "{namespace}: {audit:#?}");
+    }
+}
+
+#[test]
 fn a_play_asks_the_policies_less_than_a_plan_and_ends_alike() {
     let sketch = roomy().running("web", &["a", "a", "a"]).stopping_in(&[5, 8, 12]);
     let (snapshot, check) = (Snapshot::new(sketch.0).unwrap(), of_all_nodes());

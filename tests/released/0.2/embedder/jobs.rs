@@ -44,7 +44,7 @@ fields!(AbortRoll { nodes: Pick, name: Option<String>, dry_run: DryRun });
 fields!(OnRequest {
     drain: Drain, max_out_of_service: Option<NodeCount>, maintenance: Option<Maintenance>, only_reports: bool,
 });
-fields!(Check { drain: Drain, assume: Vec<Assumption> });
+fields!(Check { drain: Drain, assume: Vec<Assumption>, namespace: Option<String> });
 fields!(Question { nodes: Vec<String>, assume: Vec<Assumption>, for_karpenter: Option<Policy> });
 fields!(Options { assume: Vec<Assumption> });
 fields!(Origin { file: String, line: usize });

@@ -67,13 +67,10 @@ pub struct Check {
 
 impl Check {
     pub async fn run(self, connection: &Connection, form: Form) -> Result<Exit> {
-        let job = self.job()?;
+        let job = self.job(connection)?;
         let policies = self.policies.expanded().load().await?;
-        let mut audit = self.audit(job, &policies, connection).await?;
+        let audit = self.audit(job, &policies, connection).await?;
         let namespace = connection.namespace.as_deref().filter(|_| !audit.is_made_up);
-        if let Some(namespace) = namespace {
-            narrow(&mut audit, namespace, !self.filename.is_empty());
-        }
         let report =
             Report { audit: &audit, fail_on: &self.fail_on, grouping: self.group_by.as_ref(), namespace };
         report.show(form);
@@ -88,7 +85,7 @@ impl Check {
         self.live || (self.filename.is_empty() && self.snapshot.is_none())
     }
 
-    fn job(&self) -> Result<bailiff_host::check::Check, Usage> {
+    fn job(&self, connection: &Connection) -> Result<bailiff_host::check::Check, Usage> {
         let picks_nodes = !self.names.is_empty() || self.selector.is_some();
         let inputs = self.filename.iter().chain(&self.snapshot);
         let mistakes = [
@@ -110,6 +107,7 @@ impl Check {
         let mut job = bailiff_host::check::Check::new(nodes);
         job.drain.via = self.via.into();
         job.assume.clone_from(&self.assume);
+        job.namespace.clone_from(&connection.namespace);
         Ok(job)
     }
 
@@ -142,17 +140,5 @@ impl Check {
         };
         audit.warnings.splice(..0, warnings);
         Ok(audit)
-    }
-}
-
-/// Keeps what concerns one namespace. What the manifests bring in stays too, wherever it lands.
-fn narrow(audit: &mut Audit, namespace: &str, has_manifests: bool) {
-    let is_it = |other: &Option<String>| other.as_deref() == Some(namespace);
-    audit.findings.retain(|finding| is_it(&finding.namespace) || finding.is_new == Some(true));
-    // With manifests, the unknowns that the cluster has anyway have already become warnings.
-    if !has_manifests {
-        audit.unknowns.retain(|unknown| {
-            unknown.objects.is_empty() || unknown.objects.iter().any(|object| is_it(&object.namespace))
-        });
     }
 }

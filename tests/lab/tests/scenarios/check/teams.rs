@@ -47,6 +47,7 @@ async fn a_workloads_label_comes_before_its_namespaces(lab: &Lab) {
 async fn a_namespace_is_judged_by_its_own_findings(lab: &Lab) {
     check_in(lab, "-n shop").await.assert_is(FAILS, &[NEVER_OPENS; 2]);
     check_in(lab, "-n blog").await.assert_is(PASSES, &["downtime"]);
+    check_in(lab, "-n shpo").await.assert_mentions("warnings", "namespace shpo was not found");
 }
 
 async fn the_shipped_role_is_enough(lab: &Lab) {
