@@ -123,4 +123,16 @@ mod tests {
     fn the_command_line_is_well_formed() {
         super::command().debug_assert();
     }
+
+    #[test]
+    fn only_a_roll_offers_to_wait_for_a_replacement() {
+        for (name, offers) in [("roll", true), ("serve", false)] {
+            let help = super::command().find_subcommand_mut(name).unwrap().render_long_help().to_string();
+            assert_eq!(
+                (help.contains("- rebooted:"), help.contains("- replaced:")),
+                (true, offers),
+                "{help}"
+            );
+        }
+    }
 }

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bailiff_host::{Maintenance, Proof};
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Value, json};
 
 use crate::manifests::{self, Manifest, Strays};
@@ -31,7 +33,7 @@ pub struct MaintenanceFlags {
     max_failures: usize,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Until {
     /// The node has a new boot ID, however the action ended
     Rebooted,
@@ -39,6 +41,13 @@ enum Until {
     Replaced,
     /// The action has succeeded
     Exit,
+}
+
+/// A parser of `--until` that does not offer `replaced`. It still takes it, so that the job can say why it will not do.
+pub fn until_without_replaced() -> clap::builder::ValueParser {
+    let offer = |until: &Until| until.to_possible_value().map(|it| it.hide(matches!(until, Until::Replaced)));
+    let values = PossibleValuesParser::new(Until::value_variants().iter().filter_map(offer));
+    values.try_map(|name: String| <Until as ValueEnum>::from_str(&name, false)).into()
 }
 
 impl MaintenanceFlags {

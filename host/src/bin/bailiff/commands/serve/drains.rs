@@ -4,13 +4,13 @@ use anyhow::Result;
 use bailiff_host::{NodeCount, OnRequest, Pick};
 
 use crate::commands::flags::Paging;
-use crate::commands::maintenance::MaintenanceFlags;
+use crate::commands::maintenance::{MaintenanceFlags, until_without_replaced};
 use crate::commands::nodes::{Manner, MaxNodes};
 use crate::values;
 
 // Without a pod to run, a node stays drained and the other flags of maintenance would do nothing.
 #[derive(clap::Args)]
-#[command(mut_arg("until", |arg| arg.requires("run_pod")))]
+#[command(mut_arg("until", |arg| arg.requires("run_pod").value_parser(until_without_replaced())))]
 #[command(mut_arg("return_timeout", |arg| arg.requires("run_pod")))]
 #[command(mut_arg("soak", |arg| arg.requires("run_pod")))]
 #[command(mut_arg("max_failures", |arg| arg.requires("run_pod")))]
