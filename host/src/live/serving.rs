@@ -20,8 +20,8 @@ impl Cluster {
     /// cancelled.
     ///
     /// Once new policies have been sent, no eviction or delete begins on the word of the old ones.
-    /// [`Policies::check`] them first, since ones that fail end the run. Only one such run should act on a
-    /// cluster at a time.
+    /// [`Policies::check`] them first, since ones that fail end the run. Several such runs may act on a cluster
+    /// at once, but only if no node is picked by two of them.
     pub fn keep_draining(&self, job: OnRequest, policies: watch::Receiver<Policies>) -> Run {
         let (first, swaps) = Swaps::begin(policies);
         let by = self.user.clone();
