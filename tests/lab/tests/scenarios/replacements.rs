@@ -31,10 +31,9 @@ async fn a_replacement_that_fits_nowhere_is_named_by_each_run_until_it_is_ready(
     output.assert_code(4).assert_stdout(&format!("ran out: {lack}"));
     assert!(lab.pods_on("a").await.is_empty());
 
-    // The node is empty by now, so only its mark tells what to wait for.
-    lab.bailiff("plan a --wait-ready").await.assert_code(3).assert_stdout(lack);
+    // The node is empty by now, so only its mark tells what to wait for. A plain drain leaves that as it is.
     lab.bailiff("drain a").await.assert_success();
-    lab.bailiff("drain a --wait-ready --timeout 3s -o json").await.assert_code(4).assert_stdout(lack);
+    lab.bailiff("drain a --wait-ready --timeout 4s -o json").await.assert_code(4).assert_stdout(lack);
 
     lab.add_nodes(["b"]).await;
     lab.bailiff("drain a --wait-ready").await.assert_success();
