@@ -246,6 +246,20 @@ fn a_check_of_nothing_is_an_error() {
 }
 
 #[test]
+fn a_namespace_that_the_cluster_lacks_gets_a_warning() {
+    let mut cluster = roomy().running("web", &["a"]);
+    cluster.0.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "empty"}}));
+    for (namespace, findings, warns) in [("shop", 1, false), ("empty", 0, false), ("shpo", 0, true)] {
+        let job = Check { namespace: Some(namespace.to_owned()), ..of_all_nodes() };
+
+        let audit = cluster.check_with(&job).unwrap();
+
+        let has_warned = codes(&audit.warnings).contains(&"no-namespace");
+        assert_eq!((audit.findings.len(), has_warned), (findings, warns), "{namespace}: {audit:#?}");
+    }
+}
+
+#[test]
 fn a_play_asks_the_policies_less_than_a_plan_and_ends_alike() {
     let sketch = roomy().running("web", &["a", "a", "a"]).stopping_in(&[5, 8, 12]);
     let (snapshot, check) = (Snapshot::new(sketch.0).unwrap(), of_all_nodes());
@@ -308,6 +322,23 @@ fn under_keda_the_minimum_is_raised_in_the_scaled_object() {
         "minReplicaCount: 2 in ScaledObject shop/queue"
     );
     assert_eq!(audit.findings[0].fixes[0].field, Some("spec.minReplicaCount"));
+}
+
+#[test]
+fn a_change_that_holds_only_an_autoscaler_is_cited() {
+    let cluster =
+        roomy().running("web", &["a", "b"]).protected("web", ("app", "web"), json!({"minAvailable": 1}));
+    let spec = json!({"scaleTargetRef": {"kind": "ReplicaSet", "name": "web"}, "minReplicas": 1});
+    for (version, kind) in
+        [("autoscaling/v2", "HorizontalPodAutoscaler"), ("keda.sh/v1alpha1", "ScaledObject")]
+    {
+        let scaler = json!({"apiVersion": version, "kind": kind, "metadata": {"name": "load"}, "spec": spec});
+
+        let audit = check_manifests(Some(&cluster), [scaler]);
+
+        let blocker = audit.findings.iter().find(|finding| finding.code == "budget-never-opens");
+        assert_eq!(blocker.and_then(|it| it.origin.clone()), Some(Origin::new("app.yaml", 1)), "{audit:#?}");
+    }
 }
 
 #[test]
