@@ -75,12 +75,7 @@ impl Check {
     fn options(&self) -> Options {
         // Otherwise one webhook would leave every node in doubt.
         let assume = self.assume.iter().copied().chain([Assumption::EVICTION_WEBHOOK]);
-        Options {
-            skips_if_assumed: true,
-            must_place_all: true,
-            skims_departures: true,
-            ..Options::assuming(assume)
-        }
+        Options { skips_if_assumed: true, must_place_all: true, skims: true, ..Options::assuming(assume) }
     }
 }
 

@@ -89,6 +89,8 @@ pub struct Effects {
     pub writes: Vec<Write>,
     pub orders: Vec<Order>,
     pub changes: Vec<Change>,
+    /// Whether other changes are held back until they have lasted.
+    pub has_untold: bool,
     /// What the view is to be fed with from now on.
     pub wants: Wants,
     /// When to tick again, even if nothing has happened.
@@ -195,7 +197,8 @@ impl Engine {
         let (mut changes, more_at) = self.board.take(now);
         changes.extend(end.iter().flatten().cloned().map(Change::Finished));
         let orders = std::mem::take(&mut self.tasks.orders);
-        Effects { writes, orders, changes, wants, wake: wake.into_iter().chain(more_at).min(), retry, end }
+        let wake = wake.into_iter().chain(more_at).min();
+        Effects { writes, orders, changes, has_untold: more_at.is_some(), wants, wake, retry, end }
     }
 }
 

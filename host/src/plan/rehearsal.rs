@@ -57,7 +57,8 @@ pub struct Rehearsal<'a> {
     feeds: Feeds,
     horizon: Timestamp,
     must_place_all: bool,
-    skims_departures: bool,
+    /// Whether the engine is spared the news that can only change how long the job takes.
+    skims: bool,
     /// When the oldest write was served whose effect the engine has not been shown.
     unshown: Option<Timestamp>,
     /// Since the model last changed.
@@ -111,6 +112,7 @@ impl<'a> Setup<'a> {
         model.alter(&options.alterations);
         model.set_aside(&options.set_aside);
         model.install_webhook(policies.sandbox());
+        let skims = options.skims && !model.has_time_limit();
         Ok(Rehearsal {
             finishes: false,
             engine,
@@ -120,7 +122,7 @@ impl<'a> Setup<'a> {
             feeds: Feeds::default(),
             horizon: start + HORIZON,
             must_place_all: options.must_place_all,
-            skims_departures: options.skims_departures,
+            skims,
             unshown: None,
             idle_wakings: 0,
         })
@@ -155,7 +157,7 @@ impl Rehearsal<'_> {
 
     /// Runs the model until the engine has something to see. Returns false if it never will.
     fn carry_out(&mut self, effects: Effects) -> bool {
-        let gathering = self.gathering();
+        let gathering = if self.skims { MAX_GATHERING } else { self.gathering() };
         let Self { engine, actor, model, feeds, .. } = self;
         let unread = feeds.want(engine, effects.wants, model.now);
         for order in effects.orders {
@@ -166,7 +168,8 @@ impl Rehearsal<'_> {
         }
         if effects.writes.is_empty() && unread.is_empty() {
             let wake = effects.wake.into_iter().chain(actor.as_ref().and_then(Actor::next_end)).min();
-            return self.wait(wake, effects.retry);
+            let skims = self.skims && !effects.has_untold && self.are_all_going();
+            return self.wait(wake, effects.retry, skims);
         }
         let since = *self.unshown.get_or_insert(model.now);
         model.advance_to(model.now + LATENCY);
@@ -200,8 +203,13 @@ impl Rehearsal<'_> {
         LATENCY.mul_f64(latencies as f64).min(MAX_GATHERING)
     }
 
-    fn wait(&mut self, wake: Option<Timestamp>, retry: Option<Timestamp>) -> bool {
-        let skims = self.skims_departures && self.tracker.are_all_terminating();
+    /// Whether the drain has no pod left to evict, and only waits for them to go.
+    fn are_all_going(&self) -> bool {
+        let pods = self.tracker.unfinished_pods();
+        !pods.is_empty() && pods.iter().all(|pod| self.model.is_going(&pod.object))
+    }
+
+    fn wait(&mut self, wake: Option<Timestamp>, retry: Option<Timestamp>, skims: bool) -> bool {
         let gathering = self.gathering();
         let Self { engine, model, feeds, tracker, .. } = self;
         loop {
@@ -216,7 +224,7 @@ impl Rehearsal<'_> {
                 (Some(time), _) => {
                     model.advance_to(time + gathering);
                     if skims {
-                        run_on(model, limit);
+                        run_on(model, self.horizon);
                     }
                 }
                 _ if is_still && model.try_luck(&tracker.unfinished_pods()) => {}

@@ -87,11 +87,6 @@ impl Tracker {
         self.unfinished.len()
     }
 
-    /// Whether the drain has no pod left to evict, and only waits for them to go.
-    pub fn are_all_terminating(&self) -> bool {
-        self.unfinished.values().all(|each| each.status.state == State::Terminating)
-    }
-
     pub fn note(&mut self, change: Change, model: &mut Model<'_>) {
         match change {
             Change::Node(status) => self.note_node(status, model),

@@ -120,10 +120,10 @@ pub struct Spread {
 
 /// All that decides which domains a spread constraint has, unless it honours taints.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Topology<'a> {
-    key: &'a str,
-    all_keys: Vec<&'a str>,
-    nodes: Option<(&'a Selector, &'a Option<NodeSelector>)>,
+pub struct Topology {
+    key: String,
+    all_keys: Vec<String>,
+    nodes: Option<(Selector, Option<NodeSelector>)>,
 }
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
@@ -164,12 +164,12 @@ impl Demands {
         })
     }
 
-    pub fn topology<'a>(&'a self, spread: &'a Spread) -> Option<Topology<'a>> {
+    pub fn topology(&self, spread: &Spread) -> Option<Topology> {
         (spread.node_taints_policy != "Honor").then(|| Topology {
-            key: &spread.topology_key,
-            all_keys: self.spread.iter().map(|each| each.topology_key.as_str()).collect(),
+            key: spread.topology_key.clone(),
+            all_keys: self.spread.iter().map(|each| each.topology_key.clone()).collect(),
             nodes: (spread.node_affinity_policy != "Ignore")
-                .then_some((&self.node_selector, &self.node_affinity)),
+                .then(|| (self.node_selector.clone(), self.node_affinity.clone())),
         })
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 /// A kind of object.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Kind {
     pub api_version: Cow<'static, str>,
     pub name: Cow<'static, str>,

@@ -4,13 +4,15 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 use std::{panic, thread};
 
-use super::gaps;
 use super::precedents::Precedents;
 use super::seating::Seating;
 use super::webhook::Installed;
+use super::{budgets, gaps};
 use crate::Snapshot;
 use crate::snapshot::details::PodDetails;
-use crate::view::{Budget, Kind, Pod, Store, Stored};
+use crate::view::{Budget, Group, Item, Kind, Pod, Store, Stored};
+
+const LARGE_GROUP: u32 = 8;
 
 pub struct Baseline {
     /// The snapshot's objects, and those that stand in for what it lacks.
@@ -44,6 +46,7 @@ impl Baseline {
             stand_ins.insert(item.meta().uid.clone());
             store.put(item);
         }
+        store.share_censuses(large_groups(&store));
         let leaving = pods().filter(|pod| pod.is_terminating() && pod.common_meta().finalizers.is_empty());
         Self {
             store,
@@ -56,6 +59,25 @@ impl Baseline {
             webhook: OnceLock::new(),
         }
     }
+}
+
+/// Those that rehearsals take a census of, and that it takes long to.
+fn large_groups(store: &Store) -> Vec<Group> {
+    let mut groups = Vec::new();
+    let kinds = [Kind::DEPLOYMENT, Kind::REPLICA_SET, Kind::STATEFUL_SET];
+    for workload in
+        kinds.iter().flat_map(|kind| store.all(kind)).filter(|it| it.replicas() >= Some(LARGE_GROUP))
+    {
+        let meta = workload.meta();
+        groups.push(Group::Controlled(meta.uid.clone()));
+        let selector = workload.pod_selector().filter(|_| meta.controller.is_none());
+        groups.extend(selector.map(|selector| Group::selected(&meta.namespace, selector)));
+    }
+    let budgets = store.all(&Kind::BUDGET).filter_map(Item::budget);
+    groups.extend(
+        budgets.filter(|it| it.expected_pods >= LARGE_GROUP as i32).filter_map(|it| budgets::group(it)),
+    );
+    groups
 }
 
 fn resized(snapshot: &Snapshot, pod: &Stored) -> Option<(String, PodDetails)> {

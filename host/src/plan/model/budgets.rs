@@ -122,7 +122,9 @@ impl Model<'_> {
             }
             // The controller names the first pod that it fails on.
             _ => self.scale_sum(census.one_of_each_controller()).or_else(|_| {
-                self.scale_sum(group(budget).into_iter().flat_map(|group| self.store.members(&group)))
+                let mut pods = group(budget).map(|group| self.store.members(&group)).unwrap_or_default();
+                pods.sort_by_key(|pod| pod.name());
+                self.scale_sum(pods.into_iter())
             })?,
         };
         Ok(Count { healthy, expected, disrupted })

@@ -82,8 +82,10 @@ impl Model<'_> {
 
     /// A pod with no room may take that of one which a budget of the drain counts on.
     pub(super) fn risk_preemption(&mut self, pod: &Pod) {
-        let candidates =
-            self.concerned.iter().filter(|other| other.common().is_some_and(|it| it.priority < pod.priority));
+        let candidates = self
+            .concerned
+            .pods(&self.baseline.store)
+            .filter(|other| other.common().is_some_and(|it| it.priority < pod.priority));
         let is_exposed = |other: &&Arc<Pod>| {
             other.is_healthy() && self.scheduler.site_of(other).is_some_and(|site| !site.node.unschedulable)
         };

@@ -1,8 +1,9 @@
 //! The scheduler's filters: may this pod go on that node?
 
-use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 
 use super::Model;
 use super::site::Site;
@@ -123,7 +124,7 @@ impl<'a> Filters<'a> {
             (!domains.is_empty() || !meets_all(&pod.meta)).then_some(domains)
         });
 
-        let mut repelling = HashSet::new();
+        let mut repelling = HashSet::default();
         for term in &demands.anti_affinity {
             let others = model.pods_meant(term, &pod.meta).into_iter().filter(is_placed);
             repelling.extend(others.filter_map(|other| domain(other, &term.topology_key)));
@@ -164,10 +165,9 @@ impl<'a> Filters<'a> {
         };
         let count_domains =
             || model.scheduler.sites().iter().filter_map(|site| domain(site)).collect::<HashSet<_>>().len();
-        let domains = demands.topology(spread).map_or_else(count_domains, |topology| {
-            *model.scheduler.domain_counts.borrow_mut().entry(topology).or_insert_with(count_domains)
-        });
-        let mut counts = HashMap::new();
+        let domains = (demands.topology(spread))
+            .map_or_else(count_domains, |topology| model.scheduler.domain_counts.of(topology, count_domains));
+        let mut counts = HashMap::default();
         let selector = spread.label_selector.as_ref();
         let is_alike = |other: &Meta| {
             let mut keys = spread.match_label_keys.iter();

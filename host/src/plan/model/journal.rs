@@ -100,8 +100,7 @@ impl Model<'_> {
     }
 
     pub(super) fn pods_of_workload(&self, workload: &Item, pod: &Pod) -> Vec<&Arc<Pod>> {
-        let members = replicas(workload, pod).map(|group| self.store.members(&group));
-        members.into_iter().flatten().filter_map(|pod| pod.pod()).collect()
+        replicas(workload, pod).map(|group| self.store.pods_in(&group)).unwrap_or_default()
     }
 
     /// Called when the pod has become healthy, or has ceased to be.

@@ -9,6 +9,7 @@ mod baseline;
 mod budgets;
 mod causes;
 mod chances;
+mod concerned;
 mod contention;
 mod controllers;
 mod filters;
@@ -34,7 +35,7 @@ mod surplus;
 mod volumes;
 mod webhook;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -44,6 +45,7 @@ pub use aside::SET_ASIDE;
 use baseline::Baseline;
 pub use baseline::LazyBaseline;
 use budgets::Unseen;
+use concerned::Concerned;
 use controllers::Vacancy;
 use jiff::Timestamp;
 use journal::Journal;
@@ -55,8 +57,7 @@ use webhook::Webhook;
 
 use super::doubts::{Doubt, Doubts};
 use crate::snapshot::details::PodDetails;
-use crate::view::marks::{Mark, Released};
-use crate::view::{Group, Item, Kind, Node, Pod, Query, Store, Stored, Target};
+use crate::view::{Item, Kind, Node, Pod, Query, Store, Target};
 use crate::{Drain, Snapshot, Subject, Via, wit};
 
 /// Something that comes about by itself, in its time.
@@ -105,8 +106,7 @@ pub struct Model<'a> {
     budgets: HashMap<String, Unseen>,
     /// Those that wait for other pods of their StatefulSet.
     vacancies: Vec<Vacancy>,
-    /// As they were at the start. A pod may be there more than once.
-    concerned: Vec<Arc<Stored>>,
+    concerned: Concerned,
     /// Those that wait for a volume that is attached elsewhere.
     attaching: Vec<Arc<Pod>>,
     /// How many pods each Job has lost, by UID.
@@ -142,7 +142,7 @@ impl<'a> Model<'a> {
             newcomers: HashMap::new(),
             budgets: HashMap::new(),
             vacancies: Vec::new(),
-            concerned: Vec::new(),
+            concerned: Concerned::default(),
             attaching: Vec::new(),
             job_failures: HashMap::new(),
             predecessors: HashMap::new(),
@@ -150,9 +150,8 @@ impl<'a> Model<'a> {
             webhook: Webhook::default(),
             journal: Journal::new(start),
         };
-        model.concerned = model.concerned_pods();
-        let restless = model.concerned.iter().filter(|pod| !is_at_rest(pod)).filter_map(|pod| pod.pod());
-        let restless: BTreeMap<_, _> = restless.map(|pod| (pod.meta.uid.clone(), pod.clone())).collect();
+        model.concerned = model.find_concerned();
+        let restless = model.concerned.restless(&model.store);
         for pod in restless.values() {
             model.resume(pod);
             model.resume_handover(pod);
@@ -170,29 +169,6 @@ impl<'a> Model<'a> {
         let queries = Query::all(Kind::NODE).picking(&self.job.nodes);
         let found = queries.iter().flat_map(|query| self.store.answer(query).unwrap_or_default());
         found.filter_map(|item| item.node().cloned()).collect()
-    }
-
-    /// The pods that the drain is about, and those that share a controller or a budget with any. It starts
-    /// to follow those budgets.
-    fn concerned_pods(&mut self) -> Vec<Arc<Stored>> {
-        let nodes = self.selected_nodes();
-        let own: Vec<_> =
-            nodes.iter().flat_map(|node| self.store.pods_on(&node.meta.name)).cloned().collect();
-
-        let mut concerned = Vec::new();
-        let mut controllers = HashSet::new();
-        for pod in own {
-            let budgets = self.follow_budgets_of(&pod);
-            let unreleased = handovers::before_release(&pod);
-            let owned = &unreleased.as_ref().unwrap_or(&pod).meta;
-            let controller = owned.controller_uid().filter(|uid| controllers.insert(uid.to_string()));
-            let is_replicated = self.store.controller_of(owned).is_some_and(|it| it.replicas().is_some());
-            let siblings = controller.filter(|_| is_replicated).map(|uid| Group::Controlled(uid.to_owned()));
-            let groups = budgets.iter().filter_map(|budget| budgets::group(budget)).chain(siblings);
-            concerned.extend(groups.flat_map(|group| self.store.members(&group)).cloned());
-            concerned.push(Arc::new(Stored::Whole(Item::Pod(pod))));
-        }
-        concerned
     }
 
     pub fn next_happening(&self) -> Option<Timestamp> {
@@ -250,6 +226,11 @@ impl<'a> Model<'a> {
         found.pod().filter(|pod| pod.meta.uid == subject.uid)
     }
 
+    /// Whether the pod is terminating, or gone.
+    pub fn is_going(&self, pod: &Subject) -> bool {
+        self.pod(pod).is_none_or(|pod| pod.is_terminating())
+    }
+
     fn details(&self, pod: &Pod) -> &'a PodDetails {
         /// The pod of an action takes after none, and is given its node without the scheduler.
         static OF_AN_ACTION: LazyLock<PodDetails> = LazyLock::new(PodDetails::default);
@@ -275,7 +256,7 @@ impl<'a> Model<'a> {
         self.agenda.insert(place, happening);
     }
 
-    fn has_time_limit(&self) -> bool {
+    pub fn has_time_limit(&self) -> bool {
         self.job.timeout.or(self.job.deadline).is_some()
     }
 
@@ -337,11 +318,6 @@ impl<'a> Model<'a> {
     pub fn original(&self, pod: Subject) -> Subject {
         self.newcomers.get(&pod.uid).map_or(pod, |newcomer| Subject::of_pod(&newcomer.pattern))
     }
-}
-
-/// Whether a pod of the snapshot is in the middle of nothing.
-fn is_at_rest(pod: &Stored) -> bool {
-    pod.is_healthy() && pod.node_name().is_some() && !pod.has_annotation(Released::KEY)
 }
 
 /// Sets or takes out one label or annotation.

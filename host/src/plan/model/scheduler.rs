@@ -1,19 +1,20 @@
 //! The scheduler: finds each new pod a node, or leaves it Pending until something changes.
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
+
+use foldhash::HashMap;
 
 use super::backlog::Backlog;
 use super::contention::Contention;
 use super::filters::{Filters, Misfit};
-use super::seating::{Loners, Seating};
+use super::seating::{DomainCounts, Loners, Seating};
 use super::site::Site;
 use super::{Doubt, Happening, Model};
 use crate::Subject;
 use crate::plan::Action;
-use crate::view::demands::{Affinity, Demands, Topology};
+use crate::view::demands::{Affinity, Demands};
 use crate::view::marks::{EXCLUDE_FROM_LOAD_BALANCERS, SHIELD_LABEL};
 use crate::view::{Item, Node, Pod, Stored};
 
@@ -48,8 +49,7 @@ pub struct Scheduler<'a> {
     new_loners: Loners,
     /// The UIDs of those that have left their places.
     former_loners: HashSet<String>,
-    /// How many domains there are to spread over. Most workloads ask the same.
-    pub(super) domain_counts: RefCell<HashMap<Topology<'a>, usize>>,
+    pub(super) domain_counts: DomainCounts,
     pub(super) pending: Vec<Arc<Pod>>,
     pub(super) backlog: Backlog,
     /// The controllers with a pod that the real scheduler has found no node for, although the model has.
@@ -72,7 +72,7 @@ impl<'a> Scheduler<'a> {
             places: start.places.clone(),
             new_loners: Loners::default(),
             former_loners: HashSet::new(),
-            domain_counts: RefCell::default(),
+            domain_counts: start.domain_counts.clone(),
             pending: Vec::new(),
             backlog: Backlog::default(),
             suspects: HashSet::new(),
@@ -122,7 +122,7 @@ impl<'a> Scheduler<'a> {
         let before = std::mem::replace(&mut Arc::make_mut(&mut self.sites[place]).node, node.clone());
         let is_relabelled = !telling_labels(&before).eq(telling_labels(node));
         if is_relabelled {
-            self.domain_counts.get_mut().clear();
+            self.domain_counts = DomainCounts::default();
         }
         let mut binding = before.taints.iter().filter(|taint| taint.effect != "PreferNoSchedule");
         let is_untainted = binding.any(|taint| !node.taints.contains(taint));
@@ -131,13 +131,13 @@ impl<'a> Scheduler<'a> {
     }
 
     pub fn add_node(&mut self, site: Site) {
-        self.domain_counts.get_mut().clear();
+        self.domain_counts = DomainCounts::default();
         Arc::make_mut(&mut self.places).insert(site.node.meta.name.clone(), self.sites.len());
         self.sites.push(Arc::new(site));
     }
 
     pub fn remove_node(&mut self, name: &str) -> Option<Site> {
-        self.domain_counts.get_mut().clear();
+        self.domain_counts = DomainCounts::default();
         let places = Arc::make_mut(&mut self.places);
         let place = places.remove(name)?;
         let site = self.sites.swap_remove(place);

@@ -1,11 +1,13 @@
 //! Where the pods of a snapshot are, as the scheduler knows it at the start.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use foldhash::HashMap;
 
 use super::site::Site;
 use crate::Snapshot;
-use crate::view::demands::{Affinity, Demands};
+use crate::view::demands::{Affinity, Demands, Topology};
 use crate::view::filing::{self, Heading};
 use crate::view::{Item, Kind, Node, Stored};
 use crate::wit::Meta;
@@ -17,6 +19,7 @@ pub struct Seating {
     /// Those that have pods.
     pub namespaces: BTreeSet<String>,
     pub loners: Loners,
+    pub domain_counts: DomainCounts,
     /// Whether any pod names a node that is not there.
     pub lacks_nodes: bool,
 }
@@ -53,8 +56,20 @@ impl Seating {
             places: Arc::new(places),
             namespaces: namespaces.into_iter().cloned().collect(),
             loners,
+            domain_counts: DomainCounts::default(),
             lacks_nodes,
         }
+    }
+}
+
+/// How many domains there are to spread over. Most workloads ask the same, and rehearsals share the answers for as
+/// long as they have the same nodes.
+#[derive(Clone, Default)]
+pub struct DomainCounts(Arc<Mutex<HashMap<Topology, usize>>>);
+
+impl DomainCounts {
+    pub fn of(&self, topology: Topology, count: impl FnOnce() -> usize) -> usize {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(topology).or_insert_with(count)
     }
 }
 

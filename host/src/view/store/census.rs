@@ -46,6 +46,7 @@ pub struct Census {
     pub pods: usize,
     pub healthy: usize,
     pub active: usize,
+    pub at_rest: usize,
     /// By node: those that are not terminating. It is kept only for a controller's pods.
     staying: Option<HashMap<Heading, usize>>,
     /// By UID: how many pods each has, and one that it has or had.
@@ -73,6 +74,9 @@ impl Census {
         if pod.is_active() {
             add(&mut self.active);
         }
+        if pod.is_at_rest() {
+            add(&mut self.at_rest);
+        }
         if let Some(staying) = &mut self.staying
             && let Some(node) = pod.node_name().filter(|_| !pod.is_terminating())
         {
@@ -87,9 +91,19 @@ impl Census {
     }
 }
 
-/// Those that have been asked for.
-#[derive(Debug, Default)]
-pub struct Censuses(HashMap<Heading, Vec<(Group, Arc<Census>)>>);
+type Filed = HashMap<Heading, Vec<(Group, Arc<Census>)>>;
+
+/// Those that have been asked for. Copies keep their own, and take a shared one over when its first pod changes.
+#[derive(Clone, Debug, Default)]
+pub struct Censuses {
+    own: Filed,
+    shared: Arc<Filed>,
+}
+
+fn find<'a>(filed: &'a Filed, headings: &[Heading], group: &Group) -> Option<&'a Arc<Census>> {
+    let mut near = headings.iter().filter_map(|heading| filed.get(heading)).flatten();
+    near.find(|(other, _)| other == group).map(|(_, census)| census)
+}
 
 impl Censuses {
     pub fn get<'a>(
@@ -98,28 +112,38 @@ impl Censuses {
         pods: impl FnOnce(&Group) -> Vec<&'a Arc<Stored>>,
     ) -> Arc<Census> {
         let headings = group.headings();
-        let mut filed = headings.iter().filter_map(|heading| self.0.get(heading)).flatten();
-        if let Some((_, census)) = filed.find(|(other, _)| *other == group) {
+        if let Some(census) = [&self.own, &*self.shared].iter().find_map(|it| find(it, &headings, &group)) {
             return census.clone();
         }
         let staying = matches!(group, Group::Controlled(_)).then(HashMap::default);
         let mut census = Census { staying, ..Census::default() };
         pods(&group).into_iter().for_each(|pod| census.count(pod, 1));
         let census = Arc::new(census);
-        if let Some(heading) = filing::choose(&headings, |heading| !self.0.contains_key(&heading)) {
-            self.0.entry(heading).or_default().push((group, census.clone()));
+        if let Some(heading) = filing::choose(&headings, |heading| !self.own.contains_key(&heading)) {
+            self.own.entry(heading).or_default().push((group, census.clone()));
         }
         census
     }
 
+    /// Makes those that there are cheap to copy.
+    pub fn share(&mut self) {
+        self.shared = Arc::new(std::mem::take(&mut self.own));
+    }
+
     /// `step` is 1 for an object that comes, and -1 for one that goes.
     pub fn count(&mut self, stored: &Arc<Stored>, step: isize) {
-        let Some(pod) = stored.common().filter(|_| !self.0.is_empty()) else { return };
+        let Some(pod) = stored.common().filter(|_| !(self.own.is_empty() && self.shared.is_empty())) else {
+            return;
+        };
         let pod = &pod.meta;
         for heading in filing::offered(&pod.namespace, pod).chain(pod.controller_uid().map(heading)) {
-            for (_, census) in
-                self.0.get_mut(&heading).into_iter().flatten().filter(|(group, _)| group.has(pod))
-            {
+            for (group, census) in self.shared.get(&heading).into_iter().flatten() {
+                if group.has(pod) && find(&self.own, &[heading], group).is_none() {
+                    self.own.entry(heading).or_default().push((group.clone(), census.clone()));
+                }
+            }
+            let filed = self.own.get_mut(&heading).into_iter().flatten();
+            for (_, census) in filed.filter(|(group, _)| group.has(pod)) {
                 Arc::make_mut(census).count(stored, step);
             }
         }

@@ -5,11 +5,11 @@ mod shelf;
 mod stored;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub use census::Group;
 use census::{Census, Censuses};
-use shelf::Shelf;
+use shelf::{IN_ORDER, Shelf};
 pub use stored::Stored;
 
 use super::filing::{self, Heading, heading};
@@ -17,8 +17,8 @@ use super::{Budget, Item, Kind, Pod, Query, Selector, Unreadable};
 use crate::Subject;
 use crate::wit::Meta;
 
-/// The one heading on the shelf of a kind.
-const ALL: Heading = 0;
+/// On the shelf of a kind, each object is filed under this as well as in order.
+const BY_NAME: Heading = IN_ORDER + 1;
 
 /// Something that pods are looked up by.
 #[derive(Hash)]
@@ -72,8 +72,11 @@ fn refile(index: &mut Shelf, before: &Arc<Stored>, after: &Arc<Stored>) {
     }
 }
 
+/// By namespace and name, as a server lists them. Stored pods are found in no such order.
 fn whole<'a>(pods: impl IntoIterator<Item = &'a Arc<Stored>>) -> Vec<&'a Arc<Pod>> {
-    pods.into_iter().filter_map(|stored| stored.pod()).collect()
+    let mut pods: Vec<_> = pods.into_iter().filter_map(|stored| stored.pod()).collect();
+    pods.sort_by_key(|pod| (&pod.meta.namespace, &pod.meta.name));
+    pods
 }
 
 /// A copy is cheap, and so is changing it.
@@ -90,7 +93,8 @@ pub struct Store {
 impl Clone for Store {
     /// Builds the index, so that not every copy has to.
     fn clone(&self) -> Self {
-        Self { kinds: self.kinds.clone(), index: self.index().clone().into(), ..Self::default() }
+        let (kinds, index) = (self.kinds.clone(), self.index().clone().into());
+        Self { kinds, index, censuses: Mutex::new(self.censuses().clone()), sibling: None }
     }
 }
 
@@ -110,8 +114,9 @@ impl Store {
 
     fn shelve(&mut self, kind: Kind, stored: Arc<Stored>) -> Option<Item> {
         let shelf = self.kinds.entry(kind).or_default();
-        let before = shelf.get(ALL, &stored.common_meta().namespace, stored.name()).cloned();
-        shelf.insert(ALL, &stored);
+        let before = shelf.get(BY_NAME, &stored.common_meta().namespace, stored.name()).cloned();
+        shelf.insert(IN_ORDER, &stored);
+        shelf.insert(BY_NAME, &stored);
         if let Some(index) = self.index.get_mut() {
             match &before {
                 Some(before) => refile(index, before, &stored),
@@ -132,13 +137,18 @@ impl Store {
 
     fn unshelve(&mut self, kind: &Kind, namespace: &str, name: &str) -> Option<Item> {
         let shelf = self.kinds.get_mut(kind)?;
-        let before = shelf.get(ALL, namespace, name)?.clone();
-        shelf.remove(ALL, &before);
+        let before = shelf.get(BY_NAME, namespace, name)?.clone();
+        shelf.remove(IN_ORDER, &before);
+        shelf.remove(BY_NAME, &before);
         if let Some(index) = self.index.get_mut() {
             unfile(index, &before);
         }
         self.censuses_mut().count(&before, -1);
         Some(before.item().clone())
+    }
+
+    fn censuses(&self) -> MutexGuard<'_, Censuses> {
+        self.censuses.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn censuses_mut(&mut self) -> &mut Censuses {
@@ -148,15 +158,14 @@ impl Store {
     pub fn clear(&mut self, kind: &Kind) {
         *self.censuses_mut() = Censuses::default();
         if let (Some(shelf), Some(index)) = (self.kinds.remove(kind), self.index.get_mut()) {
-            shelf.under(ALL).for_each(|stored| unfile(index, stored));
+            shelf.under(IN_ORDER).for_each(|stored| unfile(index, stored));
         }
     }
 
     fn index(&self) -> &Shelf {
         self.index.get_or_init(|| {
             let pods = self.stored(&Kind::POD);
-            let mut index =
-                Shelf::of(pods.flat_map(|pod| pod_headings(pod).map(move |it| (it, pod.clone()))));
+            let mut index = Shelf::of(pods.flat_map(|pod| pod_headings(pod).map(move |it| (it, pod))));
             self.stored(&Kind::BUDGET).for_each(|budget| file(&mut index, budget));
             index
         })
@@ -169,7 +178,10 @@ impl Store {
     /// The namespace is ignored for an object that has none.
     pub fn get(&self, kind: &Kind, namespace: &str, name: &str) -> Option<&Item> {
         let shelf = self.kinds.get(kind)?;
-        shelf.get(ALL, namespace, name).or_else(|| shelf.get(ALL, "", name)).map(|stored| stored.item())
+        shelf
+            .get(BY_NAME, namespace, name)
+            .or_else(|| shelf.get(BY_NAME, "", name))
+            .map(|stored| stored.item())
     }
 
     /// Whatever has this object's name, even with another UID.
@@ -195,7 +207,7 @@ impl Store {
     }
 
     pub fn stored(&self, kind: &Kind) -> impl Iterator<Item = &Arc<Stored>> + use<'_> {
-        self.kinds.get(kind).into_iter().flat_map(|shelf| shelf.under(ALL))
+        self.kinds.get(kind).into_iter().flat_map(|shelf| shelf.under(IN_ORDER))
     }
 
     pub fn in_namespace(&self, kind: &Kind, namespace: &str) -> impl Iterator<Item = &Item> + use<'_> {
@@ -203,7 +215,7 @@ impl Store {
     }
 
     fn stored_in(&self, kind: &Kind, namespace: &str) -> impl Iterator<Item = &Arc<Stored>> + use<'_> {
-        self.kinds.get(kind).map(|shelf| shelf.in_namespace(ALL, namespace)).into_iter().flatten()
+        self.kinds.get(kind).map(|shelf| shelf.in_namespace(namespace)).into_iter().flatten()
     }
 
     /// With the empty name, those that have no node.
@@ -261,9 +273,19 @@ impl Store {
         }
     }
 
+    pub fn pods_in<'a>(&'a self, group: &Group) -> Vec<&'a Arc<Pod>> {
+        whole(self.members(group))
+    }
+
     /// Only the first look at a group goes through its pods.
     pub fn census(&self, group: Group) -> Arc<Census> {
-        self.censuses.lock().unwrap_or_else(PoisonError::into_inner).get(group, |group| self.members(group))
+        self.censuses().get(group, |group| self.members(group))
+    }
+
+    /// Takes the census of these groups once, for all the copies that are made from now on.
+    pub fn share_censuses(&mut self, groups: Vec<Group>) {
+        groups.into_iter().for_each(|group| drop(self.census(group)));
+        self.censuses_mut().share();
     }
 
     /// By name.
@@ -312,6 +334,7 @@ mod tests {
         let names = |store: &Store| -> Vec<_> { store.all(&Kind::POD).map(|it| it.meta().clone()).collect() };
         for step in 0..2000 {
             if step % 500 == 499 {
+                store.share_censuses(vec![Group::Controlled("c".to_owned())]);
                 copies.push((store.clone(), names(&store)));
             }
             let labels = json!({"app": pick(&["a", "b"]), pick(&["tier", "zone"]): pick(&["x", "y"])});

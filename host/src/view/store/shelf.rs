@@ -1,4 +1,4 @@
-//! Objects in order of heading, namespace and name. A copy shares them, and keeps only its own changes.
+//! Objects filed under headings. A copy shares them, and keeps only its own changes.
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
@@ -7,21 +7,38 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use super::Stored;
-use crate::view::filing::Heading;
+use crate::view::filing::{self, Heading};
 
-type Place<'a> = (Heading, &'a str, &'a str);
+/// The one heading under which objects are in order of namespace and name.
+pub const IN_ORDER: Heading = 0;
+
+/// A heading, and a rank under it.
+type Slot = (Heading, u64);
+
+/// Elsewhere they go by a hash of their names, which spares a search from reading the objects that it passes.
+fn slot(heading: Heading, names: (&str, &str)) -> Slot {
+    (heading, if heading == IN_ORDER { 0 } else { filing::heading(names) })
+}
+
+type Place<'a> = (Slot, &'a str, &'a str);
 
 /// Lets an entry be looked up by borrowed names.
 trait Placed {
-    fn heading(&self) -> Heading;
+    fn slot(&self) -> Slot;
     /// The namespace and the name, which lie elsewhere in memory.
     fn names(&self) -> (&str, &str);
 }
 
 #[derive(Clone, Debug)]
 struct Entry {
-    heading: Heading,
+    slot: Slot,
     stored: Arc<Stored>,
+}
+
+impl Entry {
+    fn new(heading: Heading, stored: &Arc<Stored>) -> Self {
+        Self { slot: slot(heading, stored.names()), stored: stored.clone() }
+    }
 }
 
 /// What has happened to an entry while the base was shared.
@@ -32,7 +49,7 @@ struct Change {
 }
 
 impl Placed for Place<'_> {
-    fn heading(&self) -> Heading {
+    fn slot(&self) -> Slot {
         self.0
     }
 
@@ -42,12 +59,12 @@ impl Placed for Place<'_> {
 }
 
 impl Placed for Entry {
-    fn heading(&self) -> Heading {
-        self.heading
+    fn slot(&self) -> Slot {
+        self.slot
     }
 
     fn names(&self) -> (&str, &str) {
-        (self.stored.common_meta().namespace.as_str(), self.stored.name())
+        self.stored.names()
     }
 }
 
@@ -58,8 +75,8 @@ impl<'a> Borrow<dyn Placed + 'a> for Entry {
 }
 
 impl Placed for Change {
-    fn heading(&self) -> Heading {
-        self.entry.heading
+    fn slot(&self) -> Slot {
+        self.entry.slot
     }
 
     fn names(&self) -> (&str, &str) {
@@ -77,7 +94,7 @@ macro_rules! ordered_by_place {
     ($type:ty) => {
         impl Ord for $type {
             fn cmp(&self, other: &Self) -> Ordering {
-                self.heading().cmp(&other.heading()).then_with(|| self.names().cmp(&other.names()))
+                self.slot().cmp(&other.slot()).then_with(|| self.names().cmp(&other.names()))
             }
         }
 
@@ -89,7 +106,7 @@ macro_rules! ordered_by_place {
 
         impl PartialEq for $type {
             fn eq(&self, other: &Self) -> bool {
-                self.heading() == other.heading() && self.names() == other.names()
+                self.slot() == other.slot() && self.names() == other.names()
             }
         }
 
@@ -108,10 +125,9 @@ pub struct Shelf {
 }
 
 impl Shelf {
-    /// It is quickest for objects that come in order of name.
-    pub fn of(objects: impl Iterator<Item = (Heading, Arc<Stored>)>) -> Self {
-        let mut entries: Vec<_> = objects.map(|(heading, stored)| Entry { heading, stored }).collect();
-        entries.sort_by_key(|entry| entry.heading);
+    pub fn of<'a>(objects: impl Iterator<Item = (Heading, &'a Arc<Stored>)>) -> Self {
+        let mut entries: Vec<_> = objects.map(|(heading, stored)| Entry::new(heading, stored)).collect();
+        entries.sort_unstable_by_key(|entry| entry.slot);
         Self { base: Arc::new(entries.into_iter().collect()), changes: BTreeSet::new() }
     }
 
@@ -120,7 +136,7 @@ impl Shelf {
     }
 
     pub fn insert(&mut self, heading: Heading, stored: &Arc<Stored>) {
-        let entry = Entry { heading, stored: stored.clone() };
+        let entry = Entry::new(heading, stored);
         if let Some(base) = self.unshared() {
             base.replace(entry);
         } else {
@@ -129,7 +145,7 @@ impl Shelf {
     }
 
     pub fn remove(&mut self, heading: Heading, stored: &Arc<Stored>) {
-        let entry = Entry { heading, stored: stored.clone() };
+        let entry = Entry::new(heading, stored);
         if let Some(base) = self.unshared() {
             base.remove::<Entry>(&entry);
         } else if self.base.contains::<Entry>(&entry) {
@@ -140,7 +156,7 @@ impl Shelf {
     }
 
     pub fn get(&self, heading: Heading, namespace: &str, name: &str) -> Option<&Arc<Stored>> {
-        let place: &dyn Placed = &(heading, namespace, name);
+        let place: &dyn Placed = &(slot(heading, (namespace, name)), namespace, name);
         match self.changes.get(place) {
             Some(Change { entry, is_there }) => is_there.then_some(&entry.stored),
             None => self.base.get(place).map(|entry| &entry.stored),
@@ -148,19 +164,16 @@ impl Shelf {
     }
 
     pub fn under(&self, heading: Heading) -> impl Iterator<Item = &Arc<Stored>> + Clone + use<'_> {
-        let entries = self.onward((heading, "", "")).take_while(move |(entry, _)| entry.heading == heading);
+        let entries =
+            self.onward(((heading, 0), "", "")).take_while(move |(entry, _)| entry.slot.0 == heading);
         entries.filter(|(_, is_there)| *is_there).map(|(entry, _)| &entry.stored)
     }
 
-    pub fn in_namespace(
-        &self,
-        heading: Heading,
-        namespace: &str,
-    ) -> impl Iterator<Item = &Arc<Stored>> + use<'_> {
+    /// Of those that are filed [`IN_ORDER`].
+    pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Arc<Stored>> + use<'_> {
         let wanted = namespace.to_owned();
-        let entries = self.onward((heading, namespace, "")).take_while(move |(entry, _)| {
-            entry.heading == heading && entry.stored.common_meta().namespace == wanted
-        });
+        let entries = (self.onward(((IN_ORDER, 0), namespace, "")))
+            .take_while(move |(entry, _)| entry.slot.0 == IN_ORDER && entry.names().0 == wanted);
         entries.filter(|(_, is_there)| *is_there).map(|(entry, _)| &entry.stored)
     }
 

@@ -6,6 +6,7 @@
 use std::mem::take;
 use std::sync::{Arc, OnceLock};
 
+use crate::view::marks::{Mark, Released};
 use crate::view::{Item, Pod};
 use crate::wit::{Meta, Volume, VolumeSource};
 
@@ -115,6 +116,11 @@ impl Stored {
         }
     }
 
+    /// The namespace and the name.
+    pub fn names(&self) -> (&str, &str) {
+        (&self.common_meta().namespace, self.name())
+    }
+
     pub fn uid(&self) -> &str {
         match self {
             Self::Whole(item) => &item.meta().uid,
@@ -122,7 +128,7 @@ impl Stored {
         }
     }
 
-    pub fn has_annotation(&self, key: &str) -> bool {
+    fn has_annotation(&self, key: &str) -> bool {
         match self {
             Self::Whole(item) => item.meta().annotation(key).is_some(),
             Self::Split(parts) => parts.annotations.iter().any(|(name, _)| name == key),
@@ -162,6 +168,11 @@ impl Stored {
 
     pub fn is_healthy(&self) -> bool {
         self.is_ready() && !self.is_terminating()
+    }
+
+    /// Whether it is a pod in the middle of nothing.
+    pub fn is_at_rest(&self) -> bool {
+        self.is_healthy() && self.node_name().is_some() && !self.has_annotation(Released::KEY)
     }
 
     pub fn is_active(&self) -> bool {
