@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::Cluster;
 use super::api::{Api, Failure, Resource};
 use crate::Error;
 use crate::view::Kind;
@@ -34,20 +35,31 @@ pub struct Lease {
     renewed: Option<Instant>,
 }
 
-impl Lease {
-    pub(super) fn new(api: Arc<Api>, namespace: &str, name: &str, holder: &str, duration: Duration) -> Self {
-        let identity = format!("{holder:.63}_{:08x}", fastrand::u32(..));
-        Self {
-            api,
+impl Cluster {
+    /// Names a Lease to compete for, as the replicas of `bailiff serve` do. It sends nothing yet. `holder` begins
+    /// this process's name in it. `duration` is how long a holder that has died keeps it, and is rounded up to
+    /// whole seconds, of which there is at least one.
+    pub fn lease(&self, namespace: &str, name: &str, holder: &str, duration: Duration) -> Lease {
+        let duration = as_stored(duration);
+        Lease {
+            // One request that hangs must leave time for another.
+            api: self.clone().request_timeout(duration / 3).api(),
             namespace: namespace.to_owned(),
             name: name.to_owned(),
-            identity,
+            identity: format!("{holder:.63}_{:08x}", fastrand::u32(..)),
             duration,
             seen: None,
             renewed: None,
         }
     }
+}
 
+/// Rivals go by `leaseDurationSeconds`, a positive `int32`, so the holder must not count on any more than that.
+fn as_stored(duration: Duration) -> Duration {
+    Duration::from_secs_f64(duration.as_secs_f64().ceil().clamp(1.0, f64::from(i32::MAX)))
+}
+
+impl Lease {
     /// Reads the Lease, and makes it if there is none.
     pub async fn check(&mut self) -> Result<(), Error> {
         self.read().await.map(drop).map_err(|failure| self.explain(&failure))
@@ -192,5 +204,22 @@ impl fmt::Debug for Lease {
             .field("name", &self.name)
             .field("identity", &self.identity)
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_holder_goes_by_the_duration_that_its_rivals_read() {
+        for (asked, seconds) in [
+            (Duration::ZERO, 1),
+            (Duration::from_millis(1900), 2),
+            (Duration::from_secs(15), 15),
+            (Duration::MAX, 2_147_483_647),
+        ] {
+            assert_eq!(as_stored(asked), Duration::from_secs(seconds), "{asked:?}");
+        }
     }
 }

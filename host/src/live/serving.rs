@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use super::claims::{Claims, LedgerLease};
 use super::swaps::Swaps;
 use super::task::off_thread;
-use super::{Cluster, Lease, Reviewer, Run};
+use super::{Cluster, Reviewer, Run};
 use crate::engine::Engine;
 use crate::{Drain, Error, OnRequest, Policies, Reason, Sweep};
 
@@ -66,12 +66,5 @@ impl Cluster {
         let api = self.clone().request_timeout(LEDGER_TIMEOUT).api();
         let lease = LedgerLease { api, namespace: namespace.to_owned(), name: lease.to_owned() };
         Self { claims: Some(Claims::start(Some(lease), Arc::new(warn))), ..self }
-    }
-
-    /// Names a Lease to compete for, as the replicas of `bailiff serve` do. It sends nothing yet. `holder` begins
-    /// this process's name in it, and `duration`, in whole seconds, is how long a holder that has died keeps it.
-    pub fn lease(&self, namespace: &str, name: &str, holder: &str, duration: Duration) -> Lease {
-        // One request that hangs must leave time for another.
-        Lease::new(self.clone().request_timeout(duration / 3).api(), namespace, name, holder, duration)
     }
 }
