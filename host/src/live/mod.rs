@@ -20,6 +20,7 @@ mod overview;
 mod planning;
 mod resolve;
 mod reviewer;
+mod room;
 mod run;
 mod serving;
 mod swaps;
@@ -127,7 +128,7 @@ impl Cluster {
             let asked = job.clone();
             let (mut engine, warning) = tokio::try_join!(
                 off_thread(move || Engine::drain(job, &policies, by, start)),
-                planning::warn_of_no_room(&api, page_size, &asked).map(Ok::<_, Error>),
+                room::warn_of_no_room(&api, page_size, &asked).map(Ok::<_, Error>),
             )?;
             if let Some(warning) = warning {
                 engine.warn(&warning);
