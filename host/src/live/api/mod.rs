@@ -8,8 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use address::escape;
-pub use address::{Resource, field_selector, group_path};
+pub use address::{Resource, escape, field_selector, group_path};
 use contact::Contact;
 pub use failure::{Failure, LoginError, Rejection, login_failure, root_cause};
 use futures::FutureExt;

@@ -1,4 +1,4 @@
-//! The executor: the only place that writes.
+//! The executor: the only place that makes a job's writes.
 
 mod cancellation;
 mod direct;
@@ -18,8 +18,8 @@ use tokio::sync::Semaphore;
 
 use super::api::{Api, Failure, Reply, Resource};
 use crate::engine::MAX_IN_FLIGHT;
-use crate::engine::write::{Conditions, Cordoning, Note, Outcome, Ticket, Write};
-use crate::view::marks::{Condition, Cordoned, DrainStatus, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark};
+use crate::engine::write::{Note, Outcome, Ticket, Write};
+use crate::view::marks::MANAGER;
 use crate::view::{Kind, Target};
 
 const JSON: &str = "application/json";
@@ -33,7 +33,7 @@ type Written = Result<u32, Outcome>;
 pub struct Executor {
     api: Arc<Api>,
     is_dry_run: bool,
-    /// The engine keeps to the same limit, but one of its actions can be a batch of many requests.
+    /// The engine keeps to the same limit, but one of its writes can be a batch of many requests.
     places: Semaphore,
 }
 
@@ -56,7 +56,7 @@ impl Executor {
         Self { api, is_dry_run, places: Semaphore::new(MAX_IN_FLIGHT) }
     }
 
-    /// Calls `report` once for each of the action's tickets.
+    /// Calls `report` once for each of the write's tickets.
     pub async fn execute(
         &self,
         write: Write,
@@ -141,36 +141,6 @@ impl Executor {
         patch: &Value,
     ) -> Result<Reply, Outcome> {
         self.write(Method::PATCH, &(self.path(target).await? + subresource), media_type, patch).await
-    }
-
-    async fn cordon(&self, node: &Cordoning) -> Written {
-        let mut metadata = pinned(&node.target);
-        metadata["annotations"] = json!({Cordoned::KEY: node.mark.as_ref().map(Mark::encode)});
-        if let Some(exclude) = node.exclude_from_load_balancers {
-            metadata["labels"] = json!({EXCLUDE_FROM_LOAD_BALANCERS: exclude.then_some(MANAGER)});
-        }
-        let patch =
-            json!({"metadata": metadata, "spec": {"unschedulable": node.unschedulable.then_some(true)}});
-        self.patch(&node.target, "", MERGE, &patch).await.map(|_| 0)
-    }
-
-    async fn set_conditions(
-        &self,
-        Conditions { target: node, types, drain_status, was }: &Conditions,
-    ) -> Written {
-        let DrainStatus { phase, message } = drain_status;
-        let conditions = types.iter().map(|&Condition { r#type, true_in }| {
-            let status = if *phase == true_in { "True" } else { "False" };
-            let mut condition =
-                json!({"type": r#type, "status": status, "reason": phase, "message": message, "lastHeartbeatTime": now()});
-            if was.is_none_or(|was| (was == true_in) != (*phase == true_in)) {
-                condition["lastTransitionTime"] = now().into();
-            }
-            condition
-        });
-        let patch =
-            json!({"metadata": {"uid": node.uid}, "status": {"conditions": conditions.collect::<Vec<_>>()}});
-        self.patch(node, "/status", STRATEGIC_MERGE, &patch).await.map(|_| 0)
     }
 
     async fn note(&self, note: &Note) -> Written {

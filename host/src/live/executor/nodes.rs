@@ -1,14 +1,45 @@
-//! A node's marks and taints, and the pod of its action.
+//! A node's cordon, conditions, marks and taints, and the pod of its action.
 
 use http::Method;
 use serde_json::{Value, json};
 
 use super::outcome::of_new_pod;
-use super::{Executor, JSON, MERGE, Written, pinned};
-use crate::engine::write::{Marking, NewPod, Taint};
+use super::{Executor, JSON, MERGE, STRATEGIC_MERGE, Written, now, pinned};
+use crate::engine::write::{Conditions, Cordoning, Marking, NewPod, Taint};
 use crate::view::Kind;
+use crate::view::marks::{Condition, Cordoned, DrainStatus, EXCLUDE_FROM_LOAD_BALANCERS, MANAGER, Mark};
 
 impl Executor {
+    pub(super) async fn cordon(&self, node: &Cordoning) -> Written {
+        let mut metadata = pinned(&node.target);
+        metadata["annotations"] = json!({Cordoned::KEY: node.mark.as_ref().map(Mark::encode)});
+        if let Some(exclude) = node.exclude_from_load_balancers {
+            metadata["labels"] = json!({EXCLUDE_FROM_LOAD_BALANCERS: exclude.then_some(MANAGER)});
+        }
+        let patch =
+            json!({"metadata": metadata, "spec": {"unschedulable": node.unschedulable.then_some(true)}});
+        self.patch(&node.target, "", MERGE, &patch).await.map(|_| 0)
+    }
+
+    pub(super) async fn set_conditions(
+        &self,
+        Conditions { target: node, types, drain_status, was }: &Conditions,
+    ) -> Written {
+        let DrainStatus { phase, message } = drain_status;
+        let conditions = types.iter().map(|&Condition { r#type, true_in }| {
+            let status = if *phase == true_in { "True" } else { "False" };
+            let mut condition =
+                json!({"type": r#type, "status": status, "reason": phase, "message": message, "lastHeartbeatTime": now()});
+            if was.is_none_or(|was| (was == true_in) != (*phase == true_in)) {
+                condition["lastTransitionTime"] = now().into();
+            }
+            condition
+        });
+        let patch =
+            json!({"metadata": {"uid": node.uid}, "status": {"conditions": conditions.collect::<Vec<_>>()}});
+        self.patch(node, "/status", STRATEGIC_MERGE, &patch).await.map(|_| 0)
+    }
+
     pub(super) async fn mark_node(&self, marking: &Marking) -> Written {
         self.patch(&marking.target, "", MERGE, &patch_of(marking)).await.map(|_| 0)
     }

@@ -11,13 +11,12 @@ use std::time::Duration;
 use futures::{AsyncBufReadExt, StreamExt};
 use kube::core::WatchEvent;
 use kube::runtime::watcher::Error::{WatchError, WatchStartFailed};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Abandoned, Feed};
 use crate::engine::review::HEARTBEAT;
-use crate::live::api::{Failure, Resource};
+use crate::live::api::{Failure, Resource, escape};
 use crate::live::context::slim;
 use crate::live::input::News;
 use crate::view::Update;
@@ -77,7 +76,7 @@ impl Feed {
     /// Tells of changes, and moves `version` on, until the server ends the watch.
     async fn watch_once(&self, path: &str, version: &mut String) -> Result<(), Failure> {
         let api = &self.context.api;
-        let (seconds, from) = (HEARTBEAT.as_secs(), escape(version));
+        let (seconds, from) = (HEARTBEAT.as_secs(), escape(version).to_string());
         let query =
             format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={from}");
         let request = http::Request::get(format!("{path}?{query}")).body(Vec::new());
@@ -108,8 +107,4 @@ impl Feed {
 fn version_of(object: &Value) -> Result<String, Failure> {
     let version = object["metadata"]["resourceVersion"].as_str().map(str::to_owned);
     version.ok_or_else(|| Failure::Lost("the server gave no resourceVersion".to_owned()))
-}
-
-fn escape(text: &str) -> String {
-    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
 }
