@@ -1,4 +1,13 @@
 //! Finds out which kinds the server has, and what users call them.
+//!
+//! It uses kube's types for discovery, but none of kube's ways to run it:
+//!
+//! - `Discovery::run` takes two requests and one more for each API version, and fails if any of them does.
+//! - `Discovery::run_aggregated` takes two, as a [`Catalogue`] does. But it drops short and singular names,
+//!   categories and which versions are stale, and fails as a whole on one resource whose verbs are `null`.
+//! - `oneshot::pinned_kind` takes one on every call. Here a built-in kind takes none, and any other that is served
+//!   takes one in a job. It also has no `request_timeout`, drops `Retry-After`, and does not escape the API version,
+//!   which may come from a policy or an owner reference.
 
 use std::collections::HashSet;
 
@@ -156,7 +165,7 @@ impl Type {
     }
 }
 
-/// What the server has. kube's `Discovery` would lose short names, categories and which versions are stale.
+/// Every type that the server has.
 #[derive(Default)]
 pub struct Catalogue {
     /// In its order of preference.
