@@ -37,6 +37,7 @@ variants!(RequestState {
 fields!(Output { node: String, line: String });
 fields!(RollProgress {
     name: String, done: usize, active: usize, waiting: usize, failed: usize, seconds_left: Option<u64>,
+    placeholders: Vec<String>,
 });
 fields!(RequestStatus { node: String, state: RequestState, since: SystemTime, reason: Reason });
 

@@ -25,7 +25,7 @@ implements!(Question, Options => Default);
 implements!(Proof => Serialize + DeserializeOwned);
 implements!(NodeCount => Display + FromStr<Err = BadNodeCount>);
 implements!(BadNodeCount => std::error::Error + Send + Sync + 'static);
-implements!(Assumption => Display + FromStr + Ord + Serialize);
+implements!(Assumption => Display + FromStr<Err = Error> + Ord + Serialize);
 implements!(Origin => Display + Eq + Serialize);
 
 variants!(Job { Roll(&Roll), OnRequest(&OnRequest) });
