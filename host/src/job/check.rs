@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 
-use super::{Drain, DryRun, Job, Maintenance, Objects, Pick, Proof};
+use super::{AbortRoll, Drain, DryRun, Job, Maintenance, Objects, Pick, Proof};
 use crate::Error;
 use crate::kubernetes::Selector;
 
@@ -32,6 +32,12 @@ fn check_roll_name(name: &str) -> Result<(), Error> {
         !(1..=63).contains(&name.len()) || name.starts_with('-') || !name.chars().all(is_plain),
         "a roll's name has 1 to 63 letters, digits, dots, dashes, pluses and underscores, and no dash first",
     )
+}
+
+impl AbortRoll {
+    pub(crate) fn check_name(&self) -> Result<(), Error> {
+        self.name.as_deref().map_or(Ok(()), check_roll_name)
+    }
 }
 
 impl Maintenance {
@@ -142,7 +148,18 @@ impl Job<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::view::marks::Rolling;
     use crate::{Delete, Evict, Sweep};
+
+    #[test]
+    fn an_abort_takes_only_a_name_that_a_roll_can_have() {
+        let takes = |name: Option<&str>| {
+            let job = AbortRoll { name: name.map(str::to_owned), ..AbortRoll::new(Pick::names(["node-1"])) };
+            job.check_name().is_ok()
+        };
+        assert_eq!([None, Some("kernel-6.12"), Some("unnamed-20270109-020000-41-a")].map(takes), [true; 3]);
+        assert_eq!([Some(""), Some(" "), Some(Rolling::ON_REQUEST)].map(takes), [false; 3]);
+    }
 
     #[test]
     fn no_blank_value_selects_everything() {

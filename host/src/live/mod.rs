@@ -150,7 +150,10 @@ impl Cluster {
 
     /// Starts to take a roll's taints, marks and cordons away.
     pub fn abort_roll(&self, job: AbortRoll) -> Run {
-        self.start(job.dry_run, None, async move |_, start| Engine::abort_roll(job, start))
+        self.start(job.dry_run, None, async move |_, start| {
+            job.check_name()?;
+            Engine::abort_roll(job, start)
+        })
     }
 
     /// Starts to cordon nodes.
