@@ -20,6 +20,7 @@ mod overview;
 mod planning;
 mod resolve;
 mod reviewer;
+mod room;
 mod run;
 mod serving;
 mod swaps;
@@ -127,7 +128,7 @@ impl Cluster {
             let asked = job.clone();
             let (mut engine, warning) = tokio::try_join!(
                 off_thread(move || Engine::drain(job, &policies, by, start)),
-                planning::warn_of_no_room(&api, page_size, &asked).map(Ok::<_, Error>),
+                room::warn_of_no_room(&api, page_size, &asked).map(Ok::<_, Error>),
             )?;
             if let Some(warning) = warning {
                 engine.warn(&warning);
@@ -149,7 +150,10 @@ impl Cluster {
 
     /// Starts to take a roll's taints, marks and cordons away.
     pub fn abort_roll(&self, job: AbortRoll) -> Run {
-        self.start(job.dry_run, None, async move |_, start| Engine::abort_roll(job, start))
+        self.start(job.dry_run, None, async move |_, start| {
+            job.check_name()?;
+            Engine::abort_roll(job, start)
+        })
     }
 
     /// Starts to cordon nodes.
