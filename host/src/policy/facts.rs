@@ -66,7 +66,6 @@ pub fn add(facts: &[Fact], view: &Reader<'_>, follow: bool, mut gathered: PodBat
         return Some(gathered);
     }
     let mut is_complete = true;
-    // Pods of one controller with the same labels and node get the same answers.
     let mut known = HashMap::new();
     let mut entries = vec![Vec::new(); gathered.pods.len()];
     for (place, entries) in entries.iter_mut().enumerate() {
@@ -75,12 +74,14 @@ pub fn add(facts: &[Fact], view: &Reader<'_>, follow: bool, mut gathered: PodBat
         let replica = Replica { view, follow, gathered: &gathered, place, owners: &owners };
         let pod = &gathered.batch.pods[place].pod;
         for &fact in facts {
-            let key = (fact, controller.meta().uid.clone(), &pod.meta.labels, &pod.node_name);
-            match known.entry(key).or_insert_with(|| replica.answer(fact)) {
-                Some(Some(Ok(value))) => entries.push((fact.name().to_owned(), value.to_string())),
-                Some(Some(Err(why))) => entries.push((format!("{}-unreadable", fact.name()), why.clone())),
-                Some(None) => is_complete = false,
-                None => {}
+            // All pods of a controller share a count, and those with the same labels and node any other answer.
+            let particulars = (fact != Fact::Replicas).then_some((&pod.meta.labels, &pod.node_name));
+            let key = (fact, &pod.meta.namespace, controller.meta().uid.clone(), particulars);
+            let Some(answer) = known.entry(key).or_insert_with(|| replica.answer(fact)) else { continue };
+            match answer {
+                Some(Ok(value)) => entries.push((fact.name().to_owned(), value.to_string())),
+                Some(Err(why)) => entries.push((format!("{}-unreadable", fact.name()), why.clone())),
+                None => is_complete = false,
             }
         }
     }
@@ -261,16 +262,4 @@ fn charge(deployment: &Deployment, resource: &str) -> i64 {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_pod_is_charged_under_each_spelling_of_a_resource() {
-        let resources = json!({"requests": {"cpu": "250m"}, "limits": {"cpu": "1"}});
-        let spec = json!({"template": {"spec": {"containers": [{"resources": resources}]}}});
-        let item = Item::from_json(&Kind::DEPLOYMENT, &json!({"metadata": {}, "spec": spec})).unwrap();
-        let charges = ["pods", "count/pods", "cpu", "requests.cpu", "limits.cpu", "services"]
-            .map(|resource| charge(item.deployment().unwrap(), resource));
-        assert_eq!(charges, [1000, 1000, 250, 250, 1000, 0]);
-    }
-}
+mod tests;
