@@ -14,7 +14,7 @@ use crate::view::{Budget, Item, Pod, Query};
 use crate::wit::eviction::{Decision, Usage};
 use crate::{Reason, guard, wit};
 
-/// Those for one pod.
+/// What the policies have ruled for one pod.
 pub type Rulings = Arc<(EvictionRuling, DeletionRuling)>;
 
 /// One pod, with the policies' rulings and what the guard makes of them.

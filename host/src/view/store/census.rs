@@ -125,7 +125,7 @@ impl Censuses {
         census
     }
 
-    /// Makes those that there are cheap to copy.
+    /// Makes this copy's own cheap to copy. Any that were shared before are taken anew when next asked for.
     pub fn share(&mut self) {
         self.shared = Arc::new(std::mem::take(&mut self.own));
     }

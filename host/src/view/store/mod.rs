@@ -72,7 +72,7 @@ fn refile(index: &mut Shelf, before: &Arc<Stored>, after: &Arc<Stored>) {
     }
 }
 
-/// By namespace and name, as a server lists them. Stored pods are found in no such order.
+/// By namespace and name, as a server lists them. The index has them in no such order.
 fn whole<'a>(pods: impl IntoIterator<Item = &'a Arc<Stored>>) -> Vec<&'a Arc<Pod>> {
     let mut pods: Vec<_> = pods.into_iter().filter_map(|stored| stored.pod()).collect();
     pods.sort_by_key(|pod| (&pod.meta.namespace, &pod.meta.name));
@@ -228,6 +228,7 @@ impl Store {
         whole(self.stored_of(controller))
     }
 
+    /// In no particular order, as are those of [`Self::select_stored`] and [`Self::members`].
     pub fn stored_of<'a>(&'a self, controller: &str) -> Vec<&'a Arc<Stored>> {
         let pods = self.index().under(heading(Index::Controller(controller)));
         pods.filter(|pod| pod.common_meta().controller_uid() == Some(controller)).collect()
