@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use bailiff_host::{Objects, Pick};
 
-use super::flags::{DryRun, Record, Timeout};
+use super::flags::{DryRun, Timeout};
+use super::record::Record;
 use crate::manifests::{self, Manifest};
 use crate::policies::PolicyFlags;
 use crate::{Usage, values};

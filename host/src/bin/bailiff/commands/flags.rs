@@ -1,47 +1,12 @@
 //! Flags that several commands have.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use bailiff_host::{Policies, Recorder};
+use anyhow::Result;
 use clap::ValueEnum;
 
 use crate::connection::{Connected, Connection};
 use crate::values;
-
-#[derive(clap::Args)]
-pub struct Record {
-    /// Keep every policy call's input and verdicts in this new file, for `bailiff policy replay`
-    #[arg(long, value_name = "FILE", help_heading = "Policies")]
-    record: Option<PathBuf>,
-}
-
-impl Record {
-    /// Makes the file, if one is asked for, and has the policies record into it.
-    pub fn open(&self, policies: Policies) -> Result<(Policies, RecordFile)> {
-        let Some(path) = &self.record else { return Ok((policies, RecordFile::default())) };
-        // Running a command again is how one goes on, and must not cost the first run's recording.
-        let file = std::fs::File::create_new(path)
-            .with_context(|| format!("cannot record to {}", path.display()))?;
-        let recorder = Recorder::new(file);
-        Ok((policies.recorded_by(recorder.clone()), RecordFile(Some(recorder))))
-    }
-}
-
-/// The file of `--record`, or by default none.
-#[derive(Default)]
-pub struct RecordFile(Option<Recorder>);
-
-impl RecordFile {
-    /// Fails if anything could not be written.
-    pub fn close(self) -> Result<()> {
-        self.0
-            .iter()
-            .try_for_each(Recorder::check)
-            .context("the job has ended, but its recording is incomplete")
-    }
-}
 
 #[derive(clap::Args)]
 pub struct Paging {

@@ -11,6 +11,7 @@ mod nodes;
 mod plan;
 mod pods;
 mod policy;
+mod record;
 mod roll;
 mod serve;
 mod status;
@@ -19,8 +20,8 @@ mod why;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use flags::{Record, RecordFile};
 use follow::follow;
+use record::{Record, RecordFile};
 
 use crate::connection::Connection;
 use crate::exit::{Exit, Usage};

@@ -7,7 +7,8 @@ use anyhow::Result;
 use bailiff_host::Pick;
 
 use super::fail_on::FailOn;
-use super::flags::{self, DryRun, Paging, Record, Via};
+use super::flags::{self, DryRun, Paging, Via};
+use super::record::Record;
 use crate::policies::EvictionPolicyFlags;
 use crate::{Usage, values};
 

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::flags::{self, DryRun, Record, Timeout, Via};
+use super::flags::{self, DryRun, Timeout, Via};
+use super::record::Record;
 use crate::policies::{EvictionPolicyFlags, PolicyFlags};
 use crate::values;
 

@@ -6,10 +6,10 @@ use anyhow::{Result, ensure};
 use bailiff_host::{AbortRoll, Actions, Cluster, DryRun, NodeCount, Policies, Proof};
 
 use super::fail_on::FailOn;
-use super::flags::Record;
 use super::follow::follow;
 use super::maintenance::{HEADING, MaintenanceFlags};
 use super::nodes::{Ending, Manner, Nodes};
+use super::record::Record;
 use crate::connection::Connection;
 use crate::exit::{self, Exit, Usage};
 use crate::output::{self, Format, Output};

@@ -50,6 +50,20 @@ async fn a_roll_under_a_released_base_is_recorded_and_replays_its_selection() {
     frozen.assert_code(0).assert_says("node/b selection: start -> wait").assert_says("[windows]");
 }
 
+#[tokio::test]
+async fn a_mistyped_command_leaves_no_recording_in_the_way_of_the_corrected_one() {
+    let desk = Desk::new();
+    desk.write("shop.yaml", include_str!("../../../../../host/examples/shop.yaml"));
+    let flags = "--ignore-daemonsets --record plan.jsonl";
+    for (mistyped, cause) in [("node-1 -f shpo.yaml", "shpo.yaml"), ("node-9 -f shop.yaml", "node-9")] {
+        desk.bailiff(&format!("plan {mistyped} {flags}")).await.assert_code(1).assert_says(cause);
+        assert!(!desk.path("plan.jsonl").exists(), "plan {mistyped} has left a recording");
+    }
+
+    desk.bailiff(&format!("plan node-1 -f shop.yaml {flags}")).await.assert_code(0);
+    replay(&desk, "plan.jsonl --exit-code").await.assert_code(0);
+}
+
 async fn record_a_drain() -> String {
     let lab = Lab::bare().await;
     let container = json!({
