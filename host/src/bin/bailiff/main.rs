@@ -20,7 +20,7 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
 
-use crate::exit::{Exit, Usage};
+use crate::exit::Exit;
 use crate::output::Form;
 
 /// With glibc's, a large plan spends a quarter of its time allocating.
@@ -68,7 +68,7 @@ fn run(cli: Cli) -> anyhow::Result<Exit> {
     let exit = runtime.block_on(cli.command.run(&cli.connection, cli.output));
     // A name lookup that hangs must not hold the exit up.
     runtime.shutdown_background();
-    exit.and_then(|exit| output::check().map(|()| exit))
+    exit.and_then(|exit| output::ensure_written().map(|()| exit))
 }
 
 fn parse(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Result<Cli, clap::Error> {

@@ -7,7 +7,8 @@ use bailiff_host::{Grant, Policies, Policy, PolicyError, Sandbox};
 use serde_json::{Value, json};
 
 use crate::config::{Config, Entry, is_path};
-use crate::{Usage, registry};
+use crate::exit::Usage;
+use crate::registry;
 
 const HANDOVER: &str = "handover";
 
@@ -98,7 +99,7 @@ impl Loader {
 
 impl PolicyFlags {
     /// Whether any of them names a policy.
-    pub fn choose_policies(&self) -> bool {
+    pub fn names_a_policy(&self) -> bool {
         !self.config.is_empty() || self.base.is_some() || !self.policy.is_empty()
     }
 

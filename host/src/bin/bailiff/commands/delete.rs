@@ -7,9 +7,10 @@ use bailiff_host::{Objects, Pick};
 
 use super::flags::{DryRun, Timeout};
 use super::record::Record;
+use crate::exit::Usage;
 use crate::manifests::{self, Manifest};
 use crate::policies::PolicyFlags;
-use crate::{Usage, values};
+use crate::values;
 
 const HELP: &str = "\
 Examples:

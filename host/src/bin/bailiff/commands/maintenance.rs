@@ -9,8 +9,9 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Value, json};
 
+use crate::exit::Usage;
 use crate::manifests::{self, Manifest, Strays};
-use crate::{Usage, values};
+use crate::values;
 
 pub const HEADING: &str = "Maintenance";
 

@@ -9,8 +9,9 @@ use bailiff_host::Pick;
 use super::fail_on::FailOn;
 use super::flags::{self, DryRun, Paging, Via};
 use super::record::Record;
+use crate::exit::Usage;
 use crate::policies::EvictionPolicyFlags;
-use crate::{Usage, values};
+use crate::values;
 
 #[derive(clap::Args)]
 pub struct Nodes {

@@ -47,7 +47,7 @@ impl Why {
         let policies = self.policies.load_with(&loader, None, |_| None).await?;
         let mut question = Question::default();
         (question.nodes, question.assume) = (self.names, self.assume);
-        if !self.policies.choose_policies() {
+        if !self.policies.names_a_policy() {
             question.for_karpenter = Some(karpenters_rules(&loader)?);
         }
         let answer = if self.filename.is_empty() {

@@ -126,7 +126,7 @@ pub fn print(line: &str) {
 }
 
 /// Fails if any output was lost, as on a full disk.
-pub fn check() -> anyhow::Result<()> {
+pub fn ensure_written() -> anyhow::Result<()> {
     WRITE_FAILURE
         .get()
         .map_or(Ok(()), |error| Err(anyhow!("the command has ended, but its output is incomplete: {error}")))

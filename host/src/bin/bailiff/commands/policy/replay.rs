@@ -37,7 +37,7 @@ impl Replay {
         let file = File::open(&self.recording).with_context(failure)?;
         let recording = Recording::open(BufReader::new(crate::yaml::decoded(file))).with_context(failure)?;
         let (loader, recorded) = (Loader::new(), recording.policies());
-        let policies = if self.policies.choose_policies() {
+        let policies = if self.policies.names_a_policy() {
             let settings = |name: &str| {
                 recorded.iter().find(|policy| policy.name == name).map(|policy| policy.settings.clone())
             };
