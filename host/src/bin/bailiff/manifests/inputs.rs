@@ -7,6 +7,7 @@ use bailiff_host::{Manifests, Origin, Reason, Snapshot};
 use serde_json::Value;
 
 use super::{Manifest, Strays, files_in, name_of, read_located, saved};
+use crate::output::lines::first_of;
 
 /// How many of the files that were passed over a warning names.
 const NAMED_FILES: usize = 5;
@@ -79,9 +80,8 @@ fn read_objects(
 }
 
 fn passed_over(files: &[PathBuf]) -> Reason {
-    let (named, others) = files.split_at(files.len().min(NAMED_FILES));
-    let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-    Reason::new("passed-over", format!("passed over what is no Kubernetes object in {}{more}", listed(named)))
+    let names = first_of(NAMED_FILES, files.iter().map(|file| name_of(file)));
+    Reason::new("passed-over", format!("passed over what is no Kubernetes object in {names}"))
 }
 
 fn listed(paths: &[PathBuf]) -> String {

@@ -159,6 +159,13 @@ pub fn time_left(time: Duration) -> String {
     if time.as_secs() == 0 { String::new() } else { format!(", about {} left", clock(time)) }
 }
 
+/// At most `most` of the names, as in `a, b and 3 more`.
+pub fn first_of(most: usize, names: impl ExactSizeIterator<Item = String>) -> String {
+    let more = names.len().saturating_sub(most);
+    let named = names.take(most).collect::<Vec<_>>().join(", ");
+    if more == 0 { named } else { format!("{named} and {more} more") }
+}
+
 /// `pod shop/web-0`.
 pub fn long_name(object: &Subject) -> String {
     format!("{} {object}", object.kind.to_lowercase())

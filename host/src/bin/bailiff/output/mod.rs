@@ -6,6 +6,7 @@ mod form;
 mod frame;
 pub mod lines;
 mod live;
+mod page;
 pub mod plan;
 mod roll;
 mod screen;

@@ -6,7 +6,7 @@ use bailiff_host::NodeState;
 use bailiff_host::status::{Cordon, Leftover, Overview, Request, Roll, RollNode, RollState};
 use serde_json::json;
 
-use super::lines::long_name;
+use super::lines::{first_of, long_name};
 use super::{Format, clock, warn};
 
 /// How many of a roll's waiting nodes are named.
@@ -70,10 +70,8 @@ impl Page {
             roll.nodes.iter().partition(|node| node.step == NodeState::Queued && node.failure.is_none());
         lines.extend(rows(begun.into_iter().map(|node| self.node(node))));
         if !queued.is_empty() {
-            let (named, others) = queued.split_at(queued.len().min(WAITING_NODES));
-            let names: Vec<_> = named.iter().map(|node| node.node.as_str()).collect();
-            let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-            lines.push(format!("  Waiting: {}{more}", names.join(", ")));
+            let names = first_of(WAITING_NODES, queued.iter().map(|node| node.node.clone()));
+            lines.push(format!("  Waiting: {names}"));
         }
         lines
     }

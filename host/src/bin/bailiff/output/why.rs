@@ -4,7 +4,8 @@ use bailiff_host::plan::Outlook;
 use bailiff_host::why::{Answer, Chain, Explanation};
 use console::Style;
 
-use super::plan::{Page, codes, count, show_assumed};
+use super::page::{Page, count};
+use super::plan::{codes, show_assumed};
 use super::{Format, clock, print, print_json};
 
 pub fn show(format: Format, answer: &Answer) {

@@ -11,8 +11,8 @@ use bailiff_host::check::{Audit, Finding, NodeCounts, Severity};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::lines::long_name;
-use super::plan::count;
+use super::lines::{first_of, long_name};
+use super::page::count;
 use super::{Form, inert_json, print, print_json};
 
 /// How many nodes or objects an entry names.
@@ -236,8 +236,5 @@ fn details(finding: &Finding) -> Vec<(&'static str, String)> {
 
 /// None if there are no names.
 fn some_of(names: &[impl ToString]) -> Option<String> {
-    let (named, others) = names.split_at(names.len().min(NAMES));
-    let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-    let named: Vec<_> = named.iter().map(ToString::to_string).collect();
-    (!named.is_empty()).then(|| named.join(", ") + &more)
+    (!names.is_empty()).then(|| first_of(NAMES, names.iter().map(ToString::to_string)))
 }

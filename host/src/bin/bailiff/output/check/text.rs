@@ -3,7 +3,7 @@
 use console::Style;
 
 use super::{Report, Verdict, details, some_of};
-use crate::output::plan::Page;
+use crate::output::page::Page;
 
 /// How many findings of each section are shown. It is more than for a plan, since each is someone's task.
 const FINDINGS: usize = 10;

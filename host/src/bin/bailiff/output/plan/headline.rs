@@ -4,7 +4,8 @@ use bailiff_host::plan::{Action, Assumption, IfAssumed, Loss, Outlook, Plan};
 use bailiff_host::{NodeState, Reason};
 use console::Style;
 
-use super::{LOSSES, Page, count};
+use super::LOSSES;
+use crate::output::page::{Page, count};
 use crate::output::{clock, timeline};
 
 pub fn show(page: &Page, plan: &Plan) {

@@ -1,15 +1,14 @@
 //! A plan, for a person to read.
 
 mod headline;
-mod page;
 
 use bailiff_host::plan::{Blocker, Outlook, Plan, Unknown};
 use bailiff_host::{Reason, Subject};
 use console::Style;
 pub(super) use headline::{codes, show_assumed};
-pub(super) use page::{Page, count};
 
-use super::lines::long_name;
+use super::lines::{first_of, long_name};
+use super::page::{Page, count};
 use super::{Format, clock, print, print_json, timeline};
 
 /// How many objects, and how many causes, an entry names.
@@ -65,9 +64,7 @@ pub fn show(format: Format, plan: &Plan, failure: Option<&Reason>) {
 }
 
 fn some_of(objects: &[Subject]) -> String {
-    let names: Vec<_> = objects.iter().take(NAMES).map(long_name).collect();
-    let more = objects.len() - names.len();
-    names.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+    first_of(NAMES, objects.iter().map(long_name))
 }
 
 impl Page {

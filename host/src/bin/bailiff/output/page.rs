@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 
 use console::{Style, Term};
 
-use crate::output::{inert, print};
+use super::{inert, print};
 
 /// How many entries of a section are shown.
 const ENTRIES: usize = 5;
@@ -23,7 +23,7 @@ pub struct Page {
 }
 
 impl Page {
-    pub(in crate::output) fn new() -> Self {
+    pub fn new() -> Self {
         let width = || usize::from(Term::stdout().size().1).clamp(30, WIDEST);
         Self { width: std::io::stdout().is_terminal().then(width) }
     }
