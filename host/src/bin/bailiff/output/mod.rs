@@ -6,6 +6,7 @@ mod form;
 mod frame;
 pub mod lines;
 mod live;
+mod page;
 pub mod plan;
 mod roll;
 mod screen;
@@ -126,7 +127,7 @@ pub fn print(line: &str) {
 }
 
 /// Fails if any output was lost, as on a full disk.
-pub fn check() -> anyhow::Result<()> {
+pub fn ensure_written() -> anyhow::Result<()> {
     WRITE_FAILURE
         .get()
         .map_or(Ok(()), |error| Err(anyhow!("the command has ended, but its output is incomplete: {error}")))
