@@ -85,8 +85,12 @@ impl Trials<'_> {
         Ok(fixes)
     }
 
-    /// Drains only the cause's workload. To hand over a node's others too would show the policies all their pods.
-    fn manner_for(&self, cause: &Cause) -> Drain {
+    /// To hand over all of a node's workloads would show the policies all their pods. So only the cause's own is
+    /// drained, if every pod of the node is known to find a place. Otherwise the others may take the room it needs.
+    fn manner_of_handover(&self, cause: &Cause, before: &Play) -> Drain {
+        if before.is_blocked() || !before.unknowns.is_empty() {
+            return self.stage.manner.clone();
+        }
         let workload = cause.workload().and_then(|it| self.stage.snapshot.store.find(&it.subject));
         let own = workload.and_then(Item::pod_selector).map(ToString::to_string);
         let terms = self.stage.manner.pod_selector.clone().into_iter().chain(own);
@@ -96,15 +100,16 @@ impl Trials<'_> {
 
     fn mends(&self, case: &Case<'_>, candidate: &Candidate) -> Result<bool, Error> {
         for node in case.nodes {
+            let before = &self.plays[node.as_str()];
             let after = match (&candidate.trial, &self.handing_over) {
                 (Trial::Altered(alteration), _) => self.stage.play(node, Some(alteration))?,
                 (Trial::HandedOver, Some(policies)) => {
-                    let manner = &self.manner_for(case.cause);
+                    let manner = &self.manner_of_handover(case.cause, before);
                     Stage { policies, manner, ..self.stage }.play(node, None)?
                 }
                 (Trial::HandedOver, None) => return Ok(false),
             };
-            if !is_mended(case, &self.plays[node.as_str()], &after) {
+            if !is_mended(case, before, &after) {
                 return Ok(false);
             }
         }

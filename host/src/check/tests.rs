@@ -64,6 +64,29 @@ impl Sketch {
         self
     }
 
+    /// The same under a Deployment, whose pods can be handed over.
+    fn deploying(self, app: &str, nodes: &[&str]) -> Self {
+        let first = self.0.len();
+        let Self(mut objects) = self.running(app, nodes);
+        let (set, pods) = objects[first..].split_first_mut().unwrap();
+        let size = nodes.len();
+        set["status"] = json!({
+            "observedGeneration": 1, "replicas": size, "updatedReplicas": size, "availableReplicas": size,
+        });
+        let mut deployment = set.clone();
+        deployment["kind"] = "Deployment".into();
+        set["metadata"]["name"] = format!("{app}-h").into();
+        set["metadata"]["ownerReferences"] =
+            json!([{"apiVersion": "apps/v1", "kind": "Deployment", "name": app, "controller": true}]);
+        set["spec"]["selector"]["matchLabels"]["pod-template-hash"] = "h".into();
+        for pod in pods {
+            pod["metadata"]["ownerReferences"][0]["name"] = set["metadata"]["name"].clone();
+            pod["metadata"]["labels"]["pod-template-hash"] = "h".into();
+        }
+        objects.push(deployment);
+        Self(objects)
+    }
+
     /// A budget for the pods with this label. The model works out its status.
     fn protected(mut self, name: &str, (key, value): (&str, &str), mut spec: Value) -> Self {
         spec["selector"] = json!({"matchLabels": {key: value}});
@@ -184,6 +207,21 @@ fn more_replicas_are_not_offered_where_they_would_have_no_room() {
     let audit = tight.protected("web", ("app", "web"), json!({"minAvailable": 1})).check();
 
     assert_eq!(fixes_of_only(&audit, "budget-never-opens"), ["maxUnavailable: 1"]);
+}
+
+#[test]
+fn a_handover_is_not_offered_where_another_workload_would_take_its_room() {
+    for (room, is_offered) in [(1, false), (2, true)] {
+        let sketch = (Sketch::of_nodes(&[("a", 2), ("b", room)]).running("cart", &["a"]))
+            .deploying("web", &["a"])
+            .protected("web", ("app", "web"), json!({"minAvailable": 1}));
+
+        let audit = sketch.check();
+
+        let blocker = audit.findings.iter().find(|finding| finding.code == "budget-never-opens").unwrap();
+        let has_handover = blocker.fixes.iter().any(|fix| fix.text == "drain with --handover");
+        assert_eq!(has_handover, is_offered, "{audit:#?}");
+    }
 }
 
 #[test]
