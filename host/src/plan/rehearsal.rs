@@ -168,8 +168,8 @@ impl Rehearsal<'_> {
         }
         if effects.writes.is_empty() && unread.is_empty() {
             let wake = effects.wake.into_iter().chain(actor.as_ref().and_then(Actor::next_end)).min();
-            let skims = self.skims && !effects.has_untold && self.are_all_going();
-            return self.wait(wake, effects.retry, skims);
+            let runs_on = self.skims && !effects.has_untold && self.are_all_going();
+            return self.wait(wake, effects.retry, runs_on);
         }
         let since = *self.unshown.get_or_insert(model.now);
         model.advance_to(model.now + LATENCY);
@@ -198,6 +198,7 @@ impl Rehearsal<'_> {
         true
     }
 
+    /// For how long news is gathered before the engine is shown it.
     fn gathering(&self) -> Duration {
         let latencies = (self.tracker.pods_in_play() / PODS_TO_A_LATENCY).max(1);
         LATENCY.mul_f64(latencies as f64).min(MAX_GATHERING)
@@ -209,7 +210,8 @@ impl Rehearsal<'_> {
         !pods.is_empty() && pods.iter().all(|pod| self.model.is_going(&pod.object))
     }
 
-    fn wait(&mut self, wake: Option<Timestamp>, retry: Option<Timestamp>, skims: bool) -> bool {
+    /// With `runs_on`, the model runs past the first news, and past the time at which the engine asked to be woken.
+    fn wait(&mut self, wake: Option<Timestamp>, retry: Option<Timestamp>, runs_on: bool) -> bool {
         let gathering = self.gathering();
         let Self { engine, model, feeds, tracker, .. } = self;
         loop {
@@ -223,7 +225,7 @@ impl Rehearsal<'_> {
             match (due, wake) {
                 (Some(time), _) => {
                     model.advance_to(time + gathering);
-                    if skims {
+                    if runs_on {
                         run_on(model, self.horizon);
                     }
                 }

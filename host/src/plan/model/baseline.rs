@@ -12,6 +12,7 @@ use crate::Snapshot;
 use crate::snapshot::details::PodDetails;
 use crate::view::{Budget, Group, Item, Kind, Pod, Store, Stored};
 
+/// A group of fewer pods is counted by each rehearsal that needs it.
 const LARGE_GROUP: u32 = 8;
 
 pub struct Baseline {
