@@ -25,9 +25,9 @@ pub struct Options {
     pub(crate) keeps_waits: bool,
     /// A job that leaves a replacement with no node counts as stuck, so that the unknowns are weighed for that too.
     pub(crate) must_place_all: bool,
-    /// Unless the drain has a time limit, the engine is shown no news while it still writes, or while all the pods
-    /// that are left are on their way out. That spares most calls of the policies, and blurs only the times, unless a
-    /// policy gives up on a pod for being slow to stop.
+    /// Unless the drain has a time limit, the engine is shown no news while all the pods that are left are on their
+    /// way out. That spares most calls of the policies, and blurs only the times, unless a policy gives up on a pod
+    /// for being slow to stop.
     pub(crate) skims: bool,
 }
 

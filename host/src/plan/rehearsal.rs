@@ -157,7 +157,6 @@ impl Rehearsal<'_> {
 
     /// Runs the model until the engine has something to see. Returns false if it never will.
     fn carry_out(&mut self, effects: Effects) -> bool {
-        let gathering = if self.skims { MAX_GATHERING } else { self.gathering() };
         let Self { engine, actor, model, feeds, .. } = self;
         let unread = feeds.want(engine, effects.wants, model.now);
         for order in effects.orders {
@@ -184,8 +183,8 @@ impl Rehearsal<'_> {
                 engine.record(ticket, outcome, model.now);
             }
         }
-        // Changes that were held back past a read would rewind it.
-        if unread.is_empty() && model.now < since + gathering {
+        // News can wait while the engine has more to write, but not past a read, which it would rewind.
+        if unread.is_empty() && model.now < since + MAX_GATHERING {
             return true;
         }
         self.unshown = None;

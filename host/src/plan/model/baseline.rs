@@ -37,7 +37,11 @@ impl Baseline {
         let pods = || snapshot.store.stored(&Kind::POD);
         let (mut store, (seating, missing, resized)) = thread::scope(|scope| {
             // The first copy builds the index, which takes as long as the rest.
-            let copying = scope.spawn(|| snapshot.store.clone());
+            let copying = scope.spawn(|| {
+                let mut store = snapshot.store.clone();
+                store.share_censuses(large_groups(&store));
+                store
+            });
             let resized = pods().filter_map(|pod| resized(snapshot, pod)).collect();
             let rest = (Seating::new(snapshot), gaps::stand_ins(snapshot), resized);
             (copying.join().unwrap_or_else(|payload| panic::resume_unwind(payload)), rest)
@@ -47,7 +51,6 @@ impl Baseline {
             stand_ins.insert(item.meta().uid.clone());
             store.put(item);
         }
-        store.share_censuses(large_groups(&store));
         let leaving = pods().filter(|pod| pod.is_terminating() && pod.common_meta().finalizers.is_empty());
         Self {
             store,

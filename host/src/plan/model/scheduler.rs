@@ -174,10 +174,9 @@ impl<'a> Scheduler<'a> {
         if !demands.anti_affinity.is_empty() && pod.node_name.is_some() {
             self.former_loners.insert(pod.meta.uid.clone());
         }
-        let Some(site) = self.site_mut(pod) else { return };
-        site.requested.merge(&demands.requests, i64::saturating_sub);
-        site.ports.retain(|port| !demands.ports.contains(port));
-        site.claims = site.claims.saturating_sub(pod.claims().count());
+        if let Some(site) = self.site_mut(pod) {
+            site.unseat(demands, pod.claims().count());
+        }
     }
 }
 

@@ -12,12 +12,27 @@ use crate::view::filing::{self, Heading};
 /// The one heading under which objects are in order of namespace and name.
 pub const IN_ORDER: Heading = 0;
 
-/// A heading, and a rank under it.
-type Slot = (Heading, u64);
+/// Part of a heading and a rank under it, in one word, since a large cluster has millions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Slot(u64);
 
-/// Elsewhere they go by a hash of their names, which spares a search from reading the objects that it passes.
-fn slot(heading: Heading, names: (&str, &str)) -> Slot {
-    (heading, if heading == IN_ORDER { 0 } else { filing::heading(names) })
+impl Slot {
+    const RANK_BITS: u32 = 24;
+
+    fn first(heading: Heading) -> Self {
+        Self(heading << Self::RANK_BITS)
+    }
+
+    /// The rank is a hash of the names, which spares a search from reading the objects that it passes.
+    fn new(heading: Heading, names: (&str, &str)) -> Self {
+        let rank =
+            if heading == IN_ORDER { 0 } else { filing::heading(names) >> (u64::BITS - Self::RANK_BITS) };
+        Self(Self::first(heading).0 | rank)
+    }
+
+    fn is_under(self, heading: Heading) -> bool {
+        Self::first(self.0 >> Self::RANK_BITS) == Self::first(heading)
+    }
 }
 
 type Place<'a> = (Slot, &'a str, &'a str);
@@ -37,7 +52,7 @@ struct Entry {
 
 impl Entry {
     fn new(heading: Heading, stored: &Arc<Stored>) -> Self {
-        Self { slot: slot(heading, stored.names()), stored: stored.clone() }
+        Self { slot: Slot::new(heading, stored.names()), stored: stored.clone() }
     }
 }
 
@@ -156,7 +171,7 @@ impl Shelf {
     }
 
     pub fn get(&self, heading: Heading, namespace: &str, name: &str) -> Option<&Arc<Stored>> {
-        let place: &dyn Placed = &(slot(heading, (namespace, name)), namespace, name);
+        let place: &dyn Placed = &(Slot::new(heading, (namespace, name)), namespace, name);
         match self.changes.get(place) {
             Some(Change { entry, is_there }) => is_there.then_some(&entry.stored),
             None => self.base.get(place).map(|entry| &entry.stored),
@@ -164,16 +179,17 @@ impl Shelf {
     }
 
     pub fn under(&self, heading: Heading) -> impl Iterator<Item = &Arc<Stored>> + Clone + use<'_> {
-        let entries =
-            self.onward(((heading, 0), "", "")).take_while(move |(entry, _)| entry.slot.0 == heading);
+        let entries = self
+            .onward((Slot::first(heading), "", ""))
+            .take_while(move |(entry, _)| entry.slot.is_under(heading));
         entries.filter(|(_, is_there)| *is_there).map(|(entry, _)| &entry.stored)
     }
 
     /// Of those that are filed [`IN_ORDER`].
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Arc<Stored>> + use<'_> {
         let wanted = namespace.to_owned();
-        let entries = (self.onward(((IN_ORDER, 0), namespace, "")))
-            .take_while(move |(entry, _)| entry.slot.0 == IN_ORDER && entry.names().0 == wanted);
+        let entries = (self.onward((Slot::first(IN_ORDER), namespace, "")))
+            .take_while(move |(entry, _)| entry.slot.is_under(IN_ORDER) && entry.names().0 == wanted);
         entries.filter(|(_, is_there)| *is_there).map(|(entry, _)| &entry.stored)
     }
 
