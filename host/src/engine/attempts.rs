@@ -140,6 +140,8 @@ pub struct WriteLog {
     writes: HashMap<Ticket, Attempts>,
     unsent: Attempts,
     in_flight: usize,
+    /// Whether [`MAX_IN_FLIGHT`] is left for the driver to keep.
+    pub is_unlimited: bool,
     /// Throttling is about the client, so it pauses every write and not only the one that met it.
     pub paused_until: Option<Timestamp>,
 }
@@ -160,7 +162,7 @@ impl WriteLog {
     }
 
     pub fn is_full(&self) -> bool {
-        self.in_flight >= MAX_IN_FLIGHT
+        self.in_flight >= MAX_IN_FLIGHT && !self.is_unlimited
     }
 
     /// `is_spent` is given each write that is not under way, and when it was answered.

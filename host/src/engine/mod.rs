@@ -161,6 +161,12 @@ impl Engine {
         self.board.tells_roots = true;
     }
 
+    /// Has it give all the writes that are due at once. A rehearsal would otherwise go through every pod in play for
+    /// each [`MAX_IN_FLIGHT`] of them.
+    pub fn lift_write_limit(&mut self) {
+        self.log.is_unlimited = true;
+    }
+
     pub fn give_up(&mut self) {
         self.is_giving_up = true;
     }

@@ -13,7 +13,7 @@ use super::tracker::Tracker;
 use super::waits::Waits;
 use crate::engine::tasks::{Abilities, Order};
 use crate::engine::write::{Outcome, Write};
-use crate::engine::{Effects, Engine};
+use crate::engine::{Effects, Engine, MAX_IN_FLIGHT};
 use crate::{Conclusion, Drain, Error, Policies, Roll, Snapshot};
 
 /// What a request, or the news of a change, takes.
@@ -101,13 +101,14 @@ impl<'a> Setup<'a> {
 
     fn set(&self, lean: Lean, seed: u64) -> Result<Rehearsal<'a>, Error> {
         let Self { job, roll, policies, snapshot, start, options } = *self;
-        let engine = match roll {
+        let mut engine = match roll {
             Some(roll) => {
                 let abilities = Abilities { has_action: roll.maintenance.pod.is_none(), has_check: false };
                 Engine::roll(roll.clone(), policies, abilities, RUNNER.to_owned(), RUNNER.to_owned(), start)?
             }
             None => Engine::drain(job.clone(), policies, RUNNER.to_owned(), start)?,
         };
+        engine.lift_write_limit();
         let mut model = Model::new(snapshot, job, start, Doubts::new(lean, &options.assume), seed);
         model.alter(&options.alterations);
         model.set_aside(&options.set_aside);
@@ -172,7 +173,10 @@ impl Rehearsal<'_> {
         }
         let since = *self.unshown.get_or_insert(model.now);
         model.advance_to(model.now + LATENCY);
-        for write in effects.writes {
+        for (place, write) in effects.writes.into_iter().enumerate() {
+            if place > 0 && place.is_multiple_of(MAX_IN_FLIGHT) {
+                model.advance_to(model.now + LATENCY);
+            }
             let acted_on = if let Write::RunPod(pod) = &write { Some(pod.node.name.clone()) } else { None };
             for (ticket, outcome) in model.execute(write) {
                 if let (Some(node), Some(actor), Outcome::Accepted { .. }) =

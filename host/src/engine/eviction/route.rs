@@ -28,7 +28,9 @@ impl<'a> Outbox<'a> {
     /// Whether another write to one of the pod's budgets is under way. Sent together they would conflict,
     /// and the server sleeps half a second after each conflict.
     pub fn is_contended(&self, tick: &Tick<'_>, claims: &Evictions, ruled: &RuledPod) -> bool {
-        let uids = |pod: &RuledPod| pod.budgets.iter().map(|it| it.meta.uid.clone()).collect::<Vec<_>>();
+        fn uids(pod: &RuledPod) -> impl Iterator<Item = &String> {
+            pod.budgets.iter().map(|budget| &budget.meta.uid)
+        }
         let spends = |pod: &RuledPod| pod.claims().any(|claim| claim.budget().is_some());
         let is_free = ruled.ruling().bypass.is_some() || (self.mode.route == Route::Api && !spends(ruled));
         if self.mode.dry_run != DryRun::None || is_free {
@@ -36,10 +38,10 @@ impl<'a> Outbox<'a> {
         }
         ruled.budgets.iter().any(|budget| {
             let mut pending = claims.pending_on(&budget.meta).filter(|uid| *uid != ruled.pod.meta.uid);
-            let mut rivals = self.sent.iter().filter(|other| uids(other).contains(&budget.meta.uid));
+            let mut rivals = self.sent.iter().filter(|other| uids(other).any(|uid| *uid == budget.meta.uid));
             match self.mode.route {
                 // A conditional write needs the version that the last one made.
-                Route::Direct => pending.next().is_some() || rivals.any(|other| uids(other) != uids(ruled)),
+                Route::Direct => pending.next().is_some() || rivals.any(|other| uids(other).ne(uids(ruled))),
                 _ => {
                     pending.any(|uid| tick.attempts(&Purpose::Remove.of(uid)).in_flight)
                         || rivals.any(|other| spends(other))

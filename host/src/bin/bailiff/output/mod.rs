@@ -140,10 +140,15 @@ fn print_json(mut line: serde_json::Value) {
 
 /// JSON escapes only the first 32 control characters, and a terminal obeys others too.
 pub fn inert_json(json: &serde_json::Value) -> String {
-    let escape = |character: char| {
-        if is_unsafe(character) { format!("\\u{:04x}", character as u32) } else { character.into() }
-    };
-    json.to_string().chars().map(escape).collect()
+    let mut text = String::new();
+    for character in json.to_string().chars() {
+        if is_unsafe(character) {
+            text += &format!("\\u{:04x}", character as u32);
+        } else {
+            text.push(character);
+        }
+    }
+    text
 }
 
 /// `45s`, `2m05s`, `3h20m` or `2d04h`.
