@@ -97,6 +97,11 @@ impl Attempts {
         self.is_accepted() && version != self.basis
     }
 
+    /// Until when an attempt whose answer was lost may still be stored over this version.
+    pub fn may_land_on(&self, version: &str) -> Option<Timestamp> {
+        self.may_land_until.filter(|_| version == self.basis)
+    }
+
     /// When it may next be tried. None for never.
     pub fn retry_at(&self) -> Option<Timestamp> {
         let answer = self.answer.as_ref()?;

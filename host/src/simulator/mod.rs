@@ -26,7 +26,7 @@ use tally::Tally;
 use world::World;
 
 /// Seeds that once found faults. They are played too, unless a seed or a count is given.
-const PAST_FINDS: [u64; 7] = [708, 1168, 1506, 1554, 1761, 5449, 6396];
+const PAST_FINDS: [u64; 8] = [708, 1168, 1506, 1554, 1761, 5449, 6096, 6396];
 
 /// A promise that was not kept.
 #[derive(Debug)]

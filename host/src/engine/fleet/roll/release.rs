@@ -79,7 +79,8 @@ impl Release {
             return false;
         };
         let (pending, fate) = self.pending.get_or_insert_with(|| {
-            let own: Vec<_> = nodes.nodes().filter_map(|node| Some((node, tenure.own_mark(node)?))).collect();
+            let own: Vec<_> =
+                nodes.nodes().filter_map(|node| Some((&**node, tenure.own_mark(node)?))).collect();
             // The rejection of an earlier mark may be why the roll has ended. The taints must still be tried.
             for (node, _) in &own {
                 let ticket = Purpose::Mark.of(&node.meta.uid);
@@ -91,14 +92,19 @@ impl Release {
                 // A node that was deleted has taken its marks with it.
                 || course.is_some_and(Course::has_begun)
                 || nodes.nodes().any(|node| is_marked(node, tenure));
-            let names = own.into_iter().map(|(node, _)| node.meta.name.clone());
+            let doubted = nodes.nodes().filter(|node| may_yet_be_claimed(tick, tenure, node));
+            let names = own.into_iter().map(|(node, _)| node).chain(doubted.map(|node| &**node));
+            let names = names.map(|node| node.meta.name.clone());
             (names.collect(), if has_begun { Fate::Stops } else { Fate::NeverBegan })
         });
         let mut place = 0;
         while place < pending.len().min(MAX_IN_FLIGHT) {
             let name = &pending[place];
             let failed = course.and_then(|course| course.failed.get(name));
-            if nodes.node(name).is_none_or(|node| leave(tick, job, tenure, node, failed, *fate)) {
+            let is_done = nodes.node(name).is_none_or(|node| {
+                !may_yet_be_claimed(tick, tenure, node) && leave(tick, job, tenure, node, failed, *fate)
+            });
+            if is_done {
                 pending.remove(place);
             } else {
                 place += 1;
@@ -106,6 +112,12 @@ impl Release {
         }
         pending.is_empty()
     }
+}
+
+/// Whether a claim whose answer was lost may still land on it.
+fn may_yet_be_claimed(tick: &Tick<'_>, tenure: &Tenure, node: &Node) -> bool {
+    let until = tick.attempts(&Purpose::Mark.of(&node.meta.uid)).may_land_on(&node.version);
+    tenure.own_mark(node).is_none() && until.is_some_and(|until| !tick.reached(until))
 }
 
 /// Whether the node has finished the roll, or another process has marked it for it.
