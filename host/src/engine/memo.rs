@@ -56,6 +56,12 @@ impl<I, X, A> Entry<I, X, A> {
     fn is_fresh(&self, now: Timestamp) -> bool {
         now < self.made + MAX_AGE && self.until.is_none_or(|until| now < until)
     }
+
+    fn keep_wish(&self, tick: &Tick<'_>) {
+        if let Some(until) = self.until {
+            tick.wake_at(until);
+        }
+    }
 }
 
 impl<I, X, A> Default for Memo<I, X, A> {
@@ -84,7 +90,7 @@ impl<I: Input, X: PartialEq, A> Memo<I, X, A> {
                 Entry { input, extra, made: now, until, answer }
             }
         };
-        entry.until.into_iter().for_each(|until| tick.wake_at(until));
+        entry.keep_wish(tick);
         let entry = self.0.insert(entry);
         Ok((&entry.input, &entry.answer))
     }
@@ -96,8 +102,8 @@ impl<I: Input, X: PartialEq, A> Memo<I, X, A> {
 
     /// Has the engine woken when the last answer said.
     pub fn keep_wish(&self, tick: &Tick<'_>) {
-        if let Some(until) = self.0.as_ref().and_then(|entry| entry.until) {
-            tick.wake_at(until);
+        if let Some(entry) = &self.0 {
+            entry.keep_wish(tick);
         }
     }
 }

@@ -59,7 +59,7 @@ impl Policies {
                 let pods = evaluator
                     .pick(&policies.subjects(Kind::POD).in_namespace(&job.namespace).picking(&job.pods))?;
                 let gathered = evaluator.gather(&pods);
-                evaluator.evict(&gathered)?;
+                evaluator.evict(gathered, |_| true)?;
             }
             Job::Review(job) => {
                 let pod = evaluator
@@ -165,15 +165,17 @@ impl Evaluator<'_> {
         };
         let plan = self.ask(&PlanNode { batch: &gathered.batch, site: &site })?;
         guard::check_start(&gathered.batch.request, &site.node.meta, &plan.node)?;
-        self.evict(&gathered.only(|place| *plan.pods[place].ruling.decision == drain::Decision::Evict))
+        self.evict(gathered, |place| *plan.pods[place].ruling.decision == drain::Decision::Evict)
     }
 
-    fn evict(&mut self, gathered: &PodBatch) -> Result<(), Error> {
-        let batch = &gathered.batch;
-        let evictions = self.ask(&Judge { batch })?;
-        let deletions = self.ask(&Prescribe { batch, others: &[] })?;
-        for (place, (eviction, deletion)) in evictions.iter().zip(&deletions).enumerate() {
-            Permission::of(gathered, place, eviction, deletion)?;
+    /// `is_evicted` is given a pod's place in the batch.
+    fn evict(&mut self, mut gathered: PodBatch, is_evicted: impl Fn(usize) -> bool) -> Result<(), Error> {
+        let evictions = gathered.with_only(&is_evicted, |batch| self.ask(&Judge { batch }))?;
+        let deletions =
+            gathered.with_only(&is_evicted, |batch| self.ask(&Prescribe { batch, others: &[] }))?;
+        let places = (0..gathered.pods.len()).filter(|place| is_evicted(*place));
+        for (place, (eviction, deletion)) in places.zip(evictions.iter().zip(&deletions)) {
+            Permission::of(&gathered, place, eviction, deletion)?;
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! What was gathered for some pods.
 
+use std::mem;
 use std::sync::Arc;
 
 use crate::view::{Budget, Item, Pod};
@@ -36,19 +37,13 @@ impl PodBatch {
 
     /// Shows `work` the batch with only the pods at the places for which `keep` is true, and copies none of it.
     pub fn with_only<T>(&mut self, keep: impl Fn(usize) -> bool, work: impl FnOnce(&wit::Batch) -> T) -> T {
-        let left_out: Vec<_> = (0..self.pods.len()).filter(|place| !keep(*place)).collect();
-        let taken: Vec<_> = left_out.iter().rev().map(|place| self.batch.pods.remove(*place)).collect();
+        let mut places = 0..;
+        let is_left_out = |_: &mut _| !places.next().is_some_and(&keep);
+        let left_out: Vec<_> = self.batch.pods.extract_if(.., is_left_out).collect();
         let result = work(&self.batch);
-        for (place, candidate) in left_out.into_iter().zip(taken.into_iter().rev()) {
-            self.batch.pods.insert(place, candidate);
-        }
+        let (mut kept, mut left_out) = (mem::take(&mut self.batch.pods).into_iter(), left_out.into_iter());
+        let at = |place| if keep(place) { kept.next() } else { left_out.next() };
+        self.batch.pods = (0..self.pods.len()).filter_map(at).collect();
         result
-    }
-
-    /// Keeps the pods at the places for which `keep` is true.
-    pub fn only(self, keep: impl Fn(usize) -> bool) -> Self {
-        let pairs = self.batch.pods.into_iter().zip(self.pods).enumerate();
-        let (candidates, pods) = pairs.filter(|(place, _)| keep(*place)).map(|(_, pair)| pair).unzip();
-        Self { batch: wit::Batch { pods: candidates, ..self.batch }, pods, ..self }
     }
 }

@@ -63,10 +63,10 @@ pub struct Verdict {
     #[serde(flatten)]
     pub reason: Reason,
     /// When the policies want to be asked again.
-    #[serde(serialize_with = "rfc3339", skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "shortest_rfc3339", skip_serializing_if = "Option::is_none")]
     pub until: Option<SystemTime>,
     /// Drain: when the node's turn comes at the latest.
-    #[serde(serialize_with = "rfc3339", skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "shortest_rfc3339", skip_serializing_if = "Option::is_none")]
     pub start_by: Option<SystemTime>,
     /// Drain: the pod's wave.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -109,13 +109,14 @@ pub struct Ask {
     /// Higher goes first.
     pub priority: i32,
     /// When the node must be empty.
-    #[serde(serialize_with = "rfc3339", skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "shortest_rfc3339", skip_serializing_if = "Option::is_none")]
     pub deadline: Option<SystemTime>,
     /// Whether the policy holds back, so that its cause is only reported.
     pub withheld: bool,
 }
 
-fn rfc3339<S: Serializer>(time: &Option<SystemTime>, to: S) -> Result<S::Ok, S::Error> {
+/// Unlike an event's time, it has no trailing zeros: test cases compare it as text with what their authors write.
+fn shortest_rfc3339<S: Serializer>(time: &Option<SystemTime>, to: S) -> Result<S::Ok, S::Error> {
     time.map(jiff::Timestamp::try_from).transpose().map_err(serde::ser::Error::custom)?.serialize(to)
 }
 

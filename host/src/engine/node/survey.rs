@@ -145,9 +145,8 @@ impl Surveyor {
         pods: &Items,
     ) -> Result<Option<Arc<Survey>>, Error> {
         let pods = self.roster.members(tick, pods);
-        let history = |pod: &Pod| History { returns: self.roster.returns(pod), ..ruled::history(tick, pod) };
         let premises = Premises {
-            histories: pods.iter().map(|pod| history(pod)).collect(),
+            histories: pods.iter().map(|pod| self.history(tick, pod)).collect(),
             pods,
             node: node.record.clone(),
             home: home.clone(),
@@ -162,6 +161,10 @@ impl Surveyor {
         let Some(survey) = survey?.map(Arc::new) else { return Ok(None) };
         self.last = Some(Last { premises, trace, survey: survey.clone() });
         Ok(Some(survey))
+    }
+
+    fn history(&self, tick: &Tick<'_>, pod: &Pod) -> History {
+        History { returns: self.roster.returns(pod), ..ruled::history(tick, pod) }
     }
 
     /// The last survey, if a new one would be the same. Most news is about few of the nodes in play.
@@ -184,13 +187,12 @@ impl Surveyor {
         policies: &JobPolicies,
         premises: &Premises,
     ) -> Result<Option<Survey>, Error> {
-        let Premises { pods, histories, node, home, .. } = premises;
+        let Premises { pods, node, home, .. } = premises;
         let sources = Sources { nodes: Nodes::ByName { follow: home.follow }, follow: home.follow };
         let attachments = policies.attachments(&tick.view, &node.meta.name);
-        let gathered = policies.gather(&tick.view, pods.clone(), sources, |_| History::default());
+        let gathered = policies.gather(&tick.view, pods.clone(), sources, |pod| self.history(tick, pod));
         let (Some(mut gathered), Some(attachments)) = (gathered, attachments) else { return Ok(None) };
-        for ((candidate, pod), history) in gathered.batch.pods.iter_mut().zip(pods).zip(histories) {
-            candidate.history = history.clone();
+        for (candidate, pod) in gathered.batch.pods.iter_mut().zip(pods) {
             let facts = [
                 ("drain-started", self.began.map(|began| began.as_millisecond().to_string())),
                 ("former-controller", self.roster.former_controller(pod).map(str::to_owned)),

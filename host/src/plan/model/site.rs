@@ -7,9 +7,6 @@ use crate::snapshot::details::Details;
 use crate::view::demands::{Demands, Port};
 use crate::view::{Node, Pod};
 
-/// What nearly every pod asks for.
-const BASICS: [&str; 3] = ["cpu", "memory", "pods"];
-
 /// A node, and what is taken of it.
 #[derive(Clone)]
 pub struct Site {
@@ -23,8 +20,6 @@ pub struct Site {
     pub lowest_priority: i32,
     pub may_get_room: bool,
     requested: Resources,
-    /// How much there is of each of the [`BASICS`], and how much is requested. Searches read these of many nodes.
-    basics: [(i64, i64); 3],
     pub claims: usize,
 }
 
@@ -32,7 +27,6 @@ impl Site {
     /// An empty one.
     pub fn new(node: Arc<Node>, allocatable: Option<Resources>, volume_limit: Option<usize>) -> Self {
         Self {
-            basics: BASICS.map(|name| (allocatable.as_ref().map_or(0, |all| all.of(name)), 0)),
             node,
             ports: Vec::new(),
             allocatable,
@@ -46,22 +40,15 @@ impl Site {
 
     /// Takes what a pod with this many claims needs.
     pub fn seat(&mut self, demands: &Demands, claims: usize) {
-        self.request(&demands.requests, i64::saturating_add);
+        self.requested.merge(&demands.requests, i64::saturating_add);
         self.ports.extend_from_slice(&demands.ports);
         self.claims += claims;
     }
 
     pub fn unseat(&mut self, demands: &Demands, claims: usize) {
-        self.request(&demands.requests, i64::saturating_sub);
+        self.requested.merge(&demands.requests, i64::saturating_sub);
         self.ports.retain(|port| !demands.ports.contains(port));
         self.claims = self.claims.saturating_sub(claims);
-    }
-
-    fn request(&mut self, requests: &Resources, combine: impl Fn(i64, i64) -> i64) {
-        self.requested.merge(requests, combine);
-        for (name, (_, requested)) in BASICS.iter().zip(&mut self.basics) {
-            *requested = self.requested.of(name);
-        }
     }
 
     /// How many `PreferNoSchedule` taints it has that the pod does not tolerate.
@@ -71,12 +58,7 @@ impl Site {
     }
 
     pub fn free(&self, resource: &str) -> Option<i64> {
-        let allocatable = self.allocatable.as_ref()?;
-        let (all, requested) = match BASICS.iter().position(|name| *name == resource) {
-            Some(place) => self.basics[place],
-            None => (allocatable.of(resource), self.requested.of(resource)),
-        };
-        Some(all.saturating_sub(requested))
+        Some(self.allocatable.as_ref()?.of(resource).saturating_sub(self.requested.of(resource)))
     }
 
     /// Whether devices, which the model does not count, decide if it has room for this resource.
@@ -86,9 +68,9 @@ impl Site {
 
     /// The default profile's preference for empty nodes, and for even use of processor and memory.
     pub fn score(&self, demands: &Demands) -> f64 {
-        let [cpu, memory] = [0, 1].map(|place| {
-            let (all, requested) = self.basics[place];
-            (requested as f64 + demands.requests.of(BASICS[place]) as f64) / all.max(1) as f64
+        let [cpu, memory] = ["cpu", "memory"].map(|name| {
+            let all = self.allocatable.as_ref().map_or(0, |allocatable| allocatable.of(name));
+            (self.requested.of(name) as f64 + demands.requests.of(name) as f64) / all.max(1) as f64
         });
         100.0 * (2.0 - (cpu + memory) / 2.0 - (cpu - memory).abs() / 2.0)
     }

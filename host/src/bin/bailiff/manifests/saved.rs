@@ -23,7 +23,7 @@ pub const TAIL: &str = "]}";
 const MAX_LINE_BYTES: u64 = 16 << 20;
 
 /// So few that their objects are still in the core's cache when they are taken.
-const LINES_TO_A_BATCH: usize = 6;
+const LINES_TO_A_BATCH: usize = 16;
 
 /// The objects are taken one at a time, so more would only wait.
 const MAX_THREADS: usize = 4;
