@@ -47,6 +47,7 @@ async fn the_alerts_and_the_dashboard_name_only_what_a_server_shows() {
         scrape.assert_answers(&variable["query"], &Value::Null);
     }
     a_node_is_shown_for_as_long_as_its_request_stands(&lab, &mut server).await;
+    nothing_waits_on_a_node_that_was_deleted(&lab, &mut server).await;
     a_failed_reload_is_shown_until_one_succeeds(&lab, &mut server).await;
     the_monitor_leads_to_the_metrics(&lab, &mut server).await;
 }
@@ -67,6 +68,22 @@ async fn a_node_is_shown_for_as_long_as_its_request_stands(lab: &Lab, server: &m
         !page.contains(r#"node="held""#) && page.contains(r#"bailiff_nodes{state="draining"} 0"#)
     })
     .await;
+}
+
+async fn nothing_waits_on_a_node_that_was_deleted(lab: &Lab, server: &mut Serving<'_>) {
+    let (waited, held) = ("bailiff_blocked_seconds_total", [("reason", "held")]);
+    let before = server.metric(waited, &held).await;
+    drain_half_way(lab, "deleted").await;
+    wait_until("its pod's wait is counted", async || server.metric(waited, &held).await > before).await;
+
+    lab.delete(Kind::NODE, "deleted").await;
+
+    wait_until("its request has ended", async || {
+        !server.get("/metrics").await.body.contains(r#"node="deleted""#)
+    })
+    .await;
+    let total = server.metric(waited, &held).await;
+    assert_eq!(server.metric(waited, &held).await, total);
 }
 
 async fn a_failed_reload_is_shown_until_one_succeeds(lab: &Lab, server: &mut Serving<'_>) {

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use bailiff_host::{Change, Evaluation, NodeState, Policies, Reason, RequestStatus, State};
+use bailiff_host::{Change, Evaluation, NodeState, Policies, Reason, RequestState, RequestStatus, State};
 use findings::Findings;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
@@ -206,6 +206,10 @@ impl Metrics {
     }
 
     fn follow_request(&self, RequestStatus { node, state, since, reason, .. }: &RequestStatus) {
+        // Of a node that was deleted, and of its pods, nothing else tells that they wait no more.
+        if *state == RequestState::Ended {
+            self.end_waits(|_, wait| wait.node == *node);
+        }
         let (policy, code) = (reason.policy.clone(), self.known(&reason.code).to_owned());
         self.requests.follow(node, Standing { state: *state, since: *since, policy, code });
     }
