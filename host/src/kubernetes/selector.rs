@@ -61,7 +61,7 @@ impl From<BTreeMap<String, String>> for Selector {
 impl Requirement {
     fn parse(term: &str) -> Option<Self> {
         let (key, operator, values) = if let Some((head, list)) = term.split_once('(') {
-            let (key, operator) = head.trim_end().rsplit_once(' ')?;
+            let (key, operator) = head.trim_end().rsplit_once(char::is_whitespace)?;
             let operator =
                 [("in", "In"), ("notin", "NotIn")].into_iter().find(|(word, _)| *word == operator)?.1;
             (key, operator, list.strip_suffix(')')?.split(',').collect())
@@ -70,25 +70,17 @@ impl Requirement {
         } else if let Some((key, value)) = term.split_once("==").or_else(|| term.split_once('=')) {
             (key, "In", vec![value])
         } else if let Some((key, bound)) = term.split_once(['>', '<']) {
-            bound.trim().parse::<u64>().ok()?;
+            bound.trim().parse::<i64>().ok()?;
             (key, if term.contains('>') { "Gt" } else { "Lt" }, vec![bound])
         } else {
             let (key, operator) =
                 term.strip_prefix('!').map_or((term, "Exists"), |key| (key, "DoesNotExist"));
             (key, operator, Vec::new())
         };
-        let word = |text: &str| {
-            let text = text.trim();
-            text.chars()
-                .all(|each| each.is_ascii_alphanumeric() || "-_./".contains(each))
-                .then(|| text.to_owned())
-        };
-        let key = word(key).filter(|key| !key.is_empty())?;
-        Some(Self {
-            key,
-            operator: operator.to_owned(),
-            values: values.into_iter().map(word).collect::<Option<_>>()?,
-        })
+        let key = key.trim().to_owned();
+        let values: Vec<_> = values.into_iter().map(|value| value.trim().to_owned()).collect();
+        let is_valid = is_key(&key) && values.iter().all(|value| value.is_empty() || is_name(value));
+        is_valid.then(|| Self { key, operator: operator.to_owned(), values })
     }
 
     /// `label` is the value under its key.
@@ -107,6 +99,28 @@ impl Requirement {
             _ => false,
         }
     }
+}
+
+/// A name, perhaps after a DNS subdomain and a slash.
+fn is_key(text: &str) -> bool {
+    let Some((prefix, name)) = text.split_once('/') else { return is_name(text) };
+    let is_subdomain = prefix.len() <= 253
+        && !prefix.contains(char::is_uppercase)
+        && prefix.split('.').all(|part| is_word(part, "-"));
+    is_subdomain && is_name(name)
+}
+
+/// What a label's value is made of, and the last part of its key.
+fn is_name(text: &str) -> bool {
+    text.len() <= 63 && is_word(text, "-_.")
+}
+
+/// Letters and digits, with any of `joiners` between them.
+fn is_word(text: &str, joiners: &str) -> bool {
+    let is_plain = |each: char| each.is_ascii_alphanumeric();
+    text.starts_with(is_plain)
+        && text.ends_with(is_plain)
+        && text.chars().all(|each| is_plain(each) || joiners.contains(each))
 }
 
 /// Reads the form that a list request takes. The error is the requirement that cannot be read.
@@ -198,6 +212,24 @@ mod tests {
             if let Ok(written) = text.parse::<Selector>().map(|selector| selector.to_string()) {
                 assert_eq!(written.parse::<Selector>().unwrap().to_string(), written, "{text}");
             }
+        }
+    }
+
+    #[test]
+    fn what_no_label_can_be_is_refused_as_by_kubectl() {
+        let is_taken = |text: &str| text.parse::<Selector>().is_ok();
+        for good in ["a-1.b/C_d=E.f_g-h", "a=", "a in ()", "a\tin\t(x)", "a>7"] {
+            assert!(is_taken(good), "{good}");
+        }
+        for bad in ["a=b/c", "a!=b/c", "a=-b", "a in (b,c.)", "a>-1", "a>9223372036854775808"] {
+            assert!(!is_taken(bad), "{bad}");
+        }
+        for key in ["a/b/c", "/a", "a/", "_a", "A.b/c", "a_b/c", "a..b/c", "a-.b/c"] {
+            assert!(!is_taken(key), "{key}");
+        }
+        for (form, longest) in [("X", 63), ("a=X", 63), ("X/a", 253)] {
+            let of_length = |length: usize| form.replace('X', &"x".repeat(length));
+            assert!(is_taken(&of_length(longest)) && !is_taken(&of_length(longest + 1)), "{form}");
         }
     }
 
