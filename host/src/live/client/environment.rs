@@ -5,28 +5,29 @@ use std::net::IpAddr;
 use http::Uri;
 use ipnet::IpNet;
 
+use super::address::parse_address;
+
 /// The proxy through which kubectl would reach `url`: that of `HTTPS_PROXY` or `HTTP_PROXY`, unless the host is
 /// on loopback or in `NO_PROXY`.
-pub fn environment_proxy(url: &str) -> Option<String> {
-    choose(&url.parse().ok()?, |name| std::env::var(name).ok())
+pub fn environment_proxy(url: &Uri) -> Result<Option<Uri>, String> {
+    choose(url, |name| std::env::var(name).ok())
 }
 
-fn choose(url: &Uri, variable: impl Fn(&str) -> Option<String>) -> Option<String> {
+fn choose(url: &Uri, variable: impl Fn(&str) -> Option<String>) -> Result<Option<Uri>, String> {
     let setting = |name: &str| {
         let given = |name: &str| variable(name).filter(|value| !value.is_empty());
         given(name).or_else(|| given(&name.to_lowercase()))
     };
     let (name, usual_port) =
         if url.scheme_str() == Some("http") { ("HTTP_PROXY", 80) } else { ("HTTPS_PROXY", 443) };
-    let host = url.host()?.trim_matches(['[', ']']).to_lowercase();
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']).to_lowercase();
     let port = url.port_u16().unwrap_or(usual_port);
     let is_loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
     let exempt = setting("NO_PROXY").unwrap_or_default().to_lowercase();
     if is_loopback || exempt.split(',').any(|entry| covers(entry.trim(), &host, port)) {
-        return None;
+        return Ok(None);
     }
-    let proxy = setting(name)?;
-    Some(if proxy.contains("://") { proxy } else { format!("http://{proxy}") })
+    setting(name).map(|proxy| parse_address("proxy", &proxy)).transpose()
 }
 
 /// Whether one entry of `NO_PROXY` applies.
@@ -82,8 +83,15 @@ mod tests {
                 "NO_PROXY" => Some(no_proxy.to_owned()),
                 _ => None,
             };
-            let chosen = choose(&Uri::from_static(server), variable);
-            assert_eq!(chosen.as_deref(), expected, "{server}, {no_proxy:?}");
+            let chosen = choose(&Uri::from_static(server), variable).unwrap();
+            assert_eq!(chosen, expected.map(Uri::from_static), "{server}, {no_proxy:?}");
         }
+    }
+
+    #[test]
+    fn a_password_that_would_be_shown_as_a_path_is_refused() {
+        let variable = |name: &str| (name == "HTTPS_PROXY").then(|| "me:a/hunter2@corp:3128".to_owned());
+        let error = choose(&Uri::from_static("https://login.example.com"), variable).unwrap_err();
+        assert!(error.contains("%2F") && !error.contains("hunter2"), "{error}");
     }
 }

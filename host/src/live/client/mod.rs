@@ -1,6 +1,7 @@
 //! Builds the kube client. kube's own stack cannot renew a login that is refused, and differs from client-go in
 //! which logins, certificates and proxies it takes.
 
+mod address;
 mod authorization;
 mod environment;
 mod exchange;
@@ -12,15 +13,17 @@ mod trust;
 
 use std::sync::Arc;
 
+use address::login_in;
+pub use address::{address_of, parse_address};
 pub use environment::environment_proxy;
 pub use hooks::{Hooks, OidcTokens, RequestRecord, TokenStore};
+use http::HeaderValue;
 use http::header::USER_AGENT;
-use http::{HeaderValue, Uri};
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config};
 use login::Login;
-use percent_encoding::percent_decode_str;
 use transport::Connector;
+pub use trust::certificates_in;
 
 use super::api::{login_failure, root_cause};
 
@@ -57,32 +60,4 @@ pub fn build(mut config: Config, hooks: Arc<Hooks>) -> Result<Client, String> {
             exchange::send(login.clone(), hooks.clone(), request)
         }));
     Ok(Client::new(service, config.default_namespace))
-}
-
-/// A URL as it may be shown: with no login, query or closing slash.
-pub fn address_of(url: &Uri) -> String {
-    let scheme = url.scheme_str().map(|scheme| format!("{scheme}://")).unwrap_or_default();
-    let port = url.port_u16().map(|port| format!(":{port}")).unwrap_or_default();
-    format!("{scheme}{}{port}{}", url.host().unwrap_or_default(), url.path().trim_end_matches('/'))
-}
-
-/// The user and password before a URL's `@`.
-fn login_in(url: &Uri) -> Option<(String, String)> {
-    let (login, _) = url.authority()?.as_str().rsplit_once('@')?;
-    let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    Some((decode(user), decode(password)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_login_is_taken_out_of_an_address() {
-        let url = Uri::from_static("https://me:p%40ss:word@[::1]:6443/k8s/");
-        assert_eq!(login_in(&url), Some(("me".to_owned(), "p@ss:word".to_owned())));
-        assert_eq!(address_of(&url), "https://[::1]:6443/k8s");
-        assert_eq!(login_in(&Uri::from_static("https://api.example/a@b")), None);
-    }
 }

@@ -20,9 +20,9 @@ use tokio::net::TcpStream;
 use tower::util::{BoxCloneSyncService, MapErr, MapResponse};
 use tower::{BoxError, Service};
 
+use super::address::{address_of, login_in};
 use super::authorization::basic;
 use super::tls::{self, ClientCertificate};
-use super::{address_of, login_in};
 use crate::live::api::root_cause;
 
 /// What leads to the server. It is encrypted already if a proxy is reached by `https`.

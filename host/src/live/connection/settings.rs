@@ -4,33 +4,31 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use http::Uri;
 use kube::Config;
 use kube::config::{AuthInfo, AuthProviderConfig, ExecAuthCluster, ExecConfig, ExecInteractiveMode};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 
 use super::choice::Choice;
 use super::kubeconfig::{AuthProvider, Cluster, Plugin, User, Variable};
-use crate::live::client::environment_proxy;
+use crate::live::client::{certificates_in, environment_proxy, parse_address};
 
 /// The extension of a cluster that is meant for its credential plugin.
 const PLUGIN_EXTENSION: &str = "client.authentication.k8s.io/exec";
 
 pub fn for_kube(Choice { cluster, user, namespace, .. }: &Choice) -> Result<Config, String> {
-    let mut config = Config::new(url("server", cluster.server.or_empty())?);
+    let mut config = Config::new(parse_address("server", cluster.server.or_empty())?);
     config.default_namespace.clone_from(namespace);
     config.tls_server_name = cluster.tls_server_name.owned();
     config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or_default();
 
     // NO_PROXY does not apply to the kubeconfig's own proxy.
-    let proxy = cluster.proxy_url.owned().or_else(|| environment_proxy(&config.cluster_url.to_string()));
-    config.proxy_url = proxy.map(|proxy| url("proxy", &proxy)).transpose()?;
+    config.proxy_url = match cluster.proxy_url.get() {
+        Some(proxy) => Some(parse_address("proxy", proxy)?),
+        None => environment_proxy(&config.cluster_url)?,
+    };
 
     let authority = authority(cluster)?;
     if let Some(pem) = &authority {
-        let certificates: Vec<_> =
-            CertificateDer::pem_slice_iter(pem).flatten().map(|der| der.to_vec()).collect();
+        let certificates: Vec<_> = certificates_in(pem).iter().map(|der| der.to_vec()).collect();
         if certificates.is_empty() {
             return Err("the certificate authority holds no certificate in PEM form".to_owned());
         }
@@ -43,19 +41,6 @@ pub fn for_kube(Choice { cluster, user, namespace, .. }: &Choice) -> Result<Conf
     config.auth_info = login(user);
     config.auth_info.exec = user.exec.as_ref().map(|exec| plugin(exec, cluster, authority)).transpose()?;
     Ok(config)
-}
-
-/// To kubectl, an address with no scheme is plain HTTP. Errors do not quote it, since it may hold a password.
-fn url(what: &str, address: &str) -> Result<Uri, String> {
-    let scheme = if address.contains("://") { "" } else { "http://" };
-    let url = format!("{scheme}{address}").parse::<Uri>();
-    let url = url.map_err(|error| format!("the {what}'s address is no URL: {error}"))?;
-    // A slash in a password makes a path of the rest, and paths are shown.
-    let is_sound = url.authority().is_some_and(|it| it.as_str().ends_with(it.host())) || url.port().is_some();
-    if !is_sound {
-        return Err(format!("the port in the {what}'s address is no number; in a password, write / as %2F"));
-    }
-    Ok(url)
 }
 
 /// Its PEM. An empty file leaves it to the system's authorities, as it does for kubectl.

@@ -142,8 +142,7 @@ impl Oidc {
         let mut config = Config::new(url.clone());
         config.root_cert =
             authority.map(|pem| certificates_in(&pem).iter().map(|der| der.to_vec()).collect());
-        let proxy = environment_proxy(&url.to_string()).map(|proxy| proxy.parse::<Uri>());
-        config.proxy_url = proxy.transpose().map_err(|_| "the proxy's address is no URL")?;
+        config.proxy_url = environment_proxy(url)?;
         Connector::of(&config)
     }
 
