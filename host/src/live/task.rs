@@ -1,6 +1,6 @@
 //! Waiting for work that runs elsewhere.
 
-/// Runs policies, which may take seconds, where they cannot hold up other tasks.
+/// Runs work that may block for seconds, such as a policy or a credential plugin, where it holds up no other task.
 pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     joined(tokio::task::spawn_blocking(work)).await
 }

@@ -89,7 +89,7 @@ impl Cluster {
     /// account. It sends nothing yet, but reads files, and runs a credential plugin and waits for it.
     ///
     /// The renewed tokens of an `auth-provider: oidc` login are written back to the kubeconfig. Cordons are marked
-    /// with the name of the impersonated user, or else of the kubeconfig's.
+    /// with [`Connection::as_user`], or else with the kubeconfig's name for the user.
     pub fn connect(connection: &Connection) -> Result<Self, Error> {
         let kubeconfig = files::load(connection.kubeconfig.as_deref()).map_err(Error::Kubeconfig)?;
         let choice = connection.choose(&kubeconfig, Pod::find().as_ref())?;
