@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use bailiff_host::{Error, Reason, Snapshot};
 
-use crate::manifests;
+use crate::{manifests, output};
 
 /// Reads the files into an `empty` snapshot, and puts a question to it. `namespace` is for the objects that name
 /// none. The warnings about the files come with the answer.
@@ -19,9 +19,6 @@ pub fn ask<T>(
     // Freeing a large cluster takes a second, and the process is about to end.
     let mut snapshot = ManuallyDrop::new(empty);
     let warnings = manifests::read_snapshot(paths, namespace, &mut snapshot)?;
-    let answer = question(&snapshot).map_err(|error| match error {
-        Error::NotFound(what) => Error::NotFound(format!("among the files, {what}")),
-        error => error,
-    })?;
+    let answer = question(&snapshot).map_err(output::among_files)?;
     Ok((answer, warnings))
 }

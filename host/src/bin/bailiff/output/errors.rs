@@ -7,6 +7,19 @@ use super::lines::{Line, Tone};
 use super::{Format, print_json};
 use crate::exit::is_usage;
 
+/// Marks an error as one about objects from files, where no context is in play.
+#[derive(Debug, thiserror::Error)]
+#[error("among the files")]
+struct AmongFiles;
+
+/// The error of a question that was put to objects from files, and not to a cluster.
+pub fn among_files(error: Error) -> anyhow::Error {
+    match error {
+        Error::NotFound(_) => anyhow::Error::new(error).context(AmongFiles),
+        _ => error.into(),
+    }
+}
+
 /// An error with its causes.
 pub fn explain(error: &anyhow::Error) -> String {
     // Some errors repeat their cause in their own text.
@@ -17,14 +30,13 @@ pub fn explain(error: &anyhow::Error) -> String {
             message += &cause;
         }
     }
-    message.extend(
-        error.chain().find_map(|cause| advice(cause.downcast_ref()?)).map(|advice| format!("; {advice}")),
-    );
+    let advice = error.chain().find_map(|cause| advice(cause.downcast_ref()?, error.is::<AmongFiles>()));
+    message.extend(advice.map(|advice| format!("; {advice}")));
     message
 }
 
 /// What someone at the command line can do about it.
-fn advice(error: &Error) -> Option<&'static str> {
+fn advice(error: &Error, is_among_files: bool) -> Option<&'static str> {
     match error {
         Error::Unreachable { why, .. } if why.contains("certificate") => {
             Some("check the context, or pass --certificate-authority or --tls-server-name")
@@ -33,6 +45,7 @@ fn advice(error: &Error) -> Option<&'static str> {
         Error::Unreadable { why, .. } | Error::Refused { why, .. } if why.contains("forbidden") => {
             Some("ask for that right")
         }
+        Error::NotFound(_) if is_among_files => Some("check the spelling"),
         Error::NotFound(_) => Some("check the spelling, and the context"),
         Error::UnknownKind(_) => Some("kubectl api-resources lists them"),
         _ => None,
@@ -60,4 +73,18 @@ pub fn error(format: Format, error: &anyhow::Error) {
         print_json(json!({"event": "error", "code": code(error), "message": message}));
     }
     Line::new(Tone::Error, format!("error: {message}")).print();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_context_is_doubted_only_where_there_is_one() {
+        let missing = || Error::NotFound("Node a".to_owned());
+        let (live, offline) = (anyhow::Error::new(missing()), among_files(missing()));
+        assert_eq!(explain(&live), "Node a does not exist; check the spelling, and the context");
+        assert_eq!(explain(&offline), "among the files: Node a does not exist; check the spelling");
+        assert_eq!([code(&live), code(&offline)], ["not-found"; 2]);
+    }
 }

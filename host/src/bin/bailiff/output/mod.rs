@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use bailiff_host::{DryRun, Event, Proof};
-pub use errors::{error, explain};
+pub use errors::{among_files, error, explain};
 pub use form::Form;
 use lines::Tone;
 use live::Live;
