@@ -47,11 +47,9 @@ pub struct Entry {
 impl Entry {
     /// Whether it is this policy, however the path is spelt.
     pub fn is(&self, source: &Path) -> bool {
-        self.source == source
-            || self
-                .source
-                .canonicalize()
-                .is_ok_and(|file| source.canonicalize().is_ok_and(|other| other == file))
+        // A shipped policy's name is no path, even beside a file of that name.
+        let file = |source: &Path| source.canonicalize().ok().filter(|_| is_path(source));
+        self.source == source || file(&self.source).is_some_and(|own| Some(own) == file(source))
     }
 }
 
@@ -133,5 +131,18 @@ impl Config {
             None if key == "settings" => anyhow!("{error}; settings go in the file of --config"),
             None => error,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_not_the_file_of_that_name() {
+        // Tests run in the crate's folder, so all of these exist.
+        let is = |entry: &str, source: &str| Entry::from(&PathBuf::from(entry)).is(Path::new(source));
+        assert!(is("src", "src") && is("./src", "src/../src"));
+        assert!(!is("src", "./src") && !is("./src", "src"));
     }
 }
