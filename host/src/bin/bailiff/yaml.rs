@@ -33,11 +33,13 @@ pub struct Text {
 
 impl Text {
     pub fn read(name: String, from: std::io::Result<impl Read>, max_mebibytes: usize) -> Result<Self> {
-        let mut text = String::new();
+        let mut bytes = Vec::new();
         let limit = max_mebibytes * MIB;
-        from.and_then(|from| decoded(from).take(limit as u64 + 1).read_to_string(&mut text))
+        from.and_then(|from| decoded(from).take(limit as u64 + 1).read_to_end(&mut bytes))
             .with_context(|| format!("cannot read {name}"))?;
-        ensure!(text.len() <= limit, "{name} is larger than the limit of {max_mebibytes} MiB");
+        // First, since the limit may have cut a character in two.
+        ensure!(bytes.len() <= limit, "{name} is larger than the limit of {max_mebibytes} MiB");
+        let text = String::from_utf8(bytes).with_context(|| format!("cannot read {name} as UTF-8"))?;
         Ok(Self { name, text })
     }
 
@@ -152,6 +154,12 @@ mod tests {
 
     fn document(text: &str) -> Result<Value> {
         Text::read("file".to_owned(), Ok(text.as_bytes()), 1)?.document()
+    }
+
+    #[test]
+    fn a_file_is_too_large_wherever_the_limit_cuts_it() {
+        let refusal = document(&"é".repeat(MIB)).unwrap_err().to_string();
+        assert_eq!(refusal, "file is larger than the limit of 1 MiB");
     }
 
     #[test]
