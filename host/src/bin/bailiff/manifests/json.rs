@@ -10,7 +10,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::unpacker::{Place, Unpacker, item_kind, labelled};
+use super::unpacker::{Place, Unpacker, is_list, item_kind, labelled};
 
 /// Whether a file that begins so is JSON. As for kubectl, the first two documents decide, since YAML may be
 /// JSON with `---` between.
@@ -97,7 +97,7 @@ impl<'de> Visitor<'de> for Document<'_, '_, '_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-        let (mut fields, mut place) = (Map::new(), Place::at(self.line.get()));
+        let (mut fields, mut place, mut has_passed_on) = (Map::new(), Place::at(self.line.get()), false);
         while let Some(key) = entries.next_key::<String>()? {
             let may_be_list = !fields.contains_key("kind") || item_kind(&fields).is_some();
             let value = if key == "items" && may_be_list {
@@ -107,11 +107,18 @@ impl<'de> Visitor<'de> for Document<'_, '_, '_> {
                     unpacker,
                     line,
                     kept_lines: &mut place.items,
+                    has_passed_on: &mut has_passed_on,
                 })?
             } else {
                 entries.next_value()?
             };
             fields.insert(key, value);
+        }
+        // Otherwise `delete` would remove what a custom object only mentions.
+        if has_passed_on && fields.get("kind").is_some_and(Value::is_string) && !is_list(&fields) {
+            return Err(A::Error::custom(
+                "it is no list, but its items were read as one; put its kind first",
+            ));
         }
         unpack(self.unpacker, fields.into(), &place)
     }
@@ -123,6 +130,7 @@ struct Items<'a, 'b, 'c> {
     list: &'a Map<String, Value>,
     line: &'a Cell<usize>,
     kept_lines: &'a mut Vec<usize>,
+    has_passed_on: &'a mut bool,
     unpacker: &'a mut Unpacker<'b, 'c>,
 }
 
@@ -156,6 +164,7 @@ impl<'de> Visitor<'de> for Items<'_, '_, '_> {
             let item = labelled(item, self.list);
             let is_typed = item["apiVersion"].as_str().is_some_and(|version| !version.is_empty());
             if is_typed || self.list.get("kind").is_some_and(|kind| kind == "List") {
+                *self.has_passed_on = true;
                 unpack::<A::Error>(self.unpacker, item, &place)?;
             } else {
                 kept.push(item);

@@ -87,6 +87,16 @@ fn what_a_file_holds_decides_between_json_and_yaml() {
 }
 
 #[test]
+fn the_items_of_a_custom_object_are_not_objects_of_the_file() {
+    let (kind, items) = (r#""kind": "Bundle""#, format!(r#""items": [{}]"#, config_map()));
+    let rest = r#""apiVersion": "example.com/v1", "metadata": {"name": "b"}"#;
+    let bundle = format!("{{{kind}, {items}, {rest}}}");
+    assert_eq!(objects(&bundle), [serde_json::from_str::<Value>(&bundle).unwrap()]);
+    let refusal = refusal(&format!("{{{items}, {kind}, {rest}}}"), Strays::Refused);
+    assert!(refusal.ends_with("put its kind first"), "{refusal}");
+}
+
+#[test]
 fn a_mistake_is_named_with_its_line() {
     for (yaml, cause) in [
         (".inf", "no number .inf"),

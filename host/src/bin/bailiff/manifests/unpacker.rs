@@ -76,7 +76,7 @@ fn is_text(value: &Value) -> bool {
 }
 
 /// For kubectl, whatever has items is a list. But a custom object may have a field of that name.
-fn is_list(fields: &Map<String, Value>) -> bool {
+pub fn is_list(fields: &Map<String, Value>) -> bool {
     let has_name = fields.get("metadata").is_some_and(|metadata| !metadata["name"].is_null());
     matches!(fields.get("items"), Some(Value::Null | Value::Array(_)))
         && fields.get("kind").is_some_and(is_text)
