@@ -1,6 +1,6 @@
 //! Facts about a pod's workload. Most decide whether a Deployment's pod can be replaced before it goes.
 //!
-//! A policy asks for each [`Fact`] with [`Needs::fact`]. None needs a grant.
+//! A policy asks for each [`Fact`] with [`Needs::fact`]. None needs a grant, and `bailiff delete` gives none.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -190,7 +190,11 @@ impl Scene {
     }
 
     fn batch(&self, policy: &impl Policy) -> Batch {
-        let needs = policy.needs(&self.request);
+        let mut needs = policy.needs(&self.request);
+        // The host works out no facts for a delete.
+        if self.request.operation == Operation::Delete {
+            needs.other.clear();
+        }
         let mut tables = Tables::new(&needs, self.unreadable, self.pods.iter().chain(&self.peers).collect());
         let mut pods: Vec<_> = self.pods.iter().map(|pod| tables.candidate(pod)).collect();
         pods.sort_by_cached_key(|each| (each.pod.meta.namespace.clone(), each.pod.meta.name.clone()));
@@ -251,5 +255,36 @@ impl<V> Index<&str> for Verdicts<V> {
     #[track_caller]
     fn index(&self, name: &str) -> &V {
         self.get(name).unwrap_or_else(|| panic!("the policy gave no verdict for {name}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Needs;
+    use crate::deployment::Replicas;
+    use crate::testing::pod;
+
+    #[derive(serde::Deserialize)]
+    struct Counter {}
+
+    impl Policy for Counter {
+        const NAME: &str = "counter";
+
+        fn needs(&self, _request: &Request) -> Needs {
+            Needs::default().fact::<Replicas>()
+        }
+    }
+
+    #[test]
+    fn a_delete_is_shown_no_facts() {
+        for (operation, ready) in
+            [(Operation::Evict, Ok(Some(2))), (Operation::Delete, Err("it was not looked up"))]
+        {
+            let counted = pod("p").fact(|replicas: &mut Replicas| replicas.ready = Some(2));
+            let batch = Scene::of(operation).pod(counted).batch(&Counter {});
+            let shown = batch.pods().next().unwrap().fact::<Replicas>();
+            assert_eq!(shown.map(|replicas| replicas.ready), ready);
+        }
     }
 }
