@@ -93,6 +93,7 @@ impl Pace {
             .map(|peers| *pod.batch().once(&workload.meta.uid, || self.count(workload, peers, pod.now()))))
     }
 
+    /// [`Replicas::ready`], but for those that have not been Ready for long enough, which the host does not tell.
     fn count<'a>(
         &self,
         workload: Workload<'_>,

@@ -54,6 +54,22 @@ fn with_no_minimum_it_goes_by_the_hosts_count() {
 }
 
 #[test]
+fn its_own_count_takes_the_pods_that_the_hosts_does() {
+    let web = || workload("Deployment", "web").replicas(9);
+    let member = |name: &str, kind: &str| pod(name).owned_by(workload(kind, name).owned_by(web()));
+    let scene = Scene::drain()
+        .peer(member("new", "ReplicaSet"))
+        .peer(member("released", "ReplicaSet").released())
+        .peer(member("starting", "ReplicaSet").unready())
+        .peer(member("terminating", "ReplicaSet").terminating_since(NOW))
+        .peer(member("stranger", "StatefulSet"));
+    assert_eq!(
+        judge(scene, member("p", "ReplicaSet")).unwrap().reason.message,
+        "Deployment default/web has no budget, and 3 of 9 replicas available"
+    );
+}
+
+#[test]
 fn a_replacement_can_be_given_time_to_settle() {
     let policy = Pace::from_settings(r#"{"minReadySeconds": 30}"#).unwrap();
     let scene = Scene::drain().pod(replica("p")).peer(replica("q").with(|pod| pod.ready_since = Some(NOW)));

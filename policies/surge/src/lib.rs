@@ -111,7 +111,7 @@ fn deployment_of(pod: Candidate<'_>) -> Result<Option<Workload<'_>>, Reason> {
             format!("{pod} needs another replica to open its budget, and its owner cannot be read: {why}");
         return Err(Reason::new(UNREADABLE, message).remedy(CHECK_RIGHTS));
     }
-    Ok(owner.present().filter(|owner| owner.api_version == "apps/v1" && owner.kind == "Deployment"))
+    Ok(pod.deployment())
 }
 
 const NEEDS_GRANT: &str = "needs-grant";
