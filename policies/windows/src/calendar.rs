@@ -23,9 +23,9 @@ pub struct Window {
     time_zone: Option<Zone>,
     #[serde(default = "Day::all")]
     pub days: Vec<Day>,
-    #[serde(deserialize_with = "wall_clock")]
+    #[serde(deserialize_with = "time_of_day")]
     start: Time,
-    #[serde(deserialize_with = "wall_clock")]
+    #[serde(deserialize_with = "time_of_day")]
     end: Time,
 }
 
@@ -55,9 +55,9 @@ pub struct Freeze {
     #[serde(default, rename = "match")]
     pub scope: Scope,
     time_zone: Option<Zone>,
-    #[serde(deserialize_with = "wall_clock")]
+    #[serde(deserialize_with = "date_and_time")]
     start: DateTime,
-    #[serde(deserialize_with = "wall_clock")]
+    #[serde(deserialize_with = "date_and_time")]
     end: DateTime,
 }
 
@@ -126,11 +126,24 @@ impl TryFrom<String> for Zone {
     }
 }
 
-/// Refuses an offset or a zone after the time, which jiff would accept and ignore.
-fn wall_clock<'de, D: Deserializer<'de>, T: FromStr<Err = jiff::Error>>(input: D) -> Result<T, D::Error> {
+/// Refuses a date, which jiff would accept and ignore, so that a window meant for one day would open on all.
+fn time_of_day<'de, D: Deserializer<'de>>(input: D) -> Result<Time, D::Error> {
     let text = String::deserialize(input)?;
-    if text.split_once(':').is_some_and(|(_, rest)| rest.contains(['+', '-', 'Z', 'z', '['])) {
-        return Err(D::Error::custom("write the local time alone, and name its zone in timeZone"));
+    if text.parse::<Date>().is_ok() {
+        return Err(D::Error::custom("a window repeats, so it takes no date; write a time such as 22:00"));
     }
-    text.parse().map_err(D::Error::custom)
+    wall_clock(&text, &text)
+}
+
+fn date_and_time<'de, D: Deserializer<'de>>(input: D) -> Result<DateTime, D::Error> {
+    let text = String::deserialize(input)?;
+    wall_clock(&text, text.trim_start_matches(|next: char| next.is_ascii_digit() || next == '-'))
+}
+
+/// Refuses an offset or a zone, which jiff would accept and ignore.
+fn wall_clock<T: FromStr<Err = jiff::Error>, E: Error>(text: &str, after_date: &str) -> Result<T, E> {
+    if after_date.contains(['+', '-', 'Z', 'z', '[']) {
+        return Err(E::custom("write the local time alone, and name its zone in timeZone"));
+    }
+    text.parse().map_err(E::custom)
 }

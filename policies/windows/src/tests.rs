@@ -140,3 +140,14 @@ fn mistakes_have_their_path() {
     assert_eq!(path(&FREEZE.replace("06:00", "06:00+02:00")), "freezes.0.end");
     assert_eq!(path(&FREEZE.replace("01-15", "01-13")), "freezes.0.end");
 }
+
+#[test]
+fn no_part_of_a_time_is_ignored() {
+    let path = |settings: &str| Windows::from_settings(settings).err().map(|mistake| mistake.path.join("."));
+    for start in ["2026-01-17T22:00", "22-04", "22+02", "22:00-04:00"] {
+        assert_eq!(path(&in_berlin("Sat", start, "04:00")).as_deref(), Some("windows.0.start"), "{start}");
+    }
+    for end in ["2026-01-15[Asia/Tokyo]", "2026-01-15T06+02:00", "2026-01-15 06-05"] {
+        assert_eq!(path(&FREEZE.replace("2026-01-15T06:00", end)).as_deref(), Some("freezes.0.end"), "{end}");
+    }
+}
