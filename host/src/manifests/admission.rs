@@ -21,7 +21,6 @@ const ALSO_CHECKED: [Kind; 4] = [Kind::DAEMON_SET, Kind::POD, Kind::BUDGET, Kind
 const BESIDE_THOSE: [&str; 2] = ["ControllerRevision", "Eviction"];
 
 const SELECTOR_FIELDS: [&str; 2] = ["matchLabels", "matchExpressions"];
-const OPERATORS: [&str; 4] = ["In", "NotIn", "Exists", "DoesNotExist"];
 
 const RENDER_FIRST: &str = "if it is a patch, render the kustomization first";
 
@@ -181,21 +180,25 @@ fn validate_claim_template(template: &Value) -> Result<(), String> {
     read(&Kind::VOLUME_CLAIM, &claim).map(drop).map_err(|why| format!("in its volumeClaimTemplates, {why}"))
 }
 
-/// With a stray field it would be taken to select every pod, and with an unknown operator none.
+/// With a stray field it would be taken to select every pod.
 fn validate_selector(selector: &Value) -> Result<(), String> {
     let mut fields = selector.as_object().into_iter().flat_map(Map::keys);
     if let Some(stray) = fields.find(|field| !SELECTOR_FIELDS.contains(&field.as_str())) {
         return Err(format!("its selector has the unknown field {stray:?}; labels go under matchLabels"));
     }
-    let mut operators =
-        entries(&selector["matchExpressions"]).map(|expression| text(&expression["operator"]));
-    match operators.find(|operator| !OPERATORS.contains(operator)) {
-        Some(unknown) => Err(format!(
-            "its selector has the operator {unknown:?}; the operators are {}",
-            OPERATORS.join(", ")
-        )),
-        None => Ok(()),
-    }
+    entries(&selector["matchExpressions"]).try_for_each(validate_expression)
+}
+
+/// With an unknown operator, or values that do not suit it, its selector would be taken to select no pod.
+fn validate_expression(expression: &Value) -> Result<(), String> {
+    let operator = text(&expression["operator"]);
+    let fault = match (operator, entries(&expression["values"]).next().is_some()) {
+        ("In" | "NotIn", true) | ("Exists" | "DoesNotExist", false) => return Ok(()),
+        ("In" | "NotIn", false) => "it needs values",
+        ("Exists" | "DoesNotExist", true) => "it takes no values",
+        _ => "the operators are In, NotIn, Exists, DoesNotExist",
+    };
+    Err(format!("its selector has the operator {operator:?}; {fault}"))
 }
 
 fn validate_limits(spec: &Value) -> Result<(), String> {

@@ -197,7 +197,10 @@ fn the_last_of_two_namesakes_counts_and_is_cited() {
 #[test]
 fn what_the_server_would_refuse_is_refused() {
     let claims = json!([{"metadata": {"name": "data"}, "spec": {"accessModes": "ReadWriteOnce"}}]);
-    let lowercase = json!({"key": "app", "operator": "in", "values": ["web"]});
+    let expression = |operator: &str, values: &[&str]| {
+        let only = json!({"key": "app", "operator": operator, "values": values});
+        json!({"matchExpressions": [only]})
+    };
     for (mut object, field, value, complaint) in [
         (web(None), "replicas", json!("2"), "whole number"),
         (web(None), "replicas", json!(-1), "whole number"),
@@ -207,7 +210,9 @@ fn what_the_server_would_refuse_is_refused() {
         (web(None), "selector", json!({"app": "web"}), "under matchLabels"),
         (workload("StatefulSet", "web", None), "volumeClaimTemplates", claims, "in its volumeClaimTemplates"),
         (budget("web"), "selector", json!({"app": "web"}), "under matchLabels"),
-        (budget("web"), "selector", json!({"matchExpressions": [lowercase]}), "In, NotIn"),
+        (budget("web"), "selector", expression("in", &["web"]), "In, NotIn"),
+        (budget("web"), "selector", expression("NotIn", &[]), "needs values"),
+        (budget("web"), "selector", expression("Exists", &["web"]), "takes no values"),
         (budget("web"), "maxUnavailable", json!(1), "both"),
         (budget("web"), "minAvailable", json!("1"), "no quotes"),
         (budget("web"), "minAvailable", json!("101%"), "100%"),
