@@ -62,6 +62,8 @@ pub struct ControllerDetails {
     pub failure: Option<String>,
     /// For a StatefulSet: whether it makes pods without waiting for those before them.
     pub is_parallel: bool,
+    /// For a StatefulSet: the ordinal of its first pod.
+    pub first_ordinal: u32,
     /// For a StatefulSet: the revision of its template.
     pub revision: Option<String>,
     /// For a Job: how many more pods it may lose.
@@ -126,23 +128,31 @@ impl Details {
         } else if kind == Kind::NODE {
             let ready = condition(json, "Ready");
             self.last_heartbeat = self.last_heartbeat.max(part(&ready["lastHeartbeatTime"])?);
+            self.silent_nodes.remove(&meta.name);
             self.silent_nodes.extend((ready["status"] == "Unknown").then(|| meta.name.clone()));
             let allocatable = Resources::read(&json["status"]["allocatable"]).ok();
             let allocatable = allocatable.filter(|resources| !resources.0.is_empty());
-            self.allocatable.extend(allocatable.map(|resources| (meta.name.clone(), resources)));
+            set(&mut self.allocatable, &meta.name, allocatable);
         } else if kind == Kind::CSI_NODE {
             let limits =
                 entries(&spec["drivers"]).filter_map(|driver| driver["allocatable"]["count"].as_u64());
-            self.volume_limits.extend(limits.min().map(|limit| (meta.name.clone(), limit as usize)));
+            set(&mut self.volume_limits, &meta.name, limits.min().map(|limit| limit as usize));
         } else if kind.name == "DeviceClass" {
             self.dra_resources.extend(spec["extendedResourceName"].as_str().map(str::to_owned));
         } else if kind == Kind::VOLUME {
-            self.reaches.extend(Reach::read(meta, spec)?.map(|reach| (meta.name.clone(), reach)));
+            set(&mut self.reaches, &meta.name, Reach::read(meta, spec)?);
         } else if spec["template"].is_object() || kind == Kind::STATEFUL_SET || kind == Kind::JOB {
             let details = self.alike_controllers.share(Arc::new(controller(json)));
             self.controllers.insert(meta.uid.clone(), details);
         }
         Ok(())
+    }
+
+    /// For an object that has left the snapshot. In a hand-written file it may share its UID with a pod.
+    pub fn remove(&mut self, item: &Item) {
+        if let Some(pod) = item.pod() {
+            self.pods.remove(&pod.meta.uid);
+        }
     }
 
     /// Has a Deployment share what its template asks for with its pods, and with other Deployments.
@@ -198,6 +208,14 @@ impl Details {
     }
 }
 
+/// None takes out what an earlier copy of the object has said.
+fn set<T>(by_name: &mut HashMap<String, T>, name: &str, value: Option<T>) {
+    match value {
+        Some(value) => by_name.insert(name.to_owned(), value),
+        None => by_name.remove(name),
+    };
+}
+
 /// Null if there is none.
 fn condition<'a>(json: &'a Value, r#type: &str) -> &'a Value {
     entries(&json["status"]["conditions"])
@@ -223,6 +241,7 @@ fn controller(json: &Value) -> ControllerDetails {
         failure: (failure["status"] == "True")
             .then(|| failure["message"].as_str().unwrap_or_default().to_owned()),
         is_parallel: spec["podManagementPolicy"] == "Parallel",
+        first_ordinal: spec["ordinals"]["start"].as_u64().and_then(|it| it.try_into().ok()).unwrap_or(0),
         revision: json["status"]["updateRevision"].as_str().map(str::to_owned),
         retries: spec["backoffLimit"].as_u64().unwrap_or(default_limit).saturating_sub(failed),
         retries_per_index,

@@ -85,7 +85,7 @@ impl Snapshot {
         self.details.share_template(&mut item);
         if let Some(earlier) = self.store.put_listed(item).filter(|earlier| earlier.meta().uid != text("uid"))
         {
-            self.details.pods.remove(&earlier.meta().uid);
+            self.details.remove(&earlier);
         }
         Ok(())
     }
@@ -99,14 +99,15 @@ impl Snapshot {
     pub(crate) fn remove(&mut self, item: &Item) {
         self.baseline = LazyBaseline::default();
         self.store.remove(item);
-        self.details.pods.remove(&item.meta().uid);
+        self.details.remove(item);
     }
 
     /// The kind that a user's spelling names, among those that are here.
     pub(crate) fn kind(&self, spelling: &str) -> Option<Kind> {
         let name = spelling.split('.').next().unwrap_or_default().to_lowercase();
-        let is_meant =
-            |kind: &&Kind| ["", "s", "es"].iter().any(|plural| name == kind.name.to_lowercase() + plural);
+        let singulars = [("", ""), ("s", ""), ("es", ""), ("ies", "y")]
+            .map(|(plural, singular)| name.strip_suffix(plural).map(|stem| format!("{stem}{singular}")));
+        let is_meant = |kind: &&Kind| singulars.contains(&Some(kind.name.to_lowercase()));
         self.store.kinds().find(is_meant).cloned()
     }
 
@@ -143,5 +144,54 @@ fn give_uid(named: &mut Value, kind: &str, namespace: &str) {
     {
         let name = fields.get("name").and_then(Value::as_str).unwrap_or_default();
         fields.insert("uid".to_owned(), format!("{kind}/{namespace}/{name}").into());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn object(kind: &str, uid: &str) -> Value {
+        json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "a", "uid": uid}})
+    }
+
+    #[test]
+    fn a_kind_is_found_by_its_singular_or_its_plural() {
+        for (kind, plural) in
+            [("Widget", "widgets"), ("Class", "classes"), ("Policy", "policies.example.com")]
+        {
+            let snapshot = Snapshot::new([object(kind, "1")]).unwrap();
+
+            for spelling in [kind, plural] {
+                assert_eq!(snapshot.kind(spelling), Some(Kind::new("v1", kind)));
+            }
+            assert_eq!(snapshot.kind("pods"), None);
+        }
+    }
+
+    #[test]
+    fn a_later_copy_leaves_nothing_of_an_earlier_one() {
+        let (mut node, mut volume) = (object("Node", "1"), object("PersistentVolume", "2"));
+        let silent = json!({"type": "Ready", "status": "Unknown"});
+        node["status"] = json!({"conditions": [silent], "allocatable": {"cpu": "1"}});
+        volume["metadata"]["labels"] = json!({"topology.kubernetes.io/zone": "east"});
+        let counts = |Snapshot { details, .. }: &Snapshot| {
+            [details.silent_nodes.len(), details.allocatable.len(), details.reaches.len()]
+        };
+
+        let mut snapshot = Snapshot::new([node, volume]).unwrap();
+        assert_eq!(counts(&snapshot), [1; 3]);
+        snapshot.add(object("Node", "1")).unwrap();
+        snapshot.add(object("PersistentVolume", "2")).unwrap();
+        assert_eq!(counts(&snapshot), [0; 3]);
+    }
+
+    #[test]
+    fn a_pod_keeps_its_details_when_another_object_with_its_uid_is_replaced() {
+        let objects = [object("Service", "1"), object("Pod", "1"), object("Service", "2")];
+
+        assert!(Snapshot::new(objects).unwrap().details.pods.contains_key("1"));
     }
 }

@@ -171,11 +171,16 @@ impl Model<'_> {
         }
     }
 
+    fn first_ordinal(&self, set: &Item) -> u32 {
+        self.snapshot.details.controllers.get(&set.meta().uid).map_or(0, |details| details.first_ordinal)
+    }
+
     /// A StatefulSet makes the pods that it lacks straight after this pending one, once that is Ready.
     pub(super) fn expect_successors(&mut self, pod: &Pod) {
         let set = self.live_controller(pod).filter(|controller| controller.kind() == Kind::STATEFUL_SET);
         let Some((set, own)) = set.zip(ordinal(&pod.meta.name)) else { return };
-        for place in (own..set.replicas().unwrap_or(0)).skip(1).take(MAX_SURGE) {
+        let end = self.first_ordinal(&set).saturating_add(set.replicas().unwrap_or(0));
+        for place in (own..end).skip(1).take(MAX_SURGE) {
             let name = format!("{}-{place}", set.meta().name);
             if self.store.get(&Kind::POD, &pod.meta.namespace, &name).is_some() {
                 break;
@@ -257,10 +262,46 @@ impl Model<'_> {
         let forerunner = self.snapshot.store.pods_of(uid).first().copied();
         let Some(pattern) = pods.first().or(forerunner) else { return };
         let pattern = if is_stateful { without_own_claims(pattern) } else { pattern.clone() };
-        for place in (i64::from(size) - change..i64::from(size)).take(MAX_SURGE) {
+        let end = i64::from(self.first_ordinal(&workload)) + i64::from(size);
+        for place in (end - change..end).take(MAX_SURGE) {
             let name = is_stateful.then(|| format!("{name}-{place}"));
             self.fill(Vacancy { pattern: pattern.clone(), name, need: Need::Growth });
         }
         self.recount_budgets_of(&pattern);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+    use serde_json::json;
+
+    use super::*;
+    use crate::plan::doubts::Lean;
+    use crate::{Drain, Pick, Snapshot};
+
+    #[test]
+    fn a_stateful_set_grows_on_from_its_first_ordinal() {
+        let set = json!({
+            "apiVersion": "apps/v1",
+            "kind": "StatefulSet",
+            "metadata": {"name": "db"},
+            "spec": {"replicas": 1, "ordinals": {"start": 1}},
+        });
+        let owner = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "controller": true});
+        let pod = json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": "db-1", "ownerReferences": [owner]},
+            "spec": {"nodeName": "a"},
+            "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
+        });
+        let (snapshot, job) = (Snapshot::new([set, pod]).unwrap(), Drain::new(Pick::Names(Vec::new())));
+        let mut model = Model::new(&snapshot, &job, Timestamp::UNIX_EPOCH, Lean::Likely, 0);
+
+        model.resize(snapshot.store.get(&Kind::STATEFUL_SET, "default", "db").unwrap().clone(), 1);
+
+        let names: Vec<_> = model.store.all(&Kind::POD).map(|pod| pod.meta().name.as_str()).collect();
+        assert_eq!(names, ["db-1", "db-2"]);
     }
 }
