@@ -18,7 +18,7 @@ use super::hooks::Hooks;
 use super::tls::ClientCertificate;
 use super::transport::{Connector, Transport};
 use crate::live::api::{LoginError, lock};
-use crate::live::task::{joined, off_thread};
+use crate::live::task::joined;
 
 /// A failed renewal is the answer for this long, or each request that waited for it would try one of its own.
 const FAILURE_HOLDS: Duration = Duration::from_secs(1);
@@ -76,6 +76,7 @@ pub struct Login {
 struct State {
     session: Arc<Session>,
     failure: Option<(Instant, String)>,
+    renewal: plugin::Renewal,
 }
 
 impl Login {
@@ -89,7 +90,8 @@ impl Login {
             Source::Oidc(user, _) => Credential { expiry: Timestamp::MIN, ..stored::read(user)? },
         };
         let transport = connector.open(credential.certificate.as_ref());
-        let state = State { session: Arc::new(Session { credential, transport }), failure: None };
+        let session = Arc::new(Session { credential, transport });
+        let state = State { session, failure: None, renewal: plugin::Renewal::default() };
         Ok(Self { source, connector, hooks, state: Mutex::new(state) })
     }
 
@@ -123,7 +125,7 @@ impl Login {
             return Err(why.clone());
         }
         let last = state.session.clone();
-        let fetched = self.fetch(&last.credential).await;
+        let fetched = self.fetch(&last.credential, &mut state.renewal).await;
         let credential = fetched.inspect_err(|why| state.failure = Some((Instant::now(), why.clone())))?;
         let transport = if credential.certificate == last.credential.certificate {
             last.transport.clone()
@@ -134,14 +136,11 @@ impl Login {
         Ok(())
     }
 
-    async fn fetch(&self, last: &Credential) -> Result<Credential, String> {
+    async fn fetch(&self, last: &Credential, renewal: &mut plugin::Renewal) -> Result<Credential, String> {
         match &self.source {
             Source::Stored(user) => Ok(stored::read_again(user, last)),
             Source::Plugin(plugin) => {
-                let plugin = plugin.clone();
-                off_thread(move || plugin::run(&plugin))
-                    .await
-                    .map_err(|failure| format!("the credential plugin {failure}"))
+                renewal.run(plugin).await.map_err(|failure| format!("the credential plugin {failure}"))
             }
             Source::Oidc(user, oidc) => {
                 let store = lock(&self.hooks.token_store).clone();

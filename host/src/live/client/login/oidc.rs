@@ -7,7 +7,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{StatusCode, Uri};
-use http_body_util::Full;
+use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Bytes, Incoming};
 use jiff::Timestamp;
 use kube::Config;
@@ -29,6 +29,7 @@ pub const NAME: &str = "oidc";
 /// A token is renewed this many seconds early, as client-go does.
 const MARGIN_SECONDS: i64 = 10;
 const PROVIDER_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_ANSWER_BYTES: usize = 1 << 20;
 const ESCAPED_IN_FORMS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 pub struct Oidc {
@@ -152,7 +153,8 @@ impl Oidc {
 }
 
 async fn json_of(body: Incoming) -> Result<Value, String> {
-    let collected = http_body_util::BodyExt::collect(body).await.map_err(|error| root_cause(&error))?;
+    let collected =
+        Limited::new(body, MAX_ANSWER_BYTES).collect().await.map_err(|error| root_cause(&*error))?;
     Ok(serde_json::from_slice(&collected.to_bytes()).unwrap_or_default())
 }
 

@@ -2,18 +2,25 @@
 
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 use std::process::{ChildStderr, Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use kube::config::{ExecConfig, ExecInteractiveMode};
 use serde::Deserialize;
 use serde_json::json;
+use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::{Credential, given};
 use crate::live::client::authorization::bearer;
 use crate::live::client::tls::ClientCertificate;
+use crate::live::task::joined;
 
 /// How many characters of a plugin's standard error a message quotes.
 const LONGEST_COMPLAINT: usize = 500;
+
+/// A run that has taken this long may never end, and another is tried.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// What a plugin did. Its standard output is never quoted, since that may hold a token.
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +42,22 @@ impl PluginFailure {
         let hint = given(plugin.install_hint.as_deref()).filter(|_| matches!(self, Self::NotStarted(_)));
         let advice = hint.map_or("see that it works by itself, or log in again", str::trim);
         format!("the credential plugin {} {self}; {advice}", plugin.command.as_deref().unwrap_or_default())
+    }
+}
+
+/// A run that outlasts the request that began it. The next request takes it over, or each that had waited would
+/// start a process, and perhaps a sign-in, of its own.
+#[derive(Default)]
+pub struct Renewal(Option<(Instant, JoinHandle<Result<Credential, PluginFailure>>)>);
+
+impl Renewal {
+    pub async fn run(&mut self, plugin: &Arc<ExecConfig>) -> Result<Credential, PluginFailure> {
+        self.0.take_if(|(began, _)| began.elapsed() > PATIENCE);
+        let plugin = plugin.clone();
+        let (_, task) = self.0.get_or_insert_with(|| (Instant::now(), spawn_blocking(move || run(&plugin))));
+        let fetched = joined(task).await;
+        self.0 = None;
+        fetched
     }
 }
 
@@ -148,6 +171,27 @@ mod tests {
 
         for status in [json!(null), json!({"token": ""}), json!({"token": "t", "clientKeyData": "k"})] {
             assert!(printed(status.clone()).is_err(), "{status}");
+        }
+    }
+
+    #[cfg(unix)]
+    #[tokio::test]
+    async fn requests_that_give_up_share_one_run() {
+        let folder = tempfile::tempdir().unwrap();
+        let script = r#"cd "$0"; echo run >> runs; until [ -e signed-in ]; do sleep 0.01; done
+            echo '{"status": {"token": "t"}}'"#;
+        let plugin =
+            json!({"command": "sh", "args": ["-c", script, folder.path()], "interactiveMode": "Never"});
+        let (plugin, mut renewal) = (Arc::new(serde_json::from_value(plugin).unwrap()), Renewal::default());
+        let runs = || std::fs::read_to_string(folder.path().join("runs")).unwrap().lines().count();
+
+        for _ in 0..3 {
+            assert!(futures::FutureExt::now_or_never(renewal.run(&plugin)).is_none());
+        }
+        std::fs::write(folder.path().join("signed-in"), "").unwrap();
+        for expected in [1, 2] {
+            renewal.run(&plugin).await.unwrap();
+            assert_eq!(runs(), expected);
         }
     }
 }

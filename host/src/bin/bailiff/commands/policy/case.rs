@@ -100,7 +100,7 @@ pub async fn run(file: &Path, tested: &Tested, loader: &Loader) -> Result<Outcom
         let flags = flags.within(file.parent().unwrap_or(file));
         let role = Role { settings: header.settings.clone().map(Value::Object), is_base: header.base };
         let policies = tested.policies(loader, flags, role).await?;
-        anyhow::Ok(policies.evaluate(job, &snapshot, now.into())?)
+        policies.evaluate(job, &snapshot, now.into()).map_err(crate::output::among_files)
     };
     let namespace = cli.connection.namespace.as_deref();
     let evaluation = match cli.command {

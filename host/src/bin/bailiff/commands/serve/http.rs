@@ -31,7 +31,7 @@ pub const ARRIVAL_TIME: Duration = Duration::from_secs(5);
 /// the first to, or it could lose a request.
 const IDLE_TIME: Duration = Duration::from_secs(120);
 
-/// For each port. It is half the usual limit of open files, to leave room for the watches. More wait to be accepted.
+/// For each port, so that a flood on one leaves files to open for the watches. More wait to be accepted.
 const MAX_CONNECTIONS: u32 = 512;
 
 pub type Response = http::Response<Full<Bytes>>;
