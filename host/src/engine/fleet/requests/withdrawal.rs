@@ -47,8 +47,7 @@ impl Withdrawal {
         Self { name, conditions: ConditionWriter::default(), was_cordoned, is_shown_out, status }
     }
 
-    /// Whether it still counts as out of service. A new request would go on from the mark of a maintenance without
-    /// asking for room, so that room is not given away until the mark is off.
+    /// Whether it still counts as out of service. While it has the mark of a maintenance, its cordon may yet land.
     pub fn is_out(&self) -> bool {
         self.was_cordoned || self.is_shown_out
     }

@@ -184,7 +184,14 @@ impl Requested {
         let has_rested = || {
             tick.reached(self.not_before) || (self.is_urgent(tick) && tick.reached(self.since + RETRY_PAUSE))
         };
-        self.drain.is_none() && self.failure.is_none() && !is_over && has_rested()
+        self.drain.is_none() && self.failure.is_none() && !is_over && !self.is_only_marked() && has_rested()
+    }
+
+    /// Whether it has the mark of a turn that never came to its cordon. Its room may have been given away since, as
+    /// when it had left the pool, so the mark comes off and it waits like any other.
+    fn is_only_marked(&self) -> bool {
+        let is_waiting = self.drain.is_none() && matches!(self.phase(), None | Some(Phase::Queued));
+        is_waiting && self.visit.is_some() && !self.is_past_drain() && !self.node.unschedulable
     }
 
     /// Whether it is in the middle of its turn. A drain that has failed needs a new one.

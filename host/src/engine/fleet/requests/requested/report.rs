@@ -83,7 +83,7 @@ impl Requested {
 
     /// Keeps the node's taint and the mark of its maintenance in step.
     fn mark(&mut self, tick: &mut Tick<'_>, home: &Query) {
-        if self.phase() == Some(Phase::Uncordoned) {
+        if self.phase() == Some(Phase::Uncordoned) || self.is_only_marked() {
             self.failure = None;
             unmark(tick, home, &self.node, false);
             return;

@@ -3,6 +3,8 @@ use serde_json::{Value, json};
 use super::*;
 use crate::engine::fleet::requests::testing::{node, rolling, triggered};
 use crate::engine::testing::{Bench, second};
+use crate::engine::write::Write;
+use crate::view::Kind;
 
 fn first_seen(bench: &mut Bench, node: &Arc<Node>) -> Requested {
     let mut request = Requested::new(&mut bench.at(0), node, node.drain_request().unwrap());
@@ -86,6 +88,30 @@ fn a_drain_that_has_failed_needs_a_new_turn() {
     assert!(!is_under_way("draining", "TimedOut"));
     assert!(is_under_way("draining", "Draining"));
     assert!(is_under_way("acting", "TimedOut"));
+}
+
+#[test]
+fn a_mark_with_no_cordon_comes_off_before_the_node_gets_a_turn() {
+    for (step, is_cordoned, goes_on) in
+        [("draining", false, false), ("draining", true, true), ("settling", false, true)]
+    {
+        let marked =
+            json!({"bailiff/drain": "", "bailiff/rolling": rolling(Rolling::ON_REQUEST, step, false)});
+        let mut bench = Bench::default();
+        let mut request = first_seen(&mut bench, &node(&marked, Some("CalledOff"), is_cordoned));
+        let mut tick = bench.at(1);
+
+        request.report(&mut tick, &Query::all(Kind::NODE));
+
+        let unmarks = |write: &Write| matches!(write, Write::Mark(it) if it.annotations.contains(&(Rolling::KEY, None)));
+        assert_eq!(tick.writes.iter().any(unmarks), !goes_on, "{step}, {is_cordoned}");
+        assert_eq!(request.is_due(&tick, true), goes_on, "{step}, {is_cordoned}");
+        assert!(request.is_out());
+
+        request.refresh(&mut tick, &node(&json!({"bailiff/drain": ""}), Some("CalledOff"), false));
+
+        assert!(request.is_due(&tick, true) && !request.is_under_way(true) && !request.is_out());
+    }
 }
 
 #[test]
