@@ -10,10 +10,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::pool::shows_as_out;
-use crate::engine::Tick;
 use crate::engine::marking::NodeEdit;
 use crate::engine::memo::wake_time;
 use crate::engine::write::{Note, Purpose, Severity};
+use crate::engine::{Tick, after};
 use crate::policy::{Attributed, Frame, JobPolicies, Shown};
 use crate::view::marks::{self, Mark, Phase, RollStep, Triggered};
 use crate::view::{Node, Query};
@@ -175,9 +175,8 @@ fn cooling_down(tick: &Tick<'_>, node: &Node, ask: &Attributed<Ask>) -> Option<A
     // The conditions may not say yet that it has completed.
     let has_acted = matches!(phase(node), Some(Phase::Acting | Phase::Recovering | Phase::Completed))
         && node.server_visit().is_none();
-    let end =
-        node.drain_status_at.filter(|_| has_acted && !ask.withheld && ask.deadline.is_none())? + COOL_DOWN;
-    (!tick.reached(end)).then(|| {
+    let acted = node.drain_status_at.filter(|_| has_acted && !ask.withheld && ask.deadline.is_none())?;
+    (!tick.reached(after(acted, COOL_DOWN))).then(|| {
         let reason = wit::Reason {
             code: "cooling-down".to_owned(),
             message: format!("{}, but it has had its action within the last hour", ask.reason.message),

@@ -70,6 +70,14 @@ fn a_node_is_not_taken_again_within_an_hour_of_its_action() {
 }
 
 #[test]
+fn an_action_at_the_end_of_time_is_one_within_the_hour() {
+    let mut completed = node(&json!({}), Some("Completed"), false);
+    Arc::make_mut(&mut completed).drain_status_at = Some(Timestamp::MAX);
+
+    assert_eq!(fate(answered(Some("sick"), false), &completed, 0), "unchanged");
+}
+
+#[test]
 fn a_mark_follows_its_policy_to_another_code() {
     let marked = node(&json!({"bailiff/triggered": triggered()}), None, false);
     let fates = ["sick", "old"].map(|code| fate(answered(Some(code), false), &marked, 0));
