@@ -86,6 +86,7 @@ fn prescribe(tick: &Tick<'_>, policies: &JobPolicies, objects: &mut [Deletion]) 
 
 impl Work for DeleteJob {
     fn tick(&mut self, tick: &mut Tick<'_>) -> Result<Option<Conclusion>, Error> {
+        tick.board.warn_all(self.policies.warnings.drain(..));
         for (target, reason) in self.failures.drain(..) {
             tick.report(Subject::of(target), State::Failed, Some(reason));
             self.conclusion = Conclusion::Failed;

@@ -38,4 +38,13 @@ async fn a_blank_value_never_widens_a_selection() {
     crate::policies::configure(&lab, "empty.yaml", "pace", settings);
     let output = drain(&lab, "bystander-node --force --config empty.yaml --dry-run").await;
     output.assert_reason(WARNING, "empty-match", &["every namespace"]);
+
+    crate::policies::configure(
+        &lab,
+        "rules.yaml",
+        "order",
+        json!({"rules": [{"name": "all", "match": {"namespaces": []}, "wave": 1}]}),
+    );
+    let output = lab.bailiff("delete pods --all --config rules.yaml --dry-run -o json").await;
+    output.assert_reason(WARNING, "empty-match", &["every namespace"]);
 }
