@@ -204,7 +204,7 @@ impl Catalogue {
     }
 
     pub fn look_up(&self, kind: &Kind) -> Availability<'_> {
-        let (group, name) = (group_of(&kind.api_version), kind.name.to_lowercase());
+        let (group, name) = (kind.group(), kind.name.to_lowercase());
         let mut namesakes: Vec<_> = self.types.iter().filter(|each| each.names.contains(&name)).collect();
         namesakes
             .retain(|each| !self.failing.iter().any(|failing| each.resource.kind.api_version == *failing));

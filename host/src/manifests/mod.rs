@@ -146,7 +146,7 @@ impl fmt::Display for Manifest {
 
 /// The groups of Kubernetes' own workloads have no dot.
 fn is_custom(kind: &Kind) -> bool {
-    kind.api_version.split_once('/').is_some_and(|(group, _)| group.contains('.'))
+    kind.group().contains('.')
 }
 
 /// Empty if it is not text.

@@ -104,11 +104,16 @@ impl Snapshot {
 
     /// The kind that a user's spelling names, among those that are here.
     pub(crate) fn kind(&self, spelling: &str) -> Option<Kind> {
-        let name = spelling.split('.').next().unwrap_or_default().to_lowercase();
+        let spelling = spelling.to_lowercase();
+        let (name, place) = spelling.split_once('.').unwrap_or((&spelling, ""));
+        let is_there = |kind: &&Kind| {
+            ["", kind.group()].contains(&place)
+                || place.split_once('.') == Some((kind.version(), kind.group()))
+        };
         let singulars = [("", ""), ("s", ""), ("es", ""), ("ies", "y")]
             .map(|(plural, singular)| name.strip_suffix(plural).map(|stem| format!("{stem}{singular}")));
         let is_meant = |kind: &&Kind| singulars.contains(&Some(kind.name.to_lowercase()));
-        self.store.kinds().find(is_meant).cloned()
+        self.store.kinds().filter(is_there).find(is_meant).cloned()
     }
 
     pub(crate) fn keeps_json(&self, kind: &Kind) -> bool {
@@ -159,15 +164,29 @@ mod tests {
 
     #[test]
     fn a_kind_is_found_by_its_singular_or_its_plural() {
-        for (kind, plural) in
-            [("Widget", "widgets"), ("Class", "classes"), ("Policy", "policies.example.com")]
-        {
+        for (kind, plural) in [("Widget", "widgets"), ("Class", "classes"), ("Policy", "policies")] {
             let snapshot = Snapshot::new([object(kind, "1")]).unwrap();
 
             for spelling in [kind, plural] {
                 assert_eq!(snapshot.kind(spelling), Some(Kind::new("v1", kind)));
             }
             assert_eq!(snapshot.kind("pods"), None);
+        }
+    }
+
+    #[test]
+    fn namesakes_are_told_apart_by_their_group() {
+        let widget =
+            |api_version| json!({"apiVersion": api_version, "kind": "Widget", "metadata": {"name": "a"}});
+        let snapshot = Snapshot::new(["a.example/v1", "b.example/v2"].map(widget)).unwrap();
+
+        for (spelling, api_version) in [
+            ("widgets.a.example", Some("a.example/v1")),
+            ("widgets.b.example", Some("b.example/v2")),
+            ("Widget.v2.b.example", Some("b.example/v2")),
+            ("widgets.c.example", None),
+        ] {
+            assert_eq!(snapshot.kind(spelling), api_version.map(|it| Kind::new(it, "Widget")), "{spelling}");
         }
     }
 

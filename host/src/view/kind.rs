@@ -46,11 +46,19 @@ impl Kind {
         Self { api_version: api_version.to_owned().into(), name: name.to_owned().into() }
     }
 
+    /// Empty for the core group.
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub fn version(&self) -> &str {
+        self.api_version.split_once('/').map_or(&self.api_version, |(_, version)| version)
+    }
+
     /// The kind that queries ask for, where a file may hold another version with the same fields.
     pub fn stored_as(self) -> Self {
-        let group = |kind: &Self| kind.api_version.split_once('/').map(|(group, _)| group.to_owned());
         let mut known = [Self::BUDGET, Self::AUTOSCALER].into_iter().chain(Self::ADMISSION);
-        known.find(|known| known.name == self.name && group(known) == group(&self)).unwrap_or(self)
+        known.find(|known| known.name == self.name && known.group() == self.group()).unwrap_or(self)
     }
 
     pub fn is_secret(&self) -> bool {

@@ -22,6 +22,7 @@ use http::header::USER_AGENT;
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config};
 use login::Login;
+pub use tls::pem_of;
 use transport::Connector;
 pub use trust::certificates_in;
 

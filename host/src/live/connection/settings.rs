@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::Config;
 use kube::config::{AuthInfo, AuthProviderConfig, ExecAuthCluster, ExecConfig, ExecInteractiveMode};
 
 use super::choice::Choice;
 use super::kubeconfig::{AuthProvider, Cluster, Plugin, User, Variable};
-use crate::live::client::{certificates_in, environment_proxy, parse_address};
+use crate::live::client::{certificates_in, environment_proxy, parse_address, pem_of};
 
 /// The extension of a cluster that is meant for its credential plugin.
 const PLUGIN_EXTENSION: &str = "client.authentication.k8s.io/exec";
@@ -45,15 +44,8 @@ pub fn for_kube(Choice { cluster, user, namespace, .. }: &Choice) -> Result<Conf
 
 /// Its PEM. An empty file leaves it to the system's authorities, as it does for kubectl.
 fn authority(cluster: &Cluster) -> Result<Option<Vec<u8>>, String> {
-    let pem = match (cluster.certificate_authority_data.get(), cluster.certificate_authority.get()) {
-        (Some(data), _) => BASE64_STANDARD
-            .decode(data.split_ascii_whitespace().collect::<String>())
-            .map_err(|_| "the kubeconfig's certificate-authority-data is not base64")?,
-        (None, Some(file)) => std::fs::read(file)
-            .map_err(|error| format!("cannot read the certificate authority {file}: {error}"))?,
-        (None, None) => Vec::new(),
-    };
-    Ok(Some(pem).filter(|pem| !pem.is_empty()))
+    let (data, file) = (cluster.certificate_authority_data.get(), cluster.certificate_authority.get());
+    Ok(pem_of("certificate-authority", data, file)?.filter(|pem| !pem.is_empty()))
 }
 
 fn login(user: &User) -> AuthInfo {
