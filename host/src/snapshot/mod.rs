@@ -106,10 +106,9 @@ impl Snapshot {
     pub(crate) fn kind(&self, spelling: &str) -> Option<Kind> {
         let spelling = spelling.to_lowercase();
         let (name, place) = spelling.split_once('.').unwrap_or((&spelling, ""));
-        let is_there = |kind: &&Kind| {
-            ["", kind.group()].contains(&place)
-                || place.split_once('.') == Some((kind.version(), kind.group()))
-        };
+        // A version before the group is passed over, since some kinds are stored under another.
+        let groups = [Some(place), place.split_once('.').map(|(_, group)| group)];
+        let is_there = |kind: &&Kind| place.is_empty() || groups.contains(&Some(kind.group()));
         let singulars = [("", ""), ("s", ""), ("es", ""), ("ies", "y")]
             .map(|(plural, singular)| name.strip_suffix(plural).map(|stem| format!("{stem}{singular}")));
         let is_meant = |kind: &&Kind| singulars.contains(&Some(kind.name.to_lowercase()));
@@ -184,6 +183,7 @@ mod tests {
             ("widgets.a.example", Some("a.example/v1")),
             ("widgets.b.example", Some("b.example/v2")),
             ("Widget.v2.b.example", Some("b.example/v2")),
+            ("widgets.v1.b.example", Some("b.example/v2")),
             ("widgets.c.example", None),
         ] {
             assert_eq!(snapshot.kind(spelling), api_version.map(|it| Kind::new(it, "Widget")), "{spelling}");

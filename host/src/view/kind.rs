@@ -51,10 +51,6 @@ impl Kind {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
 
-    pub fn version(&self) -> &str {
-        self.api_version.split_once('/').map_or(&self.api_version, |(_, version)| version)
-    }
-
     /// The kind that queries ask for, where a file may hold another version with the same fields.
     pub fn stored_as(self) -> Self {
         let mut known = [Self::BUDGET, Self::AUTOSCALER].into_iter().chain(Self::ADMISSION);

@@ -56,7 +56,7 @@ impl Resource {
 
     /// kube's client for these objects. It puts names into paths as they are, so they are escaped here.
     pub fn client(&self, api: &Api, namespace: &str) -> kube::Api<DynamicObject> {
-        let (group, version) = (self.kind.group(), self.kind.version());
+        let (group, version) = self.kind.api_version.split_once('/').unwrap_or(("", &self.kind.api_version));
         let (group, version) = (escape(group).to_string(), escape(version).to_string());
         let resource = ApiResource {
             api_version: if group.is_empty() { version.clone() } else { format!("{group}/{version}") },
